@@ -54,12 +54,17 @@ def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
+def skip_unless_in_ci(reason):
+    """Skip the test. In CI, where nothing may be missing, fail it."""
+    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    give_up(reason)
+
+
 def require_tool(name, path=None):
     """Return a program's path. Without it the test skips, or in CI fails."""
     found = shutil.which(name, path=path)
     if found is None:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"{name} is not installed; `make test` installs it on Debian")
+        skip_unless_in_ci(f"{name} is not installed; `make test` installs it on Debian")
     return found
 
 

@@ -1,4 +1,4 @@
-"""What users stored with release 0.1 opens whole. Its site is in tests/site/test_released.py."""
+"""What users stored with each release opens whole. Sites are in tests/site/test_released.py."""
 
 import json
 import shutil
@@ -9,67 +9,134 @@ import numpy as np
 import pytest
 
 from tests.released.summary import as_far_as, summed_loads
-from tests.support import invoke_json
-from treadid import Gallery, read_walks
+from tests.support import invoke, invoke_json
+from treadid import Gallery, core, read_walks
 from treadid.console.credentials import Credentials
 from treadid.datasets.format import load_dataset
 from treadid.gallery.steps import decode_pass, encode_pass, version_of
 from treadid.gallery.store import Store
 from treadid.settings import load_settings
-from treadid.signals import ChannelSet
-
-STORED = Path(__file__).with_name("0.1")
-EXPECTED = json.loads((STORED / "expected.json").read_text())
-SECRET = "correct horse battery"  # the console's password and the backup's passphrase
+from treadid.signals import ChannelSet, Plate
 
 
-def assert_whole(home):
+def expected_of(stored):
+    return json.loads((stored / "expected.json").read_text())
+
+
+STORED, STORED_0_2 = (Path(__file__).with_name(name) for name in ("0.1", "0.2"))
+EXPECTED, EXPECTED_0_2 = expected_of(STORED), expected_of(STORED_0_2)
+SECRET = "correct horse battery"  # every password, and the backups' passphrase
+
+
+@pytest.fixture(params=[STORED, STORED_0_2], ids=lambda folder: folder.name)
+def stored(request):
+    return request.param
+
+
+def assert_same(then, now):
+    """Compare as JSON, and leave out the keys that were added since."""
+    assert as_far_as(then, json.loads(json.dumps(now))) == then
+
+
+def assert_holds_0_1(store):
+    people = summed_loads([store.export_person(person.id) for person in store.people()])
+    for person in people:
+        del person["events"][:-1]  # those logged since
+    assert_same(EXPECTED["people"], people)
+    assert [event.decision for event in store.events.page()[-4:]] == ["unknown", *["match"] * 3]
+    (first,) = Credentials(store).operators()
+    assert (first.role, first.password.matches(SECRET)) == ("administrator", True)
+
+
+def assert_holds_0_2(store, then):
+    """`then` is EXPECTED_0_2, or its `backup`, `site` or `door`."""
+    people = store.people()
+    assert_same(then["people"], summed_loads([store.export_person(one.id) for one in people]))
+    for person in people:
+        assert_same(then["batches"][person.name], [b._asdict() for b in store.batches(person.id)])
+    holders = {number: store.cards.holder(number) for number in then["cards"]}
+    assert {number: holder and holder.name for number, holder in holders.items()} == then["cards"]
+    assert_same(then["accounts"], [account._asdict() for account in store.accounts.all()])
+    assert_same(then["events"], [event._asdict() for event in store.events.page(limit=None)])
+    assert_same(then["tallies"], {key: store.tallies.by(key, 0) for key in then["tallies"]})
+    # Entries may have been added since, and a restore numbers them anew.
+    audit = {entry.time: entry._asdict() for entry in store.audit.page(limit=None)}
+    for entry in then["audit"]:
+        assert_same(entry, audit[entry["time"]] | {"number": entry["number"]})
+
+
+def assert_whole(home, stored=STORED, from_backup=False):
+    expected = expected_of(stored)
     with Store.open(home) as store:
-        people = summed_loads([store.export_person(person.id) for person in store.people()])
-        for person in people:
-            del person["events"][:-1]  # those logged since
-        assert as_far_as(EXPECTED["people"], people) == EXPECTED["people"]
-        assert [event.decision for event in store.events.page()[-4:]] == ["unknown", *["match"] * 3]
-        assert Credentials(store).token(EXPECTED["token"]).scope == "full"
-        (first,) = Credentials(store).operators()
-        assert (first.role, first.password.matches(SECRET)) == ("administrator", True)
+        if stored == STORED:
+            assert_holds_0_1(store)
+        else:
+            assert_holds_0_2(store, expected["backup"] if from_backup else expected)
+        assert Credentials(store).token(expected["token"]).scope == "full"
+        operators = Credentials(store).operators()
+        assert (operators[0].name, operators[0].role) == ("admin", "administrator")
+        assert all(operator.password.matches(SECRET) for operator in operators)
     with Gallery(home) as gallery:
-        assert gallery.identify(STORED / "walk.tread")[-1].person == "Zoë"
+        assert gallery.identify(stored / "walk.tread")[-1].person == "Zoë"
     settings = load_settings(home)
     assert (settings.door.name, settings.door.relay_pin) == ("North", 17)
     assert [plate.type for plate in settings.plates] == ["kistler"] * 2
 
 
-def test_the_gallery_and_settings_open_and_name_without_enrolling_again(home):
-    shutil.copytree(STORED / "home", home)
-    assert_whole(home)
+def test_the_gallery_and_settings_open_and_name_without_enrolling_again(home, stored):
+    shutil.copytree(stored / "home", home)
+    assert_whole(home, stored)
 
 
-def test_the_backup_restores_onto_a_blank_device(home, tmp_path, monkeypatch):
+def test_the_adaptation_and_the_equipment_of_0_2_are_kept(home):
+    shutil.copytree(STORED_0_2 / "home", home)
+    settings = load_settings(home)
+    assert (settings.reader.type, settings.panel.port) == ("osdp", "/dev/ttyUSB2")
+    assert settings.mqtt.host == "broker.example"
+    with Store.open(home) as store:
+        assert store.scoring.adaptation() is not None
+
+
+def test_the_backup_restores_onto_a_blank_device(home, stored, tmp_path, monkeypatch):
     monkeypatch.setenv("TREADID_BACKUP_PASSPHRASE", SECRET)
-    invoke_json("restore", shutil.copy(STORED / "gallery.backup", tmp_path))
-    assert_whole(home)
+    (backup,) = stored.rglob("*.backup")
+    invoke_json("restore", shutil.copy(backup, tmp_path))
+    assert_whole(home, stored, from_backup=True)
 
 
-def test_the_recording_has_the_same_steps():
-    (found,) = invoke_json("inspect", STORED / "walk.tread")
-    assert as_far_as(EXPECTED["inspect"], found) | {"file": "walk.tread"} == EXPECTED["inspect"]
+def test_the_recording_has_the_same_steps(stored):
+    (found,) = invoke_json("inspect", stored / "walk.tread")
+    assert_same(expected_of(stored)["inspect"], found | {"file": "walk.tread"})
 
 
-def test_the_dataset_keeps_every_value_and_the_model_scores_it_as_before():
-    dataset = load_dataset(STORED / "dataset.npz")
-    with np.load(STORED / "dataset.npz") as stored:
-        np.testing.assert_array_equal(dataset.curves, stored["curves"])
-        np.testing.assert_array_equal(dataset.person, stored["person"])
-    (figures,) = invoke_json("evaluate", STORED / "dataset.npz", "--model", STORED / "model.onnx")
+def test_the_dataset_keeps_every_value_and_the_model_scores_it_as_before(stored):
+    dataset = load_dataset(stored / "dataset.npz")
+    with np.load(stored / "dataset.npz") as arrays:
+        np.testing.assert_array_equal(dataset.curves, arrays["curves"])
+        np.testing.assert_array_equal(dataset.person, arrays["person"])
+    (figures,) = invoke_json("evaluate", stored / "dataset.npz", "--model", stored / "model.onnx")
     for key in ("rank1", "eer", "named_at_fpir_1", "gallery_size", "people_trained_on"):
-        assert figures[key] == EXPECTED["evaluate"][key]
+        assert figures[key] == expected_of(stored)["evaluate"][key]
 
 
-def test_a_users_own_model_still_names(home):
-    shutil.copytree(STORED / "home", home)
-    invoke_json("model", "use", STORED / "model.onnx")
-    assert_whole(home)
+def test_a_users_own_model_still_names(home, stored):
+    shutil.copytree(stored / "home", home)
+    invoke_json("model", "use", stored / "model.onnx")
+    assert_whole(home, stored)
+
+
+def test_the_checkpoint_exports(tmp_path):
+    exported = invoke("export", STORED_0_2 / "checkpoint.pt", "--out", tmp_path / "model.onnx")
+    assert exported.exit_code == 0, exported.output
+
+
+def test_a_bridge_with_released_firmware_is_understood(stored):
+    description, samples, status = core.FrameDecoder().feed((stored / "wire.bin").read_bytes())
+    channels = ChannelSet.SIX_AXIS if stored == STORED else ChannelSet.FZ_COP
+    plate = Plate((1.0, 2.0), (0.5, 0.25), 1.5, channels)
+    assert description == core.Description(7, 400.0, (0.5,) * 6, True, (plate,))
+    assert (samples.first_sample, samples.counts.ravel().tolist()) == (100, list(range(-60, 60)))
+    assert status == core.Status(7, 120, 2, 9)
 
 
 @pytest.mark.parametrize(

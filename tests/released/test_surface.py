@@ -1,4 +1,4 @@
-"""A program written against release 0.1 finds its commands, flags, names and arguments."""
+"""A program written against a release finds its commands, flags, names and arguments."""
 
 import os
 import re
@@ -19,10 +19,11 @@ def facts(checkout):
     return lines - required, required
 
 
-def test_nothing_is_gone_and_nothing_more_is_required(release):
-    (offered, required), (offers, requires) = facts(release.folder), facts(ROOT)
+def test_nothing_is_gone_and_nothing_more_is_required(each_release):
+    (offered, required), (offers, requires) = facts(each_release.folder), facts(ROOT)
     assert "treadid people rename" in offered
-    assert "Recording" in offers - offered
+    # The first release lacks this name, which shows that the facts come from the release itself.
+    assert ("Recording" in offers - offered) == (each_release.name == "0.1")
     assert sorted(offered - offers) == []
     owners = {line: re.sub(r"(\(\w+\)| \S+) is required", "", line) for line in requires - required}
     assert sorted(line for line, owner in owners.items() if owner in offered) == []

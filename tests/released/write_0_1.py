@@ -8,16 +8,18 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from tests.service.site.postgres import Postgres
 from tests.service.site.support import Site
 from treadid.service.credentials import Credentials
 
 from tests.released.summary import summed_loads
 from tests.support import invoke, invoke_json
-from treadid import Gallery
+from treadid import Gallery, core
 from treadid.gait.analysis import analyse
 from treadid.gallery.store import Store
 from treadid.recordings.native import write_recording
+from treadid.signals import Plate
 from treadid.simulator import Walker
 
 PEOPLE = {"Zoë": (1, 55), "Barred": (3, 110), "Suspended": (8, 80), "Forgotten": (9, 68)}
@@ -77,12 +79,22 @@ def write_site(out, scratch):
         subprocess.run([server.programs / "pg_dump", *options], check=True)
 
 
+def write_wire(path):
+    plate = Plate((1.0, 2.0), (0.5, 0.25), 1.5)
+    path.write_bytes(
+        core.encode_description(core.Description(7, 400.0, (0.5,) * 6, True, (plate,)))
+        + core.encode_samples(7, 100, np.arange(-60, 60).reshape(20, 6))
+        + core.encode_status(core.Status(7, 120, 2, 9))
+    )
+
+
 def main(out, scratch):
     token, people = write_home(out / "home")
     (scratch / "passphrase").write_text(SECRET)
     backup = (out / "gallery.backup", "--passphrase-file", scratch / "passphrase")
     assert invoke("backup", *backup, "--home", out / "home").exit_code == 0
     write_recording(out / "walk.tread", walk(*PEOPLE["Zoë"], 11))
+    write_wire(out / "wire.bin")
     expected = {
         "token": token,
         "people": summed_loads(people),
