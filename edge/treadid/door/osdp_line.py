@@ -13,6 +13,7 @@ import osdp
 import serial
 
 from treadid.door.errors import EquipmentError
+from treadid.door.osdp_random import refill_rand
 from treadid.settings.access import OsdpSettings
 
 KEY_BYTES = 16
@@ -40,6 +41,11 @@ class Line(osdp.Channel):
         if self._failure:
             raise OSError(str(self._failure)) from self._failure
         select.select([self._port], [], [], TURN_S)
+
+    def refresh(self, bus: osdp.ControlPanel | osdp.PeripheralDevice) -> None:
+        """Let libosdp read and write. Any turn may begin a handshake, which needs randomness."""
+        refill_rand()
+        bus.ctx.refresh()
 
     # These three are called from C, which no exception can cross.
 

@@ -34,7 +34,7 @@ class OsdpReader:
 
     def read(self) -> ShownCard | None:
         self._line.wait()
-        self._bus.ctx.refresh()
+        self._line.refresh(self._bus)
         self._check_link(time.monotonic())
         event = self._bus.get_event(self._address, timeout=-1)
         if not isinstance(event, osdp.events.CardRead):

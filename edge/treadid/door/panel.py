@@ -84,7 +84,7 @@ class Panel:
         """Reply to whatever the panel has sent."""
         if self._errand and time.monotonic() > self._errand.until:
             self._withdraw()
-        self._bus.ctx.refresh()
+        self._line.refresh(self._bus)
         while (command := self._bus.get_command(timeout=-1)) is not None:
             if isinstance(command, commands.LED) and not self.busy:
                 self._answer(answer_in(command))
