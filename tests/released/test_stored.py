@@ -97,6 +97,12 @@ def test_the_adaptation_and_the_equipment_of_0_2_are_kept(home):
         assert store.scoring.adaptation() is not None
 
 
+def test_stored_settings_do_not_keep_the_unsafe_defaults_of_mqtt(home, stored):
+    shutil.copytree(stored / "home", home)
+    mqtt = load_settings(home).mqtt.model_copy(update={"host": "broker.example"})
+    assert (mqtt.uses_tls, mqtt.lockout_button) == (True, False)
+
+
 def test_the_backup_restores_onto_a_blank_device(home, stored, tmp_path, monkeypatch):
     monkeypatch.setenv("TREADID_BACKUP_PASSPHRASE", SECRET)
     (backup,) = stored.rglob("*.backup")

@@ -1,5 +1,6 @@
 import json
 import signal
+import socket
 import ssl
 import subprocess
 from contextlib import ExitStack, closing
@@ -18,6 +19,8 @@ EVENT, STATE, CLAIM, AVAILABILITY = (
 RELEASED_EVENT_KEYS = """event_type id time decision person person_id score threshold steps crossing
     direction reason advice simulated door claimed review actual has_steps in_template"""
 TWO_FACTOR = ARMED | {"two_factor": True, "claim_window_s": 60}
+# The system reads this as 127.0.0.1. treadid takes it for a name, which could be anywhere.
+AS_IF_REMOTE = "127.1"
 
 
 def online(watcher):
@@ -216,7 +219,7 @@ def test_home_assistant_sees_people_the_door_and_tailgating_and_ends_a_lockout(
 ):
     watcher.publish("treadid/door/end_lockout", "PRESS", retain=True)
     door = ARMED | {"lockout_unknowns": 1, "tailgating_s": 60}
-    rig = start(mqtt=mqtt, door=door, contact={"pin": 26})
+    rig = start(mqtt=mqtt | {"lockout_button": True}, door=door, contact={"pin": 26})
     online(watcher)
     person, contact, alarm, button = (
         watcher.objects(f"homeassistant/{component}/treadid_door/{key}/config")[0]
@@ -248,3 +251,37 @@ def test_home_assistant_sees_people_the_door_and_tailgating_and_ends_a_lockout(
     wait_until(lambda: not rig.service.doorkeeper.lockouts())
     entry = rig.store.audit.page()[0]
     assert (entry.actor, entry.action) == ("MQTT", "lockout_ended")
+
+
+def test_a_broker_on_the_network_gets_tls_unless_the_operator_says_otherwise(
+    start, broker, watcher, mqtt
+):
+    remote = mqtt | {"host": AS_IF_REMOTE}
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for port, remedy in (
+            (broker.port, "tls = false"),
+            (closed.getsockname()[1], "tls = false"),  # as 8883 is, at a broker without TLS
+            (broker.tls_port, "ca_file"),
+        ):
+            with start(mqtt=remote | {"port": port}, door=ARMED) as rig:
+                wait_until(lambda: rig.service.mqtt.connected or rig.service.faults.current())
+                assert not rig.service.mqtt.connected
+                assert remedy in rig.service.faults.current()["mqtt"]
+                assert rig.cross(ADA)["door"] == "opened"
+    assert watcher.messages == []
+    start(mqtt=remote | {"tls": False})
+    online(watcher)
+
+
+def test_nobody_can_end_a_lockout_unless_the_button_is_asked_for(start, watcher, mqtt):
+    rig = start(mqtt=mqtt, door=ARMED | {"lockout_unknowns": 1})
+    online(watcher)
+    rig.cross(STRANGER)
+    wait_until(rig.service.doorkeeper.lockouts)
+    watcher.publish("treadid/door/end_lockout", "PRESS")
+    watcher.publish("homeassistant/status", "online")  # its answer comes after any press
+    button = "homeassistant/button/treadid_door/end_lockout/config"
+    wait_until(lambda: len(watcher.texts(button)) == 2)
+    assert rig.cross(ADA)["door"] == "locked_out"
+    assert watcher.texts(button) == ["", ""]  # which removes the button of an earlier release

@@ -26,9 +26,23 @@ def test_no_file_and_a_fresh_file_both_give_the_defaults(home):
 
 def test_every_commented_key_works_once_uncommented(home):
     text = re.sub(r"^#(?=\w)", "", settings_text() + BERTEC, flags=re.M)
-    settings = load(home, text.replace("tls = false", "tls = true"))
+    settings = load(home, text)
     assert settings.door.relay_pin == 17
     assert settings.plates == load(home, BERTEC).plates
+
+
+@pytest.mark.parametrize(
+    ("keys", "uses_tls"),
+    [
+        ('host = "broker.example"', True),
+        ('host = "192.0.2.1"\nca_file = "ca.crt"', True),
+        ('host = "broker.example"\ntls = false', False),
+        ('host = "localhost"', False),
+        ('host = "::1"\ntls = true', True),
+    ],
+)
+def test_mqtt_uses_tls_off_loopback_unless_told_otherwise(home, keys, uses_tls):
+    assert load(home, f"[mqtt]\n{keys}").mqtt.uses_tls == uses_tls
 
 
 def test_notepad_changes_nothing(home):

@@ -49,7 +49,7 @@ class MqttLink:
         self._store = store
         self._faults = faults
         self._drops = drops
-        self._port = settings.port or (8883 if settings.tls else 1883)
+        self._port = settings.port or (8883 if settings.uses_tls else 1883)
         self._state: Message | None = None
         self._unsent = 0  # handed to paho, whose queue has no limit, and not yet on the socket
         self._lock = threading.Lock()
@@ -71,7 +71,7 @@ class MqttLink:
         client = self._client
         client.will_set(f"{self._settings.topic}/availability", "offline", retain=True)
         client.reconnect_delay_set(min_delay=1, max_delay=15)
-        if self._settings.tls:
+        if self._settings.uses_tls:
             client.tls_set_context(self._tls)
         client.on_pre_connect = self._read_files
         client.on_connect = self._connected
@@ -159,6 +159,12 @@ class MqttLink:
                 self._faults.report("mqtt", str(error))
             case ssl.SSLCertVerificationError():
                 self._fail(f"is not trusted ({error.verify_message}). Check host and ca_file")
+            case _ if self._settings.uses_tls:
+                self._fail(
+                    f"cannot be reached over TLS ({error}). Check that it runs, and host and port. "
+                    "If it has no TLS, turn that on at the broker, or accept that names and the "
+                    "password travel in the clear and set tls = false"
+                )
             case _:
                 self._fail(f"cannot be reached ({error}). Check that it runs, and host and port")
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from treadid.network import is_loopback
 from treadid.settings.section import Section
 
 Pin = Annotated[int, Field(ge=0, le=27)]
@@ -114,9 +115,18 @@ class MqttSettings(Section):
         examples=["homeassistant.local"],
     )
     port: int | None = Field(
-        default=None, ge=1, le=65_535, description="1883, or 8883 with TLS.", examples=[1883]
+        default=None,
+        ge=1,
+        le=65_535,
+        description="8883 with TLS, or 1883 without.",
+        examples=[8883],
     )
-    tls: bool = Field(default=False, description="Connect over TLS and verify the broker.")
+    tls: bool | None = Field(
+        default=None,
+        description="Connect over TLS and verify the broker. The default is true, unless host is "
+        "localhost or a loopback address.",
+        examples=[True],
+    )
     ca_file: UserPath | None = Field(
         default=None,
         description="Trust this PEM certificate instead of the system's authorities.",
@@ -136,15 +146,21 @@ class MqttSettings(Section):
     )
     home_assistant: bool = Field(default=True, description="Announce the door to Home Assistant.")
     lockout_button: bool = Field(
-        default=True, description="Give Home Assistant a button that ends every lock-out."
+        default=False,
+        description="Give Home Assistant a button that ends every lock-out. Anyone who can publish "
+        "to <topic>/end_lockout can press it.",
     )
     accept_claims: bool = Field(
         default=False, description="Take card readers' claims from the topic <topic>/claim."
     )
 
+    @property
+    def uses_tls(self) -> bool:
+        return not is_loopback(self.host or "") if self.tls is None else self.tls
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.ca_file and not self.tls:
+        if self.ca_file and not self.uses_tls:
             raise ValueError("ca_file needs tls = true")
         if self.password_file and not self.username:
             raise ValueError("password_file needs username")
