@@ -39,7 +39,7 @@ from treadid.simulator import Walker
 
 EVERY_S = 3
 LEADS_S = (0.1, 0.7, 1.3)  # a short job begins this long before a step, so that each part meets one
-SHORT_JOBS = ("nothing", "forget", "rates", "readiness")
+SHORT_JOBS = ("nothing", "forget", "readiness")
 PRUNED_SHARE = 0.09
 MEMBER_RATE_HZ = 250  # of the one pass that all the made-up members share
 SETTINGS = {
@@ -131,7 +131,6 @@ def jobs(rig: Rig, folder: Path) -> dict[str, Callable[[], object]]:
         "nothing": lambda: None,
         "forget, after adapt": lambda: command("people", "forget", next(leavers), "--yes"),
         "forget": lambda: command("people", "forget", next(leavers), "--yes"),
-        "rates": lambda: download("rates"),
         "readiness": lambda: download("readiness"),
         "events as CSV": lambda: download("events.csv"),
         "back up": lambda: command("backup", backup),

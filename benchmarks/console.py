@@ -77,7 +77,7 @@ def main():
         with Rig(home, Path(folder) / "bridge", console={}) as rig, ThreadPoolExecutor() as pool:
             api = rig.client()
             rig.cross(ADA)
-            for path in ("readiness?weeks=13", "rates?weeks=13", "events?only=misnamed"):
+            for path in ("readiness?weeks=13", "events?only=misnamed"):
                 wall_s, cpu_s, _ = sorted(timed(api, path) for _ in range(5))[2]
                 print(f"{path}: {wall_s:.2f} s, {cpu_s:.2f} s of CPU (median of 5)")
             export = pool.submit(timed, api, "events.csv?zone=Europe/Oslo")

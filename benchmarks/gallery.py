@@ -56,7 +56,6 @@ def jobs(home: Path) -> dict[str, tuple[int, Callable[[Store], object]]]:
         "load every template": (1, lambda store: store.templates.load("bench")),
         "log an event": (101, lambda store: store.events.append(match(store.named("Member 9")))),
         "count walks for the Rates page": (5, count_walks),
-        "count decisions by week and person": (5, lambda store: store.tallies.weekly_json()),
         "read the whole log": (1, read_log),
         "forget and wipe": (5, lambda store: store.forget(store.people(limit=1)[0].id)),
         "back up": (1, lambda store: write_backup(store, backup, PASSPHRASE)),

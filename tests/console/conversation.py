@@ -132,7 +132,7 @@ def first_row(answer):
 
 
 def rates_of_cy(answer):
-    return [row for row in answer.json["rates"] if row["person"] == "Cy"]
+    return [row for row in answer.json.get("rates", []) if row["person"] == "Cy"]
 
 
 def review_of(answer):

@@ -95,7 +95,7 @@ def test_changes_are_audited_as_their_authors_by_console_api_and_command(rig):
     robot = rig.anonymous()._replace(headers={"Authorization": f"Bearer {token}"})
     admin, ben = log_in(rig), f"people/{rig.store.named('Ben').id}"
     admin("PATCH", ben, {"allowed_in": False})
-    robot("DELETE", "lockout")
+    robot("PATCH", ben, {"allowed_in": True})
     assert admin("PATCH", ben, {"name": "Ada", "suspended": True}).status == 422  # leaves none
     invoke_json("console", "token", "remove", "Robot")
     entries = admin.get("audit?limit=5")["entries"][::-1]
@@ -103,7 +103,7 @@ def test_changes_are_audited_as_their_authors_by_console_api_and_command(rig):
         ("command", "password_set", None),
         ("command", "token_added", None),
         ("console", "barred", "Ben"),
-        ("api", "lockout_ended", None),
+        ("api", "unbarred", "Ben"),
         ("command", "token_removed", None),
     ]
     assert [entry["actor"] for entry in entries[2:4]] == ["admin", "Robot"]

@@ -29,7 +29,7 @@ def test_people_are_listed_changed_exported_and_forgotten(rig, api):
     assert api.get(f"{path}/export") == rig.store.export_person(ada["id"])
 
     assert [api("DELETE", path).status for _ in range(2)] == [204, 404]
-    assert b"Ada" not in api("GET", "events.csv").body + api("GET", "rates").body
+    assert b"Ada" not in api("GET", "events.csv").body + api("GET", "readiness").body
 
 
 def test_names_stay_text_in_queries_json_csv_and_headers(rig, api):
@@ -172,21 +172,23 @@ def test_a_review_adds_the_pass_to_a_template_and_the_rates_follow(rig, api):
     review = f"events/{rig.cross(ADA)['id']}/review"
 
     def outcome():
-        (row,) = api.get("rates")["rates"]
+        rates, (event,) = api.get("readiness")["rates"], api.get("events?limit=1")["events"]
         passes = [person.passes for person in rig.store.people()]
-        return passes, row["person"], row["named"], row["misnamed"]
+        assert rates["walks"] == 1
+        checked, missed = (rates["members_missed"][key] for key in ("total", "count"))
+        return passes, event["actual"], checked, missed, rates["strangers_named"]["count"]
 
-    assert outcome() == ([3, 3], "Ada", 1, 0)  # a match alone joins no template
+    assert outcome() == ([3, 3], None, 0, 0, 0)  # a match alone joins no template
     for _ in range(2):
         assert api("PUT", review, {"person": "Ada"}).json["review"] == "confirmed"
     assert api("PUT", review, {"person": "Nobody"}).status == 422
-    assert outcome() == ([4, 3], "Ada", 1, 0)
+    assert outcome() == ([4, 3], "Ada", 1, 0, 0)
     assert api("PUT", review, {"person": "Ben"}).json["review"] == "corrected"
-    assert outcome() == ([3, 3], "Ben", 0, 1)  # too far from his own walks to join them
+    assert outcome() == ([3, 3], "Ben", 1, 1, 0)  # too far from his own walks to join them
     assert api("DELETE", review).json["review"] is None
-    assert outcome() == ([3, 3], "Ada", 1, 0)
+    assert outcome() == ([3, 3], None, 0, 0, 0)
     api("PUT", review, {"person": None})
-    assert outcome() == ([3, 3], None, 0, 1)
+    assert outcome() == ([3, 3], None, 0, 0, 1)
     assert api("DELETE", review).json["has_steps"]
 
 
@@ -238,7 +240,9 @@ def test_a_card_reader_claims_and_the_operator_ends_a_lockout(start):
     assert rig.cross(BEN)["door"] == "locked_out"
     assert rig.client("claims")("POST", "claims", {"person": "Ada"}).status == 202
     assert rig.cross(ADA)["door"] == "opened"
-    assert api("DELETE", "lockout").status == 204
+    assert api("DELETE", "lockouts/gait").status == 204
+    (entry,) = api.get("audit?limit=1")["entries"]
+    assert (entry["via"], entry["action"]) == ("api", "lockout_ended")
     assert rig.cross(BEN)["door"] == "opened"
 
 

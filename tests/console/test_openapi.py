@@ -47,11 +47,11 @@ def test_every_operation_answers_as_the_served_document_says_and_each_change_is_
     api("PUT", review, {"person": "Ada"})
     for path in (
         *("health", "status", "/metrics", "session", "lockouts", "restore", "people", "audit"),
-        *(f"{cy}/export", "events", "events.csv", "rates", "readiness", "readiness/days.csv"),
+        *(f"{cy}/export", "events", "events.csv", "readiness", "readiness/days.csv"),
         *("doors", "doors/events", "enrolment"),
     ):
         api("GET", path)
-    for path in (review, cy, "lockout", "lockouts/gait", "restore", "session", "enrolment"):
+    for path in (review, cy, "lockouts/gait", "restore", "session", "enrolment"):
         api("DELETE", path)
 
     api("POST", "enrolment", {"person": "Eve", "consent": "in person"})

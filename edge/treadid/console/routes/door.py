@@ -78,13 +78,6 @@ def end_lockout(call: Call, id: str) -> None:
         doorkeeper.end_lockout(person_id)
 
 
-@route("DELETE", "lockout")
-def end_all_lockouts(call: Call) -> None:
-    """End every lock-out."""
-    call.store.audit.record("lockout_ended", "all")
-    call.service.doorkeeper.end_lockouts()
-
-
 @route("GET", "restore")
 def show_restore(call: Call) -> Restore:
     """Whether a restore, which may have undone bars and removals, waits to be confirmed."""

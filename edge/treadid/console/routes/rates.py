@@ -13,7 +13,7 @@ from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, attachment
 from treadid.console.readiness import Counts, Rate, Rates, Verdict
 from treadid.console.spreadsheets import as_csv
-from treadid.gallery.tallies import PersonTally, Tally, WeeklyCounts
+from treadid.gallery.tallies import PersonTally, Tally
 
 MAX_PEOPLE = 50
 MEMBER_OUTCOMES = ("named", "misnamed", "missed", "rejected")
@@ -33,10 +33,6 @@ class Span(Input):
     @property
     def since(self) -> float:
         return datetime.combine(self.monday, time.min).timestamp()
-
-
-class WeeklyRates(Answer):
-    rates: list[WeeklyCounts]
 
 
 class Week(Answer):
@@ -63,12 +59,6 @@ class Readiness(Answer):
     """Newest first."""
     enrol_again: list[OftenMissed]
     """At most 50, the clearest first."""
-
-
-@route("GET", "rates", gives=WeeklyRates)
-def weekly_rates(call: Call, query: Span) -> web.Response:
-    """Counts by week and walker. A match that nothing checked counts as named, which flatters."""
-    return web.json_response(text=f'{{"rates":{call.store.tallies.weekly_json(query.since)}}}')
 
 
 @route("GET", "readiness")
