@@ -6,7 +6,7 @@ enum { AT_VERSION = 2, AT_KIND = 3, AT_LENGTH = 4, AT_BOOT_ID = 6, AT_SAMPLE = 1
 enum { DESCRIPTION_FIXED = 8, PLATE_BYTES = 21, SAMPLES_FIXED = 2, STATUS_BYTES = 6 };
 enum { SIMULATED = 1, LOAD_CELLS = 2 }; /* a description's flags */
 enum { MOMENTS = 1, NO_SHEAR = 2 };     /* a plate's */
-enum { FIRST_VERSION = 1, CELLS_VERSION = 2 };
+enum { FIRST_VERSION = 1 };
 
 typedef union {
     float value;
@@ -59,12 +59,12 @@ static uint32_t crc32(const tid_crc *crc, const uint8_t *bytes, size_t size) {
 }
 
 /* Puts header and CRC around the payload that ends at `end`. */
-static size_t seal(const tid_crc *crc, uint8_t version, tid_kind kind, uint32_t boot_id,
-                   uint32_t sample, uint8_t *frame, uint8_t *end) {
+static size_t seal(const tid_crc *crc, tid_kind kind, uint32_t boot_id, uint32_t sample,
+                   uint8_t *frame, uint8_t *end) {
     size_t size = (size_t)(end - frame);
     frame[0] = SYNC_0;
     frame[1] = SYNC_1;
-    frame[AT_VERSION] = version;
+    frame[AT_VERSION] = TID_WIRE_VERSION;
     frame[AT_KIND] = (uint8_t)kind;
     put_u16(frame + AT_LENGTH, (uint16_t)(size - HEADER));
     put_u32(frame + AT_BOOT_ID, boot_id);
@@ -77,15 +77,6 @@ static size_t seal(const tid_crc *crc, uint8_t version, tid_kind kind, uint32_t 
 static bool channels_fit(size_t channels, size_t plates) {
     return channels >= 1 && channels <= TID_WIRE_CHANNELS &&
            (plates == 0 || channels == plates * TID_LOADS);
-}
-
-/* A reader of the first version ignores the flags that it does not know, so it would take load
- * cells for six-axis plates. A version that it refuses keeps it from that. */
-static uint8_t version_for(const tid_description *description) {
-    for (size_t i = 0; i < description->plates; i++) {
-        if (!description->plate[i].has_shear) return CELLS_VERSION;
-    }
-    return description->load_cells ? CELLS_VERSION : FIRST_VERSION;
 }
 
 size_t tid_encode_description(const tid_crc *crc, uint32_t boot_id,
@@ -102,9 +93,9 @@ size_t tid_encode_description(const tid_crc *crc, uint32_t boot_id,
         at = put_f32(put_f32(at, plate->centre_m[0]), plate->centre_m[1]);
         at = put_f32(put_f32(at, plate->size_m[0]), plate->size_m[1]);
         at = put_f32(at, plate->yaw_rad);
-        *at++ = (uint8_t)(plate->has_moments * MOMENTS | !plate->has_shear * NO_SHEAR);
+        *at++ = (uint8_t)(plate->has_cop * MOMENTS | !plate->has_shear * NO_SHEAR);
     }
-    return seal(crc, version_for(description), TID_DESCRIPTION, boot_id, 0, frame, at);
+    return seal(crc, TID_DESCRIPTION, boot_id, 0, frame, at);
 }
 
 size_t tid_encode_samples(const tid_crc *crc, uint32_t boot_id, uint32_t first_sample,
@@ -113,13 +104,13 @@ size_t tid_encode_samples(const tid_crc *crc, uint32_t boot_id, uint32_t first_s
     if (scans > (TID_MAX_PAYLOAD - SAMPLES_FIXED) / (2 * channels)) return 0;
     uint8_t *at = put_u16(frame + HEADER, (uint16_t)channels);
     for (size_t i = 0; i < scans * channels; i++) at = put_u16(at, (uint16_t)counts[i]);
-    return seal(crc, FIRST_VERSION, TID_SAMPLES, boot_id, first_sample, frame, at);
+    return seal(crc, TID_SAMPLES, boot_id, first_sample, frame, at);
 }
 
 size_t tid_encode_status(const tid_crc *crc, uint32_t boot_id, uint32_t sample,
                          const tid_status *status, uint8_t *frame) {
     uint8_t *at = put_u32(put_u16(frame + HEADER, status->dead_adcs), status->overruns);
-    return seal(crc, FIRST_VERSION, TID_STATUS, boot_id, sample, frame, at);
+    return seal(crc, TID_STATUS, boot_id, sample, frame, at);
 }
 
 void tid_decoder_init(tid_decoder *decoder) {
@@ -154,7 +145,7 @@ static bool read_description(const uint8_t *at, size_t length, tid_description *
             plate->size_m[axis] = get_f32(at + 8 + 4 * axis);
         }
         plate->yaw_rad = get_f32(at + 16);
-        plate->has_moments = at[20] & MOMENTS;
+        plate->has_cop = at[20] & MOMENTS;
         plate->has_shear = !(at[20] & NO_SHEAR);
     }
     return true;

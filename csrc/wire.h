@@ -9,7 +9,7 @@
 /* ---- frame.c: docs/reference/protocol.md; freestanding, shared with the firmware */
 
 enum {
-    TID_WIRE_VERSION = 2, /* the newest; each frame is sent in the oldest that says it all */
+    TID_WIRE_VERSION = 2, /* sent in every frame; earlier versions are still read */
     TID_WIRE_PLATES = 16,
     TID_WIRE_CHANNELS = 96,
     TID_FRAME_OVERHEAD = 20, /* header and CRC */
@@ -28,7 +28,7 @@ typedef struct {
     float centre_m[2]; /* NaN when unknown */
     float size_m[2];   /* NaN when unknown */
     float yaw_rad;
-    bool has_moments, has_shear;
+    bool has_cop, has_shear;
 } tid_wire_plate;
 
 typedef struct {

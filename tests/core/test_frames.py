@@ -13,7 +13,7 @@ COUNTS = np.random.default_rng(0).integers(-32768, 32768, (200, 16)).astype(np.i
 FRAME_BYTES = 342
 
 
-def frame(kind, payload, boot_id=7, sample=0, version=1):
+def frame(kind, payload, boot_id=7, sample=0, version=2):
     """A frame built from docs/reference/protocol.md alone."""
     header = b"\xa5\x5a" + struct.pack("<BBHII", version, kind, len(payload), boot_id, sample)
     body = header + struct.pack("<H", zlib.crc32(header) & 0xFFFF) + payload
@@ -45,15 +45,16 @@ def test_frames_are_as_documented():
 
 
 @pytest.mark.parametrize(
-    ("channels", "flags", "version"),
+    ("channels", "flags", "since_version"),
     [("six_axis", 1, 1), ("forces", 0, 1), ("fz_cop", 3, 2), ("fz", 2, 2)],
 )
-def test_only_what_the_first_version_would_misread_is_sent_in_the_second(channels, flags, version):
+def test_channels_are_sent_in_the_current_version_and_read_in_any(channels, flags, since_version):
     plate = Plate((1.0, 2.0), (0.5, 0.25), 1.5, ChannelSet(channels))
     description = core.Description(7, 50.0, (0.5,) * 6, False, (plate,))
     payload = struct.pack("<fBBH6f5fB", 50, 6, 1, 0, *[0.5] * 6, 1, 2, 0.5, 0.25, 1.5, flags)
-    assert core.encode_description(description) == frame(1, payload, version=version)
-    assert core.FrameDecoder().feed(frame(1, payload, version=version)) == [description]
+    assert core.encode_description(description) == frame(1, payload)
+    for version in range(since_version, 3):
+        assert core.FrameDecoder().feed(frame(1, payload, version=version)) == [description]
 
 
 def test_bare_load_cells_are_described_in_the_second_version():

@@ -15,6 +15,8 @@ from treadid.console.credentials import Credentials
 from treadid.datasets.format import load_dataset
 from treadid.gallery.steps import decode_pass, encode_pass, version_of
 from treadid.gallery.store import Store
+from treadid.recordings import read_recording
+from treadid.recordings.native import write_recording
 from treadid.settings import load_settings
 from treadid.signals import ChannelSet, Plate
 
@@ -123,6 +125,14 @@ def test_the_dataset_keeps_every_value_and_the_model_scores_it_as_before(stored)
     (figures,) = invoke_json("evaluate", stored / "dataset.npz", "--model", stored / "model.onnx")
     for key in ("rank1", "eer", "named_at_fpir_1", "gallery_size", "people_trained_on"):
         assert figures[key] == expected_of(stored)["evaluate"][key]
+
+
+def test_what_an_earlier_version_could_hold_is_written_in_the_current_one(tmp_path):
+    load_dataset(STORED / "dataset.npz").save(tmp_path / "dataset.npz")
+    with np.load(tmp_path / "dataset.npz") as arrays:
+        assert arrays["version"] == 2
+    write_recording(tmp_path / "walk.tread", read_recording(STORED / "walk.tread"))
+    assert (tmp_path / "walk.tread").read_bytes().startswith(b"\x89treadid\x02\x00")
 
 
 def test_a_users_own_model_still_names(home, stored):

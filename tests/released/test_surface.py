@@ -8,6 +8,8 @@ from pathlib import Path
 
 from tests.support import ROOT
 
+REMOVED = {"Step.has_moments"}  # CHANGELOG.md has the upgrade step for each
+
 
 def facts(checkout):
     path = os.pathsep.join(str(checkout / part) for part in ("edge", "training", "export"))
@@ -24,6 +26,6 @@ def test_nothing_is_gone_and_nothing_more_is_required(each_release):
     assert "treadid people rename" in offered
     # The first release lacks this name, which shows that the facts come from the release itself.
     assert ("Recording" in offers - offered) == (each_release.name == "0.1")
-    assert sorted(offered - offers) == []
+    assert sorted(offered - offers - REMOVED) == []
     owners = {line: re.sub(r"(\(\w+\)| \S+) is required", "", line) for line in requires - required}
     assert sorted(line for line, owner in owners.items() if owner in offered) == []

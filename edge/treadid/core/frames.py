@@ -189,7 +189,7 @@ def _description(boot_id: int, content: Any) -> Description:
             _pair(plate.centre_m),
             _pair(plate.size_m),
             plate.yaw_rad,
-            ChannelSet.of(shear=plate.has_shear, cop=plate.has_moments),
+            ChannelSet.of(shear=plate.has_shear, cop=plate.has_cop),
         )
         for plate in content.plate[0 : content.plates]
     )

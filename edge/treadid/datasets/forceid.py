@@ -34,8 +34,8 @@ def import_forceid(
     is_raw = ending.startswith("raw")
     if not is_raw and preprocessing != USUAL:
         raise DatasetError(f"{chosen} is filtered already. For {preprocessing}, use the raw tables")
-    has_moments = any(name[0] == "m" and name.endswith(f"_{ending}") for name in found)
-    channels = tuple(name for name in CHANNELS if has_moments or name[0] != "M")
+    with_moments = any(name[0] == "m" and name.endswith(f"_{ending}") for name in found)
+    channels = tuple(name for name in CHANNELS if with_moments or name[0] != "M")
     names = [f"{channel}_FP{plate}_{ending}" for plate in (1, 2) for channel in channels]
     metadata = [f"Metadata{suffix}" for suffix in (Path(ending).suffix, ".xlsx", ".csv")]
     names.append(next((name for name in metadata if name.lower() in found), metadata[0]))

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from treadid.datasets import cells, checks, npz
 from treadid.datasets.checks import COLUMNS, LABEL_PREFIX, MEASURES
 from treadid.datasets.measures import Curves, Row, curve_rows, measure_rows
-from treadid.datasets.preprocessing import USUAL, Filtering
+from treadid.datasets.preprocessing import Filtering
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 from treadid.gait.features import Features
 
-VERSION = 2  # written only where a reader of version 1 would refuse or mistake the curves
+VERSION = 2  # added single steps, and other thresholds and filters
 UNLABELLED = "unknown"
 _FEET = ("left", "right")
 _LABELS = ("person", "session", "speed", "footwear", "recording")
@@ -175,9 +175,8 @@ class Dataset(Features):
 
     def save(self, path: PathLike) -> None:
         """Write the .npz file that `load_dataset` and the commands read."""
-        usual = self.steps == 2 and self.preprocessing in (None, USUAL)
         arrays: dict[str, Any] = {
-            "version": 1 if usual else VERSION,
+            "version": VERSION,
             "curves": self.curves,
             "channels": self.channels,
             "unit": self.unit,

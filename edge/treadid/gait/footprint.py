@@ -23,7 +23,7 @@ class Footprint:
         The axes are the floor's. The path is empty if the plate gives no moments.
         """
         loads = self.step.loads
-        loaded = np.flatnonzero((loads[:, FZ] >= core.THRESHOLD_N) & self.step.has_moments)
+        loaded = np.flatnonzero((loads[:, FZ] >= core.THRESHOLD_N) & self.step.channels.has_cop)
         starts = np.unique(np.arange(points) * len(loaded) // points)[: len(loaded)]
         x, y = self.forward
         sums = core.turn(np.add.reduceat(loads[loaded], starts), -x, y)

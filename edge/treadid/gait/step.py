@@ -42,10 +42,6 @@ class Step:
         return self.seen == WHOLE
 
     @property
-    def has_moments(self) -> bool:
-        return self.channels.has_cop
-
-    @property
     def ok(self) -> bool:
         return self.reason is None
 

@@ -27,7 +27,7 @@ from treadid.signals import Block, ChannelSet, Layout, Plate, Recording
 
 SUFFIX = ".tread"
 MAGIC = b"\x89treadid"
-VERSION = 2  # written only for plates without shear, which version 1 cannot describe
+VERSION = 2  # names each plate's channels, where version 1 said only whether it had moments
 LONGEST_GAP_S = 60.0  # a longer outage is shortened to this
 RESTART_GAP_S = 1.0
 
@@ -100,11 +100,7 @@ def _chunk(body: bytes) -> bytes:
 
 
 def _opening(layout: Layout) -> bytes:
-    header = asdict(layout)
-    for plate in header["plates"]:  # all that version 1 says of the channels
-        plate["has_moments"] = plate["channels"].has_cop
-    version = 1 if all(plate.channels.has_shear for plate in layout.plates) else VERSION
-    return MAGIC + _VERSION.pack(version) + _chunk(json.dumps(header).encode())
+    return MAGIC + _VERSION.pack(VERSION) + _chunk(json.dumps(asdict(layout)).encode())
 
 
 def _sample_chunks(position: int, source: Block | Recording) -> Iterator[bytes]:
