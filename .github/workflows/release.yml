@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 drafts a release with the wheels, the sdist and the bridge's firmware.
+# A tag such as v1.2.3 drafts a release with the wheels, the sdist and the bridge's firmware.
 name: Release
 
 on:
