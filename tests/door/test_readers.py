@@ -98,6 +98,12 @@ def test_no_flipped_lost_or_added_bit_makes_a_card(wires, wiegand):
     assert wiegand.read().text == "212:7041"
 
 
+@pytest.mark.parametrize("bits", ["0" * 25 + "1", "0" * 32])
+def test_a_number_of_zeros_is_a_bad_read(bits):
+    with pytest.raises(BadRead, match="all zeros"):
+        ShownCard.from_bits(bits)
+
+
 def test_an_unplugged_wiegand_reader_shows(wires, wiegand):
     wires.level = Value.INACTIVE
     with pytest.raises(EquipmentError, match="stays low"):
@@ -171,7 +177,7 @@ def keyboard(keys, tmp_path):
 def test_a_keyboard_reader_gives_whole_numbers_only(keys, keyboard):
     keys.type(*"0013900673", "ENTER", "LEFTSHIFT", *"D41B81", "KPENTER", "KP7", "ENTER")
     assert [card.text for card in iter(keyboard.read, None)] == ["0013900673", "D41B81", "7"]
-    for typed in ([*"139"], [*"13Z9", "ENTER"]):
+    for typed in ([*"139"], [*"13Z9", "ENTER"], [*"0000", "ENTER"]):
         keys.type(*typed)
         with pytest.raises(BadRead):
             keyboard.read()

@@ -32,6 +32,12 @@ def test_what_is_no_card_is_refused_without_being_repeated(text):
     assert not text or text not in str(raised.value)
 
 
+@pytest.mark.parametrize("text", ["0", "0:0", "000000", "0x0", "00:00:00:00", "0.0"])
+def test_zero_is_no_card(text):
+    with pytest.raises(BadCardNumber, match="zero"):
+        normal_card_number(text)
+
+
 def test_a_card_has_one_holder_until_it_is_removed(store):
     ann, bob = enrol(store, "Ann"), enrol(store, "Bob")
     card = store.cards.add(ann.id, "212:7041")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+from treadid.door.errors import BadRead
 from treadid.gallery.card_numbers import FACILITY_AND_NUMBER, normal_card_number
 
 # By a Wiegand frame's length: the bits of the card's number, which follow the facility code's.
@@ -20,6 +21,8 @@ class ShownCard:
     @classmethod
     def from_bits(cls, bits: str) -> Self:
         """Read a Wiegand frame as FACILITY:NUMBER, and any other bits as hexadecimal."""
+        if "1" not in (bits[1:-1] if is_wiegand(bits) else bits):
+            raise BadRead("the reader sent a number that is all zeros. Check its card format")
         if not is_wiegand(bits):
             return cls(f"{int(bits, 2):#x}", bits)
         facility, number = divmod(int(bits[1:-1], 2), 2 ** NUMBER_BITS[len(bits)])

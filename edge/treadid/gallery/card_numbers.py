@@ -18,13 +18,23 @@ class BadCardNumber(GalleryError):
     """The text is no card number. The message never repeats it."""
 
 
+class ZeroCardNumber(BadCardNumber):
+    """Lists write 0 for no card, and a faulty reader sends it for any card."""
+
+
 def normal_card_number(text: str) -> str:
     """Return the card's data bits as a decimal: 212:7041, 0013900673 and 0xD41B81 are one card.
 
     Digits alone are decimal. A number too large for 16 bits, as 37-bit Wiegand allows, stays
     apart from its facility code, or it would run into the next facility's.
     """
-    text = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    number = _number(" ".join(unicodedata.normalize("NFKC", text).lower().split()))
+    if number == "0":
+        raise ZeroCardNumber("no card has the number zero. Give the number that is printed on it")
+    return number
+
+
+def _number(text: str) -> str:
     if len(text) <= MAX_CARD_LENGTH:
         if found := FACILITY_AND_NUMBER.fullmatch(text):
             facility, number = map(int, found.groups())
