@@ -105,7 +105,8 @@ def test_an_index_reads_the_same_however_it_was_saved(lab, text):
         (b"file,person\na.c3d,Ann\nb.c3d,\n", "row 3 has no person"),
         (b"file,person\na.c3d,Lee, Ann\n", "row 2 has more cells"),
         (b"file,person,session\na.c3d,Ann,1\nb.c3d,Ann,\n", "row 3 has no session"),
-        (b"file,person\na.c3d,Zo\xeb\n", "Save it as CSV (UTF-8)"),
+        (b"file,person\na.c3d,Zo\x81\n", "Save it as CSV (UTF-8)"),
+        (b'file,person\na.c3d,"Ann\nb.c3d,Bob\n', "quote in row 2"),
         (b"file,person\nc.c3d,Ann\n", "c.c3d: No such file"),
     ],
 )

@@ -10,14 +10,15 @@ import treadid
 from tests.recordings import writers
 from tests.recordings.test_text import edited
 from tests.support import invoke
+from treadid import tables
 from treadid.api import stream_walks
-from treadid.recordings import body, c3d_file, documents, opening, read_recording, samples
+from treadid.recordings import body, c3d_file, opening, read_recording, samples
 
 
 @pytest.fixture
 def in_small_pieces(monkeypatch):
     def shrink():
-        for module in (documents, body):
+        for module in (tables, body):
             monkeypatch.setattr(module, "CHUNK_CHARS", 30_000)
         for module in (samples, c3d_file):
             monkeypatch.setattr(module, "CHUNK_VALUES", 3000)

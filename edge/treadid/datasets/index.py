@@ -1,6 +1,6 @@
 """The index of a lab's recordings: which file is whose."""
 
-import csv
+import codecs
 import io
 import itertools
 import os
@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from treadid import tables
 from treadid.datasets import cells
 from treadid.datasets.format import UNLABELLED
 from treadid.errors import DatasetError
@@ -51,7 +52,7 @@ def check_count(recordings: int) -> None:
 
 
 def read_index(path: Path) -> list[IndexEntry]:
-    rows = cells.read_rows(path)
+    rows = tables.TableFile(path, str(path), DatasetError).rows()
     for _, row in itertools.islice(rows, 50):
         names = _column_names(row)
         if {"file", "person"} <= set(names):
@@ -102,7 +103,7 @@ def _column_names(header: Iterable[object]) -> list[str]:
 
 
 def _entry(where: str, row: dict[str, str]) -> IndexEntry:
-    file = cells.unescaped(row.get("file", "").strip() or row.get("path", "").strip())
+    file = tables.unescaped(row.get("file", "").strip() or row.get("path", "").strip())
     labels: dict[str, Any] = {name: cells.label(row.get(name, "")) for name in (*LABELS, "exclude")}
     if labels["exclude"].lower() in ("no", "n", "false", "0"):
         labels["exclude"] = ""
@@ -124,7 +125,7 @@ def _entry(where: str, row: dict[str, str]) -> IndexEntry:
 
 def _path(folder: Path, file: str, other: str | None) -> Path:
     """Beside a `file` column, a `path` may be the file's folder or its whole path."""
-    other = cells.unescaped((other or "").strip())
+    other = tables.unescaped((other or "").strip())
     tried = [f"{other}/{file}", other] if other else []
     found = (path for name in tried if os.path.isfile(path := _locate(folder, name)))  # noqa: PTH113
     return next(found, None) or _locate(folder, file)
@@ -203,17 +204,17 @@ def with_one_spelling(entries: Sequence[IndexEntry]) -> list[IndexEntry]:
 
 def draft_index(entries: Sequence[IndexEntry], beside: Path) -> Path:
     """Write an index beside a dataset, never over one that may have been edited."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["file", *LABELS, "exclude"])
+    rows = [["file", *LABELS, "exclude"]]
     for entry in entries:
         file = os.path.relpath(
             entry.path.parent.resolve() / entry.path.name, beside.parent.resolve()
         )
         labels = [getattr(entry, name) for name in (*LABELS, "exclude")]
-        writer.writerow(map(cells.escaped, [Path(file).as_posix(), *labels]))
+        rows.append([Path(file).as_posix(), *labels])
+    text = io.BytesIO()
+    tables.write_rows(text, rows)
     # Without the byte-order mark, Excel misreads accents.
-    content = text.getvalue().encode("utf-8-sig", errors="replace")
+    content = codecs.BOM_UTF8 + text.getvalue()
     path, copy = beside.with_suffix(".index.csv"), 1
     while path.exists() and path.read_bytes() != content:
         copy += 1

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from treadid.datasets import cells
 from treadid.errors import DatasetError
 from treadid.recordings.numbers import decimal_mark, parse_number
+from treadid.tables import TableFile
 
 Samples = NDArray[np.float32]
 
@@ -38,7 +39,7 @@ def find_files(found: Mapping[str, Path], names: Sequence[str], folder: Path) ->
 
 
 def header_and_rows(path: Path) -> tuple[list[str], Iterable[tuple[int, list[Any]]]]:
-    rows = cells.read_rows(path)
+    rows = TableFile(path, str(path), DatasetError).rows()
     _, header = next(rows, (0, []))
     return [cells.label(cell) for cell in header], rows
 

@@ -67,7 +67,7 @@ def import_members(
             f"added {effects['added']}, updated {effects['updated']}, refused {len(refused)}",
         )
     counts = effects["added"], effects["updated"], effects["unchanged"]
-    return Imported(*counts, sorted(refused), listed.ignored_columns)
+    return Imported(*counts, sorted(refused), listed.unknown_columns)
 
 
 def _parse(listed: MembersList) -> tuple[dict[int, Member], list[Refused]]:

@@ -1,162 +1,219 @@
 """Reading a members' list, as a spreadsheet or another access system saves it."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+import statistics
+import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from types import MappingProxyType
 
-from treadid.datasets import cells
-from treadid.errors import DatasetError, GalleryError
-from treadid.gallery.card_numbers import normal_card_number
-from treadid.gallery.names import clean_consent, clean_name
+from treadid.errors import GalleryError
+from treadid.gallery import list_values
+from treadid.gallery.list_columns import (
+    CARD_FIELDS,
+    FIELDS,
+    IGNORE,
+    Column,
+    columns_of,
+    header_number,
+    heading_key,
+)
+from treadid.gallery.list_values import NOTHING, CardColumn, DateColumn
+from treadid.gallery.member_ids import clean_member_id
+from treadid.gallery.names import MAX_NAME_LENGTH, clean_name, name_key
+from treadid.tables import Cell, Row, TableFile, unescaped
+
+__all__ = ["FIELDS", "IGNORE", "MAX_LIST_BYTES", "Column", "Member", "MembersList"]
 
 MAX_LIST_BYTES = 64 << 20  # unpacked
 MAX_ROWS = 100_000
 HEADER_WITHIN_ROWS = 50
 EXACT_DIGITS = 15  # a workbook keeps no more of a number
 
-# By their letters and digits alone, in lower case, and without a remark in brackets.
-HEADINGS = {
-    "name": ("name", "person", "fullname", "member", "membername", "cardholder"),
-    "first name": ("firstname", "givenname", "forename"),
-    "last name": ("lastname", "surname", "familyname"),
-    "card": ("card", "cardnumber", "cardno", "cardid", "badge", "badgenumber", "credential"),
-    "facility": ("facility", "facilitycode", "sitecode"),
-    "end date": ("enddate", "end", "ends", "expires", "expiry", "expirydate", "validuntil"),
-    "consent": ("consent", "consented", "consentnote"),
-}
-COLUMNS = {heading: column for column, headings in HEADINGS.items() for heading in headings}
-NOTHING = ("", "-", "n/a", "none", "never")
-YES, NO = ("yes", "y", "true", "1", "x", "agreed"), ("no", "n", "false", "0")
-CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-DAY_AND_MONTH = ("%d %m %Y", "%m %d %Y")
-TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*$")
-SERIAL_DAY = re.compile(r"\d{5}(?:[.,]\d+)?")  # a spreadsheet counts days from 1900
-SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.IGNORECASE)
+SCIENTIFIC = re.compile(r"\d(?:[.,]\d+)?e\+\d+|\d[.,]\d+e\d+", re.IGNORECASE)
+CELL_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+SUMMARY = re.compile(
+    r"(grand |sub)?totals?\b|page \d|(printed|generated|exported)\b|end of\b", re.IGNORECASE
+)
+# Excel's plain CSV has "?" for a letter that its code page lacks. Read as Western European, other
+# code pages give symbols ("£ukasz") or words made of accented letters alone.
+LOST_LETTERS = re.compile(
+    r"[?\ufffd\xa1-\xa9\xab-\xb3\xb5\xb6\xb8\xb9\xbb-\xbf]|\b[\xc0-\xff]{4,}\b"
+)
 
 
 @dataclass(frozen=True)
 class Member:
     """One row. None is an empty cell, which changes nothing."""
 
+    member_id: str | None  # the site's own
     name: str
     card: str | None
+    card_label: str | None
     last_day: date | None
+    active: bool | None
     agreed: bool | None  # to be recognised by their walk
     consent: str | None  # how they agreed, if the list says more than yes
 
 
 class MembersList:
-    def __init__(self, content: bytes, filename: str) -> None:
-        rows = cells.read_rows(Path(filename), content, MAX_LIST_BYTES)
-        try:
-            headings = _find_header(rows, filename)
-            body = list(islice(rows, MAX_ROWS + 1))
-        except DatasetError as error:
-            raise GalleryError(str(error)) from error
-        if len(body) > MAX_ROWS:
-            raise GalleryError(f"{filename} has over {MAX_ROWS:,} rows. Import it in parts")
-        columns = list(map(_column, headings))
-        for column in HEADINGS:
-            if columns.count(column) > 1:
-                raise GalleryError(f"{filename} has two columns for the {column}. Remove one")
-        labels = map(cells.label, headings)
-        self.ignored_columns = [label for label in labels if label and not _column(label)]
-        # By the spreadsheet's own numbers. A printed report repeats its header on each page.
-        self.rows = {
-            number: dict(zip(columns, row, strict=False)) | {"surplus": row[len(columns) :]}
-            for number, row in body
-            if row != headings
-        }
-        self._date_forms = _date_forms({_text(row, "end date") for row in self.rows.values()})
+    """`mapping` is the operator's word on columns: from a heading to one of FIELDS, or IGNORE.
+
+    Nothing should be imported while there are `unknown_columns`: one of them may say who has left.
+    """
+
+    def __init__(
+        self, content: bytes, filename: str, mapping: Mapping[str, str] = MappingProxyType({})
+    ) -> None:
+        header, self.rows = _header_and_body(content, filename, mapping)
+        self._width = len(header)
+        filled = {at for row in self.rows.values() for at, cell in enumerate(row) if _text(cell)}
+        columns = columns_of(header, filled, mapping)
+        self.columns = list(columns.values())
+        self.unknown_columns = [
+            column.heading for at, column in columns.items() if at in filled and not column.field
+        ]
+        self._positions = {column.field: at for at, column in columns.items()}
+        self._has_names = "name" in self._positions or (
+            "first name" in self._positions and "last name" in self._positions
+        )
+        # A header in another language is kept for the operator to map. A first member is not.
+        is_header = not any(map(str.isdecimal, header))
+        if not self._has_names and not (self.unknown_columns and is_header):
+            raise _no_header(filename)
+        card = next((c for c in self.columns if c.field in CARD_FIELDS), Column("", "card"))
+        self._card_field = str(card.field)
+        self._cards = CardColumn(
+            self._column(self._card_field), self._card_field, _is_stated_hex(card, mapping)
+        )
+        self._dates = DateColumn(self._column("end date"))
+        self._has_ticks = any(text.lower() in list_values.TICKS for text in self._column("status"))
 
     def member(self, number: int) -> Member:
         """Raise GalleryError with the reason to refuse a row. It never repeats a card's number."""
         row = self.rows[number]
-        if any(map(cells.label, row["surplus"])):
+        if not self._has_names:
+            raise GalleryError("no column is known to hold the name. Map one to 'name'")
+        if any(map(_text, row[self._width :])):
             raise GalleryError("it has more cells than the header. Quote any that hold a comma")
-        name = _text(row, "name") or f"{_text(row, 'first name')} {_text(row, 'last name')}"
-        if not any(map(str.isalpha, name)) and name.strip():
-            raise GalleryError("the name has no letter. Check that the columns are in order")
-        last_day = _last_day(_text(row, "end date"), self._date_forms)
-        return Member(clean_name(name), _card(row), last_day, *_consent(_text(row, "consent")))
+        cells = {field: self._cell(row, field) for field in FIELDS}
+        for field, cell in cells.items():
+            _check_intact(field, cell)
+        texts = {field: _text(cell) for field, cell in cells.items()}
+        name = _name(texts)
+        is_numeric = not isinstance(cells[self._card_field], str)
+        card = self._cards.number(texts[self._card_field], texts["facility"], is_numeric)
+        agreed, consent = list_values.consent_of(texts["consent"])
+        return Member(
+            member_id=None if texts["id"].lower() in NOTHING else clean_member_id(texts["id"]),
+            name=name,
+            card=card,
+            card_label=_card_label(texts["card label"]) if card else None,
+            last_day=self._dates.last_day(texts["end date"]),
+            active=list_values.is_active(texts["status"], self._has_ticks),
+            agreed=agreed,
+            consent=consent,
+        )
+
+    def _cell(self, row: Row, field: str) -> Cell:
+        at = self._positions.get(field, len(row))
+        return row[at] if at < len(row) else ""
+
+    def _column(self, field: str) -> list[str]:
+        return [_text(self._cell(row, field)) for row in self.rows.values()]
 
 
-def _find_header(rows: Iterator[tuple[int, list[Any]]], filename: str) -> list[Any]:
-    for _, row in islice(rows, HEADER_WITHIN_ROWS):
-        columns = set(map(_column, row))
-        if "name" in columns or {"first name", "last name"} <= columns:
-            return row
-    raise GalleryError(
-        f"{filename} has no header row with a 'name' column. "
+def _header_and_body(
+    content: bytes, filename: str, mapping: Mapping[str, str]
+) -> tuple[list[str], dict[int, Row]]:
+    """Return the headings, and the rows below them by the spreadsheet's own numbers."""
+    file = TableFile(content, filename, GalleryError, MAX_LIST_BYTES)
+    rows = dict(islice(file.rows(), HEADER_WITHIN_ROWS + MAX_ROWS + 1))
+    if not rows:
+        raise _no_header(filename)
+    top = {n: list(map(_text, row)) for n, row in islice(rows.items(), HEADER_WITHIN_ROWS)}
+    first = header_number(top, mapping)
+    below = {number: row for number, row in rows.items() if number > first}
+    if len(below) > MAX_ROWS:
+        raise GalleryError(f"{filename} has over {MAX_ROWS:,} rows. Import it in parts")
+    # A printed report repeats its title and its header on each page.
+    repeated = [rows[number] for number in top if number <= first]
+    body = {number: row for number, row in below.items() if row not in repeated}
+    # Cells beyond the header are a column if most rows have them, and otherwise a stray comma.
+    width = statistics.median_low(map(len, body.values())) if body else 0
+    return top[first] + [""] * (width - len(top[first])), body
+
+
+def _is_stated_hex(column: Column, mapping: Mapping[str, str]) -> bool:
+    key = heading_key(column.heading)
+    return column.field == "hex card" and ("hex" in key or key in map(heading_key, mapping))
+
+
+def _no_header(filename: str) -> GalleryError:
+    return GalleryError(
+        f"{filename} has no header row with a 'name' column, or 'first name' and 'last name'. "
         "Head the columns, on a workbook's first sheet: name, card, end date, consent"
     )
 
 
-def _column(heading: object) -> str:
-    return COLUMNS.get(re.sub(r"[(\[].*[)\]]|[\W_]", "", cells.label(heading).lower()), "")
+def _text(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return cell and " ".join(unicodedata.normalize("NFC", unescaped(cell)).split())
+    return str(cell).removesuffix(".0")
 
 
-def _text(row: dict[str, Any], column: str) -> str:
-    return cells.label(row.get(column, ""))
-
-
-def _card(row: dict[str, Any]) -> str | None:
-    cell, text = row.get("card"), _text(row, "card")
-    if text.lower() in NOTHING:
-        return None
-    if SCIENTIFIC.fullmatch(text) or (isinstance(cell, float) and cell >= 10**EXACT_DIGITS):
+def _check_intact(field: str, cell: Cell) -> None:
+    """Refuse a cell whose value was lost before the list got here."""
+    text = str(cell).strip()
+    if CELL_ERROR.fullmatch(text):
+        raise GalleryError(f"the {field} is the spreadsheet's error {text}. Correct its formula")
+    if "\n" in text and field != "consent":
+        raise GalleryError(f"the {field} runs over several lines. Look for an unclosed quote")
+    is_too_long = not isinstance(cell, str) and cell >= 10**EXACT_DIGITS
+    if field in ("id", *CARD_FIELDS) and (is_too_long or SCIENTIFIC.fullmatch(text)):
         raise GalleryError(
-            "the spreadsheet has rounded the card's number. Enter it again in a column of text"
+            f"the spreadsheet has rounded the {field} number. Enter it again in a column of text"
         )
-    if not isinstance(cell, str | int | float):
+
+
+def _whole_name(name: str, first: str, middle: str, last: str) -> str:
+    """Beside a surname, "Name" is the first name, and the other way round, unless it holds both."""
+    given = _words(first, last)
+    if not given or given < _words(name) or (first and last and given == _words(name)):
+        return name
+    if not first:
+        first = name
+    elif not last:
+        last = name
+    elif name and not _words(name) & _words(first, last):
+        raise GalleryError("the name is not the first and last name. Correct or ignore one of them")
+    return " ".join(filter(None, (first, middle, last)))
+
+
+def _name(texts: dict[str, str]) -> str:
+    cells = (texts[field] for field in ("name", "first name", "middle name", "last name"))
+    parts = ["" if text.lower() in ("-", "n/a") else text for text in cells]
+    if any(part and not any(map(str.isalpha, part)) for part in parts):
+        raise GalleryError("the name has no letter. Check that the columns are in order")
+    name = _whole_name(*parts)
+    if SUMMARY.match(name):
+        raise GalleryError("it is a report's total or footer, not a member. Remove it")
+    if LOST_LETTERS.search(name):
         raise GalleryError(
-            "the spreadsheet took the card's number for a time. Enter it again in a column of text"
+            "the name has a '?' or letters that were lost in saving. Save the list as CSV (UTF-8)"
         )
-    facility = _text(row, "facility")
-    return normal_card_number(f"{facility}:{text}" if facility else text)
+    return clean_name(name)
 
 
-def _date_forms(texts: set[str]) -> tuple[str, ...]:
-    """One date such as 31/03/2027 settles the order of day and month, unless another denies it."""
-    readings = [_readings(text, DAY_AND_MONTH) for text in texts]
-    proven = {form for days in readings if len(days) == 1 for form in days}
-    return (*CLEAR_DATES, *(proven if len(proven) == 1 else DAY_AND_MONTH))
+def _words(*names: str) -> set[str]:
+    return set(re.findall(r"[^\s,]+", name_key(" ".join(names))))
 
 
-def _readings(text: str, forms: tuple[str, ...]) -> dict[str, date]:
-    words, days = " ".join(re.findall(r"[^\W_]+", TIME_OF_DAY.sub("", text))), {}
-    for form in forms:
-        with suppress(ValueError):
-            days[form] = datetime.strptime(words, form).date()
-    return days
-
-
-def _last_day(text: str, forms: tuple[str, ...]) -> date | None:
-    if text.lower() in NOTHING:
-        return None
-    days = sorted(set(_readings(text, forms).values()))
-    if len(days) > 1:
-        raise GalleryError(f"the end date {text} may be {days[0]} or {days[1]}. Write it that way")
-    if SERIAL_DAY.fullmatch(text):
-        raise GalleryError("the end date is a bare number. Format its column as dates, and save")
-    if not days:
-        # The cell is not shown: with the columns out of order it could be a card's number.
-        raise GalleryError("the end date is not a date. Write it as YYYY-MM-DD")
-    return days[0]
-
-
-def _consent(text: str) -> tuple[bool | None, str | None]:
-    """Free text could mean either, so a note counts only after a yes: "yes, form 12"."""
-    if text.lower() in NOTHING:
-        return None, None
-    answer, *note = re.split(r"\s*[,:;-]\s*", text, maxsplit=1)
-    if answer.lower() in NO:
-        return False, None
-    if answer.lower() not in YES:
-        raise GalleryError("the consent is neither yes nor no. A note may follow: 'yes, form 12'")
-    return True, clean_consent(note[0]) if any(note) else None
+def _card_label(text: str) -> str | None:
+    if len(text) > MAX_NAME_LENGTH or not text.isprintable():
+        raise GalleryError(
+            f"the card label cannot be shown. Use at most {MAX_NAME_LENGTH} printable characters"
+        )
+    return None if text.lower() in NOTHING else text

@@ -11,12 +11,12 @@ from functools import partial
 import numpy as np
 
 from treadid.errors import RecordingError
-from treadid.recordings.documents import CHUNK_CHARS
 from treadid.recordings.lines import WHITESPACE, cells_of, is_row, starts_with_number
 from treadid.recordings.numbers import decimal_mark, parse_number
 from treadid.recordings.samples import Piece
 from treadid.recordings.sheet import Sheet
 from treadid.signals import Floats
+from treadid.tables import CHUNK_CHARS
 
 _SAMPLED_LINES = 100
 _LINE_OF_WORDS = re.compile(r'\n[ \t,;"]*[^\W\d_]{4}')  # longer than NaN

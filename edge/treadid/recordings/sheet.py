@@ -3,27 +3,45 @@
 Its top is kept as text, for a reader to find its header in.
 """
 
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from treadid.errors import RecordingError
-from treadid.recordings import documents
 from treadid.recordings.lines import DIGITS, cells_of, delimiter_of, holds_samples
 from treadid.recordings.numbers import header_number, parse_number
+from treadid.tables import ENCODINGS, Cell, TableFile, Worksheet
 
+MAX_WORKBOOK_BYTES = 2**30  # unpacked. A sheet is held in memory, and has a million rows at most
+_WORKBOOK_ROWS = 10_000
+# Only a header holds words, and no name of a force depends on its code page, so any will do.
+_EXAMINED_BYTES, _ENCODINGS = 2**16, (*ENCODINGS, "latin_1")
 _HEAD_LINES = 1000
 _SEARCHED_CHARS = 300
 
 
 def sheets_of(path: Path) -> Iterator["Sheet"]:
     """Yield each sheet of a workbook, or the one that a text file is."""
-    if not documents.is_workbook(path):
-        yield Sheet(partial(documents.file_texts, path), size_chars=path.stat().st_size)
+    file = TableFile(path, "it", RecordingError, MAX_WORKBOOK_BYTES)
+    if not file.is_workbook():
+        texts = partial(file.texts, _EXAMINED_BYTES, _ENCODINGS)
+        yield Sheet(texts, size_chars=path.stat().st_size)
         return
-    for sheet in documents.workbook_sheets(path):
-        yield Sheet(partial(documents.sheet_texts, sheet), name=sheet.name)
+    for sheet in file.sheets():
+        yield Sheet(partial(_sheet_texts, sheet), name=sheet.name)
+
+
+def _sheet_texts(sheet: Worksheet) -> Iterator[str]:
+    """Yield a workbook's sheet as tab-separated text, in runs of whole lines."""
+    lines = ("\t".join(map(_cell_text, row)) + "\n" for row in sheet.rows())
+    while text := "".join(itertools.islice(lines, _WORKBOOK_ROWS)):
+        yield text
+
+
+def _cell_text(cell: Cell) -> str:
+    return " ".join(cell.split()) if isinstance(cell, str) else str(cell)
 
 
 class Sheet:

@@ -84,8 +84,8 @@ def evaluate(
         raise click.UsageError("training settings and --int8 need --recipe.")
     refuse_overwriting([folds, predictions], [dataset_path, model_path])
 
-    from treadid.datasets.cells import write_csv
     from treadid.datasets.format import load_dataset
+    from treadid.tables import write_csv
     from treadid_training import api
 
     dataset = load_dataset(dataset_path)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from treadid.datasets.cells import write_csv
 from treadid.files import write_atomically
+from treadid.tables import write_csv
 from treadid_training.figures import Figure, span
 
 REPORT_FILE = "report.html"
