@@ -31,7 +31,6 @@ from tests.support import wait_until
 from treadid.door.rules import MAX_DELAY_S, is_late
 from treadid.fitting.adaptation import FEWEST_PEOPLE, propose
 from treadid.gait.analysis import analyse
-from treadid.gallery.steps import encode_pass
 from treadid.gallery.store import Store
 from treadid.model.runtime import Model
 from treadid.recognition.site_passes import site_passes
@@ -56,7 +55,7 @@ def build(home: Path, people: int, events: int) -> None:
             passes = [analyse(Walker(seed).walk(number)).passes[0] for number in range(3)]
             store.add_passes(store.add_person(f"Walker {seed}").id, passes)
         (shared,) = analyse(Walker(99).walk(rate_hz=MEMBER_RATE_HZ)).passes
-        add_people(store, people - store.count_people(), encode_pass(shared))
+        add_people(store, people - store.count_people(), shared)
         add_events(store, events)
 
 

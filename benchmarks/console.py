@@ -24,15 +24,15 @@ FILL = """
     walks AS MATERIALIZED (
         SELECT n, ?3 + n * ?4 AS time, abs(random()) % 100 AS luck, 1 + abs(random()) % ?5 AS who
         FROM counter)
-    INSERT INTO events (id, time, decision, person_id, claimed_id, score, threshold, steps,
+    INSERT INTO events (id, time, decision, named, claimed, score, threshold, steps,
         crossing, direction, action, simulated, week, days_enrolled)
     SELECT lower(hex(randomblob(18))), time,
-        iif(luck < 8, 'unknown', iif(luck < 11, 'rejected', 'match')), iif(luck < 11, NULL, id),
-        iif(n % 2, id, NULL), random() / 1e19, 0.7134, 2, n, '+y',
+        iif(luck < 8, 'unknown', iif(luck < 11, 'rejected', 'match')), iif(luck < 11, NULL, who),
+        iif(n % 2, who, NULL), random() / 1e19, 0.7134, 2, n, '+y',
         iif(luck < 11, 'no_match', 'opened'), 0,
         unixepoch(date(time, 'unixepoch', 'localtime', '-6 days', 'weekday 1')) / 86400,
         iif(n % 2, who % 365, NULL)
-    FROM walks JOIN people ON number = who"""
+    FROM walks"""
 
 
 def fill(home, people, events):

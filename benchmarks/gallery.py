@@ -16,11 +16,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.large_gallery import LOG_DAYS, add_events, add_people, large_home, size_options
-from tests.gallery.support import PASSPHRASE, match
+from tests.gallery.support import PASSPHRASE, match, noise_pass
 from treadid.console.readiness import MIN_MISSES
 from treadid.gallery.backup import write_backup
+from treadid.gallery.clock import DAY_S
 from treadid.gallery.database import Database
-from treadid.gallery.events import DAY_S
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
@@ -31,7 +31,7 @@ PRUNED_SHARE = 0.09
 
 def build(home: Path, people: int, events: int) -> None:
     with Store.open(home) as store:
-        add_people(store, people, steps=b"a stand-in for a pass")
+        add_people(store, people, noise_pass(0, samples=4))
         entries = store.templates.load("bench").entries
         store.templates.save("bench", [e._replace(vector=bytes(TEMPLATE_BYTES)) for e in entries])
         add_events(store, events)

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from rich.progress import track
 
-from treadid.gallery import tables
+from treadid.gait.step import Pass
+from treadid.gallery.clock import DAY_S
 from treadid.gallery.event_queries import week_of
-from treadid.gallery.events import DAY_S
+from treadid.gallery.events import new_event_id
 from treadid.gallery.store import Store
 
 LOG_DAYS = 84
@@ -52,30 +53,30 @@ def large_home(
         yield home
 
 
-def add_people(store: Store, count: int, steps: bytes) -> None:
-    """Give each a card and one pass, whose stored form is `steps`."""
+def add_people(store: Store, count: int, walk: Pass) -> None:
+    """Give each a card and this one pass."""
     with store.transaction():
         store.db.run(f"PRAGMA cache_size = -{CACHE_KIB}")
         for number in track(range(count), "Adding people", transient=True):
             person = store.add_person(f"Member {number}")
             store.cards.add(person.id, str(uuid.UUID(person.id).int >> 72))
-            tables.put_pass(store.db, str(uuid.uuid4()), person.id, "enrolled", time.time(), steps)
+            store.add_passes(person.id, [walk])
 
 
 def add_events(store: Store, count: int) -> None:
     """Spread them evenly over the last `LOG_DAYS`."""
     chance, start = random.Random(1), time.time() - LOG_DAYS * DAY_S
-    enrolled_days = {person.id: chance.randrange(365) for person in store.people()}
-    person_ids = list(enrolled_days)
+    people = [number for (number,) in store.db.rows("SELECT number FROM people")]
+    enrolled_days = {who: chance.randrange(365) for who in people}
 
     def event(number):
         days = LOG_DAYS * number / count
         at = start + days * DAY_S
-        walker = None if chance.random() < STRANGERS else chance.choice(person_ids)
+        walker = None if chance.random() < STRANGERS else chance.choice(people)
         named = None if chance.random() < MISSED else walker
         claimed = walker if chance.random() < WITH_CARD else None
         return (
-            *(str(uuid.uuid4()), at, "match" if named else "unknown", named, claimed),
+            *(new_event_id(at), at, "match" if named else "unknown", named, claimed),
             *(chance.random(), number, "opened" if named else "unknown", week_of(at)),
             claimed and enrolled_days[claimed] + int(days),
         )
@@ -83,7 +84,7 @@ def add_events(store: Store, count: int) -> None:
     with store.transaction():
         store.db.run(f"PRAGMA cache_size = -{CACHE_KIB}")
         store.db.run_many(
-            """INSERT INTO events (id, time, decision, person_id, claimed_id, score, crossing,
+            """INSERT INTO events (id, time, decision, named, claimed, score, crossing,
                    action, week, days_enrolled, threshold, steps, direction, simulated)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0.6, 2, '+y', 0)""",
             map(event, track(range(count), "Adding events", transient=True)),

@@ -15,17 +15,20 @@ import statistics
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from rich.progress import track
 
 from benchmarks.gallery import TEMPLATE_BYTES
+from tests.gallery.support import noise_pass
 from tests.site.postgres import Postgres
 from tests.site.support import Site
 from tests.support import wait_until
 from treadid.decision import Decision
 from treadid.gait.analysis import analyse
-from treadid.gallery import tables
+from treadid.gallery.fact_table import NOBODY
+from treadid.gallery.steps import encode_pass
 from treadid.gallery.store import Store
 from treadid.simulator import Walker
 from treadid.site import admin, start_sync
@@ -55,21 +58,22 @@ def fill(store, people, walks):
 
 
 def write_caught_up_gallery(source, home):
+    stand_in = encode_pass(noise_pass(0, samples=4))
     with Store.open(home) as store, store.transaction():
-        for person in source.people():
-            tables.put_person(store.db, person)
-        store.db.run("UPDATE people SET passes = ?", PASSES_A_PERSON)
-        for row in source.db.records("SELECT * FROM passes"):
-            store.db.insert("passes", row | {"steps_blob": 0})
+        owners = [NOBODY, *(source.facts.owner(person.id) for person in source.people())]
+        for owner in owners:
+            facts = (stored.fact for stored in source.facts.of(owner))
+            light = (
+                replace(fact, steps=stand_in) if fact.kind == "pass:" else fact for fact in facts
+            )
+            store.facts.merge(light, unsent=False)
         store.db.insert("site", next(source.db.records("SELECT * FROM site")) | {"rounds": 0})
         entries = store.templates.load("bench").entries
         store.templates.save("bench", [e._replace(vector=bytes(TEMPLATE_BYTES)) for e in entries])
 
 
 def is_settled(store):
-    return not store.db.value(
-        "SELECT 1 FROM forgotten, state WHERE forgotten.revision > scrubbed_revision"
-    )
+    return store.db.value("SELECT wiped_revision >= erased_revision FROM state")
 
 
 def run_door(home, orders):

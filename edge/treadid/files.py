@@ -8,11 +8,11 @@ from typing import BinaryIO
 
 
 @contextmanager
-def write_atomically(path: Path) -> Iterator[BinaryIO]:
+def write_atomically(path: Path, private: bool = False) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block has ended without error.
 
-    Only a regular file is ever replaced, and keeps its permissions. A link is followed, and a
-    device or a pipe is written to.
+    Only a regular file is ever replaced, and keeps its permissions unless it is `private`. A link is
+    followed, and a device or a pipe is written to.
     """
     if path.exists() and not path.is_file():
         with path.open("wb") as stream:
@@ -22,8 +22,10 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.parent / f".{path.name}.{os.getpid()}.partial"
     try:
+        partial.unlink(missing_ok=True)
+        partial.touch(0o600 if private else 0o666, exist_ok=False)
         with partial.open("wb") as file:
-            if path.exists():
+            if path.exists() and not private:
                 partial.chmod(path.stat().st_mode)
             yield file
             file.flush()

@@ -13,6 +13,7 @@ from tests.support import wait_until
 from treadid.console import spreadsheets
 from treadid.console.endpoints import FILE
 from treadid.decision import Decision
+from treadid.gallery.personal_data import personal_data
 
 
 def test_people_are_listed_changed_exported_and_forgotten(rig, api):
@@ -26,7 +27,7 @@ def test_people_are_listed_changed_exported_and_forgotten(rig, api):
     assert rig.cross(ADA)["reason"] == "suspended"
     api("PATCH", path, {"suspended": False, "allowed_in": False})
     assert rig.cross(ADA)["door"] == "not_allowed"
-    assert api.get(f"{path}/export") == rig.store.export_person(ada["id"])
+    assert api.get(f"{path}/export") == personal_data(rig.store, ada["id"])
 
     assert [api("DELETE", path).status for _ in range(2)] == [204, 404]
     assert b"Ada" not in api("GET", "events.csv").body + api("GET", "readiness").body

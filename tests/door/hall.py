@@ -22,7 +22,9 @@ ARMED = {"trial": False, "direction": "+y", "relay_pin": 17}
 
 def add_members(store):
     for name, card in CARDS.items():
-        store.cards.add(store.add_person(name, card_only=name == "Cy").id, card)
+        store.cards.add(
+            store.add_person(name, entry="card_only" if name == "Cy" else "walk").id, card
+        )
 
 
 def restore(store):

@@ -6,7 +6,6 @@ each opening by that at the moment when it happens.
 """
 
 import shutil
-import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
@@ -23,6 +22,7 @@ from hypothesis.stateful import (
 )
 
 from tests.door.hall import CARDS, Hall, add_members, restore
+from tests.gallery.support import LONG_AGO
 from treadid.errors import GalleryError
 from treadid.gallery.store import Store
 
@@ -182,7 +182,7 @@ class AnyOrder(RuleBasedStateMachine):
             case "suspend":
                 self.store.set_suspended(person_id, barred)
             case "end":
-                self.store.set_ends_at(person_id, time.time() - 1 if barred else None)
+                self.store.set_last_day(person_id, LONG_AGO if barred else None)
             case "forget":
                 self.store.forget(person_id)
 

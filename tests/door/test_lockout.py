@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from treadid.door.lockout import Lockout, Try
+from treadid.gallery.personal_data import personal_data
 from treadid.settings.service import DoorSettings
 
 THREE = {"lockout_unknowns": 3, "lockout_s": 100, "tailgating_s": 0}
@@ -43,7 +44,7 @@ def test_a_suspended_person_locks_nobody_out_and_their_tries_are_theirs(hall):
     for _ in range(5):
         hall.walk("Ben", named=False, reason="suspended", withheld_id=ben)
     assert hall.play("Ada")[-1] == "opened"
-    assert len(hall.store.export_person(ben)["events"]) == 5
+    assert len(personal_data(hall.store, ben)["events"]) == 5
     hall.store.forget(ben)
     assert [event.person for event in hall.store.events.page()] == ["Ada"]
 

@@ -98,7 +98,7 @@ def test_a_walk_from_before_a_fault_showed_waits_for_no_card(hall):
 def test_a_card_that_is_withdrawn_while_it_waits_opens_nothing(hall):
     hall = hall(door=TWO_FACTOR)
     hall.card("Ada")
-    hall.store.cards.remove(hall.store.cards.of(hall.ids["Ada"])[0].id)
+    hall.store.cards.remove(hall.ids["Ada"], hall.store.cards.of(hall.ids["Ada"])[0].id)
     assert hall.play("Ada") == ["not_allowed"]
 
 

@@ -1,11 +1,10 @@
 """Each rule of the door, alone."""
 
-import time
-
 import pytest
 from pydantic import ValidationError
 
 from tests.door.hall import restore
+from tests.gallery.support import LONG_AGO
 from treadid.settings import Settings
 
 PANEL = {"port": "unused", "key_file": "unused"}
@@ -36,7 +35,7 @@ def test_the_verdict_and_its_light(hall, door, walk, verdict, lights):
     ("change", "verdict"),
     [
         (lambda hall, who: hall.store.set_allowed_in(who, False), "not_allowed"),
-        (lambda hall, who: hall.store.set_ends_at(who, time.time()), "expired"),
+        (lambda hall, who: hall.store.set_last_day(who, LONG_AGO), "expired"),
         (lambda hall, _: hall.faults.report("source", "a channel is dead"), "fault"),
         (lambda hall, _: setattr(hall, "site_in_contact", False), "site_offline"),
         (lambda hall, _: restore(hall.store), "would_open"),

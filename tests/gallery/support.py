@@ -1,14 +1,17 @@
 """Passes that are cheap to make and easy to find again in a file's bytes."""
 
 import subprocess
+from datetime import date
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from treadid.decision import Decision
 from treadid.gait.step import Pass, Step
 
 PAGE = 4096
+LONG_AGO = date(2020, 1, 1)
 PASSPHRASE = "the horse's battery"
 
 
@@ -56,6 +59,35 @@ def decrypted(home):
     for at in range(32, len(log) - 24 - PAGE + 1, 24 + PAGE):
         pages.append(decrypt(log[at + 24 : at + 24 + PAGE], int.from_bytes(log[at : at + 4])))
     return b"".join(pages)
+
+
+def ways_to(store, marks):
+    """Return these runs of bytes, and each key that opens something sealed which holds one.
+
+    All of them must be gone from the pages before the marks are. Each mark must be found now,
+    sealed or in the clear, so that no search for it can pass by looking for the wrong thing.
+    """
+    sealed = store.db.rows(
+        """SELECT key, sealed FROM blob_keys JOIN blobs USING (number)
+           UNION ALL SELECT key, content FROM facts JOIN people ON people.number = person
+           UNION ALL SELECT key, detail FROM audit JOIN people ON people.number = person
+               WHERE detail NOTNULL"""
+    )
+    opened = {}
+    for key, data in sealed:
+        opened[key] = opened.get(key, b"") + AESGCM(key).decrypt(data[:12], data[12:], None)
+    pages, ways = decrypted(store.home), {}
+    for mark in marks:
+        keys = [key for key, data in opened.items() if mark in data]
+        assert all(key in pages for key in keys) if keys else mark in pages
+        ways[mark] = [mark, *keys]
+    return ways
+
+
+def still_there(home, ways):
+    """Return the marks that anyone with the gallery's key could still get at."""
+    pages = decrypted(home)
+    return [mark for mark, means in ways.items() if any(way in pages for way in means)]
 
 
 def read_without_unlocking(path):

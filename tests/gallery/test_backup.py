@@ -9,6 +9,7 @@ from treadid.errors import GalleryError
 from treadid.gallery import schema
 from treadid.gallery.backup import read_passphrase, write_backup
 from treadid.gallery.backup_folder import last_backup_time, rotate_backups
+from treadid.gallery.personal_data import personal_data
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
@@ -34,7 +35,7 @@ def backup(home, tmp_path):
 
 def contents(home):
     with Store.open(home) as store:
-        people = [store.export_person(person.id) for person in store.people()]
+        people = [personal_data(store, person.id) for person in store.people()]
         return people, store.scoring.model(), store.scoring.adaptation(), store.secrets.get("token")
 
 
@@ -139,12 +140,12 @@ def test_a_bad_backup_changes_nothing(backup, tmp_path, spoil):
 def test_an_older_backup_is_migrated_and_a_newer_refused(backup, tmp_path, monkeypatch):
     written = backup.read_bytes()
     script = tmp_path / "002.sql"
-    script.write_text("UPDATE people SET name = upper(name);")
+    script.write_text("UPDATE secrets SET value = upper(value);")
     with monkeypatch.context() as later:
         later.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, script])
         restore_backup(tmp_path / "upgraded", backup, PASSPHRASE)
         with Store.open(tmp_path / "upgraded") as store:
-            assert names(store) == ["ANNABEL", "BOB"]
+            assert (names(store), store.secrets.get("token")) == (["Annabel", "Bob"], "HASH")
             write_backup(store, tmp_path / "newer.backup", PASSPHRASE)
     assert backup.read_bytes() == written
     with pytest.raises(GalleryError, match="Upgrade treadid"):

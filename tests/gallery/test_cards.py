@@ -3,12 +3,20 @@ from datetime import date, datetime
 
 import pytest
 
-from tests.gallery.support import decrypted, enrol, noise_pass, read_without_unlocking
+from tests.gallery.support import (
+    LONG_AGO,
+    PASSPHRASE,
+    decrypted,
+    enrol,
+    noise_pass,
+    read_without_unlocking,
+)
 from tests.support import invoke, invoke_json
 from treadid.errors import GalleryError
-from treadid.gallery import shared
+from treadid.gallery.backup import write_backup
 from treadid.gallery.card_numbers import BadCardNumber, normal_card_number
-from treadid.gallery.records import end_of
+from treadid.gallery.personal_data import personal_data
+from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
 # The 24 data bits of a 26-bit Wiegand card: 11010100 0001101110000001.
@@ -46,7 +54,9 @@ def test_a_card_has_one_holder_until_it_is_removed(store):
         store.cards.add(bob.id, "13900673")
     assert (store.cards.holder("212-7041"), store.cards.holder("212:7042")) == (ann, None)
     assert [person.name for person in store.people(standing="two_factor")] == ["Ann"]
-    assert (store.cards.remove(card.id), store.cards.remove(card.id)) == (True, False)
+    store.cards.remove(ann.id, card.id)
+    with pytest.raises(GalleryError, match="Ann has no such card"):
+        store.cards.remove(ann.id, card.id)
     assert store.cards.holder("212:7041") is None
     assert store.count_people(standing="no_card") == 2
 
@@ -55,14 +65,12 @@ def test_two_doors_with_keys_of_their_own_can_pool_their_cards(store, tmp_path):
     ann = enrol(store, "Ann")
     store.cards.add(ann.id, "1")
     with Store.open(tmp_path / "other") as other:
-        bob, stand_in = enrol(other, "Bob"), enrol(store, "Bob")
-        for card in [other.cards.add(bob.id, number) for number in ("1", "2")]:
-            record = shared.read(other.db, "card", card.id) | {"person_id": stand_in.id}
-            key = shared.read(other.db, "card_key", record["key_id"])
-            with store.transaction():
-                shared.write(store.db, "card_key", record["key_id"], key)
-                shared.write(store.db, "card", card.id, record)
-    assert (store.cards.holder("1"), store.cards.holder("2")) == (None, stand_in)
+        bob = enrol(other, "Bob")
+        for number in ("1", "2"):
+            other.cards.add(bob.id, number)
+        write_backup(other, tmp_path / "other.backup", PASSPHRASE)
+    restore_backup(store.home, tmp_path / "other.backup", PASSPHRASE)
+    assert (store.cards.holder("1"), store.cards.holder("2")) == (None, bob)
 
 
 def test_the_commands_manage_a_member_and_no_file_holds_the_number(store, home):
@@ -72,7 +80,7 @@ def test_the_commands_manage_a_member_and_no_file_holds_the_number(store, home):
     assert (line["cards"], line["end_date"], line["learning"]) == (1, "2031-05-06", True)
     assert "1 card" in invoke("people", "list").stdout
     (listed,) = invoke_json("people", "list")
-    export = store.export_person(store.cards.holder("212:7041").id)
+    export = personal_data(store, store.cards.holder("212:7041").id)
     assert (export["panel_number"], len(export["cards"])) == (listed["panel_number"], 1)
     everything = decrypted(home) + b"".join(map(read_without_unlocking, home.iterdir()))
     assert b"13900673" not in everything
@@ -88,16 +96,16 @@ def test_the_commands_manage_a_member_and_no_file_holds_the_number(store, home):
 
 
 def test_a_membership_lasts_through_its_last_day(store):
-    ann = store.set_ends_at(enrol(store, "Ann").id, end_of(date(2030, 3, 31)))
+    ann = store.set_last_day(enrol(store, "Ann").id, date(2030, 3, 31))
     assert not ann.has_ended(datetime(2030, 3, 31, 23, 59, 59).timestamp())
     assert ann.has_ended(datetime(2030, 4, 1).timestamp())
-    assert not store.set_ends_at(ann.id, end_of(date.max)).has_ended()
-    store.set_ends_at(ann.id, time.time() - 1)
+    assert not store.set_last_day(ann.id, date.max).has_ended(time.time())
+    store.set_last_day(ann.id, LONG_AGO)
     assert store.count_people(standing="ended") == 1
 
 
 def test_enrolment_ends_learning_but_not_a_choice_of_card_only(store):
-    ann, bob = store.add_person("Ann", learning=True), store.add_person("Bob", card_only=True)
+    ann, bob = store.add_person("Ann", entry="learning"), store.add_person("Bob", entry="card_only")
     store.add_passes(ann.id, [noise_pass(1)], "confirmed")
     assert store.get(ann.id).card_only
     for person in (ann, bob):

@@ -11,11 +11,14 @@ from tests.gallery.support import (
     noise_pass,
     pieces,
     read_without_unlocking,
+    still_there,
+    ways_to,
 )
 from tests.support import wait_until
 from treadid.decision import Decision
 from treadid.errors import GalleryError
 from treadid.gallery import erasure, ledger
+from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
 
 
@@ -25,7 +28,7 @@ def test_nothing_is_readable_without_the_key(store, home):
     secrets = [b"Annabel", b"annabel", ann.id.encode(), *pieces(noise_pass(1))[:3]]
     on_disk = b"".join(read_without_unlocking(path) for path in home.iterdir())
     assert not any(secret in on_disk for secret in secrets)
-    assert all(secret in decrypted(home) for secret in secrets)
+    assert still_there(home, ways_to(store, secrets)) == secrets
 
 
 def fill(store, people, chance):
@@ -59,20 +62,19 @@ def traces_after_forgetting(store, marks, chance, at_once):
     """Forget most people, in batches, and return those of their marks that stay on disk."""
     order = list(marks)
     chance.shuffle(order)
-    assert marks[order[0]][-1] in decrypted(store.home)
-    traces = []
+    ways, traces = ways_to(store, [mark for theirs in marks.values() for mark in theirs]), []
     for start in range(0, len(order) - at_once, at_once):
         batch = order[start : start + at_once]
         with store.transaction():
             for person_id in batch:
                 store.forget(person_id)
-        pages = decrypted(store.home)
-        traces += [mark for person_id in batch for mark in marks[person_id] if mark in pages]
+        traces += still_there(
+            store.home, {mark: ways[mark] for who in batch for mark in marks[who]}
+        )
     return traces
 
 
-# Stale copies are rare. With this seed SQLite 3.53 leaves some in both tests: in the first unless
-# the tables are rewritten, in the second unless the blobs are padded.
+# Stale copies are rare. With this seed SQLite 3.53 leaves some unless the tables are rebuilt.
 SEED = 3
 
 
@@ -80,6 +82,12 @@ def test_a_forgotten_person_is_in_no_page_even_with_the_key(store):
     chance = random.Random(SEED)
     assert traces_after_forgetting(store, fill(store, 150, chance), chance, at_once=30) == []
     assert [bool(entry.vector) for entry in store.templates.load("m").entries] == [True] * 30
+
+
+def test_without_the_rebuild_that_search_finds_traces(store, monkeypatch):
+    monkeypatch.setattr(erasure, "CLEAR_TABLES", ())
+    chance = random.Random(SEED)
+    assert traces_after_forgetting(store, fill(store, 150, chance), chance, at_once=30) != []
 
 
 def test_no_start_of_a_forgotten_step_stays_behind(store):
@@ -103,20 +111,18 @@ def test_forgetting_takes_every_event_that_mentions_them_and_the_adaptations(sto
     log.review(log.append(match(bob, noise_pass(4)), keep_steps=True).id, ann.id)
     for adaptation in (b"older adaptation", b"newer adaptation"):
         store.scoring.set_adaptation(adaptation, store.revision().gallery)
+    ways = ways_to(store, [b"er adaptation", *pieces(noise_pass(3)), *pieces(noise_pass(4))])
     store.forget(ann.id)
     assert log.page() == [kept]
     assert log.append(match(ann)) is None
     assert store.scoring.adaptation() is None
-    pages = decrypted(home)
-    traces = [b"er adaptation", *pieces(noise_pass(3)), *pieces(noise_pass(4))]
-    assert not any(trace in pages for trace in traces)
+    assert still_there(home, ways) == []
     assert ann.id in (home / "forgotten.txt").read_text()
 
 
 def test_the_next_opening_finishes_an_interrupted_forgetting(store, home):
     ann = enrol(store, "Annabel")
-    with store.db.writing():
-        erasure.erase(store.db, ann.id)
+    store.facts.decide(ann.id, forgotten=True)
     assert b"Annabel" in decrypted(home)
     Store.open(home).close()
     assert b"Annabel" not in decrypted(home)
@@ -156,7 +162,7 @@ def test_a_suspended_persons_tries_are_in_their_export_and_go_with_them(store, h
     tried = Decision("unknown", reason="suspended", withheld_id=ann.id)
     event = store.events.append(tried)
     assert ann.id not in event
-    assert [one["reason"] for one in store.export_person(ann.id)["events"]] == ["suspended"]
+    assert [one["reason"] for one in personal_data(store, ann.id)["events"]] == ["suspended"]
     store.forget(ann.id)
     assert (store.events.page(), store.events.append(tried)) == ([], None)
     assert event.id.encode() not in decrypted(home)

@@ -1,8 +1,6 @@
-import json
 import random
 import time
 from collections import Counter
-from dataclasses import astuple
 from datetime import datetime
 
 import pytest
@@ -11,13 +9,9 @@ from tests.gallery.support import enrol, match, noise_pass
 from treadid.decision import Decision
 from treadid.errors import GalleryError
 from treadid.gallery.event_queries import week_of
-from treadid.gallery.tallies import WeeklyCounts
+from treadid.gallery.personal_data import personal_data
 
 UNKNOWN = Decision("unknown", score=0.1, steps=2, walk=noise_pass(9))
-
-
-def weekly(store):
-    return [astuple(WeeklyCounts(**row)) for row in json.loads(store.tallies.weekly_json())]
 
 
 def test_steps_are_kept_only_on_request(store):
@@ -93,11 +87,13 @@ def test_weeks_start_on_monday_and_count_who_really_walked(store):
     log.append(UNKNOWN, at=monday, claimed_id=ann.id)
     log.review(log.append(match(ann), at=monday).id, bob.id)
     log.append(Decision("rejected"), at=monday)
-    assert [(week, *rest) for week, _, *rest in weekly(store)] == [
-        ("2024-03-11", None, 0, 0, 0, 1),
-        ("2024-03-11", "Ann", 1, 0, 1, 0),
-        ("2024-03-11", "Bob", 0, 1, 0, 0),
-        ("2024-03-04", "Ann", 1, 0, 0, 0),
+    assert [(row.key, row.outcome, row.walks) for row in store.tallies.by("week", 0)] == [
+        ("2024-03-04", "named", 1),
+        *(("2024-03-11", outcome, 1) for outcome in ("misnamed", "missed", "named", "rejected")),
+    ]
+    assert [(row.name, row.walks) for row in store.tallies.of_missed_people(monday, 1)] == [
+        ("Ann", {("named", None): 1, ("missed", "card"): 1}),
+        ("Bob", {("misnamed", "review"): 1}),
     ]
 
 
@@ -106,7 +102,7 @@ def test_a_persons_filter_follows_corrections_and_their_export_does_not(store):
     mistake = store.events.review(store.events.append(match(ann)).id, bob.id)
     assert store.events.page(person_id=ann.id) == []
     assert store.events.page(person_id=bob.id) == [mistake]
-    assert len(store.export_person(ann.id)["events"]) == 1
+    assert len(personal_data(store, ann.id)["events"]) == 1
 
 
 def outcome_of(named, claimed, review):
@@ -160,7 +156,8 @@ def test_the_tallies_and_filters_agree_with_the_log_whatever_happens_to_it(store
             for event in theirs
             if row.id == (event.actual_id if event.review else event.claimed_id or event.person_id)
         )
-    assert sum(sum(week[3:]) for week in weekly(store)) == len(walks)
+    departed = "SELECT 1 FROM person_tallies WHERE person NOT IN (SELECT number FROM people)"
+    assert store.db.rows(departed) == []
     assert store.db.value("SELECT min(week) FROM person_tallies") >= week_of(time.time())
 
 

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from tests.gallery.support import decrypted, enrol, names
-from tests.support import invoke, invoke_json
+from tests.support import invoke, json_lines
 from treadid.errors import GalleryError
 from treadid.gallery.importing import import_members
 
@@ -42,10 +42,11 @@ def assert_holds_the_list(store):
     ids=["plain", "European export", "American tabs"],
 )
 def test_a_list_gives_the_same_members_however_it_was_saved(store, text):
-    done = imported(store, text)
+    mapping = {"Team": "ignore"} if "Team" in text else {}
+    done = imported(store, text, mapping=mapping)
     assert (done.added, done.refused) == (3, [])
     assert_holds_the_list(store)
-    again = imported(store, text)
+    again = imported(store, text, mapping=mapping)
     assert (again.added, again.updated, again.unchanged) == (0, 0, 3)
 
 
@@ -72,7 +73,6 @@ def test_a_workbook_keeps_its_dates_and_numbers_and_owns_up_to_rounding(store):
         ("Di,67:64755,,", "row 3 has the same card"),
         ("Di,987654x,,", "not a card number"),
         ("Di,555,,", "belongs to someone else"),
-        ("Ann,987654,,no", "do not consent"),
     ],
 )
 def test_a_bad_row_is_refused_alone_with_its_reason(store, row, reason):
@@ -88,7 +88,7 @@ def test_a_bad_row_is_refused_alone_with_its_reason(store, row, reason):
 
 def test_an_import_never_lets_an_enrolled_member_in_on_less_than_before(store):
     ann = store.set_allowed_in(enrol(store, "Ann").id, False)
-    assert imported(store, "name,card,consent\nann,77,yes").updated == 1
+    assert imported(store, "name,card,consent\nann,77,yes", accept=[2]).updated == 1
     assert store.cards.holder("77") == ann
 
 
@@ -119,7 +119,9 @@ def test_the_command_has_a_dry_run_and_leaves_no_number_behind(store, home, tmp_
     path.write_text(LIST + "Di,oops\n")
     assert "Row 5 is refused" in invoke("people", "import", path, "--dry-run").stdout
     assert (store.people(), store.audit.page()) == ([], [])
-    refused, summary = invoke_json("people", "import", path)
+    result = invoke("people", "import", path, "--json")
+    *_, refused, summary = json_lines(result.stdout)
+    assert result.exit_code == 1
     assert (refused["row"], summary["added"], summary["refused"]) == (5, 3, 1)
     assert_holds_the_list(store)
     pages = decrypted(home)

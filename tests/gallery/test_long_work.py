@@ -9,17 +9,15 @@ import pytest
 from tests.gallery.support import PASSPHRASE, enrol, match
 from tests.support import PATIENCE_S
 from treadid.decision import Decision
-from treadid.gallery import database, turns
+from treadid.gallery import database, events, restore
 from treadid.gallery.backup import write_backup
-from treadid.gallery.events import DAY_S
+from treadid.gallery.clock import DAY_S
 from treadid.gallery.importing import import_members
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
 UNKNOWN = Decision("unknown")
 ROWS = 12
-COUNT_TO = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
-    SELECT max(i) FROM n"""
 
 
 def test_the_door_logs_between_the_slices_of_long_work(store):
@@ -62,31 +60,9 @@ def test_the_lock_is_free_all_through_each_job(store, tmp_path, monkeypatch, job
             stages.add((door.db.value("SELECT count(id) FROM events"), door.count_people()))
 
     monkeypatch.setattr(database, "SLICE_S", 0)
+    monkeypatch.setattr(events, "PRUNED_AT_ONCE", 1)
+    monkeypatch.setattr(restore, "EVENTS_AT_ONCE", 1)
     with Store.open(store.home) as door:
         monkeypatch.setattr(database.Database, "give_way", come_between)
         jobs[job]()
     assert len(stages) >= ROWS - 1
-
-
-def test_a_write_that_cannot_be_sliced_starts_again_behind_the_door(store):
-    working, saw = threading.Event(), []
-
-    def write():
-        saw.append(len(store.events.page()))
-        store.secrets.set(f"try {len(saw)}", "")
-        working.set()
-        store.db.value(COUNT_TO, 1 if saw[-1] else 10**9)  # minutes, unless it is interrupted
-
-    with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(store.db.when_clear, write)
-        working.wait()
-        store.events.append(UNKNOWN)
-        job.result()
-    assert (saw[0], saw[-1]) == (0, 1)
-    assert list(store.secrets.starting_with("")) == [f"try {len(saw)}"]
-
-
-def test_such_a_write_ends_however_busy_the_door(store, monkeypatch):
-    monkeypatch.setattr(turns, "someone_waits", lambda _: True)
-    store.db.when_clear(lambda: store.secrets.set("count", store.db.value(COUNT_TO, 10**4)))
-    assert store.secrets.get("count") == "10000"

@@ -10,10 +10,9 @@ import pytest
 from tests.gallery.support import PASSPHRASE, enrol, names
 from tests.support import invoke, invoke_json
 from treadid.errors import GalleryError
-from treadid.gallery import backup_folder, merging
+from treadid.gallery import backup_folder, restore
 from treadid.gallery.backup import write_backup
 from treadid.gallery.backup_folder import rotate_backups
-from treadid.gallery.records import end_of
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
@@ -33,7 +32,7 @@ def backup(home, stick):
         for number, name in enumerate(("Ann", "Bob", "Cy", "Di", "Ed"), 1):
             store.cards.add(enrol(store, name).id, str(number))
         for name in ("Olga", "Vic"):
-            store.accounts.put(name, "administrator", "hash")
+            store.accounts.add(name, "administrator", "hash")
         (home / "settings.toml").write_text("# from the backup\n")
         write_backup(store, stick / OLD_NAME, PASSPHRASE)
     return stick / OLD_NAME
@@ -44,8 +43,8 @@ def test_what_was_taken_away_after_the_last_backup_stays_away(backup, store, tmp
     store.forget(ann.id)
     store.set_allowed_in(bob.id, False)
     store.set_suspended(cy.id, True)
-    store.set_ends_at(di.id, end_of(date(2020, 1, 1)))
-    store.cards.remove(store.cards.of(di.id)[0].id)
+    store.set_last_day(di.id, date(2020, 1, 1))
+    store.cards.remove(di.id, store.cards.of(di.id)[0].id)
     store.accounts.remove("Vic")
     for allowed_in in (False, True):
         store.set_allowed_in(ed.id, allowed_in)
@@ -64,7 +63,8 @@ def test_what_was_taken_away_after_the_last_backup_stays_away(backup, store, tmp
 
 
 def test_a_change_stands_if_the_backup_folder_cannot_take_it(backup, store, stick, caplog):
-    (stick / "withdrawn.txt").mkdir()
+    (stick / "decisions.txt").unlink()
+    (stick / "decisions.txt").mkdir()
     assert not store.set_allowed_in(store.named("Bob").id, False).allowed_in
     assert "A restore could undo this change" in caplog.text
 
@@ -119,17 +119,16 @@ def test_the_next_backup_clears_what_a_killed_one_left(store, stick):
 @pytest.mark.parametrize("earlier", [None, "# from init\n"])
 def test_a_failed_restore_leaves_the_settings_as_they_were(backup, tmp_path, monkeypatch, earlier):
     """The commit itself fails here, as it does when the disk fills at the very end."""
-    blank, copy_people = tmp_path / "blank", merging.Merge.people
+    blank, copy_files = tmp_path / "blank", restore._Restore._copy_files
     Store.open(blank).close()
     if earlier:
         (blank / "settings.toml").write_text(earlier)
 
-    def doomed(merge, *arguments):
-        added = copy_people(merge, *arguments)
-        merge._db.run("ROLLBACK")
-        return added
+    def doomed(restoring, *arguments, **options):
+        copy_files(restoring, *arguments, **options)
+        restoring._store.db.run("ROLLBACK")
 
-    monkeypatch.setattr(merging.Merge, "people", doomed)
+    monkeypatch.setattr(restore._Restore, "_copy_files", doomed)
     with pytest.raises(GalleryError):
         restore_backup(blank, backup, PASSPHRASE)
     assert [path.read_text() for path in blank.glob("*.toml")] == [earlier] * bool(earlier)

@@ -6,6 +6,7 @@ import pytest
 from tests.gallery.support import PAGE, damage_page, enrol, names
 from treadid.errors import GalleryError
 from treadid.gallery import schema
+from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
 
 
@@ -92,7 +93,7 @@ def test_a_migration_applies_whole_or_not_at_all(filled, tmp_path, monkeypatch):
 def read_everything(home):
     with Store.open(home) as store:
         people = store.people()
-        return people, [store.export_person(person.id) for person in people]
+        return people, [personal_data(store, person.id) for person in people]
 
 
 def test_damage_to_any_page_is_reported_or_harmless(filled, capfd):

@@ -11,6 +11,7 @@ import pytest
 from tests.gallery.support import enrol, match, names, noise_pass
 from treadid.errors import GalleryError
 from treadid.gallery.failures import Busy
+from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
 
 
@@ -87,7 +88,7 @@ def test_a_template_never_outlives_the_passes_it_was_made_from(store):
     ann = enrol(store, "Ann")
     made = [store.templates.load("m").entries[0]._replace(vector=b"v")]
     store.templates.save("m", made)
-    store.remove_pass(store.add_passes(ann.id, [noise_pass(1)])[0])
+    store.remove_pass(ann.id, store.add_passes(ann.id, [noise_pass(1)])[0])
     store.templates.save("m", made)
     assert store.templates.load("m").entries[0].vector is None
 
@@ -151,7 +152,7 @@ def test_an_export_holds_nobody_elses_data(store):
     store.events.append(match(ann, noise_pass(3)), keep_steps=True)
     mistake = store.events.append(match(ann, noise_pass(4)), keep_steps=True)
     store.events.review(mistake.id, bob.id)
-    export = store.export_person(ann.id)
+    export = personal_data(store, ann.id)
     loads = export["passes"][0]["steps"][0]["loads"]
     np.testing.assert_allclose(loads, noise_pass(1).steps[0].loads, atol=1e-4)
     assert [event["walk"] is None for event in export["events"]] == [True, False]

@@ -17,7 +17,7 @@ def test_only_confirmed_passes_join_a_template_and_reversibly(recogniser):
     assert recogniser.store.named("Ada").passes == 3
     pass_id = recogniser.confirm(before.person_id, walk)
     assert recogniser.identify(walk).score > before.score
-    recogniser.unconfirm(pass_id)
+    recogniser.store.remove_pass(before.person_id, pass_id)
     assert recogniser.identify(walk).score == pytest.approx(before.score, abs=1e-6)
 
 
@@ -43,7 +43,7 @@ def test_a_template_cannot_be_walked_over_to_someone_else(recogniser):
 
 @pytest.fixture
 def learner(recogniser):
-    return recogniser.store.add_person("Di", card_only=True, learning=True).id
+    return recogniser.store.add_person("Di", entry="learning").id
 
 
 def test_three_agreeing_walks_enrol_a_member_with_a_card(recogniser, learner):
@@ -63,7 +63,7 @@ def test_a_member_who_borrows_the_card_is_not_learnt_as_its_holder(recogniser, l
 
 
 def test_nothing_is_kept_of_a_member_who_wants_only_a_card(recogniser):
-    member = recogniser.store.add_person("Di", card_only=True).id
+    member = recogniser.store.add_person("Di", entry="card_only").id
     assert recogniser.confirm(member, pass_of(STRANGER, 1)) is None
     assert origins(recogniser, member) == []
 

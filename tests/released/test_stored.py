@@ -13,7 +13,8 @@ from tests.support import invoke, invoke_json
 from treadid import Gallery, core, read_walks
 from treadid.console.credentials import Credentials
 from treadid.datasets.format import load_dataset
-from treadid.gallery.steps import decode_pass, encode_pass, version_of
+from treadid.gallery.personal_data import personal_data
+from treadid.gallery.steps import decode_pass, encode_pass
 from treadid.gallery.store import Store
 from treadid.recordings import read_recording
 from treadid.recordings.native import write_recording
@@ -22,7 +23,15 @@ from treadid.signals import ChannelSet, Plate
 
 
 def expected_of(stored):
-    return json.loads((stored / "expected.json").read_text())
+    return json.loads((stored / "expected.json").read_text(), object_hook=without_has_moments)
+
+
+def without_has_moments(fields):
+    """An exported step now says only its `channels`, which release 0.1 told by this key."""
+    if "has_moments" in fields:
+        fields.setdefault("channels", "six_axis" if fields["has_moments"] else "forces")
+        del fields["has_moments"]
+    return fields
 
 
 STORED, STORED_0_2 = (Path(__file__).with_name(name) for name in ("0.1", "0.2"))
@@ -41,7 +50,7 @@ def assert_same(then, now):
 
 
 def assert_holds_0_1(store):
-    people = summed_loads([store.export_person(person.id) for person in store.people()])
+    people = summed_loads([personal_data(store, person.id) for person in store.people()])
     for person in people:
         del person["events"][:-1]  # those logged since
     assert_same(EXPECTED["people"], people)
@@ -53,7 +62,7 @@ def assert_holds_0_1(store):
 def assert_holds_0_2(store, then):
     """`then` is EXPECTED_0_2, or its `backup`, `site` or `door`."""
     people = store.people()
-    assert_same(then["people"], summed_loads([store.export_person(one.id) for one in people]))
+    assert_same(then["people"], summed_loads([personal_data(store, one.id) for one in people]))
     for person in people:
         assert_same(then["batches"][person.name], [b._asdict() for b in store.batches(person.id)])
     holders = {number: store.cards.holder(number) for number in then["cards"]}
@@ -156,19 +165,18 @@ def test_a_bridge_with_released_firmware_is_understood(stored):
 
 
 @pytest.mark.parametrize(
-    ("change", "version"),
+    "change",
     [
-        ({}, 1),
-        ({"channels": ChannelSet.FORCES}, 1),
-        ({"channels": ChannelSet.FZ_COP}, 2),
-        ({"side_known": False}, 2),
-        ({"seen": (0.25, 1.0), "whole_stance_s": 0.7}, 2),
+        {},
+        {"channels": ChannelSet.FORCES},
+        {"channels": ChannelSet.FZ_COP},
+        {"side_known": False},
+        {"seen": (0.25, 1.0), "whole_stance_s": 0.7},
     ],
 )
-def test_steps_get_the_oldest_format_that_holds_them(change, version):
+def test_stored_steps_keep_what_was_measured(change):
     (walk,) = read_walks(STORED / "walk.tread")
     step = replace(walk.steps[1], **change)
     data = encode_pass(replace(walk, steps=(walk.steps[0], step)))
     read = decode_pass(data).steps[1]
-    assert version_of(data) == version
     assert vars(read) | {"loads": None} == vars(step) | {"loads": None}

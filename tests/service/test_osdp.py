@@ -3,14 +3,13 @@
 import gc
 import json
 import logging
-import time
 from itertools import chain
 
 import osdp
 import pytest
 
 from tests.door.osdp_ends import WRONG_KEY, AccessPanel, CardReader
-from tests.gallery.support import decrypted, read_without_unlocking
+from tests.gallery.support import LONG_AGO, decrypted, read_without_unlocking
 from tests.service.support import ADA, ARMED, BEN, NEWCOMER, STRANGER, switched_on
 from tests.site.postgres import Postgres, sql
 from tests.site.support import Site, sync
@@ -68,9 +67,9 @@ def test_in_line_only_a_card_with_its_own_allowed_walker_reaches_the_panel(start
     rig.store.set_allowed_in(ada, False)
     assert card_then(ADA)["door"] == "not_allowed"
     rig.store.set_allowed_in(ada, True)
-    rig.store.set_ends_at(ada, time.time())
+    rig.store.set_last_day(ada, LONG_AGO)
     assert card_then(ADA)["door"] == "expired"
-    rig.store.set_ends_at(ada, None)
+    rig.store.set_last_day(ada, None)
     health.report("adc", "an ADC does not answer")
     assert card_then(ADA)["door"] == "fault"
     health.report("adc", None)
@@ -122,7 +121,7 @@ def test_a_credential_that_is_not_fetched_in_time_is_withdrawn(start, plug, pati
 def test_without_the_site_s_key_nothing_passes_and_both_ends_are_faults(start, plug, hasty, key):
     reader, panel = plug(CardReader, key=key), plug(AccessPanel, key=key)
     rig = start(reader=reader.table, panel=panel.table, door=PANEL_ONLY)
-    rig.store.cards.add(rig.store.add_person("Cy", card_only=True).id, ADAS_NUMBER)
+    rig.store.cards.add(rig.store.add_person("Cy", entry="card_only").id, ADAS_NUMBER)
     panel.switch_on()
     reader.present(*ADAS_CARD)
     for part in ("reader", "panel"):
@@ -136,7 +135,7 @@ def test_an_unplugged_reader_is_a_fault_and_what_it_saved_up_opens_nothing(
 ):
     reader = plug(CardReader)
     rig = connect(start, reader, door=ARMED)
-    rig.store.cards.add(rig.store.add_person("Cy", card_only=True).id, "0x04123456789012")
+    rig.store.cards.add(rig.store.add_person("Cy", entry="card_only").id, "0x04123456789012")
     reader.close()
     wait_until(lambda: "reader" in rig.service.faults.current())
     assert rig.cross(BEN)["door"] == "opened"
@@ -257,8 +256,10 @@ def test_cards_are_learnt_at_enrolment_and_walks_by_use(start, plug, patient):
     rig.service.enrolling.save(force=False)
     assert rig.store.cards.holder("0x04123456789012").name == "Ben"
 
-    rig.store.cards.remove(rig.store.cards.of(rig.store.named("Ada").id)[0].id)
-    rig.store.cards.add(rig.store.add_person("Cy", card_only=True, learning=True).id, ADAS_NUMBER)
+    rig.store.cards.remove(
+        rig.store.named("Ada").id, rig.store.cards.of(rig.store.named("Ada").id)[0].id
+    )
+    rig.store.cards.add(rig.store.add_person("Cy", entry="learning").id, ADAS_NUMBER)
     for seed in range(3):
         present(rig, reader, ADAS_CARD)
         assert rig.next_message("event")["door"] == "opened"

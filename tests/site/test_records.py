@@ -1,11 +1,10 @@
 """Cards, accounts and end dates across a site."""
 
 import subprocess
-import time
 
 import pytest
 
-from tests.gallery.support import enrol
+from tests.gallery.support import LONG_AGO, enrol
 from tests.site.postgres import sql
 from tests.site.support import sync
 from treadid.site.errors import SiteError
@@ -31,15 +30,15 @@ def test_cards_accounts_and_memberships_travel_and_so_do_their_removals(doors):
     ann = south.named("Ann")
     south.set_ends_at(ann.id, 4e9)
     south.set_card_only(ann.id, True)
-    south.set_consent(ann.id, "form 7")
-    south.accounts.put("Vi", "viewer", "a hash")
+    south.set_consent_note(ann.id, "form 7")
+    south.accounts.add("Vi", "viewer", "a hash")
     sync(south, north)
     assert (holder(north), holder(south)) == ("Ann", "Ann")
     assert north.named("Ann") == south.named("Ann") != ann
     assert north.cards.panel_number(ann.id) == south.cards.panel_number(ann.id)
     assert north.accounts.all() == south.accounts.all() != []
     north.accounts.remove("Vi")
-    north.cards.remove(north.cards.of(ann.id)[0].id)
+    north.cards.remove(ann.id, north.cards.of(ann.id)[0].id)
     sync(north, south)
     assert (holder(south), south.accounts.all()) == (None, [])
 
@@ -58,7 +57,7 @@ def test_a_stale_door_cannot_bring_back_a_card_or_move_an_end_date(site, doors):
     ann = north.named("Ann")
     north.set_ends_at(ann.id, 5e9)
     sync(north, south)
-    north.cards.remove(north.cards.of(ann.id)[0].id)
+    north.cards.remove(ann.id, north.cards.of(ann.id)[0].id)
     north.set_ends_at(ann.id, 4e9)
     sync(north)
     south.db.run("DELETE FROM site")  # as `site leave` does
@@ -76,7 +75,7 @@ def test_one_card_given_to_two_people_at_two_doors_names_nobody(doors):
 
 def test_an_end_date_is_no_bar_at_a_door_that_knows_end_dates(doors):
     north, south = doors
-    north.set_ends_at(north.named("Ann").id, time.time() - 1)
+    north.set_last_day(north.named("Ann").id, LONG_AGO)
     sync(north, south, north)
     assert [(d.named("Ann").has_ended(), d.named("Ann").allowed_in) for d in doors] == [
         (True, True)
@@ -87,7 +86,7 @@ def test_the_server_holds_no_card_or_account_and_forgets_them_with_the_person(
     site, postgres, doors
 ):
     north, _ = doors
-    north.accounts.put("Vivian", "viewer", "a hash")
+    north.accounts.add("Vivian", "viewer", "a hash")
     sync(north)
     dump = subprocess.check_output([postgres.programs / "pg_dump", site.url], text=True)
     (digest,) = north.db.rows("SELECT digest FROM cards")[0]

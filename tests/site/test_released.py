@@ -3,18 +3,18 @@
 import re
 import shutil
 import subprocess
-import time
 from dataclasses import replace
 
 import pytest
 
-from tests.gallery.support import names, noise_pass
+from tests.gallery.support import LONG_AGO, names, noise_pass
 from tests.released.summary import as_far_as, summed_loads
 from tests.released.test_stored import EXPECTED, STORED
 from tests.site.postgres import sql
 from tests.site.support import sync
 from tests.support import invoke_json
 from treadid.gait.step import Pass
+from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
 from treadid.signals import ChannelSet
 from treadid.site import admin
@@ -42,7 +42,7 @@ def test_a_new_door_gets_all_of_the_dump(owner, home, upgraded):
     invoke_json("site", "join", admin.add_door(owner, "south"), *KEY)
     expected = [{**person, "events": []} for person in EXPECTED["people"]]
     with Store.open(home) as store:
-        people = summed_loads([store.export_person(person.id) for person in store.people()])
+        people = summed_loads([personal_data(store, person.id) for person in store.people()])
     assert as_far_as(expected, people) == expected
     logged = [(event["kind"], event["person"]) for event in invoke_json("site", "events")]
     assert logged == [("walk", name) for name in (None, "Suspended", "Barred", "Zoë")]
@@ -66,7 +66,7 @@ def test_an_old_door_and_a_new_one_work_together_until_the_old_one_is_upgraded(
         on_cells = (replace(step, channels=ChannelSet.FZ_COP) for step in noise_pass(1).steps)
         new.add_passes(zoe.id, [Pass(tuple(on_cells))])
         new.cards.add(zoe.id, "13900673")
-        new.set_ends_at(zoe.id, time.time() - 1)
+        new.set_last_day(zoe.id, LONG_AGO)
         new.rename(zoe.id, "Zoe")
         sync(new)
         assert "treadid site upgrade" in invoke_json("site", "status")[0]["fault"]

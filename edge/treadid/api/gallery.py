@@ -11,10 +11,9 @@ from typing import Self
 
 from treadid.api.walks import PathLike, Walks, outcomes_of
 from treadid.decision import Decision
-from treadid.errors import GalleryError
+from treadid.gallery import cards
 from treadid.gallery.audit import acting_as, system_user
 from treadid.gallery.names import clean_consent, clean_name
-from treadid.gallery.store import DEFAULT_CONSENT
 from treadid.recognition.enrolment import Enrolment
 from treadid.recognition.gathering import gather_live, gather_recorded
 from treadid.recognition.recogniser import Recogniser
@@ -28,6 +27,8 @@ class Card:
 
     id: str
     added: datetime
+    label: str | None = None
+    last_used: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Gallery:
         self,
         name: str,
         *walks: Walks,
-        consent: str = DEFAULT_CONSENT,
+        consent: str | None = None,
         force: bool = False,
         one_step: bool = False,
     ) -> Enrolment:
@@ -92,7 +93,7 @@ class Gallery:
         walks: Walks,
         *,
         passes: int | None = None,
-        consent: str = DEFAULT_CONSENT,
+        consent: str | None = None,
         force: bool = False,
         one_step: bool = False,
         tell: Callable[[str], object] = _log.info,
@@ -101,7 +102,8 @@ class Gallery:
 
         `tell` is given a line of advice after each walk.
         """
-        name, consent = clean_name(name), clean_consent(consent)  # before anyone walks
+        # Checked before anyone walks.
+        name, consent = clean_name(name), None if consent is None else clean_consent(consent)
         self._warn_of_model()
         walked = gather_live(self._recogniser, name, outcomes_of(walks), passes, one_step, tell)
         with _audited():
@@ -143,26 +145,20 @@ class Gallery:
 
     def cards(self, name: str) -> list[Card]:
         """Return a person's cards, oldest first."""
-        return [
-            Card(card.id, _time(card.added_at)) for card in self._store.cards.of(self._id(name))
-        ]
+        return list(map(_card, self._store.cards.of(self._id(name))))
 
-    def add_card(self, name: str, number: str | int) -> Card:
+    def add_card(self, name: str, number: str | int, label: str | None = None) -> Card:
         """Give a person a card, such as "212:7041", "0xD41B81" or 13900673."""
         with _audited():
-            card = self._store.cards.add(self._id(name), str(number))
-        return Card(card.id, _time(card.added_at))
+            return _card(self._store.cards.add(self._id(name), str(number), label))
 
     def remove_card(self, name: str, card: Card | str | int) -> None:
         """Take away one of a person's `cards`, or the card with this number."""
-        with _audited(), self._store.transaction():
-            meant = (
-                [card.id] if isinstance(card, Card) else self._store.cards.with_number(str(card))
-            )
-            if not (held := [own.id for own in self.cards(name) if own.id in meant]):
-                raise GalleryError(f"{name} has no such card")
-            for card_id in held:
-                self._store.cards.remove(card_id)
+        with _audited():
+            if isinstance(card, Card):
+                self._store.cards.remove(self._id(name), card.id)
+            else:
+                self._store.cards.remove_number(str(card), self._id(name))
 
     def batches(self, name: str) -> list[Batch]:
         """Return a person's passes as they were added, oldest first."""
@@ -196,6 +192,16 @@ class Gallery:
             Event(time=_time(event.time), **{field: getattr(event, field) for field in copied})
             for event in logged
         ]
+
+    def withdraw_consent(self, name: str) -> None:
+        """Erase a person's walks and learn no more of them. Their card alone then opens the door."""
+        with _audited():
+            self._store.withdraw_consent(self._id(name))
+
+    def merge(self, duplicate: str, into: str) -> None:
+        """Make two entries of one person into one, which has the cards, passes and events of both."""
+        with _audited():
+            self._store.merge_people(self._id(duplicate), self._id(into))
 
     def forget(self, name: str) -> None:
         """Erase everything about a person, for good."""
@@ -234,6 +240,11 @@ def _name_of(walks: Walks, number: int) -> str:
     if isinstance(walks, str | os.PathLike):
         return os.fspath(walks)
     return getattr(walks, "name", f"walk {number}")
+
+
+def _card(card: cards.Card) -> Card:
+    last_used = None if card.used_at is None else _time(card.used_at)
+    return Card(card.id, _time(card.added_at), card.label, last_used)
 
 
 def _time(seconds: float) -> datetime:

@@ -16,7 +16,7 @@ from treadid.cli.passphrase import get_passphrase, passphrase_option
 @home_option
 @json_option
 def backup(destination: str, passphrase_file: Path | None, home: Path, as_json: bool) -> None:
-    """Write the gallery, log, model and settings to one encrypted file.
+    """Write the gallery, log, model, settings and their key files to one encrypted file.
 
     DESTINATION is a new file, or a folder to put a dated one in. The backup needs its passphrase
     alone, not the gallery's key. The door may keep running.
@@ -43,6 +43,8 @@ def backup(destination: str, passphrase_file: Path | None, home: Path, as_json: 
             summary = write_backup(store, path, passphrase)
         if is_unmounted(path.parent):
             note(f"No disk is mounted at {path.parent}: the backup is on the system's own.")
+    for file in summary.missing_files:
+        note(f"The backup lacks what could not be read: {file}")
     if as_json:
         print_json({"file": str(path), **asdict(summary)})
     else:

@@ -59,7 +59,10 @@ def add_operator(name: str, role: Role, home: Path, as_json: bool) -> None:
 def list_operators(home: Path, as_json: bool) -> None:
     """List the operators' names and roles."""
     with Store.open(home) as store:
-        rows = [(each.name, each.role) for each in Credentials(store).operators()]
+        operators = Credentials(store).operators()
+    for name in (each.name for each in operators if each.password is None):
+        note(f"The password of {name} cannot be read. Set a new one: treadid console password NAME")
+    rows = [(each.name, each.role) for each in operators]
     none = "Nobody can log in. `treadid console password` makes the first administrator."
     _list(as_json, ("name", "role"), rows, none)
 

@@ -13,7 +13,6 @@ from treadid.cli.recognising import open_recogniser, warn_of_model
 from treadid.errors import DuplicateWalker
 from treadid.gait.step import Pass
 from treadid.gallery.names import clean_consent, clean_name
-from treadid.gallery.store import DEFAULT_CONSENT
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
 from treadid.recognition.gathering import gather_live, gather_recorded
 from treadid.recognition.recogniser import Recogniser
@@ -31,7 +30,7 @@ from treadid.recordings import ReadOptions, distinct
     metavar="N",
     help="With --source, stop after N passes rather than when there are enough.",
 )
-@click.option("--consent", default=DEFAULT_CONSENT, show_default=True, help="How they agreed.")
+@click.option("--consent", metavar="TEXT", help="How they agreed. It is added to any earlier note.")
 @click.option("--force", is_flag=True, help="Enrol even if it seems to be someone else.")
 @click.option("--one-step", is_flag=True, help="Take lone steps too, for a site with one plate.")
 @read_options
@@ -42,7 +41,7 @@ def enroll(
     files: tuple[str, ...],
     source: str | None,
     wanted: int | None,
-    consent: str,
+    consent: str | None,
     force: bool,
     one_step: bool,
     options: ReadOptions,
@@ -54,7 +53,7 @@ def enroll(
         raise click.UsageError("Give either recordings or --source.")
     if wanted and not source:
         raise click.UsageError("--passes goes with --source.")
-    name, consent = clean_name(name), clean_consent(consent)
+    name, consent = clean_name(name), None if consent is None else clean_consent(consent)
     with open_recogniser(home) as recogniser:
         warn_of_model(recogniser.scorer)
         labels = None

@@ -17,7 +17,7 @@ COMMANDS = {
         "identify": "Say who walked in recordings.",
         "verify": "Check a claimed identity against a recording.",
         "run": "Identify live, and run the door and its console.",
-        "people": "List, rename, suspend, export or forget people.",
+        "people": "List, import, change, export or forget people.",
     },
     "Set up plates": {
         "init": "Write a commented settings file.",
@@ -30,6 +30,7 @@ COMMANDS = {
         "console": "Set the console's password and API tokens.",
         "backup": "Write an encrypted backup.",
         "restore": "Restore a backup.",
+        "clock": "Show the time that the door goes by, or confirm a jump.",
         "adapt": "Fit the scoring to this site's gallery.",
         "model": "Show or change the model.",
         "site": "Share one gallery between doors.",

@@ -1,16 +1,15 @@
 """`treadid people`."""
 
 import json
-import sys
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from treadid.cli import people_members
+from treadid.cli import people_import, people_members
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note, print_json, print_table
-from treadid.cli.people_lines import numbered, person_line, print_dated, report, status
+from treadid.cli.people_lines import confirm, numbered, person_line, print_dated, report, status
 from treadid.files import write_atomically
 from treadid.gallery.records import Person
 from treadid.gallery.store import Store
@@ -21,7 +20,7 @@ def people() -> None:
     """List, import, change or forget people. A running service follows at once."""
 
 
-for command in people_members.COMMANDS:
+for command in (*people_members.COMMANDS, people_import.import_list):
     people.add_command(command)
 
 
@@ -31,13 +30,17 @@ for command in people_members.COMMANDS:
 def list_people(home: Path, as_json: bool) -> None:
     """Show who is enrolled."""
     with Store.open(home) as store:
-        everyone = store.people()
+        everyone, now = store.people(), store.clock.now()
         for person in everyone if as_json else ():
             panel_number = store.cards.panel_number_text(person.id)
             print_json(person_line(person) | {"panel_number": panel_number})
     if everyone and not as_json:
-        columns = ["Person", "Passes", "Enrolled", "Status", "Consent"]
-        print_table(columns, map(_row, everyone))
+        first = ["Person", "ID"] if any(person.member_id for person in everyone) else ["Person"]
+        rows = (
+            [person.name, person.member_id or ""][: len(first)] + _row(person, now)
+            for person in everyone
+        )
+        print_table([*first, "Passes", "Enrolled", "Status", "Consent"], rows)
     elif not as_json:
         note("Nobody is enrolled yet. Add someone with: treadid enroll NAME FILE...")
 
@@ -80,14 +83,17 @@ def bar(name: str, undo: bool, home: Path, as_json: bool) -> None:
 @people.command()
 @click.argument("name")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--this-door-only", is_flag=True, help="Leave out a site's other doors' events.")
 @home_option
 @json_option
-def export(name: str, out: Path, home: Path, as_json: bool) -> None:
-    """Write all that is held about a person as JSON, unencrypted."""
+def export(name: str, out: Path, this_door_only: bool, home: Path, as_json: bool) -> None:
+    """Write all that is held about a person as JSON, unencrypted, for your eyes only."""
+    from treadid.site.export import export_person
+
     with Store.open(home) as store:
         person = store.named(name)
-        personal_data = store.export_person(person.id)
-    with write_atomically(out) as file:
+        personal_data = export_person(store, person.id, this_door_only)
+    with write_atomically(out, private=True) as file:
         file.write(json.dumps(personal_data).encode())
     report(person, f"Wrote {out} with the data of", as_json)
 
@@ -101,13 +107,27 @@ def forget(name: str, yes: bool, home: Path, as_json: bool) -> None:
     """Erase a person's name, cards, steps and events, for good."""
     with Store.open(home) as store:
         person = store.named(name)
-        if not yes:
-            if not sys.stdin.isatty():
-                raise click.UsageError("Forgetting cannot be undone: add --yes to go ahead.")
-            question = f"Forget {person.name}? No backup can bring them back"
-            click.confirm(question, abort=True, err=True)
+        confirm(f"Forget {person.name}? No backup can bring them back", "Forgetting", yes)
         store.forget(person.id)
     report(person, "Forgot", as_json)
+
+
+@people.command()
+@click.argument("duplicate")
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@home_option
+@json_option
+def merge(duplicate: str, name: str, yes: bool, home: Path, as_json: bool) -> None:
+    """Make two entries of one person into one.
+
+    NAME gets the cards, passes and events of DUPLICATE, which then goes. Of two bars, suspensions,
+    end dates or consents, the stricter stands.
+    """
+    with Store.open(home) as store:
+        goes, stays = store.named(duplicate), store.named(name)
+        confirm(f"Are {goes.name} and {stays.name} one person?", "Merging", yes)
+        report(store.merge_people(goes.id, stays.id), f"Merged {goes.name} into", as_json)
 
 
 @people.command()
@@ -144,6 +164,6 @@ def audit(name: str | None, limit: int, home: Path, as_json: bool) -> None:
     print_dated(lines, as_json, "Nothing has been changed yet.")
 
 
-def _row(person: Person) -> list[object]:
+def _row(person: Person, now: float) -> list[object]:
     enrolled = datetime.fromtimestamp(person.enrolled_at).date()
-    return [person.name, person.passes, enrolled, status(person), person.consent]
+    return [person.passes, enrolled, status(person, now), person.consent]

@@ -1,18 +1,16 @@
 """The `treadid people` commands for cards and membership."""
 
 import sys
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO
 
 import click
 
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import counted, note, print_json
-from treadid.cli.people_lines import numbered, print_dated, report
-from treadid.gallery.records import end_of
-from treadid.gallery.store import DEFAULT_CONSENT, Store
+from treadid.cli.output import counted, note
+from treadid.cli.people_lines import confirm, numbered, print_dated, report
+from treadid.gallery.records import Entry
+from treadid.gallery.store import Store
 
 learn_option = click.option(
     "--learn", is_flag=True, help="They agreed to be enrolled by their first walks with the card."
@@ -22,13 +20,19 @@ learn_option = click.option(
 @click.command()
 @click.argument("name")
 @learn_option
-@click.option("--consent", default=DEFAULT_CONSENT, show_default=True, help="How they agreed.")
+@click.option("--consent", metavar="TEXT", help="How they agreed.")
+@click.option("--id", "member_id", help="The site's own ID for them, as a members' list has it.")
 @home_option
 @json_option
-def add(name: str, learn: bool, consent: str, home: Path, as_json: bool) -> None:
+def add(
+    name: str, learn: bool, consent: str | None, member_id: str | None, home: Path, as_json: bool
+) -> None:
     """Add a card-only member. `treadid enroll` adds someone by their walk."""
-    with Store.open(home) as store:
-        report(store.add_person(name, consent, card_only=True, learning=learn), "Added", as_json)
+    with Store.open(home) as store, store.transaction():
+        person = store.add_person(name, consent, "learning" if learn else "card_only")
+        if member_id is not None:
+            person = store.set_member_id(person.id, member_id)
+    report(person, "Added", as_json)
     note("Give them a card with: treadid people card NAME --add")
 
 
@@ -36,25 +40,47 @@ def add(name: str, learn: bool, consent: str, home: Path, as_json: bool) -> None
 @click.argument("name")
 @click.option("--add", "adding", is_flag=True, help="Read a card's number from a prompt or stdin.")
 @click.option("--remove", "number", type=click.IntRange(1), help="Take away the card listed so.")
+@click.option("--label", help="What to call the card that is added, or that they already have.")
 @home_option
 @json_option
-def card(name: str, adding: bool, number: int | None, home: Path, as_json: bool) -> None:
+def card(
+    name: str, adding: bool, number: int | None, label: str | None, home: Path, as_json: bool
+) -> None:
     """Show, add or remove a person's cards.
 
     A card's number is never an argument, which the shell's history would keep. Type it, or show
     the card to a USB reader.
     """
+    if label is not None and not adding:
+        raise click.UsageError("--label goes with --add.")
     with Store.open(home) as store:
         person = store.named(name)
         typed = _read_card() if adding else None
         with store.transaction():
             if number is not None:
-                store.cards.remove(numbered(store.cards.of(person.id), number, "card").id)
+                store.cards.remove(
+                    person.id, numbered(store.cards.of(person.id), number, "card").id
+                )
             if typed is not None:
-                store.cards.add(person.id, typed)
+                store.cards.add(person.id, typed, label)
         cards = store.cards.of(person.id)
-    lines = [{"card": place, "time": one.added_at} for place, one in enumerate(cards, 1)]
+    lines = [
+        {"card": place, "label": one.label, "time": one.added_at, "last_used": one.used_at}
+        for place, one in enumerate(cards, 1)
+    ]
     print_dated(lines, as_json, f"{person.name} has no card.")
+    if adding and len(cards) > 1:
+        note(f"All {len(cards)} cards open the door. --remove takes a lost one away.")
+
+
+@click.command("remove-card")
+@home_option
+@json_option
+def remove_card(home: Path, as_json: bool) -> None:
+    """Take a card from whoever has it, by its number from a prompt or stdin."""
+    with Store.open(home) as store:
+        for person in store.cards.remove_number(_read_card()):
+            report(person, "Took the card from", as_json)
 
 
 @click.command("card-only")
@@ -64,10 +90,58 @@ def card(name: str, adding: bool, number: int | None, home: Path, as_json: bool)
 @home_option
 @json_option
 def card_only(name: str, learn: bool, undo: bool, home: Path, as_json: bool) -> None:
-    """Let a person's card open the door without their walk."""
+    """Let a person's card open the door without their walk.
+
+    For someone whose walk is still being learnt, this withdraws their consent.
+    """
+    entry: Entry = "walk" if undo else "learning" if learn else "card_only"
     with Store.open(home) as store:
-        person = store.set_card_only(store.named(name).id, not undo, learn)
+        person = store.set_entry(store.named(name).id, entry)
     report(person, "A walk is needed for" if undo else "A card is enough for", as_json)
+    if entry == "card_only" and person.passes:
+        note(
+            "Their walks are kept. If they no longer agree: treadid people consent NAME --withdraw"
+        )
+
+
+@click.command()
+@click.argument("name")
+@click.argument("text", required=False)
+@click.option("--withdraw", is_flag=True, help="Erase their walks, and learn no more of them.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@home_option
+@json_option
+def consent(
+    name: str, text: str | None, withdraw: bool, yes: bool, home: Path, as_json: bool
+) -> None:
+    """Note how a person agreed to be recognised by their walk, or that they no longer do.
+
+    After a withdrawal their card alone opens the door.
+    """
+    if (text is None) != withdraw:
+        raise click.UsageError("Give either the TEXT of how they agreed, or --withdraw.")
+    with Store.open(home) as store:
+        person = store.named(name)
+        if text is not None:
+            return report(store.give_consent(person.id, text), "Noted the consent of", as_json)
+        passes = counted(person.passes, "pass", "passes")
+        confirm(f"Erase the {passes} of {person.name}?", "Erasing walks", yes or not person.passes)
+        report(store.withdraw_consent(person.id), f"Erased {passes}. A card is enough for", as_json)
+
+
+@click.command("id")
+@click.argument("name")
+@click.argument("member_id", metavar="ID", required=False)
+@click.option("--undo", is_flag=True, help="Remove the ID.")
+@home_option
+@json_option
+def set_id(name: str, member_id: str | None, undo: bool, home: Path, as_json: bool) -> None:
+    """Set the site's own ID for a person, by which a members' list finds them."""
+    if (member_id is None) != undo:
+        raise click.UsageError("Give either an ID or --undo.")
+    with Store.open(home) as store:
+        person = store.set_member_id(store.named(name).id, member_id)
+    report(person, "No ID for" if undo else f"{person.member_id} is the ID of", as_json)
 
 
 @click.command()
@@ -81,50 +155,8 @@ def end(name: str, last_day: datetime | None, undo: bool, home: Path, as_json: b
     if (last_day is None) != undo:
         raise click.UsageError("Give either a date or --undo.")
     with Store.open(home) as store:
-        ends_at = None if last_day is None else end_of(last_day.date())
-        person = store.set_ends_at(store.named(name).id, ends_at)
+        person = store.set_last_day(store.named(name).id, last_day.date() if last_day else None)
     report(person, "No end date for" if undo else f"{person.last_day} is the last day of", as_json)
-
-
-@click.command("import")
-@click.argument("file", type=click.File("rb"))
-@click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
-@home_option
-@json_option
-def import_list(file: BinaryIO, dry_run: bool, home: Path, as_json: bool) -> None:
-    """Add or update members from a CSV file or an .xlsx workbook.
-
-    Its columns are name, card, end date and consent (yes or no); only the first is needed. New
-    members are card-only, and those who consent are enrolled by their first walks.
-    """
-    from rich.console import Console
-
-    from treadid.gallery.importing import import_members
-    from treadid.gallery.members_list import MAX_LIST_BYTES
-
-    content = file.read(MAX_LIST_BYTES + 1)
-    with Store.open(home) as store, Console(stderr=True).status("Reading the list") as status:
-        done = import_members(
-            store,
-            content,
-            file.name,
-            dry_run,
-            progress=lambda count, total: status.update(f"Member {count:,} of {total:,}"),
-        )
-    if as_json:
-        for refused in done.refused:
-            print_json(refused._asdict())
-        print_json(asdict(done) | {"refused": len(done.refused), "dry_run": dry_run})
-        return
-    for row, reason in done.refused:
-        click.echo(f"Row {row} is refused: {reason}.")
-    if done.ignored_columns:
-        note(f"Columns that were not read: {', '.join(done.ignored_columns)}.")
-    click.echo(
-        f"{'A dry run, which changed nothing. ' * dry_run}"
-        f"{counted(done.added, 'member', 'members')} added, {done.updated:,} updated, "
-        f"{done.unchanged:,} unchanged; {counted(len(done.refused), 'row', 'rows')} refused."
-    )
 
 
 def _read_card() -> str:
@@ -133,4 +165,4 @@ def _read_card() -> str:
     return sys.stdin.readline()
 
 
-COMMANDS = (add, card, card_only, end, import_list)
+COMMANDS = (add, card, remove_card, card_only, consent, set_id, end)

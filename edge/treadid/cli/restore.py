@@ -36,8 +36,8 @@ def restore(
 ) -> None:
     """Restore a backup.
 
-    An empty gallery gets everything: people, log, model and settings. One in use gains the people
-    and events that it lacks. Nobody who was forgotten comes back.
+    An empty gallery gets everything: people, log, model, settings and their key files. One in use
+    gains the people and events that it lacks. No later decision is undone.
     """
     if file is None and not confirm:
         raise click.UsageError("Give the FILE to restore, or --confirm.")
@@ -76,8 +76,10 @@ def _restore(file: Path, start_afresh: bool, passphrase: str, home: Path, as_jso
         )
     if done.whole_device:
         note(
-            "The model and any settings were restored too. Restart `treadid run` if it is running."
+            "The model, settings and key files were restored too. Restart `treadid run` if it is running."
         )
+    for left_out in done.files_left_out:
+        note(f"Not restored: {left_out}. Clear the way, and restore again.")
     if done.unconfirmed:
         note(
             f"The backup is {_age(done.written_at)} old. Anyone forgotten, barred or suspended "

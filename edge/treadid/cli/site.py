@@ -56,11 +56,15 @@ def create(url: str, key_file: Path, as_json: bool) -> None:
 @url_argument
 @json_option
 def upgrade(url: str, as_json: bool) -> None:
-    """Let a site share all that this treadid can. Older doors go on working."""
+    """Move a site to this treadid's schema. It then refuses doors that are not upgraded."""
     from treadid.site.admin import upgrade_site
 
     changed = upgrade_site(url)
-    text = "Upgraded the site." if changed else "The site is up to date."
+    text = (
+        "Upgraded the site. Now upgrade treadid on every door."
+        if changed
+        else "The site is up to date."
+    )
     _report(as_json, {"upgraded": changed}, text)
 
 
@@ -244,8 +248,6 @@ def _sync(store: "Store", as_json: bool) -> None:
 
     with Console(stderr=True).status(progress()) as spinner, Link(store) as link:
         renamed = link.sync_naming_changes(between_steps=lambda: spinner.update(progress()))
-        if fault := link.roll_call().fault:
-            note(f"Warning: {fault}")
     for before, now in renamed:
         note(f"At the site, {before} is called {now}.")
     door, people = link.membership.door, store.count_people()

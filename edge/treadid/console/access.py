@@ -94,7 +94,7 @@ class Access:
             message = "no password is set. On the device, run: treadid console password"
             raise Refusal(401, "no_password", message)
         operator = await _ask_gallery(lambda: self.credentials.operator(name))
-        password = operator.password if operator else DECOY
+        password = (operator and operator.password) or DECOY
         async with self._hashing:
             if not await asyncio.to_thread(password.matches, typed) or operator is None:
                 raise Refusal(401, "wrong_password", "that name and password do not go together")

@@ -34,11 +34,12 @@ class Credential(BaseModel):
     version: Literal[1] = 1
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str) -> Self | None:
+        """Return None for what is damaged or from a newer treadid. It then lets nobody in."""
         try:
             return cls.model_validate_json(text)
         except ValidationError:
-            raise TreadidError("a newer treadid stored these credentials. Upgrade it") from None
+            return None
 
 
 class Password(Credential):
@@ -58,7 +59,7 @@ class Password(Credential):
         return cls(salt=salt, digest=_stretch(password, salt))
 
     def matches(self, password: str) -> bool:
-        return hmac.compare_digest(self.digest, _stretch(password, self.salt))
+        return hmac.compare_digest(self.digest.encode(), _stretch(password, self.salt).encode())
 
 
 # Checked in place of an unknown operator's, so that the delay does not tell which names exist.
@@ -75,7 +76,7 @@ class Operator(NamedTuple):
     id: str
     name: str
     role: Role
-    password: Password
+    password: Password | None  # None until a password that cannot be read is set anew
 
     @classmethod
     def of(cls, account: Account) -> "Operator":
@@ -106,31 +107,33 @@ class Credentials:
         with self._store.transaction():
             if _is_first(name) or self.operator(name):
                 raise TreadidError(f"the name {name!r} is taken. Choose another")
-            return Operator.of(self._store.accounts.put(name, role, password.model_dump_json()))
+            return Operator.of(self._store.accounts.add(name, role, password.model_dump_json()))
 
     def set_password(self, password: str | Password, name: str = FIRST_OPERATOR) -> None:
         """Hashing is slow, so a caller inside a transaction brings a Password."""
         chosen = Password.choose(password) if isinstance(password, str) else password
         with self._store.transaction():
             if _is_first(name):
+                self._store.secrets.revoke(PASSWORD_KEY)
                 self._store.secrets.set(PASSWORD_KEY, chosen.model_dump_json())
                 self._store.audit.record("password_set", FIRST_OPERATOR)
             else:
-                self._store.accounts.put(name, self.existing(name).role, chosen.model_dump_json())
+                self._store.accounts.set_password(
+                    self.existing(name).name, chosen.model_dump_json()
+                )
 
     def set_role(self, name: str, role: Role) -> None:
         with self._store.transaction():
             operator = self.existing(name)
-            if operator.role == role:
-                return
-            if operator.local:
+            if not operator.local:
+                self._store.accounts.set_role(name, role)
+            elif role != operator.role:
                 raise TreadidError(f"{FIRST_OPERATOR} is always an administrator, or is removed")
-            self._store.accounts.put(name, role, operator.password.model_dump_json())
 
     def remove_operator(self, name: str) -> None:
         with self._store.transaction():
             if self.existing(name).local:
-                self._store.secrets.delete(PASSWORD_KEY)
+                self._store.secrets.revoke(PASSWORD_KEY)
                 self._store.audit.record("account_removed", FIRST_OPERATOR)
             else:
                 self._store.accounts.remove(name)
@@ -143,7 +146,7 @@ class Credentials:
     def tokens(self) -> dict[str, Token]:
         """Return the tokens by their keys in the store, oldest first."""
         stored = self._store.secrets.starting_with(TOKEN_PREFIX)
-        tokens = {key: Token.parse(text) for key, text in stored.items()}
+        tokens = {key: token for key, text in stored.items() if (token := Token.parse(text))}
         return dict(sorted(tokens.items(), key=lambda item: item[1].created))
 
     def add_token(self, name: str, scope: Scope) -> str:
@@ -160,7 +163,7 @@ class Credentials:
         with self._store.transaction():
             if (key := self._key_of(name)) is None:
                 raise TreadidError(f"no token is called {name!r}. Run: treadid console token list")
-            self._store.secrets.delete(key)
+            self._store.secrets.revoke(key)
             self._store.audit.record("token_removed", clean_name(name))
 
     def token(self, secret: str) -> Token | None:

@@ -1,13 +1,13 @@
 """The console's operators. What a password hash holds is the console's business."""
 
-import time
 import uuid
 from typing import Literal, NamedTuple
 
 from treadid.errors import GalleryError
-from treadid.gallery import ledger, outbox
 from treadid.gallery.audit import AuditLog
+from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
+from treadid.gallery.merge import Facts
 from treadid.gallery.names import clean_name, name_key
 
 Role = Literal["viewer", "administrator"]
@@ -22,9 +22,11 @@ class Account(NamedTuple):
 
 
 class Accounts:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, facts: Facts, audit: AuditLog, clock: Clock) -> None:
         self._db = db
-        self._audit = AuditLog(db)
+        self._facts = facts
+        self._audit = audit
+        self._clock = clock
 
     def all(self) -> list[Account]:
         """Return the accounts by name. Of namesakes, made at two doors, the older one counts."""
@@ -35,35 +37,50 @@ class Accounts:
         namesakes = self._called(name)
         return namesakes[-1] if namesakes else None
 
-    def put(self, name: str, role: Role, password_hash: str) -> Account:
-        """Add an account, or change the role and password of the one with that name."""
+    def add(self, name: str, role: Role, password_hash: str) -> Account:
+        now = self._clock.now()
+        account = Account(str(uuid.uuid4()), clean_name(name), role, password_hash, now)
         with self._db.writing():
-            if earlier := self.find(name):
-                account = earlier._replace(role=role, password_hash=password_hash)
-            else:
-                account = Account(
-                    str(uuid.uuid4()), clean_name(name), role, password_hash, time.time()
-                )
-            self._db.run("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?, ?)", *account)
-            outbox.queue_record(self._db, "account", account.id)
-            action = "account_changed" if earlier else "account_added"
-            self._audit.record(action, f"{account.name}, {role}")
+            if self.find(name):
+                raise GalleryError(f"the name {name!r} is taken. Choose another")
+            described = {"name": account.name, "added_at": now}
+            self._facts.decide(account.id, account=described, role=role, password=password_hash)
+            self._audit.record("account_added", f"{account.name}, {role}")
         return account
+
+    def set_role(self, name: str, role: Role) -> None:
+        with self._db.writing():
+            namesakes = self._existing(name)
+            for account in namesakes:
+                self._facts.decide(account.id, role=role)
+            self._audit.record("account_changed", f"{namesakes[-1].name}, {role}")
+
+    def set_password(self, name: str, password_hash: str) -> None:
+        with self._db.writing():
+            account = self._existing(name)[-1]
+            self._facts.decide(account.id, password=password_hash)
+            self._audit.record("password_set", account.name)
 
     def remove(self, name: str) -> None:
         with self._db.writing():
-            if not (namesakes := self._called(name)):
-                raise GalleryError(f"no account is called {name!r}. Check the name")
+            namesakes = self._existing(name)
             for account in namesakes:
-                self._db.run("DELETE FROM accounts WHERE id = ?", account.id)
-                ledger.note_removal(self._db, account.id)
-                outbox.queue_record(self._db, "account", account.id)
+                self._facts.decide(account.id, forgotten=True)
             self._audit.record("account_removed", namesakes[-1].name)
+
+    def _existing(self, name: str) -> list[Account]:
+        if not (namesakes := self._called(name)):
+            raise GalleryError(f"no account is called {name!r}. Check the name")
+        return namesakes
 
     def _called(self, name: str) -> list[Account]:
         key = name_key(" ".join(name.split()))
         return [account for account in self._newest_first() if name_key(account.name) == key]
 
     def _newest_first(self) -> list[Account]:
-        rows = self._db.rows("SELECT * FROM accounts ORDER BY added_at DESC, id")
+        # A shared ledger can tell of the role of an account that belongs to another gallery.
+        rows = self._db.rows(
+            """SELECT id, name, role, password, added_at FROM accounts
+               WHERE name NOTNULL AND role NOTNULL AND password NOTNULL ORDER BY added_at DESC, id"""
+        )
         return list(map(Account._make, rows))

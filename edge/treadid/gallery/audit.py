@@ -1,18 +1,17 @@
 """Who changed what. Each change writes its own entry, in its own transaction."""
 
 import getpass
-import json
 import os
-import time
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
-
-Via = Literal["console", "api", "command", "python", "door"]
+from treadid.gallery.facts import Via
+from treadid.gallery.sealing import seal, unseal
 
 _actor: ContextVar[tuple[str, Via] | None] = ContextVar("actor", default=None)
 
@@ -27,6 +26,10 @@ def acting_as(actor: str, via: Via) -> Iterator[None]:
         _actor.reset(token)
 
 
+def current_actor() -> tuple[str, Via]:
+    return _actor.get() or (system_user(), "command")
+
+
 def system_user() -> str:
     try:
         return os.environ.get("SUDO_USER") or getpass.getuser()
@@ -36,6 +39,7 @@ def system_user() -> str:
 
 class AuditEntry(NamedTuple):
     number: int  # rises as entries are written; for paging
+    id: str
     time: float
     actor: str
     via: Via
@@ -46,21 +50,33 @@ class AuditEntry(NamedTuple):
 
 
 class AuditLog:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, clock: Clock) -> None:
         self._db = db
+        self._clock = clock
 
     def record(self, action: str, detail: str = "", person_id: str | None = None) -> None:
         """Note an act. If `detail` tells of a person, name them, so that it goes when they do."""
-        actor, via = _actor.get() or (system_user(), "command")
-        entry = {"id": str(uuid.uuid4()), "time": time.time(), "actor": actor, "via": via}
-        self._db.insert(
-            "audit", entry | {"action": action, "person_id": person_id, "detail": detail or None}
-        )
+        actor, via = current_actor()
+        entry_id, now = str(uuid.uuid4()), self._clock.now()
+        self.add(AuditEntry(0, entry_id, now, actor, via, action, person_id, None, detail))
 
     def record_unless_routine(self, action: str, detail: str, person_id: str | None) -> None:
         """Leave out what the door does after every card: the event log has that."""
-        if (actor := _actor.get()) is None or actor[1] != "door":
+        if current_actor()[1] != "door":
             self.record(action, detail, person_id)
+
+    def add(self, entry: AuditEntry) -> None:
+        """Write an entry, such as a backup's. It loses its detail if its person is not here."""
+        person, detail = None, entry.detail.encode() if entry.detail else None
+        with self._db.writing():
+            if entry.person_id is not None:
+                found = "SELECT number, key FROM people WHERE id = ?"
+                ((person, key),) = self._db.rows(found, entry.person_id) or [(None, None)]
+                detail = detail and key and seal(key, detail)
+            columns = {name: getattr(entry, name) for name in ("id", "time", "actor", "via")}
+            self._db.insert(
+                "audit", columns | {"action": entry.action, "person": person, "detail": detail}
+            )
 
     def page(
         self,
@@ -70,16 +86,21 @@ class AuditLog:
         actions: Collection[str] | None = None,
     ) -> list[AuditEntry]:
         """Return entries, last written first."""
+        among = "1" if actions is None else f"action IN ({', '.join('?' * len(actions))})"
         rows = self._db.rows(
-            """SELECT audit.number, time, actor, via, action, people.id, name,
-                   iif(people.id IS person_id, detail, NULL)
-               FROM audit LEFT JOIN people ON people.id = person_id
-               WHERE audit.number < ifnull(?1, 1 << 62) AND (?2 IS NULL OR person_id = ?2)
-                   AND (?4 IS NULL OR action IN (SELECT value FROM json_each(?4)))
-               ORDER BY audit.number DESC LIMIT ifnull(?3, -1)""",
-            before,
-            person_id,
-            limit,
-            None if actions is None else json.dumps(list(actions)),
+            f"""SELECT audit.number, audit.id, time, actor, via, action, people.id, name,
+                   iif(people.number IS person, detail, NULL), key
+               FROM audit LEFT JOIN people ON people.number = person
+               WHERE audit.number < ifnull(?1, 1 << 62)
+                   AND (?2 IS NULL OR person = (SELECT number FROM people WHERE id = ?2))
+                   AND {among}
+               ORDER BY audit.number DESC LIMIT ifnull(?, -1)""",
+            *(before, person_id, *(actions or ()), limit),
         )
-        return list(map(AuditEntry._make, rows))
+        return list(map(_entry, rows))
+
+
+def _entry(row: Any) -> AuditEntry:
+    *fields, detail, key = row
+    text = detail and (unseal(key, detail) if key else detail).decode()
+    return AuditEntry._make((*fields, text))

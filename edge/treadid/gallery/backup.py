@@ -1,15 +1,14 @@
-"""Backups: the gallery and the settings in one SQLCipher file, under a passphrase of its own."""
+"""Backups: the gallery, the settings and their key files in one SQLCipher file, under a passphrase."""
 
 import shutil
 import tempfile
-import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from treadid.errors import GalleryError
+from treadid.errors import GalleryError, SettingsError
 from treadid.gallery import ledger, schema
 from treadid.gallery.database import Database, connect
 from treadid.gallery.failures import Unreadable, explained
@@ -19,11 +18,6 @@ from treadid.gallery.store import Store
 SETTINGS = "settings.toml"
 MIN_PASSPHRASE_LENGTH = 8
 MAX_PASSPHRASE_LENGTH = 1000
-# Templates are rebuilt, and what was queued for a site is out of date by the time of a restore.
-TABLES = (
-    *("people", "forgotten", "passes", "blobs", "scoring", "events", "secrets", "site"),
-    *("card_keys", "cards", "accounts", "audit", "removed"),
-)
 DRAFT_ENDING = ".backup.part"
 CACHE_KIB = 32_768  # holds the index of a million events' ids, which is written in no order
 
@@ -33,6 +27,7 @@ class Summary:
     people: int
     passes: int
     events: int
+    missing_files: list[str]  # that the settings name, and that could not be read
 
 
 def read_passphrase(path: Path) -> str:
@@ -65,7 +60,7 @@ def write_backup(store: Store, path: Path, passphrase: str) -> Summary:
     """
     passphrase = clean_passphrase(passphrase)
     if store.count_people():
-        store.cards.main_key()  # made later, it would give other panel numbers after a restore
+        store.cards.ensure_key()  # made later, it would give other panel numbers after a restore
     try:
         with ExitStack() as stack:
             with locked(path.parent):
@@ -102,8 +97,7 @@ def checked_backup(path: Path, passphrase: str) -> Iterator[Database]:
     with ExitStack() as stack:
         try:
             backup = stack.enter_context(open_backup(path, passphrase))
-            with backup.connection() as connection:
-                version = schema.format_version(connection, path)
+            is_outdated = schema.is_outdated(backup, path)
             backup.verify()
             if not backup.value("SELECT 1 FROM sqlite_schema WHERE name = 'backup'"):
                 raise Unreadable
@@ -112,13 +106,22 @@ def checked_backup(path: Path, passphrase: str) -> Iterator[Database]:
                 f"the passphrase does not open {path}: it is the wrong one, or the file is "
                 "damaged or is no backup. Try again, or use another backup"
             ) from None
-        if version < len(schema.MIGRATIONS):
+        if is_outdated:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             copy = Path(shutil.copyfile(path, Path(folder, path.name)))
             backup = stack.enter_context(open_backup(copy, passphrase))
-            with backup.connection() as connection:
-                schema.migrate(connection, path)
+            schema.migrate(backup, "a copy of the backup")
         yield backup
+
+
+def files_of_settings(home: Path) -> list[Path] | None:
+    """Return None if the settings have an error, which must not stop a backup or a restore."""
+    from treadid.settings import load_settings
+
+    try:
+        return load_settings(home).secret_files()
+    except SettingsError:
+        return None
 
 
 def _clear_abandoned_drafts(folder: Path) -> None:
@@ -129,24 +132,37 @@ def _clear_abandoned_drafts(folder: Path) -> None:
 
 
 def _copy(store: Store, draft: Path, passphrase: str) -> Summary:
-    settings = store.home / SETTINGS
+    settings, (files, missing) = store.home / SETTINGS, _read_files(store.home)
     with explained(store.db.path, draft.parent), closing(connect(draft, passphrase)) as backup:
         backup.execute("PRAGMA journal_mode = MEMORY")
         backup.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
-        schema.migrate(backup, draft)
         backup.execute("ATTACH ? AS gallery KEY ?", (str(store.db.path), store.db.key))
         backup.execute("BEGIN")
-        backup.execute("DROP TRIGGER main.event_logged")  # a restore derives the rest anew
-        for table in TABLES:
-            columns = ", ".join(store.db.columns(table, with_number=True))
-            backup.execute(
-                f"INSERT INTO main.{table} ({columns}) SELECT {columns} FROM gallery.{table}"
-            )
+        backup.execute("SELECT sqlcipher_export('main', 'gallery')").fetchall()
+        backup.execute(f"PRAGMA main.user_version = {len(schema.MIGRATIONS)}")
+        backup.execute("DELETE FROM main.backups")
         backup.execute("CREATE TABLE main.backup (written_at REAL NOT NULL, settings BLOB)")
         backup.execute(
             "INSERT INTO main.backup VALUES (?, ?)",
-            (time.time(), settings.read_bytes() if settings.exists() else None),
+            (store.clock.now(), settings.read_bytes() if settings.exists() else None),
         )
+        backup.executemany("INSERT INTO main.files VALUES (?, ?)", files.items())
         backup.execute("COMMIT")
-        counts = (f"SELECT count(id) FROM main.{table}" for table in ("people", "passes", "events"))
-        return Summary(*(backup.execute(count).fetchone()[0] for count in counts))
+        people, passes, events = backup.execute(
+            """SELECT count(*), ifnull(sum(passes), 0), (SELECT count(*) FROM main.events)
+               FROM main.people"""
+        ).fetchone()
+        return Summary(people, passes, events, missing)
+
+
+def _read_files(home: Path) -> tuple[dict[str, bytes], list[str]]:
+    """Return the files that the settings name, and those that could not be read."""
+    if (paths := files_of_settings(home)) is None:
+        return {}, [f"the files that {SETTINGS} names, as it has an error"]
+    files, missing = {}, []
+    for path in paths:
+        try:
+            files[str(path)] = (home / path).read_bytes()
+        except OSError:
+            missing.append(str(home / path))
+    return files, missing

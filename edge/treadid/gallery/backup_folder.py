@@ -62,7 +62,7 @@ def rotate_backups(store: Store, folder: Path, passphrase: str, keep: int) -> Pa
     path = dated_path(folder)
     check_mounted(store, folder)
     make_folder(folder)
-    write_backup(store, path, passphrase)
+    summary = write_backup(store, path, passphrase)
     # The new one is left out of the sorting: with the clock behind, it would look the oldest.
     older = [other for other in dated_backups(folder) if other != path]
     known = {
@@ -74,6 +74,8 @@ def rotate_backups(store: Store, folder: Path, passphrase: str, keep: int) -> Pa
             logger.warning("%s is kept: it may be the last copy of people who are gone", surplus)
         else:
             surplus.unlink()
+    for file in summary.missing_files:
+        logger.warning("%s lacks a file that could not be read: %s", path, file)
     return path
 
 

@@ -1,113 +1,171 @@
-"""People's cards. Only a keyed hash of each number is kept."""
+"""People's cards. Only a keyed hash of each number is kept, also once the card is removed."""
 
-import hmac
 import os
-import time
 import uuid
 from typing import NamedTuple
 
 from treadid.errors import GalleryError
-from treadid.gallery import ledger, outbox, tables
 from treadid.gallery.audit import AuditLog
+from treadid.gallery.card_keys import digests
 from treadid.gallery.card_numbers import normal_card_number
+from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
-from treadid.gallery.fixed_rows import blank_by_id, with_id
-from treadid.gallery.records import Person
+from treadid.gallery.facts import Fact, Rank
+from treadid.gallery.merge import Facts
+from treadid.gallery.names import clean_label
+from treadid.gallery.records import Person, existing_person, get_person
 
 MAX_CARDS = 20  # for one person
-DIGEST_BYTES = 16
 PANEL_NUMBER_BYTES = 7
 
 
 class Card(NamedTuple):
     id: str
     added_at: float
+    label: str | None
+    used_at: float | None  # when it was last shown, at any door of the site
+    digest: str
+
+    @property
+    def topic(self) -> str:
+        return f"card:{self.digest}"
+
+
+class Holding(NamedTuple):
+    """What is known of one number and one person."""
+
+    rank: Rank
+    person_id: str
+    digest: str
+    removed: bool
 
 
 class Cards:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, facts: Facts, audit: AuditLog, clock: Clock) -> None:
         self._db = db
-        self._audit = AuditLog(db)
+        self._facts = facts
+        self._audit = audit
+        self._clock = clock
 
     def of(self, person_id: str) -> list[Card]:
         """Return a person's cards, oldest first."""
         rows = self._db.rows(
-            "SELECT id, added_at FROM cards WHERE person_id = ? ORDER BY added_at, id", person_id
+            """SELECT cards.id, added_at, label, used_at, digest FROM cards
+               JOIN people ON number = person
+               WHERE people.id = ? AND cards.id IS NOT NULL ORDER BY added_at, cards.id""",
+            person_id,
         )
         return list(map(Card._make, rows))
 
     def holder(self, number: str) -> Person | None:
-        """A card that two doors gave to different people is nobody's, until one gives it up."""
+        """A card that two doors gave to different people is nobody's."""
         with self._db.reading():
-            holders = set(self.with_number(number).values())
-            return tables.get_person(self._db, holders.pop()) if len(holders) == 1 else None
+            holders = {holding.person_id for holding in self.holdings(number)}
+            return get_person(self._db, holders.pop()) if len(holders) == 1 else None
 
-    def with_number(self, number: str) -> dict[str, str]:
-        """Return the holder's id for each card with this number, by the card's id."""
-        number = normal_card_number(number)
-        found = """SELECT id, person_id FROM cards
-            WHERE substr(digest, 1, 4) = substr(?1, 1, 4) AND digest = ?1"""
-        digests = (_digest(secret, number) for _, secret in self.key_ring())
-        return dict(row for digest in digests for row in self._db.rows(found, digest))
+    def history(self, number: str) -> list[Holding]:
+        """Return who has this number, and who had it, the highest rank first."""
+        hashes = digests(self._db, normal_card_number(number))
+        rows = self._db.rows(
+            f"""SELECT rank, people.id, digest, cards.id IS NULL FROM cards
+                JOIN people ON number = person
+                WHERE digest IN ({", ".join("?" * len(hashes))}) AND rank IS NOT NULL
+                ORDER BY rank DESC""",
+            *hashes,
+        )
+        return [Holding(Rank.unpack(rank), *rest) for rank, *rest in rows]
 
-    def add(self, person_id: str, number: str) -> Card:
-        """Give a person a card. One that they have already is returned as it is."""
+    def holdings(self, number: str) -> list[Holding]:
+        """Return who was given this number since it was last removed, under whichever key."""
+        history = self.history(number)
+        last_removal = next((holding.rank for holding in history if holding.removed), None)
+        return [held for held in history if last_removal is None or held.rank > last_removal]
+
+    def add(self, person_id: str, number: str, label: str | None = None) -> Card:
+        """Give a person a card. One that they have already only takes the label."""
         with self._db.writing():
-            person, held = tables.existing_person(self._db, person_id), self.with_number(number)
-            if others := set(held.values()) - {person_id}:
-                other = tables.existing_person(self._db, others.pop())
+            person = existing_person(self._db, person_id)
+            holders = {holding.person_id for holding in self.holdings(number)}
+            if others := holders - {person_id}:
+                other = existing_person(self._db, others.pop())
                 raise GalleryError(f"that card belongs to {other.name}. Take it from them first")
-            if held:
-                return next(card for card in self.of(person_id) if card.id in held)
-            if person.cards >= MAX_CARDS:
-                raise GalleryError(f"{person.name} has {MAX_CARDS} cards. Remove one first")
-            card, (key_id, secret) = Card(str(uuid.uuid4()), time.time()), self.main_key()
-            digest = _digest(secret, normal_card_number(number))
-            self._db.insert(
-                "cards",
-                card._asdict() | {"person_id": person_id, "key_id": key_id, "digest": digest},
-            )
-            outbox.queue_record(self._db, "card", card.id, person_id)
-            self._audit.record("card_added", person_id=person_id)
-        return card
+            if not holders:
+                if person.cards >= MAX_CARDS:
+                    raise GalleryError(f"{person.name} has {MAX_CARDS} cards. Remove one first")
+                self._facts.merge([self.draft(person_id, number)])
+                self._audit.record("card_added", label or "", person_id)
+            card = self.with_number(person_id, number)[0]
+            return card if label is None else self.set_label(person_id, card.id, label)
 
-    def remove(self, card_id: str) -> bool:
-        """Return whether it existed."""
+    def draft(self, person_id: str, number: str, routine: bool = False) -> Fact:
+        """Return the fact that would give a person a card, whoever had it before."""
+        self.ensure_key()
+        topic = f"card:{digests(self._db, normal_card_number(number))[0]}"
+        card = {"id": str(uuid.uuid4()), "added_at": self._clock.now()}
+        above = max((holding.rank for holding in self.history(number)), default=None)
+        return self._facts.draft(person_id, topic, card, routine=routine, above=above)
+
+    def with_number(self, person_id: str, number: str) -> list[Card]:
+        """Return a person's cards of this number: two, if doors with different keys gave it."""
+        hashes = digests(self._db, normal_card_number(number))
+        return [card for card in self.of(person_id) if card.digest in hashes]
+
+    def set_label(self, person_id: str, card_id: str, label: str) -> Card:
+        """An empty label takes the label away."""
         with self._db.writing():
-            holder = self._db.value(
-                f"SELECT person_id FROM cards WHERE {with_id('cards')}", card_id
-            )
-            if holder is not None:
-                blank_by_id(self._db, "cards", card_id)
-                ledger.note_removal(self._db, card_id)
-                outbox.queue_record(self._db, "card", card_id, holder)
-                self._audit.record("card_removed", person_id=holder)
-        return holder is not None
+            card = self._existing(person_id, card_id)
+            cleaned = clean_label(label) if label.strip() else None
+            self._facts.decide(person_id, **{f"card_label:{card.digest}": cleaned})
+        return card._replace(label=cleaned)
+
+    def note_use(self, person_id: str, number: str) -> None:
+        now = self._clock.now()
+        self._facts.merge(
+            self._facts.draft(person_id, f"card_used:{card.digest}", now)
+            for card in self.with_number(person_id, number)
+        )
+
+    def remove(self, person_id: str, card_id: str) -> None:
+        with self._db.writing():
+            card = self._existing(person_id, card_id)
+            self._facts.decide(person_id, **{card.topic: None})
+            self._audit.record("card_removed", card.label or "", person_id)
+
+    def remove_number(self, number: str, person_id: str | None = None) -> list[Person]:
+        """Take a card from whoever has it, or from one person. Return those who lost it."""
+        with self._db.writing():
+            holders = {held.person_id for held in self.history(number) if not held.removed}
+            losers = sorted(holders if person_id is None else holders & {person_id})
+            if not losers:
+                who = existing_person(self._db, person_id).name if person_id else "nobody"
+                raise GalleryError(f"{who} has {'no such' if person_id else 'that'} card")
+            cards = [(loser, card) for loser in losers for card in self.with_number(loser, number)]
+            for loser, card in cards:
+                if card in self.of(loser):  # one removal may have taken another with it
+                    self.remove(loser, card.id)
+            return [existing_person(self._db, loser) for loser in losers]
 
     def panel_number(self, person_id: str) -> int:
         """Return the 56 bits that stand for a person at a panel. Their UUID alone is no secret."""
         return int(self.panel_number_text(person_id), 16)
 
     def panel_number_text(self, person_id: str) -> str:
-        return _digest(self.main_key()[1], f"panel:{person_id}")[: 2 * PANEL_NUMBER_BYTES].upper()
+        self.ensure_key()
+        return digests(self._db, f"panel:{person_id}")[0][: 2 * PANEL_NUMBER_BYTES].upper()
 
-    def main_key(self) -> tuple[str, str]:
-        """Return the id and secret of the oldest key, on which all doors of a site agree.
+    def has_key(self) -> bool:
+        return self._db.value("SELECT 1 FROM card_keys") is not None
 
-        It is made when first needed, so that a new door takes the site's and a blank one the
-        backup's.
-        """
-        if not self.key_ring():
+    def ensure_key(self) -> None:
+        """Make the first key only when it is needed, so that a new door takes the site's."""
+        if not self.has_key():
             with self._db.writing():
-                if not self.key_ring():
-                    key = str(uuid.uuid4()), os.urandom(32).hex(), time.time()
-                    self._db.run("INSERT INTO card_keys VALUES (?, ?, ?)", *key)
-                    outbox.queue_record(self._db, "card_key", key[0])
-        return self.key_ring()[0]
+                if not self.has_key():
+                    key = {"secret": os.urandom(32).hex(), "made_at": self._clock.now()}
+                    self._facts.decide(str(uuid.uuid4()), card_key=key)
 
-    def key_ring(self) -> list[tuple[str, str]]:
-        return self._db.rows("SELECT id, secret FROM card_keys ORDER BY made_at, id")
-
-
-def _digest(secret: str, text: str) -> str:
-    return hmac.digest(bytes.fromhex(secret), text.encode(), "sha256")[:DIGEST_BYTES].hex()
+    def _existing(self, person_id: str, card_id: str) -> Card:
+        for card in self.of(person_id):
+            if card.id == card_id:
+                return card
+        raise GalleryError(f"{existing_person(self._db, person_id).name} has no such card")

@@ -7,8 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from functools import partial
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,18 +15,15 @@ from typing import Any, TypeVar
 from sqlcipher3 import dbapi2 as sqlite
 
 from treadid.errors import GalleryError
-from treadid.gallery import turns
-from treadid.gallery.failures import Interrupted, damaged, explained
-from treadid.gallery.schema import migrate
-from treadid.gallery.turns import WRITER_WAIT_S
+from treadid.gallery.failures import damaged, explained
+from treadid.gallery.sealing import new_key, seal, unseal
 
+WRITER_WAIT_S = 60
 WAL_KEPT_BYTES = 8 << 20
 # Long work writes in slices. A waiting writer looks often enough to get in between two of them.
-SLICE_S = 0.01
+SLICE_S = 0.05
 PAUSE_S = 0.003
-# Work that cannot be sliced looks for a waiting writer about once a millisecond.
-LOOK_EVERY_OPCODES = 10_000
-MAX_RESTARTS = 5
+POLL_S = 0.001
 
 Item = TypeVar("Item")
 
@@ -57,12 +53,28 @@ def connect(path: Path, key: str) -> sqlite.Connection:
     return connection
 
 
-def create(path: Path, key: str) -> None:
-    """Make an empty file into an empty gallery."""
-    with explained(path.parent), closing(connect(path, key)) as connection:
-        connection.execute("PRAGMA journal_mode = MEMORY")  # a draft needs no journal on disk
-        migrate(connection, path)
-        connection.execute("PRAGMA journal_mode = WAL")
+@contextmanager
+def not_waiting(connection: sqlite.Connection) -> Iterator[None]:
+    """Let a connection fail at once where it would wait for a lock."""
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {WRITER_WAIT_S * 1000}")
+
+
+def _begin(connection: sqlite.Connection, statement: str, wait_s: float) -> None:
+    """Retry often. SQLite's own wait would sleep through the pauses of long work."""
+    deadline = time.monotonic() + wait_s
+    with not_waiting(connection):
+        while True:
+            try:
+                connection.execute(statement)
+                return
+            except sqlite.OperationalError as error:
+                if "is locked" not in str(error) or time.monotonic() >= deadline:
+                    raise
+            time.sleep(POLL_S)
 
 
 class Database:
@@ -74,7 +86,6 @@ class Database:
         self._name = os.fsencode(path)
         self._identity = path.stat()
         self._idle: list[sqlite.Connection] = []
-        self._columns: dict[str, list[str]] = {}
         self._closed = False
         self._thread = threading.local()
         if self._identity.st_size == 0:
@@ -140,22 +151,6 @@ class Database:
                             break
         return count
 
-    def when_clear(self, write: Callable[[], object], wait_s: float = WRITER_WAIT_S) -> None:
-        """Make one long write. It is undone and begun again, a few times, for a writer in wait."""
-        for _ in range(MAX_RESTARTS):
-            self.give_way()
-            with suppress(Interrupted), self.writing(wait_s), self.connection() as connection:
-                in_the_way = partial(turns.someone_waits, self.path)
-                connection.set_progress_handler(in_the_way, LOOK_EVERY_OPCODES)
-                try:
-                    write()
-                    return
-                finally:
-                    connection.set_progress_handler(None, 0)
-        self.give_way()
-        with self.writing(wait_s):
-            write()
-
     def give_way(self) -> None:
         """Between two slices, let other writers in, and spare their commits the checkpoint."""
         if not self.in_transaction:
@@ -169,13 +164,6 @@ class Database:
     def after_commit(self, follow_up: Callable[["Database"], None]) -> None:
         """Have something run once, when this thread's transaction or all its slices have ended."""
         self._thread.follow_ups[follow_up] = None
-
-    def columns(self, table: str, with_number: bool = False) -> list[str]:
-        """Return the columns that can be written."""
-        if table not in self._columns:
-            rows = self.rows("SELECT name FROM pragma_table_info(?)", table)
-            self._columns[table] = [row[0] for row in rows]
-        return [name for name in self._columns[table] if with_number or name != "number"]
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         with self.connection() as connection:
@@ -226,6 +214,16 @@ class Database:
         marks = ", ".join("?" * len(row))
         self.run(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", *row.values())
 
+    def upsert(self, table: str, key: Mapping[str, object], row: Mapping[str, object]) -> None:
+        """Set some columns of the row with this key, adding the row if there is none."""
+        names, changes = [*key, *row], ", ".join(f"{name} = excluded.{name}" for name in row)
+        self.run(
+            f"""INSERT INTO {table} ({", ".join(names)}) VALUES ({", ".join("?" * len(names))})
+                ON CONFLICT DO UPDATE SET {changes}""",
+            *key.values(),
+            *row.values(),
+        )
+
     def verify(self) -> None:
         """Read, and so authenticate, every page in use."""
         if self.value("PRAGMA quick_check(1)") != "ok":
@@ -235,10 +233,17 @@ class Database:
         return self.value("UPDATE state SET revision = revision + 1 RETURNING revision")
 
     def put_blob(self, data: bytes) -> int:
-        return self.value("INSERT INTO blobs (data) VALUES (?) RETURNING number", data)
+        """Store large data under a key of its own, inside the caller's transaction."""
+        key = new_key()
+        with self.connection() as connection:
+            added = connection.execute("INSERT INTO blobs (sealed) VALUES (?)", (seal(key, data),))
+            connection.execute("INSERT INTO blob_keys VALUES (?, ?)", (added.lastrowid, key))
+        return added.lastrowid
 
     def blob(self, number: int | None) -> bytes | None:
-        return self.value("SELECT data FROM blobs WHERE number = ?", number)
+        """Read it in the transaction that found its number, which may be used again later."""
+        found = "SELECT key, sealed FROM blobs JOIN blob_keys USING (number) WHERE number = ?"
+        return next((unseal(*row) for row in self.rows(found, number)), None)
 
     def delete_with_blobs(self, table: str, column: str, where: str, *values: object) -> int:
         """Delete rows, and the blobs that their `column` refers to."""
@@ -252,7 +257,7 @@ class Database:
             yield
             return
         with self._one_job(), self.connection() as connection:
-            turns.begin(connection, begin, self.path, wait_s)
+            _begin(connection, begin, wait_s)
             self._thread.connection = connection
             try:
                 yield
@@ -260,7 +265,7 @@ class Database:
             finally:
                 self._thread.connection = None
                 connection.rollback()
-            # Or logged steps would slowly fill a 2 MB cache in each of a door's connections.
+            # Release the page cache, or each of a door's connections grows to 2 MB.
             connection.execute("PRAGMA shrink_memory")
 
     @contextmanager

@@ -1,91 +1,127 @@
-"""Forgetting a person, so that not even the key finds anything but their bare UUID.
+"""Erasing, so that not even the gallery's key finds what is gone.
 
-`erase` takes effect at once and is quick: it deletes their name, cards and steps, which hides their
-events too. `scrub` then blanks those, and removes the older copies of rows that stay in the
-write-ahead log and in pages that rows once moved out of. If a kill or a power cut comes between
-the two, the next process to open the gallery scrubs.
+With secure_delete, SQLite zeroes what is deleted and every page that it frees. But a page that
+stays in use can keep a copy of a row that once moved out of it. So personal data lies in the clear
+only in the small tables of `CLEAR_TABLES`, which `wipe` empties and fills again. They hold the keys
+that everything else is sealed with, and the only link from a person to their number.
+
+An erasure takes effect at once, and `wipe` follows it. If a kill or a power cut comes between the
+two, the next process to open the gallery wipes.
 """
 
-import re
 import time
-from functools import partial
 
-from treadid.gallery import fixed_rows, ledger
-from treadid.gallery.database import Database
-from treadid.gallery.event_queries import PEOPLE_COLUMNS, may_mention
+from treadid.gallery import ledger
+from treadid.gallery.database import WRITER_WAIT_S, Database, not_waiting
+from treadid.gallery.fact_table import Owner
 from treadid.gallery.failures import Busy
 from treadid.gallery.scoring import ModelStore
-from treadid.gallery.tables import is_forgotten
-from treadid.gallery.turns import WRITER_WAIT_S, waiting
+from treadid.gallery.sealing import seal, unseal
+from treadid.gallery.templates import drop_template
 
-# The rest of what is personal never moves: see fixed_rows.py, and `blobs` in migration 001.
-MOVING_TABLES = ("people", "person_tallies", "outbox")
-FEW_PEOPLE = 10  # for more, searching `mentions` takes longer than reading the log
-
-
-def erase(db: Database, person_id: str) -> None:
-    """Delete all about a person, inside the caller's transaction. They need not be known here."""
-    if is_forgotten(db, person_id):
-        return
-    db.run("INSERT INTO forgotten VALUES (?, ?)", person_id, db.next_revision())
-    ledger.publish_after_commit(db)
-    number = db.value("DELETE FROM people WHERE id = ? RETURNING number", person_id)
-    if number is None:
-        return
-    db.run("DELETE FROM templates WHERE person_number = ?", number)
-    db.run("DELETE FROM person_tallies WHERE person_number = ?", number)
-    db.run("DELETE FROM outbox WHERE person_id = ?", person_id)
-    for table in ("cards", "passes"):
-        for (rowid,) in db.rows(f"SELECT rowid FROM {table} WHERE person_id = ?", person_id):
-            fixed_rows.blank(db, table, rowid)
-    ModelStore(db).drop_adaptations()
+CLEAR_TABLES = ("people", "cards", "blob_keys")
+PEOPLE_COLUMNS = ("named", "claimed", "actual", "withheld")  # of an event
+REBUILD_CACHE_KIB = 65_536  # holds the indexes of 100,000 people, which are written in no order
 
 
-def scrub(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
-    """Remove what `erase` leaves, if it has run since the last time.
+def erase_person(db: Database, owner: Owner, heir: Owner | None) -> None:
+    """Delete a person, inside the caller's transaction. An `heir` gets their events and audit."""
+    person, heir_number = owner.number, heir and heir.number
+    db.delete_with_blobs("facts", "steps_blob", "person = ?", person)
+    db.run("DELETE FROM cards WHERE person = ?", person)
+    db.run("DELETE FROM people WHERE number = ?", person)
+    # What an operator did stays on record, or forgetting someone would hide it.
+    for number, sealed in db.rows("SELECT number, detail FROM audit WHERE person = ?", person):
+        detail = heir and sealed and seal(heir.key, unseal(owner.key, sealed))
+        db.run(
+            "UPDATE audit SET person = ?, detail = ? WHERE number = ?", heir_number, detail, number
+        )
+    db.run("UPDATE departed SET heir = ? WHERE heir = ?", heir_number, person)
+    db.run("INSERT INTO departed VALUES (?, ?)", person, heir_number)
+    _erase_what_was_learnt(db, person)
+
+
+def erase_gait(db: Database, person: int) -> None:
+    """Delete what is left of someone's walks once their passes have gone."""
+    theirs = f"steps_blob IS NOT NULL AND ? IN ({', '.join(PEOPLE_COLUMNS)})"
+    db.run(
+        f"DELETE FROM blobs WHERE number IN (SELECT steps_blob FROM events WHERE {theirs})", person
+    )
+    db.run(f"UPDATE events SET steps_blob = NULL WHERE {theirs}", person)
+    _erase_what_was_learnt(db, person)
+
+
+def wipe(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
+    """Remove what the erasures since the last time have left.
 
     Raises Busy if a writer, or a reader of the old state, is in the way.
     """
-    due = db.value(
-        "SELECT max(forgotten.revision) FROM forgotten, state "
-        "WHERE forgotten.revision > scrubbed_revision"
+    due, rebuilt, wiped = db.peek(
+        "SELECT erased_revision, rebuilt_revision, wiped_revision FROM state"
     )
-    if due is None:
+    if wiped >= due:
         return
     ledger.write(db, db.path.parent)
     # A long backup can put off the last part many times; this, the slow part, is done once.
-    if db.value("SELECT rewritten_revision FROM state") < due:
-        _blank_logs(db, wait_s)
+    if rebuilt < due:
+        _clear_log(db, wait_s)
         _drop_adapted_templates(db, wait_s)
-        for table in MOVING_TABLES:
-            db.when_clear(partial(_rewrite, db, table), wait_s)
-        _note(db, "rewritten_revision", due, wait_s)
-    _empty_log(db, wait_s)
-    _note(db, "scrubbed_revision", due, wait_s)
+        for table in CLEAR_TABLES:
+            db.give_way()
+            _rebuild(db, table, wait_s)
+        _note(db, "rebuilt_revision", due, wait_s)
+    _empty_write_ahead_log(db, wait_s)
+    _note(db, "wiped_revision", due, wait_s)
 
 
-def _blank_logs(db: Database, wait_s: float) -> None:
-    """The logs are searched outside the write lock, which holds nobody up."""
-    gone = "(SELECT id FROM forgotten, state WHERE forgotten.revision > rewritten_revision)"
-    concerned = " OR ".join(f"{column} IN {gone}" for column in PEOPLE_COLUMNS)
-    person_ids = [row[0] for row in db.rows(f"SELECT id FROM {gone}")]
-    few = person_ids if len(person_ids) <= FEW_PEOPLE else []
-    likely = may_mention(len(few)) if few else "1"
-    events = db.rows(f"SELECT number FROM events WHERE {likely} AND ({concerned})", *few)
-    db.in_slices(events, lambda row: fixed_rows.blank(db, "events", *row), wait_s)
-    # What an operator did stays on record, or forgetting someone would hide it.
-    clear = "UPDATE audit SET person_id = NULL, detail = NULL WHERE number = ?"
-    entries = db.rows(f"SELECT number FROM audit WHERE person_id IN {gone}")
-    db.in_slices(entries, lambda row: db.run(clear, *row), wait_s)
+def _erase_what_was_learnt(db: Database, person: int) -> None:
+    drop_template(db, person)
+    ModelStore(db).drop_adaptations()
+    db.run("UPDATE state SET erased_revision = ?", db.next_revision())
+
+
+def _clear_log(db: Database, wait_s: float) -> None:
+    """Delete the events of the departed, or hand them on. The search holds no writer up."""
+    if not (departed := [person for (person,) in db.rows("SELECT person FROM departed")]):
+        return
+    among = f"IN ({', '.join(map(str, departed))})"
+    theirs = " OR ".join(f"{column} {among}" for column in PEOPLE_COLUMNS)
+    heirless = f"""SELECT 1 FROM departed
+        WHERE heir IS NULL AND person IN ({", ".join(PEOPLE_COLUMNS)})"""
+    to_heirs = ", ".join(
+        f"{column} = ifnull((SELECT heir FROM departed WHERE person = {column}), {column})"
+        for column in PEOPLE_COLUMNS
+    )
+
+    def clear(row: tuple[int]) -> None:
+        if not db.run(f"DELETE FROM events WHERE number = ? AND EXISTS ({heirless})", *row):
+            db.run(f"UPDATE events SET {to_heirs}, version = version + 1 WHERE number = ?", *row)
+
+    db.in_slices(db.rows(f"SELECT number FROM events WHERE {theirs}"), clear, wait_s)
+    with db.writing(wait_s):
+        db.run(f"DELETE FROM departed WHERE person {among}")
 
 
 def _drop_adapted_templates(db: Database, wait_s: float) -> None:
+    def drop(row: tuple[int, str]) -> None:
+        db.delete_with_blobs("templates", "vector_blob", "person = ? AND stamp = ?", *row)
+
     if db.value("SELECT adapted_templates FROM state"):
-        drop = "DELETE FROM templates WHERE person_number = ? AND stamp = ?"
-        templates = db.rows("SELECT person_number, stamp FROM templates")
-        db.in_slices(templates, lambda row: db.run(drop, *row), wait_s)
+        db.in_slices(db.rows("SELECT person, stamp FROM templates"), drop, wait_s)
         with db.writing(wait_s):
             db.run("UPDATE state SET adapted_templates = 0")
+
+
+def _rebuild(db: Database, table: str, wait_s: float) -> None:
+    """Free, and so zero, every page of a table and its indexes."""
+    with db.writing(wait_s):
+        usual_cache = db.value("PRAGMA cache_size")
+        db.run(f"PRAGMA cache_size = -{REBUILD_CACHE_KIB}")
+        db.run(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
+        db.run(f"DELETE FROM {table}")
+        db.run(f"INSERT INTO {table} SELECT * FROM kept")
+        db.run("DROP TABLE kept")
+        db.run(f"PRAGMA cache_size = {usual_cache}")
 
 
 def _note(db: Database, column: str, revision: int, wait_s: float) -> None:
@@ -93,28 +129,12 @@ def _note(db: Database, column: str, revision: int, wait_s: float) -> None:
         db.run(f"UPDATE state SET {column} = max({column}, ?)", revision)
 
 
-def _empty_log(db: Database, wait_s: float) -> None:
+def _empty_write_ahead_log(db: Database, wait_s: float) -> None:
     """Try again and again: a checkpoint that waited for a reader would hold up every writer."""
     deadline = time.monotonic() + wait_s
     db.give_way()
-    with db.connection() as connection, waiting(connection, 0):
+    with db.connection() as connection, not_waiting(connection):
         while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             if time.monotonic() >= deadline:
                 raise Busy("another process is still reading the gallery as it was")
             time.sleep(0.02)
-
-
-def _rewrite(db: Database, table: str) -> None:
-    """Free, and so zero, every page of a table and its indexes.
-
-    Between tables of the very same form SQLite copies rows and index entries as they are, in order.
-    """
-    for (create,) in db.rows(
-        "SELECT sql FROM main.sqlite_schema WHERE tbl_name = ? AND sql NOTNULL ORDER BY type DESC",
-        table,
-    ):
-        db.run(re.sub("^CREATE (TABLE|INDEX) ", r"\g<0>temp.", create))
-    db.run(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")
-    db.run(f"DELETE FROM main.{table}")
-    db.run(f"INSERT INTO main.{table} SELECT * FROM temp.{table}")
-    db.run(f"DROP TABLE temp.{table}")

@@ -1,4 +1,4 @@
-"""Reading the log. It holds people's UUIDs, and their names are looked up when it is read."""
+"""Reading the log. It holds people's numbers, and their names are looked up when it is read."""
 
 from collections.abc import Collection
 from datetime import date, timedelta
@@ -6,18 +6,20 @@ from typing import Any, Literal, NamedTuple
 
 from treadid.gait.step import Pass
 from treadid.gallery.database import Database
-from treadid.gallery.fixed_rows import with_id
+from treadid.gallery.erasure import PEOPLE_COLUMNS
 from treadid.gallery.steps import decode_pass
 
 Kind = Literal["walk", "superseded", "card", "alarm"]
-# Migration 002 defines these. `named` includes every match that nothing has checked.
+# Migration 003 defines these. `named` includes every match that nothing has checked.
 Outcome = Literal[
     "named", "misnamed", "stranger_named", "missed", "stranger_unknown", "unknown", "rejected"
 ]
 Check = Literal["card", "review"]
 
-PEOPLE_COLUMNS = ("person_id", "claimed_id", "actual_id", "withheld_id")
 FIRST_DAY = date(1970, 1, 1)
+# The event whose id is the statement's first value.
+THE_EVENT = "substr(events.id, 1, 13) = substr(?1, 1, 13) AND events.id = ?1"
+NUMBER = "(SELECT number FROM people WHERE id = ?)"
 
 
 class Event(NamedTuple):
@@ -48,25 +50,33 @@ class Event(NamedTuple):
     has_steps: bool
 
 
-# Blank rows are left out, and so are a forgotten person's until they have been blanked.
-SELECT_EVENTS = """
-    SELECT events.number, events.id, time, decision, person_id, named.name AS person, claimed_id,
-        claimed.name AS claimed, actual_id, actual.name AS actual, review, pass_id, score,
-        threshold, steps, crossing, direction, reason, action, kind, panel, outcome, checked_by,
-        simulated, steps_blob IS NOT NULL
-    FROM events
-    LEFT JOIN people named ON named.id = person_id
-    LEFT JOIN people claimed ON claimed.id = claimed_id
-    LEFT JOIN people actual ON actual.id = actual_id
-    WHERE events.id IS NOT NULL
-        AND named.id IS person_id AND claimed.id IS claimed_id AND actual.id IS actual_id
-        AND (withheld_id IS NULL OR withheld_id IN (SELECT id FROM people))"""
-
-
-def may_mention(people: int = 1) -> str:
-    """Return a quick condition, with a value for each person's id, that all their events meet."""
-    tagged = " OR ".join(["instr(tags, substr(?, 1, 3))"] * people)
-    return f"events.number IN (SELECT number FROM mentions WHERE {tagged})"
+# A forgotten person's events are left out until they have been deleted.
+WITH_PEOPLE = """events
+    LEFT JOIN people named_one ON named_one.number = named
+    LEFT JOIN people claimed_one ON claimed_one.number = claimed
+    LEFT JOIN people actual_one ON actual_one.number = actual
+    LEFT JOIN people withheld_one ON withheld_one.number = withheld
+    WHERE named_one.number IS named AND claimed_one.number IS claimed
+        AND actual_one.number IS actual AND withheld_one.number IS withheld"""
+SELECT_EVENTS = f"""
+    SELECT events.number, events.id, time, decision, named_one.id AS person_id,
+        named_one.name AS person, claimed_one.id AS claimed_id, claimed_one.name AS claimed,
+        actual_one.id AS actual_id, actual_one.name AS actual, review, pass_id, score, threshold,
+        steps, crossing, direction, reason, action, kind, panel, outcome, checked_by, simulated,
+        steps_blob IS NOT NULL
+    FROM {WITH_PEOPLE}"""
+# An event as it goes to another gallery or to a site, where people are known by their UUIDs.
+PLAIN_COLUMNS = (
+    *("id", "time", "kind", "decision", "review", "reviewed_at", "pass_id", "score", "threshold"),
+    *("steps", "crossing", "direction", "reason", "action", "panel", "simulated", "week"),
+    *("days_enrolled", "version"),
+)
+PEOPLE_IDS = ("person_id", "claimed_id", "actual_id", "withheld_id")
+SELECT_PORTABLE = f"""
+    SELECT events.number, steps_blob, events.{", ".join(PLAIN_COLUMNS)},
+        named_one.id AS person_id, claimed_one.id AS claimed_id, actual_one.id AS actual_id,
+        withheld_one.id AS withheld_id
+    FROM {WITH_PEOPLE}"""
 
 
 def week_of(time: float) -> int:
@@ -80,7 +90,7 @@ class EventQueries:
         self._db = db
 
     def get(self, event_id: str) -> Event | None:
-        rows = self._db.rows(f"{SELECT_EVENTS} AND {with_id('events')}", event_id)
+        rows = self._db.rows(f"{SELECT_EVENTS} AND {THE_EVENT}", event_id)
         return _event(rows[0]) if rows else None
 
     def page(self, **criteria: Any) -> list[Event]:
@@ -115,9 +125,8 @@ class EventQueries:
             "(checked_by IS NOT NULL) = ?": checked,
             "(review IS NOT NULL) = ?": reviewed,
             "simulated = ?": simulated,
-            may_mention(): person_id or mentioning,
-            "? IN (iif(review IS NULL, person_id, NULL), walker_id)": person_id,
-            f"? IN ({', '.join(PEOPLE_COLUMNS)})": mentioning,
+            f"{NUMBER} IN (iif(review IS NULL, named, NULL), walker)": person_id,
+            f"{NUMBER} IN ({', '.join(PEOPLE_COLUMNS)})": mentioning,
             # The plus keeps SQLite off the index of times, whose rows it would sort for each page.
             "+time >= ?": since,
             "+time < ?": until,
@@ -131,12 +140,18 @@ class EventQueries:
 
     def walk(self, event_id: str) -> Pass | None:
         """Return an event's steps, if they were kept."""
-        data = self._db.value(
-            "SELECT data FROM events JOIN blobs ON blobs.number = steps_blob "
-            f"WHERE {with_id('events')}",
-            event_id,
-        )
+        with self._db.reading():
+            blob = self._db.value(f"SELECT steps_blob FROM events WHERE {THE_EVENT}", event_id)
+            data = self._db.blob(blob)
         return None if data is None else decode_pass(data)
+
+    def unsent(self, limit: int) -> list[dict[str, Any]]:
+        """Return the oldest events that the site lacks, or has in an earlier version."""
+        unsent = f"{SELECT_PORTABLE} AND sent_version < version ORDER BY events.number LIMIT ?"
+        return list(self._db.records(unsent, limit))
+
+    def count_unsent(self) -> int:
+        return self._db.value("SELECT count(*) FROM events WHERE sent_version < version")
 
 
 def _spaced(words: Collection[str]) -> str:

@@ -1,30 +1,44 @@
 """Writing the log of decisions: appending, reviews and retention."""
 
 import math
-import time
+import os
 import uuid
+from typing import Any
 
 from treadid.decision import Decision
 from treadid.errors import GalleryError
-from treadid.gallery import fixed_rows
 from treadid.gallery.audit import AuditLog
-from treadid.gallery.event_queries import Event, EventQueries, Kind, week_of
+from treadid.gallery.clock import DAY_S, Clock
+from treadid.gallery.database import Database
+from treadid.gallery.event_queries import THE_EVENT, Event, EventQueries, Kind, week_of
+from treadid.gallery.fact_table import FactTable
+from treadid.gallery.records import existing_person, number_of
 from treadid.gallery.steps import encode_pass
-from treadid.gallery.tables import has_person
 
 __all__ = ["Event", "EventLog"]
 
-DAY_S = 86_400
-THE_EVENT = fixed_rows.with_id("events")
+PRUNED_AT_ONCE = 500
+
+
+def new_event_id(at: float) -> str:
+    """Return a UUID of version 7, which begins with the time in milliseconds."""
+    octets = bytearray(max(int(at * 1000), 0).to_bytes(6) + os.urandom(10))
+    octets[6], octets[8] = 0x70 | octets[6] & 0x0F, 0x80 | octets[8] & 0x3F
+    return str(uuid.UUID(bytes=bytes(octets)))
 
 
 class EventLog(EventQueries):
+    def __init__(self, db: Database, facts: FactTable, audit: AuditLog, clock: Clock) -> None:
+        super().__init__(db)
+        self._facts = facts
+        self._audit = audit
+        self._clock = clock
+
     def append(
         self,
         decision: Decision,
         *,
         at: float | None = None,
-        event_id: str | None = None,
         action: str | None = None,
         claimed_id: str | None = None,
         keep_steps: bool = False,
@@ -36,21 +50,21 @@ class EventLog(EventQueries):
 
         `supersedes` is an earlier event of the same crossing, which then stops counting as a walk.
         """
-        event_id = str(uuid.uuid4() if event_id is None else uuid.UUID(event_id))
-        at = time.time() if at is None else at
         walk = decision.walk if keep_steps else None
         with self._db.writing():
-            concerned = (decision.person_id, decision.withheld_id, claimed_id)
-            if not all(has_person(self._db, who) for who in concerned if who):
+            now = self._clock.note()
+            at = now if at is None else at
+            event_id = new_event_id(at)
+            people = {"named": decision.person_id, "claimed": claimed_id}
+            people |= {"withheld": decision.withheld_id}
+            numbers = {role: number_of(self._db, who) for role, who in people.items() if who}
+            if None in numbers.values():
                 return None
             row = {
                 "id": event_id,
                 "time": at,
                 "kind": kind,
                 "decision": decision.decision,
-                "person_id": decision.person_id,
-                "claimed_id": claimed_id,
-                "withheld_id": decision.withheld_id,
                 "score": _finite(decision.score),
                 "threshold": _finite(decision.threshold),
                 "steps": decision.steps,
@@ -64,7 +78,7 @@ class EventLog(EventQueries):
                 "week": week_of(at),
                 "days_enrolled": self._days_enrolled(claimed_id, at),
             }
-            self._db.insert("events", row)
+            self._db.insert("events", row | numbers)
             if supersedes is not None:
                 self._correct(supersedes, kind="superseded")
             return self.get(event_id)
@@ -72,7 +86,7 @@ class EventLog(EventQueries):
     def review(self, event_id: str, actual_id: str | None, pass_id: str | None = None) -> Event:
         """Record who really walked; None is a stranger. This confirms or corrects the decision."""
         with self._db.writing():
-            if actual_id is not None and not has_person(self._db, actual_id):
+            if actual_id is not None and number_of(self._db, actual_id) is None:
                 raise GalleryError("that person is not in the gallery. Choose another")
             if (event := self.get(event_id)) is None:
                 raise GalleryError("that event is no longer in the log. Reload it")
@@ -80,10 +94,10 @@ class EventLog(EventQueries):
             self._note(review, event, actual_id)
             reviewed = self._correct(
                 event_id,
-                actual_id=actual_id,
+                actual=number_of(self._db, actual_id),
                 pass_id=pass_id,
                 review=review,
-                reviewed_at=time.time() // 1 + 0.5,  # SQLite stores a whole number in fewer bytes
+                reviewed_at=self._clock.now(),
                 days_enrolled=self._days_enrolled(actual_id, event.time),
             )
             return reviewed or event
@@ -92,7 +106,7 @@ class EventLog(EventQueries):
         with self._db.writing():
             if (event := self.get(event_id)) and event.review:
                 self._note("review_undone", event, event.actual_id)
-                cleared = dict.fromkeys(("actual_id", "pass_id", "review", "reviewed_at"))
+                cleared = dict.fromkeys(("actual", "pass_id", "review", "reviewed_at"))
                 days = self._days_enrolled(event.claimed_id, event.time)
                 self._correct(event_id, **cleared, days_enrolled=days)
 
@@ -107,26 +121,46 @@ class EventLog(EventQueries):
         self._drop_steps(THE_EVENT, event_id)
 
     def prune(self, retention_days: float) -> int:
-        """Erase older events with their steps, a slice at a time, and return how many."""
-        oldest = time.time() - retention_days * DAY_S
-        old = self._db.rows("SELECT number FROM events WHERE time < ?", oldest)
-        pruned = self._db.in_slices(old, lambda row: fixed_rows.blank(self._db, "events", *row))
-        fixed_rows.sweep(self._db, "events")
-        return pruned
+        """Delete older events with their steps, a slice at a time, and return how many."""
+        oldest = self._clock.read().confirmed - retention_days * DAY_S
+        count = self._db.value("SELECT count(*) FROM events WHERE time < ?", oldest)
+        delete = """DELETE FROM events WHERE number IN (
+            SELECT number FROM events WHERE time < ? ORDER BY time LIMIT ?)"""
+        self._db.in_slices(
+            range(0, count, PRUNED_AT_ONCE), lambda _: self._db.run(delete, oldest, PRUNED_AT_ONCE)
+        )
+        return count
 
     def prune_steps(self, days: float) -> int:
         """Delete the steps of older events but keep the events, and return how many had any."""
-        return self._drop_steps("time < ?", time.time() - days * DAY_S)
+        return self._drop_steps("time < ?", self._clock.read().confirmed - days * DAY_S)
 
     def prune_strangers_steps(self, after_s: float) -> int:
         """Delete the steps of walks that were put down to a stranger some time ago."""
-        return self._drop_steps("actual_id IS NULL AND reviewed_at < ?", time.time() - after_s)
+        reviewed_by = self._clock.read().confirmed - after_s
+        return self._drop_steps("actual IS NULL AND reviewed_at < ?", reviewed_by)
+
+    def oldest_time(self) -> float | None:
+        return self._db.value("SELECT min(time) FROM events")
+
+    def mark_sent(self, events: list[dict[str, Any]]) -> None:
+        """Note that the site has these versions of some `unsent` events."""
+        self._db.run_many(
+            "UPDATE events SET sent_version = ? WHERE number = ? AND id = ?",
+            [(event["version"], event["number"], event["id"]) for event in events],
+        )
+
+    def mark_all_unsent(self) -> None:
+        self._db.run("UPDATE events SET sent_version = 0 WHERE sent_version > 0")
 
     def _drop_steps(self, where: str, value: object) -> int:
-        rows = self._db.rows(
-            f"SELECT number FROM events WHERE steps_blob IS NOT NULL AND {where}", value
-        )
-        return self._db.in_slices(rows, lambda row: fixed_rows.drop_steps(self._db, "events", *row))
+        def drop(row: tuple[int]) -> None:
+            theirs = "SELECT steps_blob FROM events WHERE number = ?"
+            self._db.run(f"DELETE FROM blobs WHERE number = ({theirs})", *row)
+            self._db.run("UPDATE events SET steps_blob = NULL WHERE number = ?", *row)
+
+        due = f"SELECT number FROM events WHERE steps_blob IS NOT NULL AND {where}"
+        return self._db.in_slices(self._db.rows(due, value), drop)
 
     def _correct(self, event_id: str, **columns: object) -> Event | None:
         changes = ", ".join(f"{name} = ?{place}" for place, name in enumerate(columns, 2))
@@ -141,20 +175,16 @@ class EventLog(EventQueries):
     def _note(self, action: str, event: Event, actual_id: str | None) -> None:
         about = actual_id or event.person_id or event.claimed_id
         detail = "" if actual_id else "put down to a stranger"
-        AuditLog(self._db).record_unless_routine(action, detail, about)
+        self._audit.record_unless_routine(action, detail, about)
 
     def _days_enrolled(self, person_id: str | None, at: float) -> int | None:
         """Count from their last enrolment before the walk, or else from when they were added."""
-        if person_id is None:
+        if person_id is None or (owner := self._facts.owner(person_id)) is None:
             return None
-        enrolled_at = self._db.value(
-            """SELECT ifnull(max(time), enrolled_at) FROM people LEFT JOIN passes
-               ON person_id = people.id AND origin = 'enrolled' AND time <= ?
-               WHERE people.id = ?""",
-            at,
-            person_id,
-        )
-        return None if enrolled_at is None else int(max(at - enrolled_at, 0) // DAY_S)
+        passes = (stored.fact.value for stored in self._facts.passes_of(owner))
+        times = [one["time"] for one in passes if one["origin"] == "enrolled" and one["time"] <= at]
+        enrolled_at = max(times) if times else existing_person(self._db, person_id).enrolled_at
+        return int(max(at - enrolled_at, 0) // DAY_S)
 
 
 def _finite(value: float | None) -> float | None:

@@ -18,10 +18,6 @@ class Busy(GalleryError):
     """Another thread or process is in the way."""
 
 
-class Interrupted(Busy):
-    """A long write was undone to let another writer go first."""
-
-
 @contextmanager
 def explained(path: Path, written: Path | None = None) -> Iterator[None]:
     """Blame the gallery at `path`, or for a lack of space the place being `written`."""
@@ -41,8 +37,6 @@ def _explain(error: Exception, path: Path, written: Path) -> GalleryError:
         return GalleryError(f"the disk that holds {written} is full or failing. Check it")
     if "is locked" in text:
         return Busy(f"another process has kept {path} busy for too long. Try again")
-    if text == "interrupted":
-        return Interrupted(f"another process needed {path} first. Try again")
     if "readonly" in text or "unable to open" in text:
         files = (Path(f"{written}{ending}") for ending in ("", "-wal", "-shm"))
         shut = [str(file) for file in files if file.exists() and not os.access(file, os.W_OK)]

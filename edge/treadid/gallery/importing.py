@@ -1,21 +1,22 @@
-"""Adding and updating members from a list. An import never removes anyone, or any card."""
+"""Importing a members' list: what each row would do, and then the merge of all their facts."""
 
-from collections import Counter
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from datetime import date, timedelta
+from typing import NamedTuple
 
 from treadid.errors import GalleryError
-from treadid.gallery.cards import MAX_CARDS
-from treadid.gallery.members_list import Member, MembersList
+from treadid.gallery.audit import acting_as, current_actor
+from treadid.gallery.list_rows import RowPlan, plan_row
+from treadid.gallery.members_list import Column, Member, MembersList
+from treadid.gallery.merge import GALLERY
 from treadid.gallery.names import name_key
-from treadid.gallery.records import Person, end_of
+from treadid.gallery.records import Person
 from treadid.gallery.store import Store
 
-AGREED = "agreed, by the members' list"
-CARD_ONLY = "card only: has not agreed to be recognised by their walk"
-
-Effect = Literal["added", "updated", "unchanged"]
+Progress = Callable[[int, int], None]  # steps done; of how many
 
 
 class Refused(NamedTuple):
@@ -23,105 +24,195 @@ class Refused(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
+class Changed(NamedTuple):
+    row: int
+    person: str
+    added: bool
+    changes: list[str]
+
+
+class Held(NamedTuple):
+    """A row that is left undone, in part or whole, until the operator accepts it."""
+
+    row: int
+    person: str
+    reasons: list[str]
+
+
+class Missing(NamedTuple):
+    """A current member whom the list does not hold."""
+
+    person: str
+    ended: bool  # by this import
+    kept_because: str | None  # why no import ends them
+
+
+@dataclass
 class Imported:
-    added: int
-    updated: int
-    unchanged: int
-    refused: list[Refused]
-    ignored_columns: list[str] = field(default_factory=list)
+    columns: list[Column]
+    unknown_columns: list[str]  # while there is one, no row is looked at and nothing is imported
+    ignored_columns: list[str]
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    changed: list[Changed] = field(default_factory=list)
+    held: list[Held] = field(default_factory=list)
+    refused: list[Refused] = field(default_factory=list)
+    missing: list[Missing] = field(default_factory=list)
+
+    @property
+    def ended(self) -> int:
+        return sum(member.ended for member in self.missing)
 
 
 def import_members(
     store: Store,
     content: bytes,
     filename: str,
+    *,
     dry_run: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    mapping: Mapping[str, str] | None = None,
+    accept: Collection[int] = (),
+    end_missing: bool = False,
+    progress: Progress = lambda done, total: None,
 ) -> Imported:
-    """Apply each row whole or refuse it. The same list can be imported again without harm."""
-    listed = MembersList(content, filename)
-    members, refused = _parse(listed)
-    effects: Counter[Effect] = Counter()
+    """Add and update members. The same list can be imported again without harm.
 
-    def apply(row: int) -> None:
+    `mapping` is the operator's word on columns, and `accept` on rows that would otherwise be held.
+    With `end_missing` the list is taken as full, and whoever it lacks has had their last day.
+    """
+    listed = MembersList(content, filename, mapping or {})
+    ignored = [column.heading for column in listed.columns if column.field == "ignore"]
+    report = Imported(listed.columns, listed.unknown_columns, ignored)
+    if listed.unknown_columns:
+        return report
+    steps = len(listed.rows) * (1 if dry_run else 2)
+    store.cards.ensure_key()
+    with _as_list(), store.snapshot():
+        plans = _plan_rows(store, listed, accept, report, lambda done: progress(done, steps))
+        plans += _plan_endings(store, plans, end_missing, report)
+    if not dry_run:
+        _carry_out(store, plans, report, lambda done: progress(len(listed.rows) + done, steps))
+    return report
+
+
+def row_numbers(text: str) -> set[int]:
+    """Read rows as an operator names them: 4,7-9."""
+    rows: set[int] = set()
+    for part in filter(None, re.split(r"[,\s]+", text)):
+        found = re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", part, re.ASCII)
+        if not found or (first := int(found[1])) > (last := int(found[2] or first)):
+            raise GalleryError(f"{part!r} is no row or range of rows. Give them as in 4,7-9")
+        rows.update(range(first, last + 1))
+    return rows
+
+
+def _as_list() -> AbstractContextManager[None]:
+    """Keep the operator's name, but mark what follows as the list's word and not their own."""
+    return acting_as(current_actor()[0], "list")
+
+
+def _plan_rows(
+    store: Store,
+    listed: MembersList,
+    accept: Collection[int],
+    report: Imported,
+    progress: Callable[[int], None],
+) -> list[RowPlan]:
+    plans, earlier = [], _EarlierRows()
+    for done, row in enumerate(listed.rows, 1):
+        progress(done)
         try:
-            person = store.find(members[row].name)
-            effect = _effect(store, person, members[row])
+            member = listed.member(row)
+            earlier.check(member)
+            plan = plan_row(store, member, row in accept, earlier.names)
+            earlier.add(row, member, plan)
         except GalleryError as error:
-            refused.append(Refused(row, str(error)))
-            return
-        if effect != "unchanged" and not dry_run:
-            _write(store, person, members[row])
-        effects[effect] += 1
-        progress(effects.total(), len(members))
-
-    if dry_run:
-        for row in members:
-            apply(row)
-    else:
-        store.audit.record("import_begun", f"rows: {len(listed.rows)}")  # it may be cut short
-        store.db.in_slices(members, apply)
-        store.audit.record(
-            "imported",
-            f"added {effects['added']}, updated {effects['updated']}, refused {len(refused)}",
-        )
-    counts = effects["added"], effects["updated"], effects["unchanged"]
-    return Imported(*counts, sorted(refused), listed.unknown_columns)
+            report.refused.append(Refused(row, str(error)))
+            continue
+        plans.append(plan)
+        if plan.held:
+            report.held.append(Held(row, plan.name, plan.held))
+        if plan.facts:
+            report.changed.append(Changed(row, plan.name, plan.is_new, plan.changes))
+            report.added += plan.is_new
+            report.updated += not plan.is_new
+        report.unchanged += not (plan.facts or plan.held)
+    return plans
 
 
-def _parse(listed: MembersList) -> tuple[dict[int, Member], list[Refused]]:
+class _EarlierRows:
     """A name that comes twice may be two people, who must not end up with each other's cards."""
-    members, refused = {}, []
-    first_rows: dict[tuple[str, str | None], int] = {}
-    for number in listed.rows:
-        try:
-            member = listed.member(number)
-            unique = ("name", name_key(member.name)), ("card", member.card)
-            for key in unique:
-                if key[1] is not None and key in first_rows:
-                    raise GalleryError(f"row {first_rows[key]} has the same {key[0]}. Change one")
-        except GalleryError as error:
-            refused.append(Refused(number, str(error)))
-        else:
-            first_rows.update(dict.fromkeys(unique, number))
-            members[number] = member
-    return members, refused
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()  # the keys of those that the rows take
+        self._rows: dict[tuple[str, str], int] = {}
+        self._names_without_id: set[str] = set()
+
+    def check(self, member: Member) -> None:
+        name = name_key(member.name)
+        self._refuse_repeat("ID", member.member_id)
+        self._refuse_repeat("card", member.card)
+        if member.member_id is None or name in self._names_without_id:
+            self._refuse_repeat("name", name, "Give each an ID, or change one")
+
+    def add(self, row: int, member: Member, plan: RowPlan) -> None:
+        self._refuse_repeat("member", plan.person_id)
+        name = name_key(member.name)
+        keys = {"ID": member.member_id, "card": member.card, "name": name, "member": plan.person_id}
+        self._rows.update({(what, key): row for what, key in keys.items() if key})
+        self.names.add(name_key(plan.name))
+        if member.member_id is None:
+            self._names_without_id.add(name)
+
+    def _refuse_repeat(self, what: str, key: str | None, remedy: str = "Change one") -> None:
+        if key and (row := self._rows.get((what, key))):
+            raise GalleryError(f"row {row} has the same {what}. {remedy}")
 
 
-def _effect(store: Store, person: Person | None, member: Member) -> Effect:
-    """Say what a row would do, or raise the reason why it cannot."""
-    holders = set(store.cards.with_number(member.card).values()) if member.card else set()
-    if holders - {person and person.id}:
-        raise GalleryError("the card belongs to someone else. Take it from them first")
-    if person is None:
-        return "added"
-    if member.agreed is False and person.passes:
-        raise GalleryError(
-            f"{person.name} is enrolled, but the list says that they do not consent. "
-            "Forget them, then import again"
-        )
-    new_card = member.card is not None and not holders
-    if new_card and person.cards >= MAX_CARDS:
-        raise GalleryError(f"{person.name} has {MAX_CARDS} cards. Remove one first")
-    new_day = member.last_day is not None and end_of(member.last_day) != person.ends_at
-    return "updated" if new_card or new_day or _changes_consent(person, member) else "unchanged"
+def _plan_endings(
+    store: Store, plans: list[RowPlan], end_missing: bool, report: Imported
+) -> list[RowPlan]:
+    now, on_list = store.clock.now(), {plan.person_id for plan in plans}
+    yesterday, endings = date.fromtimestamp(now) - timedelta(days=1), []
+    for person in store.people():
+        if person.id in on_list or person.has_ended(now):
+            continue
+        kept_because = _why_not_end(store, person, report)
+        report.missing.append(Missing(person.name, end_missing and not kept_because, kept_because))
+        if report.missing[-1].ended:
+            endings.append(RowPlan(store, person.id, person.name, person))
+            endings[-1].set_last_day(yesterday)
+    return endings
 
 
-def _changes_consent(person: Person, member: Member) -> bool:
-    return not person.enrolled_passes and member.agreed not in (None, person.learning)
+def _why_not_end(store: Store, person: Person, report: Imported) -> str | None:
+    if report.refused or not (report.changed or report.unchanged or report.held):
+        return "a refused row may be theirs" if report.refused else "the list is empty"
+    last_day = store.facts.current(person.id, "last_day")
+    return "an operator set their end date" if last_day and last_day.by_operator else None
 
 
-def _write(store: Store, person: Person | None, member: Member) -> None:
-    consent = (member.consent or AGREED) if member.agreed else CARD_ONLY
-    if person is None:
-        person = store.add_person(
-            member.name, consent, card_only=True, learning=bool(member.agreed)
-        )
-    elif _changes_consent(person, member):
-        store.set_card_only(person.id, True, learning=bool(member.agreed))
-        store.set_consent(person.id, consent)
-    if member.card:
-        store.cards.add(person.id, member.card)
-    if member.last_day:
-        store.set_ends_at(person.id, end_of(member.last_day))
+def _carry_out(
+    store: Store, plans: list[RowPlan], report: Imported, progress: Callable[[int], None]
+) -> None:
+    """A decision that an operator made since a row was planned outranks the row's facts."""
+
+    def merge(numbered: tuple[int, RowPlan]) -> None:
+        done, plan = numbered
+        store.facts.merge(plan.facts)
+        for action, detail in plan.audit:
+            store.audit.record(action, detail, plan.person_id)
+        progress(done)
+
+    with store.transaction():
+        store.audit.record("import_begun", f"rows: {len(plans)}")  # it may be cut short
+        if store.facts.current(GALLERY, "takes_lists") is None:
+            store.facts.decide(GALLERY, takes_lists=True)
+    with _as_list():
+        store.db.in_slices(((done, plan) for done, plan in enumerate(plans) if plan.facts), merge)
+    store.facts.settle_names()
+    counts = {"added": report.added, "updated": report.updated, "held": len(report.held)}
+    counts |= {"refused": len(report.refused), "ended": report.ended}
+    store.audit.record("imported", ", ".join(f"{what} {count}" for what, count in counts.items()))
+    store.wipe()

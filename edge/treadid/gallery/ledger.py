@@ -1,67 +1,89 @@
-"""What was taken away from people, kept outside the gallery so that no restore gives it back.
+"""A copy of the operators' decisions outside the gallery, so that no restore undoes them.
 
-Two text files of bare UUIDs lie in the home folder and beside the backups, and are brought up to
-date at once. Several doors may share a folder, so each adds to what it finds there.
+Two text files lie in the home folder and beside the backups, and are brought up to date at once.
+They hold UUIDs and keyed hashes, and no name. Several galleries may share a folder: each merges its
+facts with what it finds there, as doors do.
 """
 
+import hmac
 import logging
 import re
-from contextlib import suppress
-from dataclasses import replace
+import struct
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from treadid.errors import GalleryError
+from treadid.gallery.card_keys import digest
 from treadid.gallery.database import Database
+from treadid.gallery.fact_table import FactTable
+from treadid.gallery.facts import Fact, Rank, loosens
 from treadid.gallery.files import locked, write_private
-from treadid.gallery.records import Person
-from treadid.gallery.tables import has_person
+from treadid.gallery.old_formats import withdrawn_facts
 
 FORGOTTEN = "forgotten.txt"
-WITHDRAWN = "withdrawn.txt"
+DECISIONS = "decisions.txt"
+WITHDRAWN = "withdrawn.txt"  # written by release 0.2, and only read now
 HEADERS = {
     FORGOTTEN: "# treadid: forgotten people, format 1",
+    DECISIONS: "# treadid: decisions, format 1",
     WITHDRAWN: "# treadid: withdrawn access, format 1",
 }
+KINDS = ("barred", "suspended", "last_day", "entry", "consent", "card:", "pass:", "role", "revoked")
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
-# For a person: "suspended", "barred", "ends=SECONDS". For a card or an account: "removed".
-Withdrawn = dict[str, list[str]]
+Parsed = TypeVar("Parsed")
 
 logger = logging.getLogger(__name__)
 
 
-def forgotten_ids(db: Database) -> set[str]:
-    return {row[0] for row in db.rows("SELECT id FROM forgotten")}
+class Line(NamedTuple):
+    """A fact without its author. The signature is made with a card key, which backups hold."""
+
+    fact: Fact
+    signature: str
+
+    @classmethod
+    def signed(cls, fact: Fact, secret: str | None) -> "Line":
+        fact = Fact(fact.subject, fact.topic, fact.value, fact.rank, fact.time, "", fact.via)
+        return cls(fact, digest(secret, fact.encode().decode()) if secret else "-")
+
+    @classmethod
+    def parse(cls, text: str) -> "Line":
+        signature, _, encoded = text.partition(" ")
+        fact = Fact.decode(encoded.encode())
+        if fact.kind not in KINDS or not signature.isascii():
+            raise ValueError(text)
+        fact.rank.pack(), loosens(fact.topic, fact.value, None)  # these refuse a wrong value
+        return cls(fact, signature)
+
+    def __str__(self) -> str:
+        return f"{self.signature} {self.fact.encode().decode().rstrip()}"
+
+    def is_signed_by(self, secrets: Iterable[str]) -> bool:
+        signatures = (Line.signed(self.fact, secret).signature for secret in secrets)
+        return any(hmac.compare_digest(self.signature, signature) for signature in signatures)
+
+
+def belongs(fact: Fact, earlier: Fact | None, is_new_person: bool) -> bool:
+    """Say whether some backup could hold an earlier word than this, and do harm with it."""
+    if fact.kind not in KINDS or fact.via == "door":
+        return False
+    if fact.item:  # a card or a pass that is merely missing from a backup lets nobody in
+        return fact.value is None or (earlier is not None and fact.kind == "card:")
+    if is_new_person and fact.via == "upgrade":
+        return fact.value not in (None, "walk") and (fact.topic == "consent") != bool(fact.value)
+    return not is_new_person
 
 
 def read_forgotten(folder: Path) -> set[str]:
-    return set(_read(folder / FORGOTTEN))
+    return set(_read(folder / FORGOTTEN, _checked_id))
 
 
-def read_withdrawn(*folders: Path) -> Withdrawn:
-    merged: Withdrawn = {}
-    for folder in folders:
-        for subject, marks in _read(folder / WITHDRAWN).items():
-            merged.setdefault(subject, []).extend(marks)
-    return merged
-
-
-def restricted(person: Person, withdrawn: Withdrawn) -> Person:
-    """Return a person with no more rights than both they and the ledger have."""
-    marks = withdrawn.get(person.id, [])
-    ends = [_seconds(mark) for mark in marks if mark.startswith("ends=")]
-    return replace(
-        person,
-        suspended=person.suspended or "suspended" in marks,
-        allowed_in=person.allowed_in and "barred" not in marks,
-        ends_at=min((end for end in (person.ends_at, *ends) if end is not None), default=None),
-    )
-
-
-def note_removal(db: Database, record_id: str) -> None:
-    """Remember, inside the caller's transaction, that a card or an account is gone for good."""
-    db.run("INSERT OR IGNORE INTO removed VALUES (?)", record_id)
-    publish_after_commit(db)
+def read_decisions(folder: Path) -> list[Line]:
+    old = _read(folder / WITHDRAWN, lambda text: withdrawn_facts(*_subject_and_marks(text)))
+    unsigned = [Line.signed(fact, None) for facts in old for fact in facts]
+    return unsigned + _read(folder / DECISIONS, Line.parse)
 
 
 def note_backup(db: Database, path: Path) -> None:
@@ -76,31 +98,28 @@ def publish_after_commit(db: Database) -> None:
 
 def publish(db: Database) -> None:
     """Write to the home folder, and to each folder whose last backup is still in reach."""
-    write(db, db.path.parent)
-    for folder, newest in db.rows("SELECT folder, newest FROM backups"):
-        if Path(folder, newest).exists():
-            write(db, Path(folder))
+    backups = db.rows("SELECT folder, newest FROM backups")
+    in_reach = (Path(folder) for folder, newest in backups if Path(folder, newest).exists())
+    write(db, db.path.parent, *in_reach)
 
 
-def write(db: Database, folder: Path) -> None:
-    with locked(folder), db.reading():
-        forgotten = read_forgotten(folder) | forgotten_ids(db)
-        _replace(folder / FORGOTTEN, {person_id: [] for person_id in forgotten})
-        ours = {
-            subject: marks.split()
-            for subject, marks in db.rows(
-                """SELECT id, iif(suspended, 'suspended ', '') || iif(allowed_in, '', 'barred ')
-                       || ifnull('ends=' || ends_at, '')
-                   FROM people WHERE suspended OR NOT allowed_in OR ends_at IS NOT NULL
-                   UNION ALL SELECT id, 'removed' FROM removed"""
-            )
-        }
-        others = {
-            subject: marks
-            for subject, marks in _read(folder / WITHDRAWN).items()
-            if not (subject in ours or subject in forgotten or has_person(db, subject))
-        }
-        _replace(folder / WITHDRAWN, ours | others)
+def write(db: Database, *folders: Path) -> None:
+    with db.reading():
+        forgotten = {subject for (subject,) in db.rows("SELECT id FROM forgotten")}
+        secret = db.value("SELECT secret FROM card_keys ORDER BY made_at, id LIMIT 1")
+        ours = [Line.signed(fact, secret) for fact in FactTable(db).for_ledger()]
+    for folder in folders:
+        with locked(folder):
+            gone = forgotten | read_forgotten(folder)
+            _replace(folder / FORGOTTEN, gone)
+            lines = sorted([*_read(folder / DECISIONS, Line.parse), *ours], key=_rank)
+            standing = {(line.fact.subject, line.fact.topic): line for line in lines}
+            kept = (line for line in standing.values() if line.fact.subject not in gone)
+            _replace(folder / DECISIONS, map(str, kept))
+
+
+def _rank(line: Line) -> Rank:
+    return line.fact.rank
 
 
 def _publish_or_warn(db: Database) -> None:
@@ -111,18 +130,24 @@ def _publish_or_warn(db: Database) -> None:
         logger.warning("A restore could undo this change, as it has no copy yet: %s", error)
 
 
-def _read(path: Path) -> Withdrawn:
+def _read(path: Path, parse: Callable[[str], Parsed]) -> list[Parsed]:
     if not path.exists():
-        return {}
+        return []
     header, _, body = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")
-    lines = filter(None, map(str.split, body.splitlines()))
-    with suppress(ValueError):
-        if header.strip() == HEADERS[path.name]:
-            return {_checked_id(words[0]): list(map(_checked, words[1:])) for words in lines}
-    raise GalleryError(
-        f"{path} is damaged, or comes from a newer treadid. Mend it, or delete it and accept "
-        "that a restore may bring back people who were forgotten, or let in some who were barred"
-    )
+    try:
+        if header.strip() != HEADERS[path.name]:
+            raise ValueError(header)
+        return [parse(line) for line in map(str.strip, body.splitlines()) if line]
+    except (ValueError, TypeError, AttributeError, OverflowError, struct.error):
+        raise GalleryError(
+            f"{path} is damaged, or comes from a newer treadid. Mend it, or delete it and accept "
+            "that a restore may bring back people who were forgotten, or let in some who were barred"
+        ) from None
+
+
+def _subject_and_marks(text: str) -> tuple[str, list[str]]:
+    subject, *marks = text.split()
+    return _checked_id(subject), marks
 
 
 def _checked_id(text: str) -> str:
@@ -131,18 +156,8 @@ def _checked_id(text: str) -> str:
     return text.lower()
 
 
-def _checked(mark: str) -> str:
-    if mark not in ("suspended", "barred", "removed"):
-        _seconds(mark)
-    return mark
-
-
-def _seconds(mark: str) -> float:
-    return float(mark.removeprefix("ends="))
-
-
-def _replace(path: Path, entries: Withdrawn) -> None:
-    lines = (" ".join([subject, *marks]) for subject, marks in sorted(entries.items()))
+def _replace(path: Path, lines: Iterable[str]) -> None:
+    lines = sorted(lines)
     content = "\n".join([HEADERS[path.name], *lines, ""]).encode()
-    if content != path.read_bytes() if path.exists() else entries:
+    if content != path.read_bytes() if path.exists() else lines:
         write_private(path, content)

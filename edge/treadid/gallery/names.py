@@ -21,6 +21,10 @@ def clean_consent(consent: str) -> str:
     return _clean(" ".join(consent.split()), "consent note", MAX_CONSENT_LENGTH)
 
 
+def clean_label(label: str) -> str:
+    return _clean(label, "label", MAX_NAME_LENGTH)
+
+
 def name_key(name: str) -> str:
     """Return what two spellings of a name share: case, width and kind of apostrophe are lost."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
@@ -33,9 +37,9 @@ def search_key(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def distinct_name(name: str, person_id: str) -> str:
-    """Return the name for someone who arrives, by restore or sync, to find their own taken."""
-    suffix = f" ({person_id[:8]})"
+def distinct_name(name: str, mark: str) -> str:
+    """Return the name for someone who arrives to find their own taken: `Ann (mark)`."""
+    suffix = f" ({mark})"
     return name[: MAX_NAME_LENGTH - len(suffix)].rstrip() + suffix
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from treadid.errors import GalleryError
 from treadid.files import sync_folder
 from treadid.gallery import schema
-from treadid.gallery.database import Database, create
-from treadid.gallery.erasure import scrub
-from treadid.gallery.failures import Busy, Unreadable
+from treadid.gallery.database import Database, connect
+from treadid.gallery.erasure import wipe
+from treadid.gallery.failures import Busy, Unreadable, explained
 from treadid.gallery.files import locked, make_folder, replacing, write_private
 from treadid.gallery.key import KEY, key_path, read_key, write_new_key
 
@@ -41,9 +41,9 @@ def open_gallery(home: Path, replace_lost: bool = False) -> Database:
         if key_file != home / KEY and not (home / KEY_ELSEWHERE).exists():
             with locked(home):
                 write_private(home / KEY_ELSEWHERE, f"{key_file}\n")
-    # A busy or full disk must not keep the gallery shut; the scrub stays due.
+    # A busy or full disk must not keep the gallery shut; the wipe stays due.
     with suppress(GalleryError, OSError):
-        scrub(db, wait_s=0)
+        wipe(db, wait_s=0)
     return db
 
 
@@ -93,10 +93,8 @@ def _open(path: Path, key_file: Path) -> Database:
     # connection that fails on that finishes the checkpoint as it closes, so the next one works.
     with suppress(Unreadable):
         db.value("PRAGMA user_version")
-    with db.connection() as connection:
-        if schema.format_version(connection, path) < len(schema.MIGRATIONS):
-            with locked(path.parent):
-                schema.migrate(connection, path)
+    if schema.is_outdated(db, path):
+        schema.migrate(db, f"the gallery in {path.parent}")
     return db
 
 
@@ -106,6 +104,15 @@ def _make_companions_writable(path: Path) -> None:
         with suppress(OSError):
             if not (mode := companion.stat().st_mode) & stat.S_IWUSR:
                 companion.chmod(mode | path.stat().st_mode & stat.S_IWUSR)
+
+
+def _fill(draft: Path, key: str) -> None:
+    """Make an empty file into an empty gallery."""
+    with explained(draft.parent), closing(connect(draft, key)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+    with closing(Database(draft, key)) as db:
+        schema.migrate(db, "")
+        db.run("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _create(path: Path, key_file: Path, replace_lost: bool) -> None:
@@ -126,6 +133,6 @@ def _create(path: Path, key_file: Path, replace_lost: bool) -> None:
             Path(f"{path}{ending}").unlink(missing_ok=True)
         sync_folder(home)
         with replacing(path) as draft:
-            create(draft, key)
+            _fill(draft, key)
     unfinished.unlink(missing_ok=True)
     sync_folder(home)

@@ -6,53 +6,78 @@ from typing import Any
 import numpy as np
 
 from treadid.gait.step import Pass
-from treadid.gallery.accounts import Accounts
-from treadid.gallery.audit import AuditLog
-from treadid.gallery.cards import Cards
-from treadid.gallery.database import Database
+from treadid.gallery.audit import AuditEntry
+from treadid.gallery.cards import Card
 from treadid.gallery.events import Event, EventLog
-from treadid.gallery.records import Person, StoredPass
+from treadid.gallery.records import StoredPass, existing_person
 from treadid.gallery.steps import describe_step
+from treadid.gallery.store import Store
 from treadid.signals import LOADS
 
 VERSION = 1
+DECIDED = ("barred", "suspended", "last_day", "entry", "consent", "card:")
 
 
-def personal_data(db: Database, person: Person, passes: list[StoredPass]) -> dict[str, Any]:
-    log, cards, account = EventLog(db), Cards(db), Accounts(db).find(person.name)
-    return {
-        "version": VERSION,
-        "id": person.id,
-        "person": person.name,
-        "consent": person.consent,
-        "enrolled_at": iso_time(person.enrolled_at),
-        "suspended": person.suspended,
-        "allowed_in": person.allowed_in,
-        "end_date": person.last_day and person.last_day.isoformat(),
-        "card_only": person.card_only,
-        "learning": person.learning,
-        "panel_number": cards.panel_number_text(person.id) if cards.key_ring() else None,
-        "cards": [
-            {"id": card.id, "added_at": iso_time(card.added_at)} for card in cards.of(person.id)
-        ],
-        "account": account and {"role": account.role, "added_at": iso_time(account.added_at)},
-        "changes": [
-            {"time": iso_time(one.time), "via": one.via, "action": one.action, "detail": one.detail}
-            for one in AuditLog(db).page(limit=None, person_id=person.id)
-        ],
-        "load_columns": list(LOADS),
-        "passes": [
-            {"id": one.id, "origin": one.origin, "time": iso_time(one.time), **_walk(one.walk)}
-            for one in passes
-        ],
-        "events": [
-            _event(event, person.id, log) for event in log.page(mentioning=person.id, limit=None)
-        ],
-    }
+def personal_data(store: Store, person_id: str) -> dict[str, Any]:
+    with store.snapshot():
+        person = existing_person(store.db, person_id)
+        cards, account = store.cards, store.accounts.find(person.name)
+        changes = store.audit.page(limit=None, person_id=person_id)
+        events = store.events.page(mentioning=person_id, limit=None)
+        return {
+            "version": VERSION,
+            "id": person_id,
+            "person": person.name,
+            "member_id": person.member_id,
+            "consent": person.consent,
+            "agreed": person.agreed,
+            "enrolled_at": iso_time(person.enrolled_at),
+            "suspended": person.suspended,
+            "allowed_in": person.allowed_in,
+            "end_date": person.last_day and person.last_day.isoformat(),
+            "card_only": person.card_only,
+            "learning": person.learning,
+            "panel_number": cards.panel_number_text(person_id) if cards.has_key() else None,
+            "cards": list(map(_card, cards.of(person_id))),
+            "account": account and {"role": account.role, "added_at": iso_time(account.added_at)},
+            "decisions": _decisions(store, person_id),
+            "changes": list(map(_change, changes)),
+            "load_columns": list(LOADS),
+            "passes": list(map(_pass, store.passes(person_id))),
+            "events": [_event(event, person_id, store.events) for event in events],
+        }
 
 
 def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def _card(card: Card) -> dict[str, Any]:
+    times = {
+        "added_at": iso_time(card.added_at),
+        "used_at": card.used_at and iso_time(card.used_at),
+    }
+    return {"id": card.id, "label": card.label, **times}
+
+
+def _decisions(store: Store, person_id: str) -> list[dict[str, Any]]:
+    """Return those that stand, from whichever door. Operators' names are other people's data."""
+    facts = [stored.fact for stored in store.facts.about(person_id)]
+    return [
+        {"about": fact.kind.rstrip(":"), "value": fact.value, "time": iso_time(fact.time)}
+        for fact in sorted(facts, key=lambda fact: (fact.time, fact.topic))
+        if fact.kind in DECIDED and fact.via != "upgrade"
+    ]
+
+
+def _change(entry: AuditEntry) -> dict[str, Any]:
+    fields = {name: getattr(entry, name) for name in ("via", "action", "detail")}
+    return {"time": iso_time(entry.time), **fields}
+
+
+def _pass(stored: StoredPass) -> dict[str, Any]:
+    described = {"id": stored.id, "origin": stored.origin, "time": iso_time(stored.time)}
+    return described | _walk(stored.walk)
 
 
 def _walk(walk: Pass) -> dict[str, Any]:

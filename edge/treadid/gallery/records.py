@@ -1,59 +1,76 @@
 """What the gallery holds about a person. Times are seconds since 1970, UTC."""
 
-import time
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date
 from typing import Any, Literal, NamedTuple
 
+from treadid.errors import GalleryError
 from treadid.gait.step import Pass
+from treadid.gallery.database import Database
 
 Origin = Literal["enrolled", "confirmed"]
+Entry = Literal["walk", "learning", "card_only"]
 
-# Lists say "long ago" and "never" with years that a timestamp cannot hold.
-EARLIEST_END, LATEST_END = date(1971, 1, 1), date(9998, 12, 31)
+NO_CONSENT_NOTE = "not stated"
 
-PERSON_COLUMNS = """id, name, consent, enrolled_at, suspended, allowed_in, passes, ends_at,
-    card_only, learning, enrolled_passes,
-    (SELECT count(*) FROM cards WHERE person_id = people.id)"""
+SELECT_PEOPLE = """
+    SELECT id, name, consent_note, added, suspended, barred, passes, last_day, entry, consent,
+        member_id, enrolled_passes, (SELECT count(id) FROM cards WHERE person = people.number)
+    FROM people"""
 
 
 @dataclass(frozen=True)
 class Person:
     id: str
     name: str
-    consent: str
+    consent: str  # a note of how they agreed
     enrolled_at: float
     suspended: bool = False  # not named
     allowed_in: bool = True  # False: named, but barred
     passes: int = 0
-    ends_at: float | None = None
-    card_only: bool = False  # their card opens without a walk
-    learning: bool = False  # card-only until their walks have enrolled them, as they agreed
+    last_day: date | None = None  # by the calendar of whichever door they come to
+    entry: Entry = "walk"
+    agreed: bool | None = None  # to be recognised by their walk; None if nobody has said
+    member_id: str | None = None  # the site's own
     enrolled_passes: int = field(default=0, compare=False)  # of `passes`; the rest are confirmed
     cards: int = field(default=0, compare=False)
 
     @classmethod
     def from_row(cls, row: Any) -> "Person":
-        fields: list[Any] = [*row[:4], *map(bool, row[4:6]), *row[6:8], *map(bool, row[8:10])]
-        return cls(*fields, *row[10:])
+        person_id, name, note, added, suspended, barred, passes, last_day, entry = row[:9]
+        consent, member_id, enrolled_passes, cards = row[9:]
+        return cls(
+            person_id,
+            name,
+            note or NO_CONSENT_NOTE,
+            added,
+            bool(suspended),
+            not barred,
+            passes,
+            last_day and date.fromisoformat(last_day),
+            "card_only" if entry == "learning" and consent == 0 else entry,
+            None if consent is None else bool(consent),
+            member_id,
+            enrolled_passes,
+            cards,
+        )
+
+    @property
+    def card_only(self) -> bool:
+        """Whether their card opens without a walk."""
+        return self.entry != "walk"
+
+    @property
+    def learning(self) -> bool:
+        """Whether that lasts only until their walks have enrolled them."""
+        return self.entry == "learning"
 
     @property
     def two_factor_ready(self) -> bool:
         return self.cards > 0 and self.enrolled_passes > 0
 
-    @property
-    def last_day(self) -> date | None:
-        """The end date, by the local calendar."""
-        return None if self.ends_at is None else date.fromtimestamp(self.ends_at - 1)
-
-    def has_ended(self, now: float | None = None) -> bool:
-        return self.ends_at is not None and (time.time() if now is None else now) >= self.ends_at
-
-
-def end_of(last_day: date) -> float:
-    """Return the `ends_at` of a membership that lasts through a day of the local calendar."""
-    midnight = datetime.combine(min(max(last_day, EARLIEST_END), LATEST_END), datetime.min.time())
-    return (midnight + timedelta(days=1)).timestamp()
+    def has_ended(self, now: float) -> bool:
+        return self.last_day is not None and date.fromtimestamp(now) > self.last_day
 
 
 @dataclass(frozen=True)
@@ -72,3 +89,26 @@ class Batch(NamedTuple):
     time: float
     origin: Origin
     passes: int
+
+
+def find_people(db: Database, where: str, *values: object) -> list[Person]:
+    return list(map(Person.from_row, db.rows(f"{SELECT_PEOPLE} WHERE {where}", *values)))
+
+
+def get_person(db: Database, person_id: str) -> Person | None:
+    return next(iter(find_people(db, "id = ?", person_id)), None)
+
+
+def existing_person(db: Database, person_id: str) -> Person:
+    if (person := get_person(db, person_id)) is None:
+        raise GalleryError("that person is no longer in the gallery. Enrol them again")
+    return person
+
+
+def number_of(db: Database, person_id: str | None) -> int | None:
+    """Return what stands for a person in the other tables, or None if they are not here."""
+    return db.value("SELECT number FROM people WHERE id = ?", person_id)
+
+
+def is_forgotten(db: Database, subject: str) -> bool:
+    return db.value("SELECT 1 FROM forgotten WHERE id = ?", subject) is not None

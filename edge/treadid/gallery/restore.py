@@ -1,37 +1,48 @@
-"""Restoring a backup. It adds what the gallery lacks, and never undoes a later change.
+"""Restoring a backup. Its facts are merged like another door's, so it undoes no later decision.
 
 A gallery in use takes it in slices, each person whole, so that its door is never held up. If it is
 cut short, the same restore finishes the job.
 """
 
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
-from treadid.gallery import erasure, ledger, outbox, tables
-from treadid.gallery.backup import SETTINGS, checked_backup
+import numpy as np
+
+from treadid.gallery import erasure, ledger
+from treadid.gallery.backup import SETTINGS, checked_backup, files_of_settings
 from treadid.gallery.database import Database
-from treadid.gallery.files import locked, write_private
-from treadid.gallery.merging import Merge, Progress
+from treadid.gallery.event_queries import PEOPLE_IDS, PLAIN_COLUMNS, SELECT_PORTABLE
+from treadid.gallery.fact_table import NOBODY
+from treadid.gallery.facts import loosens
+from treadid.gallery.files import locked, make_folder, write_private
+from treadid.gallery.old_formats import forgetting
 from treadid.gallery.opening import open_gallery, set_aside_if_unreadable
-from treadid.gallery.records import PERSON_COLUMNS, Person
+from treadid.gallery.records import is_forgotten
 from treadid.gallery.store import Store
 
-OLD_SETTINGS = "settings.before-restore.toml"
+EVENTS_AT_ONCE = 250
+
+Item = TypeVar("Item")
+Progress = Callable[[int, int], None]  # how many people, or later events, are done; of how many
 
 
 @dataclass(frozen=True)
 class Restored:
     people: int  # added
     events: int  # added
-    already_here: int  # people left as they were
+    already_here: int
     forgotten: int  # people in the backup who stay forgotten
     whole_device: bool  # the gallery was empty, so settings, model and secrets came too
     written_at: float
     set_aside: Path | None = None  # the folder that an unreadable gallery was moved to
     unconfirmed: bool = False  # the door keeps to trial mode until `Store.confirm_restore`
+    files_left_out: list[str] = field(default_factory=list)  # that could not be put in place
 
 
 def restore_backup(
@@ -42,78 +53,229 @@ def restore_backup(
     progress: Progress = lambda done, total: None,
 ) -> Restored:
     """With `start_afresh`, first move an unreadable gallery away."""
-    with checked_backup(path, passphrase) as backup:
-        forgotten = ledger.forgotten_ids(backup)
-        forgotten |= ledger.read_forgotten(path.parent) | ledger.read_forgotten(home)
-        withdrawn = ledger.read_withdrawn(path.parent, home)
+    with checked_backup(path, passphrase) as backup_db:
+        forgotten = ledger.read_forgotten(path.parent) | ledger.read_forgotten(home)
+        lines = ledger.read_decisions(path.parent) + ledger.read_decisions(home)
         set_aside = set_aside_if_unreadable(home) if start_afresh else None
         store = Store(open_gallery(home.absolute(), replace_lost=True))
-        with store, locked(path), backup.reading():  # two at once would both add what is missing
+        with store, locked(path):  # two at once would both add what is missing
             store.db.verify()
-            merge = Merge(store.db, backup, withdrawn)
-            written_at = backup.value("SELECT written_at FROM backup")
-            people = list(map(Person.from_row, backup.rows(f"SELECT {PERSON_COLUMNS} FROM people")))
-            forgotten |= ledger.forgotten_ids(store.db)
-            remembered = [person for person in people if person.id not in forgotten]
-            missing = [one for one in remembered if not tables.has_person(store.db, one.id)]
-            whole_device = store.count_people() == 0
-            if whole_device:  # it admits nobody yet, so it can wait, and get all or nothing
-                with ExitStack() as undo, store.db.writing():
-                    merge.device(with_adaptation=len(remembered) == len(people))
-                    _begin(store, forgotten, written_at, hold=True)
-                    added = merge.people(missing, progress)
-                    undo.enter_context(_settings_from(backup, store.home))
-            else:
-                _begin(store, forgotten, written_at, hold=bool(missing))
-                added = merge.people(missing, progress)
-            events = merge.events(progress)
-            merge.audit()
-            erasure.scrub(store.db)
-            return Restored(
-                people=added,
-                events=events,
-                already_here=len(remembered) - len(missing),
-                forgotten=len(people) - len(remembered),
-                whole_device=whole_device,
-                written_at=written_at,
-                set_aside=set_aside,
-                unconfirmed=store.unconfirmed_restore() is not None,
-            )
+            restore = _Restore(store, Store(backup_db), forgotten, lines, progress)
+            return replace(restore.run(), set_aside=set_aside)
 
 
-def _begin(store: Store, forgotten: set[str], written_at: float, hold: bool) -> None:
-    """Nothing can show that the ledger had the last word, so an operator must look."""
-    db = store.db
-    with db.writing():
-        if hold:
-            db.insert("restored", {"written_at": written_at, "restored_at": time.time()})
-        written = time.strftime("%Y-%m-%d %H:%M", time.localtime(written_at))
-        store.audit.record("restored", f"the backup of {written}")
+class _Restore:
+    def __init__(
+        self,
+        store: Store,
+        backup: Store,
+        forgotten: set[str],
+        lines: list[ledger.Line],
+        progress: Progress,
+    ) -> None:
+        self._store, self._backup, self._progress = store, backup, progress
+        self._forgotten = forgotten
+        self._lines: dict[str, list[ledger.Line]] = defaultdict(list)
+        for line in sorted(lines, key=lambda line: line.fact.rank):
+            self._lines[line.fact.subject].append(line)
+        self._secrets = [secret for (secret,) in backup.db.rows("SELECT secret FROM card_keys")]
+        self._written_at = backup.db.value("SELECT written_at FROM backup")
+        self._files_left_out: list[str] = []
 
-    def forget(person_id: str) -> None:
-        erasure.erase(db, person_id)
-        outbox.queue(db, "forget", person_id)
+    def run(self) -> Restored:
+        store, backup = self._store, self._backup
+        here = {person.id for person in store.people()}
+        people = [person.id for person in backup.people()]
+        if whole_device := not here:  # it admits nobody yet, so it can wait, and get all or nothing
+            with ExitStack() as undo, store.db.writing():
+                self._merge_facts(people, hold=True)
+                self._copy_device(with_adaptation=store.count_people() == len(people))
+                self._copy_files(undo, whole_device=True)
+        else:
+            missing = (who for who in people if who not in here and who not in self._forgotten)
+            self._merge_facts(people, any(not is_forgotten(store.db, who) for who in missing))
+            store.clock.learn_from(backup.clock, whole_device=False)
+            with ExitStack() as undo:
+                self._copy_files(undo, whole_device=False)
+        store.facts.settle_names(keepers=here)
+        events = self._copy_events()
+        self._copy_audit()
+        erasure.wipe(store.db)
+        remembered = {person.id for person in store.people()}.intersection(people)
+        return Restored(
+            people=len(remembered - here),
+            events=events,
+            already_here=len(remembered & here),
+            forgotten=len(people) - len(remembered),
+            whole_device=whole_device,
+            written_at=self._written_at,
+            unconfirmed=store.unconfirmed_restore() is not None,
+            files_left_out=self._files_left_out,
+        )
 
-    db.in_slices(forgotten - ledger.forgotten_ids(db), forget)
+    def _merge_facts(self, people: list[str], hold: bool) -> None:
+        """With `hold`, an operator must look: nothing shows that the ledger had the last word."""
+        store, db = self._store, self._store.db
+        with db.writing():
+            if hold:
+                db.insert("restored", {"written_at": self._written_at, "restored_at": time.time()})
+            written = time.strftime("%Y-%m-%d %H:%M", time.localtime(self._written_at))
+            store.audit.record("restored", f"the backup of {written}")
+        common = [stored.fact for stored in self._backup.facts.of(NOBODY)]
+        if store.count_people():
+            # The operators of a gallery in use are its own. Only later words about them come in.
+            known = {account.id for account in store.accounts.all()}
+            strangers = {fact.subject for fact in common if fact.topic == "account"} - known
+            common = [fact for fact in common if fact.subject not in strangers]
+        common += map(forgetting, self._forgotten)
+        db.in_slices(common, lambda fact: store.facts.merge([fact]))
+        db.in_slices(self._counting(people), self._merge_person)
+        db.in_slices(list(self._lines), self._merge_ledger)
+
+    def _merge_person(self, person_id: str) -> None:
+        ours, theirs = self._store.facts, self._backup.facts
+        with self._backup.snapshot():
+            held = {one.fact.topic: one.fact.rank for one in ours.about(person_id)}
+            if not held and is_forgotten(self._store.db, person_id):
+                return
+            lacking = [
+                one
+                for one in theirs.about(person_id)
+                if one.fact.topic not in held or one.fact.rank > held[one.fact.topic]
+            ]
+            if lacking:
+                ours.merge(map(theirs.with_steps, lacking))
+        self._merge_ledger(person_id)
+
+    def _merge_ledger(self, subject: str) -> None:
+        """Anyone who has the stick can write in a ledger, so an unsigned line may only restrict."""
+        facts = self._store.facts
+        for line in self._lines.pop(subject, ()):
+            fact = line.fact
+            earlier = facts.current(subject, fact.topic)
+            if not loosens(fact.topic, fact.value, earlier) or line.is_signed_by(self._secrets):
+                facts.merge([fact])
+
+    def _copy_device(self, with_adaptation: bool) -> None:
+        """Copy what belongs to the device rather than to a person."""
+        store, backup = self._store, self._backup
+        store.clock.learn_from(backup.clock, whole_device=True)
+        if store.revision().scoring == 0:  # no model was chosen here
+            store.scoring.set_model(backup.scoring.model())
+            erased = store.db.value("SELECT erased_revision FROM state")
+            if with_adaptation and not erased and (adaptation := backup.scoring.adaptation()):
+                store.scoring.set_adaptation(adaptation, store.revision().gallery)
+        # It has never synced, so the door stays shut until it has heard of later removals.
+        if not store.db.value("SELECT 1 FROM site"):
+            for site in backup.db.records("SELECT id, door, url, key FROM site"):
+                store.db.insert("site", site)
+        store.secrets.take_from(backup.secrets)
+
+    def _copy_files(self, undo: ExitStack, whole_device: bool) -> None:
+        """Write the settings and the files that they name.
+
+        A door in use gets only the files that it lacks and that its own settings name. Nothing
+        outside the home folder is ever replaced.
+        """
+        home, backup = self._store.home, self._backup.db
+        files = dict(backup.rows("SELECT path, content FROM files"))
+        if not whole_device:
+            lacking = {
+                str(path) for path in files_of_settings(home) or () if not (home / path).exists()
+            }
+            files = {name: content for name, content in files.items() if name in lacking}
+        elif (settings := backup.value("SELECT settings FROM backup")) is not None:
+            files[SETTINGS] = settings
+        for name, content in files.items():
+            path = home / name
+            if path.resolve().is_relative_to(home.resolve()):
+                undo.enter_context(_replaced(path, content))
+                continue
+            try:
+                if not path.exists():
+                    undo.enter_context(_replaced(path, content))
+                elif path.read_bytes() != content:
+                    self._files_left_out.append(f"{path}, where another file lies")
+            except OSError as error:
+                self._files_left_out.append(f"{path} ({error.strerror})")
+
+    def _copy_events(self) -> int:
+        """Return how many were added."""
+        db, backup, added = self._store.db, self._backup.db, 0
+        missing = _missing(db, backup, "events")
+        columns = (*PLAIN_COLUMNS, *erasure.PEOPLE_COLUMNS, "steps_blob")
+        insert = (
+            f"INSERT INTO events ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        )
+
+        def copy(start: int) -> None:
+            nonlocal added
+            wanted = ", ".join(map(str, missing[start : start + EVENTS_AT_ONCE]))
+            events = list(backup.records(f"{SELECT_PORTABLE} AND events.number IN ({wanted})"))
+            rows = self._rows_of(events)
+            db.run_many(insert, rows)
+            added += len(rows)
+            self._progress(start + len(events), len(missing))
+
+        db.in_slices(range(0, len(missing), EVENTS_AT_ONCE), copy)
+        return added
+
+    def _rows_of(self, events: list[dict[str, Any]]) -> list[list[object]]:
+        """Leave out the events of the forgotten, and the steps of those who withdrew consent."""
+        db, rows = self._store.db, []
+        ids = list({event[role] for event in events for role in PEOPLE_IDS} - {None})
+        found = f"SELECT id, number, consent FROM people WHERE id IN ({', '.join('?' * len(ids))})"
+        people = {None: (None, None)} | {who: rest for who, *rest in db.rows(found, *ids)}
+        for event in events:
+            if all(event[role] in people for role in PEOPLE_IDS):
+                numbers, consents = zip(*(people[event[role]] for role in PEOPLE_IDS), strict=True)
+                keep = event["steps_blob"] and 0 not in consents
+                steps = self._backup.db.blob(event["steps_blob"]) if keep else None
+                plain = [event[column] for column in PLAIN_COLUMNS]
+                rows.append([*plain, *numbers, steps and db.put_blob(steps)])
+        return rows
+
+    def _copy_audit(self) -> None:
+        if missing := set(_missing(self._store.db, self._backup.db, "audit")):
+            entries = reversed(self._backup.audit.page(limit=None))
+            lacking = (entry for entry in entries if entry.number in missing)
+            self._store.db.in_slices(lacking, self._store.audit.add)
+
+    def _counting(self, items: Sequence[Item]) -> Iterator[Item]:
+        for done, item in enumerate(items, 1):
+            self._progress(done, len(items))
+            yield item
+
+
+def _missing(db: Database, backup: Database, table: str) -> list[int]:
+    """Return the numbers of the rows that only the backup has. Hashes stand in for the ids."""
+
+    def read(source: Database) -> Any:
+        rows = source.stream(f"SELECT number, id FROM {table}")
+        return np.fromiter(((number, hash(row_id)) for number, row_id in rows), (np.int64, 2)).T
+
+    (numbers, theirs), (_, ours) = read(backup), read(db)
+    return numbers[~np.isin(theirs, ours)].tolist()
 
 
 @contextmanager
-def _settings_from(backup: Database, home: Path) -> Iterator[None]:
-    """Write the backup's settings, and take them back if the gallery's change then fails."""
-    path, settings = home / SETTINGS, backup.value("SELECT settings FROM backup")
+def _replaced(path: Path, content: bytes) -> Iterator[None]:
+    """Write a file and keep a different one beside it. Undo that if the block fails."""
     earlier = path.read_bytes() if path.exists() else None
-    if settings in (None, earlier):
+    if content == earlier:
         yield
         return
+    kept = path.with_suffix(f".before-restore{path.suffix}")
     try:
-        with locked(home):
+        make_folder(path.parent)
+        with locked(path.parent):
             if earlier is not None:
-                write_private(home / OLD_SETTINGS, earlier)
-            write_private(path, settings)
+                write_private(kept, earlier)
+            write_private(path, content)
         yield
     except BaseException:
         if earlier is None:
             path.unlink(missing_ok=True)
         elif path.read_bytes() != earlier:
-            (home / OLD_SETTINGS).replace(path)
+            kept.replace(path)
         raise

@@ -1,32 +1,66 @@
 """The gallery's format, as numbered SQL files that are applied in order."""
 
+import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 from sqlcipher3 import dbapi2 as sqlite
 
 from treadid.errors import GalleryError
+from treadid.gallery import upgrade
+from treadid.gallery.audit import AuditLog
+from treadid.gallery.clock import Clock
+from treadid.gallery.database import Database
 from treadid.gallery.names import search_key
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+# What SQL cannot do, by the format that it leads to.
+BEFORE_SCRIPT = {3: upgrade.set_aside}
+AFTER_SCRIPT = {3: upgrade.move_rows}
+
+logger = logging.getLogger(__name__)
 
 
-def migrate(connection: sqlite.Connection, path: Path) -> None:
-    """Bring a file up to date, all or nothing. The caller keeps other migrations away."""
-    version = format_version(connection, path)
-    if version < len(MIGRATIONS):
-        script = "\n".join(file.read_text(encoding="utf-8") for file in MIGRATIONS[version:])
-        connection.create_function("search_key", 1, search_key)
-        connection.executescript(
-            f"BEGIN IMMEDIATE; {script}\nPRAGMA user_version = {len(MIGRATIONS)}; COMMIT;"
-        )
-
-
-def format_version(connection: sqlite.Connection, path: Path) -> int:
-    """Return a file's format, refusing one that is too new."""
-    version = connection.execute("PRAGMA user_version").fetchone()[0]
+def is_outdated(db: Database, path: Path) -> bool:
+    """Raise GalleryError for a format that is too new. `path` is what the user calls the file."""
+    version = db.value("PRAGMA user_version")
     if version > len(MIGRATIONS):
         raise GalleryError(
             f"{path} has format {version}, and this treadid reads up to {len(MIGRATIONS)}. "
             "Upgrade treadid"
         )
-    return version
+    return version < len(MIGRATIONS)
+
+
+def migrate(db: Database, name: str) -> None:
+    """Bring a file up to date, all or nothing, and say so unless it is new."""
+    latest = len(MIGRATIONS)
+    with db.writing(), db.connection() as connection:
+        # Read under the lock: another process may have just done the work.
+        if (earlier := db.value("PRAGMA user_version")) >= latest:
+            return
+        if earlier:
+            logger.warning("Upgrading %s from format %d to %d...", name, earlier, latest)
+        connection.create_function("search_key", 1, search_key)
+        for version, script in enumerate(MIGRATIONS[earlier:], earlier + 1):
+            if version in BEFORE_SCRIPT:
+                BEFORE_SCRIPT[version](db)
+            for statement in _statements(script):
+                db.run(statement)
+            if version in AFTER_SCRIPT:
+                AFTER_SCRIPT[version](db)
+        db.run(f"PRAGMA user_version = {latest}")
+        if earlier:
+            AuditLog(db, Clock(db)).record("upgraded", f"from format {earlier} to {latest}")
+    if earlier:
+        logger.warning("Upgraded %s. An earlier treadid cannot open format %d.", name, latest)
+
+
+def _statements(script: Path) -> Iterator[str]:
+    """`executescript` would commit the open transaction, so the statements are run one by one."""
+    statement = ""
+    for part in script.read_text(encoding="utf-8").split(";"):
+        statement += f"{part};"
+        if sqlite.complete_statement(statement):
+            yield statement
+            statement = ""

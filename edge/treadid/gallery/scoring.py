@@ -26,9 +26,7 @@ class ModelStore:
         """Store an adaptation fitted to the gallery as it was at revision `fitted_at`."""
         with self._db.writing():
             if self._db.value(
-                """SELECT 1 FROM forgotten WHERE revision > ?1
-                   UNION SELECT 1 FROM state WHERE scoring_revision > ?1""",
-                fitted_at,
+                "SELECT 1 FROM state WHERE max(erased_revision, scoring_revision) > ?", fitted_at
             ):
                 raise GalleryError(
                     "someone was forgotten, or the scoring changed, during the fit. Run it again"
@@ -49,7 +47,7 @@ class ModelStore:
             self._write("adaptation", previous)
 
     def drop_adaptations(self) -> None:
-        """Erase both adaptations. The scrub that follows erases the templates made with them."""
+        """Erase both adaptations. The wipe that follows erases the templates made with them."""
         with self._db.writing():
             if self._db.value("SELECT count(data_blob) FROM scoring WHERE name != 'model'"):
                 self._db.run("UPDATE state SET adapted_templates = 1")
@@ -57,9 +55,9 @@ class ModelStore:
                 self._write("adaptation", None)
 
     def _read(self, name: str) -> bytes | None:
-        return self._db.value(
-            "SELECT data FROM scoring JOIN blobs ON number = data_blob WHERE name = ?", name
-        )
+        with self._db.reading():
+            number = self._db.value("SELECT data_blob FROM scoring WHERE name = ?", name)
+            return self._db.blob(number)
 
     def _write(self, name: str, data: bytes | None) -> None:
         blob = None if data is None else self._db.put_blob(data)

@@ -1,47 +1,55 @@
 """The gallery as the rest of treadid uses it."""
 
 import os
-import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from treadid.errors import GalleryError
 from treadid.gait.step import Pass
-from treadid.gallery import erasure, ledger, outbox, tables
+from treadid.gallery import erasure, records
 from treadid.gallery.accounts import Accounts
 from treadid.gallery.audit import AuditLog, acting_as
 from treadid.gallery.cards import Cards
-from treadid.gallery.database import Database
+from treadid.gallery.clock import Clock
+from treadid.gallery.database import WRITER_WAIT_S, Database
 from treadid.gallery.events import EventLog
+from treadid.gallery.fact_table import Stored
+from treadid.gallery.facts import Rank, loosens
+from treadid.gallery.member_ids import clean_member_id
+from treadid.gallery.merge import RESTRICTIONS, Facts
 from treadid.gallery.names import clean_consent, clean_name, name_key, search_key
 from treadid.gallery.opening import open_gallery
-from treadid.gallery.personal_data import personal_data
-from treadid.gallery.records import PERSON_COLUMNS, Batch, Origin, Person, StoredPass
+from treadid.gallery.records import Batch, Entry, Origin, Person, StoredPass
 from treadid.gallery.scoring import ModelStore
 from treadid.gallery.secrets import Secrets
 from treadid.gallery.steps import decode_pass, encode_pass
 from treadid.gallery.tallies import Tallies
 from treadid.gallery.templates import Templates
-from treadid.gallery.turns import WRITER_WAIT_S
 from treadid.home import resolve_home
 
-DEFAULT_CONSENT = "attested by the operator"
-
 Standing = Literal["barred", "suspended", "ended", "card_only", "learning", "two_factor", "no_card"]
-HAS_CARD = "EXISTS (SELECT 1 FROM cards WHERE person_id = people.id)"
+HAS_CARD = "EXISTS (SELECT 1 FROM cards WHERE person = people.number AND cards.id IS NOT NULL)"
+LEARNING = "(entry = 'learning' AND consent IS NOT 0)"
 STANDINGS: dict[Standing | None, str] = {
     None: "1",
-    "barred": "NOT allowed_in",
+    "barred": "barred",
     "suspended": "suspended",
-    "ended": "ends_at <= unixepoch('subsec')",
-    "card_only": "card_only AND NOT learning",
-    "learning": "learning",
+    "ended": "last_day < '{today}'",
+    "card_only": f"entry != 'walk' AND NOT {LEARNING}",
+    "learning": LEARNING,
     "two_factor": f"enrolled_passes AND {HAS_CARD}",
     "no_card": f"NOT {HAS_CARD}",
+}
+ENTRY_WORDS: dict[Entry, str] = {
+    "walk": "walk",
+    "learning": "card, until their walk is learnt",
+    "card_only": "card only",
 }
 
 
@@ -69,12 +77,14 @@ class Store:
     def __init__(self, db: Database, home: Path | None = None) -> None:
         self.db = db
         self.home = home or db.path.parent
-        self.accounts = Accounts(db)
-        self.audit = AuditLog(db)
-        self.cards = Cards(db)
-        self.events = EventLog(db)
+        self.clock = clock = Clock(db)
+        self.audit = audit = AuditLog(db, clock)
+        self.facts = facts = Facts(db, clock)
+        self.accounts = Accounts(db, facts, audit, clock)
+        self.cards = Cards(db, facts, audit, clock)
+        self.events = EventLog(db, facts, audit, clock)
         self.scoring = ModelStore(db)
-        self.secrets = Secrets(db)
+        self.secrets = Secrets(db, facts)
         self.tallies = Tallies(db)
         self.templates = Templates(db)
 
@@ -96,11 +106,11 @@ class Store:
         """Make this thread's changes all or nothing, waiting up to `wait_s` for other writers."""
         outermost = not self.db.in_transaction
         with self.db.writing(wait_s):
-            before = self._last_forgetting() if outermost else None
+            before = self._last_erasure() if outermost else None
             yield
-            forgot = outermost and self._last_forgetting() != before
-        if forgot:
-            self._scrub()
+            erased = outermost and self._last_erasure() != before
+        if erased:
+            self.wipe()
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Let this thread's reads all see one state, keeping nobody waiting. Write nothing."""
@@ -116,33 +126,23 @@ class Store:
         offset: int = 0,
         standing: Standing | None = None,
     ) -> list[Person]:
-        """Return the people whose name contains `search`, by name."""
-        rows = self.db.rows(
-            f"""SELECT {PERSON_COLUMNS} FROM people
-                WHERE instr(search_key, ?) AND {STANDINGS[standing]}
-                ORDER BY name_key LIMIT ? OFFSET ?""",
-            search_key(search),
-            -1 if limit is None else limit,
-            offset,
-        )
-        return list(map(Person.from_row, rows))
+        """Return the people whose name contains `search`, or whose ID it is, by name."""
+        page = f"{self._matching(standing)} ORDER BY name_key LIMIT ifnull(?3, -1) OFFSET ?4"
+        return records.find_people(self.db, page, search_key(search), search.strip(), limit, offset)
 
     def count_people(self, search: str = "", standing: Standing | None = None) -> int:
-        return self.db.value(
-            f"SELECT count(*) FROM people WHERE instr(search_key, ?) AND {STANDINGS[standing]}",
-            search_key(search),
-        )
+        count = f"SELECT count(*) FROM people WHERE {self._matching(standing)}"
+        return self.db.value(count, search_key(search), search.strip())
 
     def get(self, person_id: str) -> Person | None:
-        return tables.get_person(self.db, person_id)
+        return records.get_person(self.db, person_id)
 
     def find(self, name: str) -> Person | None:
         """Look a name up, whatever its case, spacing or Unicode form."""
-        key = name_key(clean_name(name))
-        rows = self.db.rows(f"SELECT {PERSON_COLUMNS} FROM people WHERE name_key = ?", key)
-        if len(rows) > 1:
+        found = records.find_people(self.db, "name_key = ?", name_key(clean_name(name)))
+        if len(found) > 1:
             raise GalleryError(f"two people are called {name!r} just now. Run: treadid site sync")
-        return Person.from_row(rows[0]) if rows else None
+        return found[0] if found else None
 
     def named(self, name: str) -> Person:
         """As `find`, for someone who must exist."""
@@ -150,68 +150,112 @@ class Store:
             raise GalleryError(f"nobody is called {name!r}. `treadid people list` shows who is")
         return person
 
-    def add_person(
-        self,
-        name: str,
-        consent: str = DEFAULT_CONSENT,
-        *,
-        card_only: bool = False,
-        learning: bool = False,
-    ) -> Person:
-        person = Person(str(uuid.uuid4()), clean_name(name), clean_consent(consent), time.time())
-        person = replace(person, card_only=card_only or learning, learning=learning)
+    def with_member_id(self, member_id: str) -> list[Person]:
+        """There are two only if doors gave the ID out while apart."""
+        return records.find_people(self.db, "member_id = ? ORDER BY added, id", member_id)
+
+    def add_person(self, name: str, consent: str | None = None, entry: Entry = "walk") -> Person:
+        """`consent` is a note of how they agreed, if the operator stated one."""
+        person_id = str(uuid.uuid4())
+        values = {"name": clean_name(name), "added": self.clock.now(), "entry": entry}
+        if consent is not None:
+            values["consent_note"] = clean_consent(consent)
+        if entry == "learning" or (entry == "walk" and consent is not None):
+            values["consent"] = True
         with self.db.writing():
-            self._check_name_is_free(person)
-            tables.put_person(self.db, person)
-            outbox.queue(self.db, "person", person.id)
-            if person.card_only:
-                outbox.queue_record(self.db, "membership", person.id, person.id)
-            self.audit.record("added", _entry_by(person) if person.card_only else "", person.id)
-        return person
+            self._check_name_is_free(name, person_id)
+            self.facts.decide(person_id, **values)
+            self.audit.record("added", "" if entry == "walk" else ENTRY_WORDS[entry], person_id)
+            return self._existing(person_id)
 
     def rename(self, person_id: str, name: str) -> Person:
         with self.db.writing():
-            earlier = self._existing(person_id)
-            person = replace(earlier, name=clean_name(name))
-            self._check_name_is_free(person)
-            return self._update(person, "name", "renamed", f"was {earlier.name}")
+            earlier = self._existing(person_id).name
+            self._check_name_is_free(name, person_id)
+            return self._decide(person_id, "renamed", f"was {earlier}", name=clean_name(name))
+
+    def set_member_id(self, person_id: str, member_id: str | None) -> Person:
+        member_id = None if member_id is None else clean_member_id(member_id)
+        with self.db.writing():
+            for holder in self.with_member_id(member_id) if member_id else ():
+                if holder.id != person_id:
+                    raise GalleryError(
+                        f"{holder.name} has that ID. Choose another, or merge the two entries"
+                    )
+            return self._decide(person_id, "id_set", member_id or "none", member_id=member_id)
 
     def set_suspended(self, person_id: str, suspended: bool) -> Person:
-        with self.db.writing():
-            person = replace(self._existing(person_id), suspended=suspended)
-            return self._update(person, "suspended", "suspended" if suspended else "resumed")
+        return self._decide(person_id, "suspended" if suspended else "resumed", suspended=suspended)
 
     def set_allowed_in(self, person_id: str, allowed_in: bool) -> Person:
-        with self.db.writing():
-            person = replace(self._existing(person_id), allowed_in=allowed_in)
-            return self._update(person, "allowed_in", "unbarred" if allowed_in else "barred")
+        return self._decide(
+            person_id, "unbarred" if allowed_in else "barred", barred=not allowed_in
+        )
 
-    def set_consent(self, person_id: str, consent: str) -> Person:
-        with self.db.writing():
-            person = replace(self._existing(person_id), consent=clean_consent(consent))
-            return self._update_membership(person, "consent_noted", person.consent)
+    def set_last_day(self, person_id: str, last_day: date | None) -> Person:
+        day = last_day and last_day.isoformat()
+        return self._decide(person_id, "end_date_set", day or "none", last_day=day)
 
-    def set_ends_at(self, person_id: str, ends_at: float | None) -> Person:
-        """`records.end_of` gives the time for an end date."""
-        with self.db.writing():
-            person = replace(self._existing(person_id), ends_at=ends_at)
-            ledger.publish_after_commit(self.db)
-            return self._update_membership(person, "end_date_set", str(person.last_day or "none"))
-
-    def set_card_only(self, person_id: str, card_only: bool, learning: bool = False) -> Person:
-        """Let a card open without a walk: for good, or with `learning` until they are enrolled."""
-        with self.db.writing():
+    def set_entry(self, person_id: str, entry: Entry) -> Person:
+        """Say how someone gets in. To start or stop learning is to give or withdraw consent."""
+        with self.transaction():
             person = self._existing(person_id)
-            person = replace(person, card_only=card_only, learning=card_only and learning)
-            return self._update_membership(person, "entry_set", _entry_by(person))
+            if entry == "card_only" and person.learning and not person.enrolled_passes:
+                self.withdraw_consent(person_id)
+            elif entry == "learning":
+                self.facts.decide(person_id, consent=True)
+            return self._decide(person_id, "entry_set", ENTRY_WORDS[entry], entry=entry)
+
+    def set_consent_note(self, person_id: str, note: str) -> Person:
+        note = clean_consent(note)
+        return self._decide(person_id, "consent_noted", note, consent_note=note)
+
+    def give_consent(self, person_id: str, note: str) -> Person:
+        """Record that someone agrees to be recognised by their walk. Earlier notes stay."""
+        note = clean_consent(note)
+        with self.db.writing():
+            joined = self._with_note(person_id, note)
+            return self._decide(person_id, "consent_given", note, consent=True, consent_note=joined)
+
+    def withdraw_consent(self, person_id: str) -> Person:
+        """Erase a person's walks and learn no more of them. Their card alone then opens the door."""
+        with self.transaction():
+            return self._decide(person_id, "consent_withdrawn", consent=False, entry="card_only")
 
     def forget(self, person_id: str) -> None:
         """Erase a person's name, cards, steps, template and events, and any adaptation."""
         with self.transaction():
             self._existing(person_id)
-            erasure.erase(self.db, person_id)
-            outbox.queue(self.db, "forget", person_id)
+            self.facts.decide(person_id, forgotten=True)
             self.audit.record("forgot")
+
+    def merge_people(self, duplicate_id: str, person_id: str) -> Person:
+        """Give a person the cards, passes and events of a second entry of theirs, which then goes.
+
+        Of two bars, suspensions, end dates or consents, the stricter stands.
+        """
+        with self.transaction():
+            duplicate, person = self._existing(duplicate_id), self._existing(person_id)
+            if duplicate_id == person_id:
+                raise GalleryError("that is one entry, named twice. Name two")
+            heard, values = {}, {}
+            for topic in RESTRICTIONS:
+                if fact := self.facts.current(duplicate_id, topic):
+                    heard[topic], own = fact.rank, self.facts.current(person_id, topic)
+                    if own is None or not loosens(topic, fact.value, own):
+                        values[topic] = fact.value
+            if values.get("consent") is False:
+                values["entry"] = "card_only"
+            elif person.learning and duplicate.enrolled_passes:
+                values["entry"] = "walk"
+            if duplicate.member_id and not person.member_id:
+                values["member_id"] = duplicate.member_id
+            if note := self.facts.current(duplicate_id, "consent_note"):
+                values["consent_note"] = self._with_note(person_id, note.value)
+            self.facts.decide(person_id, **values)
+            self.facts.decide(duplicate_id, forgotten={"into": person_id, "heard": heard})
+            self.audit.record("merged", f"with {duplicate.name}", person_id)
+            return self._existing(person_id)
 
     def add_passes(
         self, person_id: str, walks: Sequence[Pass], origin: Origin = "enrolled"
@@ -219,61 +263,63 @@ class Store:
         """Add one batch, and return its passes' ids. Enrolling someone ends their `learning`."""
         pass_ids = [str(uuid.uuid4()) for _ in walks]
         with self.db.writing():
-            person = self._existing(person_id)
-            for pass_id, walk in zip(pass_ids, walks, strict=True):
-                steps = encode_pass(walk)
-                tables.put_pass(
-                    self.db, pass_id, person_id, origin, time.time(), steps, pass_ids[0]
+            person, facts = self._existing(person_id), []
+            if walks and person.agreed is False:
+                raise GalleryError(
+                    f"{person.name} has not agreed to be recognised by their walk. "
+                    "If they now do, state how with --consent"
                 )
-                outbox.queue(self.db, "pass", person_id, pass_id)
+            for pass_id, walk in zip(pass_ids, walks, strict=True):
+                described = {"origin": origin, "time": self.clock.now(), "batch": pass_ids[0]}
+                added = self.facts.draft(person_id, f"pass:{pass_id}", described)
+                # A pass never changes, so any removal outranks it and every copy is the same.
+                facts.append(replace(added, rank=Rank(), steps=encode_pass(walk)))
             if walks and origin == "enrolled":
                 self.audit.record("enrolled", f"passes: {len(walks)}", person_id)
                 if person.learning:
-                    self.set_card_only(person_id, False)
+                    facts.append(self.facts.draft_as_door(person_id, "entry", "walk"))
+                    self.audit.record("entry_set", ENTRY_WORDS["walk"], person_id)
+            self.facts.merge(facts)
         return pass_ids
 
     def passes(self, person_id: str) -> list[StoredPass]:
         """Return a person's passes, oldest first."""
-        rows = self.db.rows(
-            """SELECT id, origin, time, data, batch FROM passes JOIN blobs ON number = steps_blob
-               WHERE person_id = ?""",
-            person_id,
-        )
-        passes = [StoredPass(row[0], row[1], row[2], decode_pass(row[3]), row[4]) for row in rows]
-        return sorted(passes, key=lambda stored: (stored.time, stored.id))
+        with self.db.reading():
+            facts = map(self.facts.with_steps, self._stored_passes(person_id))
+            return [
+                StoredPass(fact.item, walk=decode_pass(fact.steps or b""), **fact.value)
+                for fact in facts
+            ]
 
-    def remove_pass(self, pass_id: str) -> bool:
+    def remove_pass(self, person_id: str, pass_id: str) -> bool:
         """Return whether it existed."""
         with self.db.writing():
-            if person_id := tables.drop_pass(self.db, pass_id):
-                outbox.queue(self.db, "remove_pass", person_id, pass_id)
-        return person_id is not None
+            held = self.facts.current(person_id, f"pass:{pass_id}")
+            if existed := bool(held and held.value):
+                self.facts.decide(person_id, **{f"pass:{pass_id}": None})
+        return existed
 
     def batches(self, person_id: str) -> list[Batch]:
         """Return a person's batches of passes, oldest first."""
-        rows = self.db.rows(
-            """SELECT batch, min(time), origin, count(*) FROM passes WHERE person_id = ?
-               GROUP BY batch ORDER BY 2, 1""",
-            person_id,
-        )
-        return list(map(Batch._make, rows))
+        batches = defaultdict(list)
+        for stored in self._stored_passes(person_id):
+            batches[stored.fact.value["batch"]].append(stored.fact.value)
+        return [
+            Batch(batch_id, passes[0]["time"], passes[0]["origin"], len(passes))
+            for batch_id, passes in batches.items()
+        ]
 
     def remove_batch(self, person_id: str, batch_id: str) -> int:
         """Take a batch out again, and return how many passes it had."""
         with self.db.writing():
-            rows = self.db.rows(
-                "SELECT id FROM passes WHERE person_id = ? AND batch = ?", person_id, batch_id
-            )
-            if not rows:
+            facts = (stored.fact for stored in self._stored_passes(person_id))
+            topics = [fact.topic for fact in facts if fact.value["batch"] == batch_id]
+            if not topics:
                 raise GalleryError("that batch of passes is no longer in the gallery")
-            for (pass_id,) in rows:
-                self.remove_pass(pass_id)
-            self.audit.record("batch_removed", f"passes: {len(rows)}", person_id)
-        return len(rows)
-
-    def export_person(self, person_id: str) -> dict[str, Any]:
-        with self.snapshot():
-            return personal_data(self.db, self._existing(person_id), self.passes(person_id))
+            self._decide(
+                person_id, "batch_removed", f"passes: {len(topics)}", **dict.fromkeys(topics)
+            )
+        return len(topics)
 
     def unconfirmed_restore(self) -> Unconfirmed | None:
         """While there is one, the door keeps to trial mode."""
@@ -287,43 +333,53 @@ class Store:
                 self.audit.record("restore_confirmed")
         return confirmed
 
-    def _existing(self, person_id: str) -> Person:
-        return tables.existing_person(self.db, person_id)
+    def confirm_clock(self) -> None:
+        with self.db.writing():
+            self.clock.confirm()
+            self.audit.record("clock_confirmed")
 
-    def _check_name_is_free(self, person: Person) -> None:
-        holder = self.find(person.name)
-        if holder is not None and holder.id != person.id:
-            raise GalleryError(f"someone is already called {holder.name!r}. Choose another name")
-
-    def _update(self, person: Person, kind: outbox.Kind, action: str, detail: str = "") -> Person:
-        tables.put_person(self.db, person)
-        outbox.queue(self.db, kind, person.id)
-        if kind != "name":
-            ledger.publish_after_commit(self.db)
-        self.audit.record(action, detail, person.id)
-        return person
-
-    def _update_membership(self, person: Person, action: str, detail: str) -> Person:
-        if person != self.get(person.id):
-            tables.put_membership(self.db, person)
-            outbox.queue_record(self.db, "membership", person.id, person.id)
-            self.audit.record(action, detail, person.id)
-        return person
-
-    def _last_forgetting(self) -> int | None:
-        return self.db.value("SELECT max(revision) FROM forgotten")
-
-    def _scrub(self) -> None:
+    def wipe(self) -> None:
+        """Remove the traces of whatever has been erased."""
         try:
-            erasure.scrub(self.db)
+            erasure.wipe(self.db)
         except (GalleryError, OSError) as error:
             raise GalleryError(
-                "the person is forgotten, but traces stay in the encrypted file until the next "
+                "the change is made, but traces stay in the encrypted file until the next "
                 f"treadid command can wipe them: {error}"
             ) from error
 
+    def _decide(self, person_id: str, action: str, detail: str = "", **values: Any) -> Person:
+        with self.db.writing():
+            self._existing(person_id)
+            self.facts.decide(person_id, **values)
+            self.audit.record(action, detail, person_id)
+            return self._existing(person_id)
 
-def _entry_by(person: Person) -> str:
-    if person.learning:
-        return "card, until their walk is learnt"
-    return "card only" if person.card_only else "walk"
+    def _existing(self, person_id: str) -> Person:
+        return records.existing_person(self.db, person_id)
+
+    def _stored_passes(self, person_id: str) -> list[Stored]:
+        with self.db.reading():
+            owner = self.facts.owner(person_id)
+            passes = self.facts.passes_of(owner) if owner else []
+        return sorted(passes, key=lambda stored: (stored.fact.value["time"], stored.fact.topic))
+
+    def _with_note(self, person_id: str, note: str) -> str:
+        """Return a person's consent note with another after it, unless it has that already."""
+        earlier = self.facts.current(person_id, "consent_note")
+        notes = earlier.value.split("; ") if earlier else []
+        return "; ".join(dict.fromkeys([*notes, *note.split("; ")]))
+
+    def _matching(self, standing: Standing | None) -> str:
+        today = date.fromtimestamp(self.clock.now())
+        return f"(instr(search_key, ?1) OR member_id = ?2) AND {STANDINGS[standing]}".format(
+            today=today
+        )
+
+    def _check_name_is_free(self, name: str, person_id: str) -> None:
+        holder = self.find(name)
+        if holder is not None and holder.id != person_id:
+            raise GalleryError(f"someone is already called {holder.name!r}. Choose another name")
+
+    def _last_erasure(self) -> int:
+        return self.db.value("SELECT erased_revision FROM state")

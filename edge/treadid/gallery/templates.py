@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from treadid.gallery.database import Database
+from treadid.gallery.database import WRITER_WAIT_S, Database
 from treadid.gallery.failures import Busy
-from treadid.gallery.turns import WRITER_WAIT_S
+from treadid.gallery.sealing import unseal
 
 
 class Entry(NamedTuple):
@@ -36,25 +36,37 @@ class Templates:
         where = "revision > ?" if since else "+revision > ?"
         with self._db.reading():
             revision = self._db.value("SELECT revision FROM state")
-            rows = self._db.rows(
-                f"""SELECT id, name, passes, suspended, revision, vector FROM people
-                    LEFT JOIN templates ON person_number = number AND stamp = ? WHERE {where}""",
+            rows = self._db.stream(
+                f"""SELECT id, name, passes, suspended, revision, blob_keys.key, sealed FROM people
+                    LEFT JOIN templates ON person = people.number AND stamp = ?
+                    LEFT JOIN blob_keys ON blob_keys.number = vector_blob
+                    LEFT JOIN blobs ON blobs.number = vector_blob WHERE {where}""",
                 stamp,
                 since,
             )
+            entries = [
+                Entry._make((*row, key and unseal(key, sealed))) for *row, key, sealed in rows
+            ]
             gone = self._db.rows("SELECT id FROM forgotten WHERE revision > ?", since)
-        return Changes(revision, list(map(Entry._make, rows)), [row[0] for row in gone])
+        return Changes(revision, entries, [row[0] for row in gone])
 
     def save(self, stamp: str, entries: Iterable[Entry], wait: bool = True) -> None:
         """Keep templates for the next start, but none whose person has since changed.
 
         They are only a cache: if someone else is writing and `wait` is off, the rest are not kept.
         """
-        insert = """INSERT OR REPLACE INTO templates (person_number, stamp, vector)
-            SELECT number, ?, ? FROM people WHERE id = ? AND revision = ?"""
+
+        def keep(entry: Entry) -> None:
+            unchanged = "SELECT number FROM people WHERE id = ? AND revision = ?"
+            person = self._db.value(unchanged, entry.id, entry.revision)
+            if person is not None and entry.vector is not None:
+                drop_template(self._db, person)
+                blob = self._db.put_blob(entry.vector)
+                self._db.run("INSERT INTO templates VALUES (?, ?, ?)", person, stamp, blob)
+
         with suppress(Busy):
-            self._db.in_slices(
-                entries,
-                lambda entry: self._db.run(insert, stamp, entry.vector, entry.id, entry.revision),
-                WRITER_WAIT_S if wait else 0,
-            )
+            self._db.in_slices(entries, keep, WRITER_WAIT_S if wait else 0)
+
+
+def drop_template(db: Database, person: int) -> None:
+    db.delete_with_blobs("templates", "vector_blob", "person = ?", person)

@@ -21,7 +21,8 @@ def learn(
 ) -> str | None:
     """Store a pass and return its id, or None if it is not fit to join."""
     with store.transaction():
-        if (person := store.get(person_id)) is None or (person.card_only and not person.learning):
+        person = store.get(person_id)
+        if person is None or person.entry == "card_only" or person.agreed is False:
             return None  # they have not agreed to be known by their walk
         passes = store.passes(person_id)
         enrolled = [stored.walk for stored in passes if stored.origin == "enrolled"]
@@ -34,13 +35,13 @@ def learn(
             advice = Assessment(roster, stranger_percent, person_id, ()).advise(candidates)
             walks, strides = len(walks_of(advice.kept)), count_steps(advice.kept) // 2
             if min(walks, strides) >= AGREEING_WALKS and not advice.looks_like:
-                _remove(store, confirmed)
+                _remove(store, person_id, confirmed)
                 pass_ids = store.add_passes(person_id, advice.kept)
                 return dict(zip(advice.kept, pass_ids, strict=True)).get(walk)
-        _remove(store, confirmed[: 1 - MAX_CONFIRMED_PASSES])
+        _remove(store, person_id, confirmed[: 1 - MAX_CONFIRMED_PASSES])
         return store.add_passes(person_id, [walk], "confirmed")[0]
 
 
-def _remove(store: Store, passes: list[StoredPass]) -> None:
+def _remove(store: Store, person_id: str, passes: list[StoredPass]) -> None:
     for stored in passes:
-        store.remove_pass(stored.id)
+        store.remove_pass(person_id, stored.id)

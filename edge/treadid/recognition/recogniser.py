@@ -9,9 +9,8 @@ from uuid import uuid4
 from treadid.decision import Decision
 from treadid.errors import DuplicateWalker, GalleryError
 from treadid.gait.step import Pass, Rejection
-from treadid.gallery.names import clean_consent
 from treadid.gallery.records import Person
-from treadid.gallery.store import DEFAULT_CONSENT, Store
+from treadid.gallery.store import Store
 from treadid.home import resolve_home
 from treadid.model.runtime import Model
 from treadid.model.scoring import Scorer
@@ -105,7 +104,7 @@ class Recogniser:
         self,
         name: str,
         passes: Sequence[Pass],
-        consent: str = DEFAULT_CONSENT,
+        consent: str | None = None,
         force: bool = False,
         *,
         labels: Mapping[Pass, str] | None = None,
@@ -125,9 +124,10 @@ class Recogniser:
             if self.store.revision() != assessed_at:
                 advice = self._assess(passes, person)
             _refuse(advice, person, force)
-            person = person or self.store.add_person(name, consent)
-            if clean_consent(consent) not in (person.consent, DEFAULT_CONSENT):
-                self.store.set_consent(person.id, consent)
+            if person is None:
+                person = self.store.add_person(name, consent)
+            elif consent is not None:
+                self.store.give_consent(person.id, consent)
             if card:
                 self.store.cards.add(person.id, card)
             self.store.add_passes(person.id, advice.kept)
@@ -146,9 +146,6 @@ class Recogniser:
     def confirm(self, person_id: str, walk: Pass) -> str | None:
         """Learn from a pass that a card or the operator vouches for. Returns its id if it joins."""
         return learn(self.store, self._rosters.latest(), self.stranger_percent, person_id, walk)
-
-    def unconfirm(self, pass_id: str) -> None:
-        self.store.remove_pass(pass_id)
 
     def _assess(self, passes: Sequence[Pass], person: Person | None) -> Advice:
         held = self.store.passes(person.id) if person else []

@@ -24,8 +24,8 @@ def undo_review(recogniser: Recogniser, event_id: str) -> Event:
     """Take a review back, and its walk out of the template."""
     store = recogniser.store
     with store.transaction():
-        if (earlier := store.events.get(event_id)) and earlier.pass_id:
-            recogniser.unconfirm(earlier.pass_id)
+        if (earlier := store.events.get(event_id)) and earlier.pass_id and earlier.actual_id:
+            store.remove_pass(earlier.actual_id, earlier.pass_id)
         store.events.clear_review(event_id)
         if (event := store.events.get(event_id)) is None:
             raise GalleryError("that event is no longer in the log. Reload it")

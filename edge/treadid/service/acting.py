@@ -13,6 +13,7 @@ from typing import Literal
 from treadid.decision import Decision
 from treadid.door.cards import credential
 from treadid.door.gpio import Outputs
+from treadid.door.pairing import Claim
 from treadid.door.rules import Attempt, Door, Facts, without_walk
 from treadid.door.verdicts import PANEL_LIGHTS, RELEASES, Light, PanelAnswer, Verdict, light_for
 from treadid.errors import TreadidError
@@ -71,6 +72,7 @@ class Acting:
                 judged = self._door.judge(attempt, self._facts(attempt))
                 bits = self._credential(attempt) if judged in RELEASES else None
                 logged = self._append(attempt, judged, kind)
+                self._note_card(attempt.claim)
             final = self._door.in_time(attempt, judged, self._parts.clock())
             if logged and final != judged:
                 logged = self._store.events.set_action(logged.id, final)
@@ -86,11 +88,11 @@ class Acting:
             self._tell(event_message(event))
             self._learn(attempt, verdict, event)
 
-    def log_card(self, verdict: Verdict, holder_id: str | None) -> None:
+    def log_card(self, verdict: Verdict, claim: Claim | None) -> None:
         """Log a card that came to nothing."""
         if verdict == Verdict.UNKNOWN_CARD:
             self._show(Light.UNKNOWN)
-        self._log_without_walk("card", verdict, holder_id)
+        self._log_without_walk("card", verdict, claim)
 
     def log_alarm(self, alarm: Verdict) -> None:
         self._log_without_walk("alarm", alarm, None)
@@ -117,10 +119,11 @@ class Acting:
     def _report(self, error: TreadidError) -> None:
         self._parts.faults.report("log", f"{error}. The door stays shut until a walk can be logged")
 
-    def _log_without_walk(self, kind: Kind, verdict: Verdict, claimed_id: str | None) -> None:
+    def _log_without_walk(self, kind: Kind, verdict: Verdict, claim: Claim | None) -> None:
         decision, event = without_walk(verdict), None
-        with self._logging(decision, kind):
-            events = self._store.events
+        with self._logging(decision, kind), self._store.transaction():
+            events, claimed_id = self._store.events, claim.person_id if claim else None
+            self._note_card(claim)
             event = events.append(decision, action=verdict, claimed_id=claimed_id, kind=kind)
         if event:
             self._tell(event_message(event))
@@ -130,7 +133,7 @@ class Acting:
         return Facts(
             person=self._entrant(attempt),
             now=parts.clock(),
-            calendar_now=time.time(),
+            calendar_now=self._store.clock.now(),
             fault=parts.faults.shut_the_door,
             site_in_contact=parts.site_in_contact(),
             panel_listening=parts.panel is not None and parts.panel.connected,
@@ -158,13 +161,17 @@ class Acting:
         keep_unknown = self._parts.settings.log.keep_unknown_steps and kind == "walk"
         return self._store.events.append(
             decision,
-            at=time.time() - (self._parts.clock() - attempt.at),
+            at=self._store.clock.now() - (self._parts.clock() - attempt.at),
             action=verdict,
             claimed_id=claim.person_id if claim else None,
             keep_steps=decision.decision == "match" or keep_unknown,
             kind=kind,
             supersedes=attempt.walk.event_id if attempt.walk else None,
         )
+
+    def _note_card(self, claim: Claim | None) -> None:
+        if claim and claim.card:
+            self._store.cards.note_use(claim.person_id, claim.card.text)
 
     def _show(self, light: Light | None) -> None:
         if light:

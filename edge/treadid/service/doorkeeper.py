@@ -167,7 +167,7 @@ class Doorkeeper:
 
     def _log_cards_without_walk(self, now: float) -> None:
         for claim in self.door.cards_without_walk(now):
-            self._acting.log_card(Verdict.NO_WALK, claim.person_id)
+            self._acting.log_card(Verdict.NO_WALK, claim)
 
     def _raise_alarms(self) -> None:
         for alarm in self.door.alarms.due(self._contact, self._clock()):

@@ -22,6 +22,7 @@ Part = Literal[
     "console",
     "backup",
     "site",
+    "clock",
 ]
 SHUTTING: tuple[Part, ...] = ("source", "gallery", "integrity")  # no walk can be trusted
 

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from treadid.errors import GalleryError
-from treadid.gallery import erasure, fixed_rows, ledger
+from treadid.gallery import erasure, ledger
 from treadid.gallery.backup import read_passphrase
 from treadid.gallery.backup_folder import (
     check_mounted,
@@ -17,6 +17,7 @@ from treadid.gallery.backup_folder import (
     last_backup_time,
     rotate_backups,
 )
+from treadid.gallery.clock import DAY_S, NOTE_EVERY_S
 from treadid.gallery.database import Database
 from treadid.gallery.failures import Busy
 from treadid.recognition.recogniser import Recogniser
@@ -56,6 +57,7 @@ class Housekeeping:
         self._refresh = Chore("gallery", 1, recogniser.refresh)
         self._chores = [
             Chore(None, CHECKPOINT_S, self._store.db.checkpoint),
+            Chore(None, NOTE_EVERY_S, self.check_clock),
             Chore("integrity", 24 * HOUR_S, self._verify),
             Chore("retention", HOUR_S, self._prune),
             Chore("backup", RETRY_S, self._back_up_if_due),
@@ -76,6 +78,14 @@ class Housekeeping:
     def run_due(self, now: float) -> None:
         for chore in self._chores:
             self._run_if_due(chore, now)
+
+    def check_clock(self) -> None:
+        """A leap forward is no fault until it keeps an event beyond its time."""
+        self._store.clock.note()
+        reading, oldest = self._store.clock.read(), self._store.events.oldest_time()
+        due_before = reading.now - self._settings.log.retention_days * DAY_S
+        matters = reading.behind_s > 0 or (oldest is not None and oldest < due_before)
+        self._faults.report("clock", reading.problem if matters else None)
 
     def _do_chores(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
@@ -100,9 +110,8 @@ class Housekeeping:
         store.events.prune_steps(STEPS_KEPT_DAYS)
         if not log.keep_unknown_steps:
             store.events.prune_strangers_steps(UNDO_REVIEW_S)
-        fixed_rows.sweep(store.db, "passes")
         with suppress(Busy):  # a forgetting that was cut short, or that a reader was in the way of
-            erasure.scrub(store.db)
+            erasure.wipe(store.db)
 
     def _back_up_if_due(self) -> None:
         store, backup = self._store, self._settings.backup

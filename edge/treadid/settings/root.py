@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
@@ -72,6 +73,16 @@ class Settings(Section):
                     "size_m and rotation_deg they overlap"
                 )
         return self
+
+    def secret_files(self) -> list[Path]:
+        """Return the keys, passwords and certificates that a door needs beside its settings."""
+        paths = (
+            *(self.reader.key_file, self.panel.key_file),
+            *(self.mqtt.password_file, self.mqtt.ca_file),
+            *(self.console.tls_certificate, self.console.tls_key),
+            self.backup.passphrase_file,
+        )
+        return [path for path in paths if path]
 
     def wiring(self, channels: int) -> Wiring:
         """Return how a source with that many channels is wired. Raises SettingsError."""

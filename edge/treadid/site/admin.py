@@ -21,24 +21,20 @@ from treadid.site.server import (
     Connection,
     connect,
     explained,
-    has_additions,
     parse_url,
+    read_any_site,
     read_site,
 )
 
-CURRENT_SCRIPTS = ("additions.sql", "functions.sql")
 GRANTS = """
     GRANT USAGE ON SCHEMA treadid TO {doors};
     GRANT SELECT ON ALL TABLES IN SCHEMA treadid TO {doors};
-    GRANT EXECUTE ON FUNCTION treadid.apply_changes, treadid.log_events, treadid.check_in
-        TO {doors}"""
+    GRANT EXECUTE ON FUNCTION treadid.put_facts, treadid.log_events, treadid.check_in,
+        treadid.drop_old_tables TO {doors}"""
 NEW_DOOR = """
     CREATE ROLE {role} LOGIN PASSWORD {verifier} IN ROLE {doors};
     ALTER ROLE {role} SET statement_timeout = '60s';
     ALTER ROLE {role} SET idle_in_transaction_session_timeout = '60s'"""
-MEMBERSHIPS = """
-    SELECT pg_get_userbyid(roleid) AS role, pg_get_userbyid(grantor) AS grantor
-    FROM pg_auth_members WHERE pg_get_userbyid(member) = %s"""
 # What a door's URL takes over from the owner's, which may also name the owner's own certificate.
 SHARED_OPTIONS = ("sslmode", "sslrootcert", "channel_binding")
 
@@ -47,7 +43,7 @@ def create_site(url: str, key_file: Path) -> bool:
     """Make the schema. Return whether the key is new: a key file that exists is used as it is."""
     with _transaction(url) as connection:
         try:
-            _run_scripts(connection, "schema.sql", *CURRENT_SCRIPTS)
+            _run_scripts(connection, "schema.sql", "functions.sql")
         except psycopg.errors.DuplicateSchema:
             raise SiteError(
                 "that database holds a site already. Add a door with: treadid site add-door"
@@ -66,18 +62,20 @@ def create_site(url: str, key_file: Path) -> bool:
 
 
 def upgrade_site(url: str) -> bool:
-    """Give a site what this treadid can share, and return whether it lacked anything."""
+    """Move a site to this treadid's schema, and return whether it had an earlier one."""
     with _transaction(url) as connection:
-        site = read_site(connection)
-        if has_additions(connection):
+        site = read_any_site(connection)
+        if site.schema_version == SCHEMA_VERSION:
             return False
         # What is made here must belong to the owner, whoever is logged in.
         connection.execute(
             "SELECT set_config('role', pg_get_userbyid(nspowner), true) "
             "FROM pg_namespace WHERE nspname = 'treadid'"
         )
-        _run_scripts(connection, *CURRENT_SCRIPTS)
-        connection.execute(SQL(GRANTS).format(doors=_doors_role(site.id)))
+        connection.execute("ALTER SCHEMA treadid RENAME TO treadid_old")
+        _run_scripts(connection, "schema.sql", "functions.sql", "upgrade.sql")
+        grants = GRANTS + "; GRANT SELECT ON ALL TABLES IN SCHEMA treadid_old TO {doors}"
+        connection.execute(SQL(grants).format(doors=_doors_role(site.id)))
         connection.execute(f"NOTIFY {CHANNEL}")
     return True
 
@@ -112,22 +110,12 @@ def revoke_door(url: str, name: str) -> None:
     """Withdraw a door's login, and its rights on a connection that it has open."""
     with _transaction(url) as connection:
         read_site(connection)
-        door = connection.execute(
-            "UPDATE treadid.doors SET revoked = true "
-            "WHERE name = %s AND NOT revoked RETURNING role",
+        revoked = connection.execute(
+            "SELECT treadid.revoke_door(role) FROM treadid.doors WHERE name = %s AND NOT revoked",
             (clean_name(name),),
-        ).fetchone()
-        if door is None:
+        )
+        if not revoked.fetchall():
             raise SiteError(f"no door in use is called {name!r}. `treadid site status` lists them")
-        # From PostgreSQL 16, a plain REVOKE takes back only what the caller granted.
-        for grant in connection.execute(MEMBERSHIPS, (door.role,)).fetchall():
-            connection.execute(
-                SQL("REVOKE {} FROM {} GRANTED BY {}").format(
-                    *map(Identifier, (grant.role, door.role, grant.grantor))
-                )
-            )
-        connection.execute(SQL("ALTER ROLE {} NOLOGIN").format(Identifier(door.role)))
-        connection.execute(f"NOTIFY {CHANNEL}")
 
 
 def set_policy(

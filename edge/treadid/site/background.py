@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 POLL_S = 0.1  # for changes made on this device; the server announces everyone else's
 RETRY_S = 1.0
 MAX_RETRY_S = 5.0
+HUNG_S = 3 * HEARTBEAT_S  # a hung server keeps its connections open, so no error ever comes
+HUNG = "the site's server has stopped answering. Check it"
+SHUT = "The door stays shut until it has synced"
 
 logger = logging.getLogger(__name__)
 
@@ -33,14 +36,18 @@ class Sync:
         self._store = store
         self._roll_call: RollCall | None = None
         self._retry_s = RETRY_S
+        self._turned_at = time.monotonic()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="site sync", daemon=True)
         self._thread.start()
 
     @property
     def fault(self) -> str | None:
-        roll_call = self._roll_call
-        return self._outage or (roll_call.fault if roll_call else None)
+        """What is wrong, worked out now: the thread itself may be stuck on the server."""
+        is_hung = time.monotonic() - self._turned_at > HUNG_S
+        if (fault := self._outage or (HUNG if is_hung else None)) and not self.may_open():
+            return f"{fault}. {SHUT}"
+        return fault
 
     @property
     def joined(self) -> bool:
@@ -58,7 +65,7 @@ class Sync:
     def status(self) -> SiteStatus | None:
         """Return None unless the device has joined a site."""
         own = read_membership(self._store)
-        return site_status(self._store, own, self._roll_call, self._outage) if own else None
+        return site_status(self._store, own, self._roll_call, self.fault) if own else None
 
     def doors(self) -> list[SiteDoor]:
         status = self.status()
@@ -70,6 +77,7 @@ class Sync:
 
     def _run(self) -> None:
         while not self._stop.is_set():
+            self._turned_at = time.monotonic()
             try:
                 if self.joined:
                     self._follow()
@@ -107,6 +115,7 @@ class Sync:
                 return
 
     def _check_running(self) -> None:
+        self._turned_at = time.monotonic()
         if self._stop.is_set():
             raise _Stopped
 

@@ -1,24 +1,26 @@
 """A door's connection to its site: joining, and rounds of sync.
 
-Each change on the server takes the site's next revision and sends a NOTIFY. A door that hears one,
-or has heard nothing for a while, reads the removals and then all above the last revision it saw.
+Each fact on the server takes the site's next revision and sends a NOTIFY. A door that hears one, or
+has heard nothing for a while, merges all above the last revision it saw, and sends what is new here.
 """
 
+import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any, Self
 from urllib.parse import quote
 
-from treadid.gallery import erasure, outbox
+from treadid.gallery import erasure
 from treadid.gallery.failures import Busy
 from treadid.gallery.files import locked
 from treadid.gallery.store import Store
-from treadid.site import server
-from treadid.site.errors import Revoked, SiteError
+from treadid.site import old_tables, server
+from treadid.site.errors import Refused, Revoked, SiteError
 from treadid.site.membership import count_unsent, read_membership, require_membership
-from treadid.site.pull import pull_people, pull_removals
-from treadid.site.push import acknowledge, count_held, push_changes, push_events
+from treadid.site.pull import pull_decisions, pull_passes
+from treadid.site.push import Pushed, push_events, push_facts
 from treadid.site.sealing import SiteKey
 from treadid.site.status import Heard, RollCall, SiteStatus, site_status
 
@@ -28,11 +30,15 @@ def join(store: Store, url: str, key: SiteKey) -> None:
     with server.explained(as_door=True), server.connect(url) as connection:
         site, door = _greet(connection, key)
         url = url.strip()
-        if connection.info.password and "password" not in server.parse_url(url):
-            # It came from this user's environment, which the service will not have.
-            url += (
-                f"{'&' if '?' in url else '?'}password={quote(connection.info.password, safe='')}"
-            )
+        # These came from this user's environment, which the service will not have.
+        from_environment = {
+            "password": connection.info.password,
+            "sslmode": os.environ.get("PGSSLMODE"),
+            "sslrootcert": os.environ.get("PGSSLROOTCERT"),
+        }
+        for name, value in from_environment.items():
+            if value and name not in server.parse_url(url):
+                url += f"{'&' if '?' in url else '?'}{name}={quote(value, safe='')}"
     with store.transaction():
         membership = read_membership(store)
         if membership is None:
@@ -52,13 +58,12 @@ class Link:
         self._store = store
         self.membership = require_membership(store)
         self.key = SiteKey(self.membership.key)
-        self._removals_seen = 0
-        self._upgraded = False
-        try:
+        self._role = server.parse_url(self.membership.url).get("user", "")
+        self._has_converted = False
+        with self._noting_refusal():
+            if store.facts.current(self._role, "revoked"):  # whatever a restored server would say
+                raise Revoked(server.REVOKED)
             self.connection = server.connect(self.membership.url)
-        except Revoked:
-            self._note_revoked()
-            raise
 
     def __enter__(self) -> Self:
         return self
@@ -72,15 +77,12 @@ class Link:
         if not lock.exists():
             lock.touch(0o644)
         try:
-            with locked(lock), server.explained(as_door=True):
-                while self._step():
+            with locked(lock), self._noting_refusal(), server.explained(as_door=True):
+                while self._round(between_steps):
                     between_steps()
-        except Revoked:
-            self._note_revoked()
-            raise
         finally:
             with suppress(Busy):  # it stays due, for the next round
-                erasure.scrub(self._store.db, wait_s=0.5)
+                erasure.wipe(self._store.db, wait_s=0.5)
 
     def sync_naming_changes(self, between_steps: Callable[[], object]) -> list[tuple[str, str]]:
         """As `sync`. Return the old and the new name of everyone here whom that renamed."""
@@ -106,64 +108,92 @@ class Link:
                        extract(epoch FROM now() - synced_at)::float8 AS age_s
                    FROM treadid.doors WHERE role <> session_user ORDER BY revoked, name"""
             ).fetchall()
-            held = count_held(self._store, server.has_additions(self.connection))
-        return RollCall(tuple(Heard(*row) for row in rows), held)
+        return RollCall(tuple(Heard(*row) for row in rows))
 
     def has_work(self) -> bool:
         """Return whether anything here can be sent."""
-        changes, events = count_unsent(self._store)
-        return events > 0 or changes > count_held(self._store, self._upgraded)
+        return any(count_unsent(self._store))
 
     def is_current(self) -> bool:
         """Return False once the device has left, or joined with another URL."""
         membership = read_membership(self._store)
         return membership is not None and membership.url == self.membership.url
 
-    def _step(self) -> bool:
+    def _round(self, between_steps: Callable[[], object]) -> bool:
         """Move one batch of each kind, and return whether there may be more."""
-        store, connection = self._store, self.connection
+        store, connection, key = self._store, self.connection, self.key
         if not self.is_current():
             raise SiteError("this device left its site, or joined anew, during the sync. Try again")
         asked_at = time.time()
-        site, door = _greet(connection, self.key)
-        upgraded = self._upgraded = self._upgraded or server.has_additions(connection)
-        acknowledge(store, door.applied)
-        membership = require_membership(store)
-        if door.rounds < membership.rounds or site.revision < membership.seen:
+        site, door = _greet(connection, key)
+        store.clock.note(site.time)
+        own = require_membership(store)
+        if door.rounds < own.rounds or site.revision < own.seen:
             self._start_over(door.rounds)
             return True
-        since = max(membership.seen, self._removals_seen)
-        self._removals_seen = pull_removals(store, connection, since)
-        if membership.seen < site.revision:
-            pull_people(store, connection, self.key, membership.seen, site.revision, upgraded)
-        pushed = push_changes(store, connection, self.key, upgraded)
-        logged = push_events(store, connection)
-        caught_up = require_membership(store).seen == site.revision
+        self._remember_revoked_doors()
+        if own.seen < site.revision:
+            pull_decisions(store, connection, key, own.seen)
+        if site.has_old_tables and not self._has_converted:
+            old_tables.convert(store, connection, key, between_steps)
+            self._has_converted = True
+        passes_seen = pull_passes(store, connection, key, own.passes_seen, site.revision)
+        if caught_up := passes_seen == site.revision:
+            store.cards.ensure_key()  # before two doors could each make their own
+        pushed, events = push_facts(store, connection, key), push_events(store, connection)
+        if site.has_old_tables and not pushed.numbers:
+            connection.execute("SELECT treadid.drop_old_tables()")
+        seen = site.revision
+        if pushed.revisions.start == seen + 1:  # nobody else wrote, so there is nothing to read
+            seen = pushed.revisions[-1]
+            passes_seen = seen if caught_up else passes_seen
+        # Nothing counts as done before the server has counted the round. So if it is restored
+        # to any earlier moment, it has counted fewer rounds than this door.
+        confirmed = datetime.fromtimestamp(store.clock.read().confirmed, UTC)
+        checked_in = connection.execute("SELECT treadid.check_in(%s, %s)", (caught_up, confirmed))
+        progress = {"seen": seen, "passes_seen": passes_seen, "rounds": checked_in.fetchall()[0][0]}
         if caught_up:
-            self._check_in(asked_at, site.max_offline_s)
-        return pushed or logged or not caught_up
+            progress |= {"synced_at": asked_at, "max_offline_s": site.max_offline_s, "revoked": 0}
+        self._acknowledge(pushed, events, progress)
+        return bool(pushed.numbers or events or not caught_up)
 
-    def _check_in(self, synced_at: float, max_offline_s: float) -> None:
-        rounds = self.connection.execute("SELECT treadid.check_in()").fetchall()[0][0]
-        self._store.db.run(
-            "UPDATE site SET rounds = ?, synced_at = ?, max_offline_s = ?, revoked = 0",
-            rounds,
-            synced_at,
-            max_offline_s,
-        )
+    def _acknowledge(
+        self, pushed: Pushed, events: list[dict[str, Any]], progress: dict[str, Any]
+    ) -> None:
+        store, columns = self._store, ", ".join(f"{name} = ?" for name in progress)
+        with store.db.writing():
+            if store.db.run(
+                f"UPDATE site SET {columns} WHERE url = ?", *progress.values(), self.membership.url
+            ):
+                store.facts.mark_sent(pushed.numbers)
+                store.events.mark_sent(events)
 
     def _start_over(self, rounds: int) -> None:
         """The server was restored from a backup: give it back all that this door knows."""
-        self._removals_seen = 0
         with self._store.transaction():
-            self._store.db.run("UPDATE site SET seen = 0, rounds = ?", rounds)
-            self._store.db.run("UPDATE outbox SET seen = 0")
+            self._store.db.run("UPDATE site SET seen = 0, passes_seen = 0, rounds = ?", rounds)
             _offer_everything(self._store)
 
-    def _note_revoked(self) -> None:
-        self._store.db.run(
-            "UPDATE site SET revoked = 1 WHERE url = ? AND NOT revoked", self.membership.url
-        )
+    def _remember_revoked_doors(self) -> None:
+        for (role,) in self.connection.execute("SELECT role FROM treadid.doors WHERE revoked"):
+            self._remember_revoked(role)
+
+    def _remember_revoked(self, role: str) -> None:
+        facts = self._store.facts
+        if facts.current(role, "revoked") is None:
+            with self._store.acting_as("the site's owner", "command"):
+                facts.decide(role, revoked=True)
+
+    @contextmanager
+    def _noting_refusal(self) -> Iterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            shut = "UPDATE site SET revoked = 1 WHERE url = ? AND NOT revoked"
+            self._store.db.run(shut, self.membership.url)
+            if isinstance(refusal, Revoked) and self._role:
+                self._remember_revoked(self._role)
+            raise
 
 
 def _greet(connection: server.Connection, key: SiteKey) -> tuple[Any, Any]:
@@ -182,9 +212,8 @@ def _greet(connection: server.Connection, key: SiteKey) -> tuple[Any, Any]:
 
 
 def _offer_everything(store: Store) -> None:
-    outbox.queue_everything(store.db)
-    outbox.queue_restrictions(store.db)
-    store.db.run("UPDATE events SET sent_version = 0 WHERE sent_version > 0")
+    store.facts.mark_all_unsent()
+    store.events.mark_all_unsent()
 
 
 def ask_status(store: Store) -> SiteStatus:

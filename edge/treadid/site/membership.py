@@ -23,6 +23,7 @@ class Membership:
     synced_at: float | None
     max_offline_s: float | None
     revoked: int
+    passes_seen: int
 
     def may_open(self) -> bool:
         """Say whether this door has heard from the site lately enough to trust its gallery."""
@@ -44,10 +45,7 @@ def require_membership(store: Store) -> Membership:
 
 def count_unsent(store: Store) -> tuple[int, int]:
     """Return how many changes and how many events the site has yet to hear of."""
-    return (
-        store.db.value("SELECT count(*) FROM outbox"),
-        store.db.value("SELECT count(*) FROM events WHERE sent_version < version"),
-    )
+    return store.facts.count_unsent(), store.events.count_unsent()
 
 
 def leave(store: Store) -> None:
@@ -55,4 +53,3 @@ def leave(store: Store) -> None:
     with store.transaction():
         require_membership(store)
         store.db.run("DELETE FROM site")
-        store.db.run("DELETE FROM outbox")

@@ -8,7 +8,7 @@ from pathlib import Path
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from treadid.gallery.names import name_key
+from treadid.gallery.facts import Fact
 from treadid.site.errors import SiteError
 
 VERSION = b"\x01"
@@ -19,7 +19,6 @@ class SiteKey:
     def __init__(self, hex_digits: str) -> None:
         self.hex_digits = hex_digits
         self._cipher = AESGCM(self._derive("sealing"))
-        self._naming_key = self._derive("naming")
         self.fingerprint = self._derive("fingerprint")  # lets the server tell a wrong key
 
     @classmethod
@@ -41,7 +40,8 @@ class SiteKey:
         return VERSION + nonce + self._cipher.encrypt(nonce, data, " ".join(context).encode())
 
     def unseal(self, sealed: bytes, *context: str) -> bytes:
-        version, nonce, body = sealed[:1], sealed[1 : 1 + NONCE_BYTES], sealed[1 + NONCE_BYTES :]
+        version, nonce = sealed[:1], sealed[1 : 1 + NONCE_BYTES]
+        body = memoryview(sealed)[1 + NONCE_BYTES :]
         label = " ".join(context)
         if version > VERSION:
             raise SiteError(
@@ -55,9 +55,11 @@ class SiteKey:
                 "Restore the server, or forget that person at a door that has them"
             ) from None
 
-    def name_tag(self, name: str) -> bytes:
-        """Return what lets the server keep names unique without reading them."""
-        return hmac.digest(self._naming_key, name_key(name).encode(), "sha256")
+    def seal_fact(self, fact: Fact) -> bytes:
+        return self.seal(fact.encode() + (fact.steps or b""), "fact", fact.subject, fact.slot.hex())
+
+    def unseal_fact(self, sealed: bytes, subject: str, slot: bytes) -> Fact:
+        return Fact.decode(self.unseal(sealed, "fact", subject, slot.hex()))
 
     def _derive(self, purpose: str) -> bytes:
         return hmac.digest(bytes.fromhex(self.hex_digits), f"treadid {purpose}".encode(), "sha256")

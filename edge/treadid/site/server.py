@@ -1,17 +1,20 @@
 """Connecting to the site's PostgreSQL server, and its failures in plain words."""
 
+import os
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
 
-from treadid.site.errors import Revoked, SiteError
+from treadid.network import is_loopback
+from treadid.site.errors import Refused, Revoked, SiteError
 
-SCHEMA_VERSION = 1
-ADDITIONS_VERSION = 1
+SCHEMA_VERSION = 2
 CHANNEL = "treadid"
 # A server that vanishes without a word is given up within about 20 s. A URL may say otherwise.
 CONNECTION_DEFAULTS = {
@@ -23,22 +26,43 @@ CONNECTION_DEFAULTS = {
     "tcp_user_timeout": 20_000,
 }
 REVOKED = "this door has been revoked. Add it again with `treadid site add-door`, and join anew"
+TLS_REMEDY = (
+    "Give the server a certificate for that host name, and add ?sslrootcert=FILE to the URL if the "
+    "system does not trust it. ?sslmode=disable connects in the clear"
+)
 
 Connection = psycopg.Connection[Any]
 
 
 def connect(url: str) -> Connection:
-    options: dict[str, Any] = CONNECTION_DEFAULTS | parse_url(url) | {"client_encoding": "utf8"}
+    given = parse_url(url)
+    options: dict[str, Any] = CONNECTION_DEFAULTS | tls_defaults(given) | given
+    options["client_encoding"] = "utf8"
     try:
         return psycopg.connect(autocommit=True, row_factory=namedtuple_row, **options)
     except psycopg.Error as error:
         # libpq gives no error code while connecting.
         if "is not permitted to log in" in str(error):
             raise Revoked(REVOKED) from error
-        raise SiteError(
-            f"cannot reach the site: {_first_line(error)}. "
-            "Check the URL, the network and the server"
-        ) from error
+        is_tls = any(word in str(error) for word in ("SSL", "certificate"))
+        remedy = TLS_REMEDY if is_tls else "Check the URL, the network and the server"
+        raise SiteError(f"cannot reach the site: {_first_line(error)}. {remedy}") from error
+
+
+def tls_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """Verify a server on another machine, unless the URL or the environment says how to connect."""
+    places = (("hostaddr", "PGHOSTADDR"), ("host", "PGHOST"))
+    hosts = next(filter(None, (given.get(key) or os.environ.get(name) for key, name in places)), "")
+    is_local = all(host[:1] in "/@" or is_loopback(host) for host in hosts.split(","))
+    mode = given.get("sslmode") or os.environ.get("PGSSLMODE")
+    if not (mode or is_local):
+        mode = "verify-full"
+    if mode != "verify-full":
+        return {}
+    # libpq looks for authorities only in the user's own file, unless it is told of the system's.
+    own_file = "PGSSLROOTCERT" in os.environ or Path("~/.postgresql/root.crt").expanduser().exists()
+    authorities = None if own_file else ssl.get_default_verify_paths().cafile
+    return {"sslmode": mode} | ({"sslrootcert": authorities} if authorities else {})
 
 
 def parse_url(url: str) -> dict[str, Any]:
@@ -53,21 +77,28 @@ def parse_url(url: str) -> dict[str, Any]:
 
 def read_site(connection: Connection) -> Any:
     """Return the site's one row, if its schema is the one that this treadid speaks."""
-    site = connection.execute("SELECT * FROM treadid.site").fetchall()[0]
-    if site.schema_version != SCHEMA_VERSION:
+    site = read_any_site(connection)
+    if site.schema_version < SCHEMA_VERSION:
+        raise SiteError(
+            "the site was made by an earlier treadid. With the URL of the database's owner, run: "
+            "treadid site upgrade"
+        )
+    return site
+
+
+def read_any_site(connection: Connection) -> Any:
+    """As `read_site`, for an earlier schema too."""
+    site = connection.execute(
+        """SELECT *, extract(epoch FROM now())::float8 AS time,
+               to_regnamespace('treadid_old') IS NOT NULL AS has_old_tables
+           FROM treadid.site"""
+    ).fetchall()[0]
+    if site.schema_version > SCHEMA_VERSION:
         raise SiteError(
             f"the site has schema {site.schema_version}, and this treadid speaks {SCHEMA_VERSION}. "
             "Install the same version of treadid as the site's other doors"
         )
     return site
-
-
-def has_additions(connection: Connection) -> bool:
-    """Return whether the site has all of additions.sql, which only its owner can give it."""
-    if connection.execute("SELECT to_regclass('treadid.additions')").fetchall()[0][0] is None:
-        return False
-    version = connection.execute("SELECT version FROM treadid.additions").fetchall()[0].version
-    return version >= ADDITIONS_VERSION
 
 
 @contextmanager
@@ -80,7 +111,7 @@ def explained(as_door: bool = False) -> Iterator[None]:
         ) from error
     except psycopg.errors.InsufficientPrivilege as error:
         if as_door:
-            raise Revoked(REVOKED) from error
+            raise Refused(REVOKED) from error
         raise SiteError(
             f"the server refuses: {_first_line(error)}. "
             "Use the URL of the database's owner, who must be allowed to create roles"

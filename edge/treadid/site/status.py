@@ -26,17 +26,7 @@ class RollCall:
     """The server's word on the other doors, at one moment."""
 
     others: tuple[Heard, ...]
-    held_changes: int  # those of this door that the site is too old to take
     taken_at: float = field(default_factory=time.monotonic)
-
-    @property
-    def fault(self) -> str | None:
-        if not self.held_changes:
-            return None
-        return (
-            "cards, accounts, end dates or newer steps stay on this door until the site is "
-            "upgraded. With the owner's URL, run: treadid site upgrade"
-        )
 
 
 @dataclass(frozen=True)
@@ -82,8 +72,7 @@ def site_status(
         later_s = None if age_s is None else age_s + since_s
         doors.append(SiteDoor(name, synced_at, revoked, False, later_s, state))
     unsent = count_unsent(store)
-    fault = outage or (roll_call.fault if roll_call else None)
-    return SiteStatus(own.door, in_contact, fault, own.synced_at, own.may_open(), *unsent, doors)
+    return SiteStatus(own.door, in_contact, outage, own.synced_at, own.may_open(), *unsent, doors)
 
 
 def _state(revoked: bool, age_s: float | None, out_of_contact: DoorState | None) -> DoorState:

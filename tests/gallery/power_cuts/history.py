@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.gallery.support import PASSPHRASE, enrol, match, noise_pass
 from treadid.gallery.backup import write_backup
-from treadid.gallery.events import DAY_S
+from treadid.gallery.clock import DAY_S
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 

@@ -111,10 +111,11 @@ class Trial:
             assert acknowledged <= backups
             first = next(place for place, news in enumerate(done) if "backup" in news)
             stick = self.after_cut / "stick"
-            gone, withdrawn = ledger.read_forgotten(stick), ledger.read_withdrawn(stick)
+            gone, lines = ledger.read_forgotten(stick), ledger.read_decisions(stick)
+            barred = [line.fact.subject for line in lines if line.fact.topic == "barred"]
             assert forgotten.keys() <= gone
             for news in done[first:]:
-                assert news.get("barred") in (None, *gone, *withdrawn)
+                assert news.get("barred") in (None, *gone, *barred)
 
 
 def assert_no_trace(home, names):

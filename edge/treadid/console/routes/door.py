@@ -1,4 +1,4 @@
-"""What acts on the door: claims, lock-outs, and the confirmation that ends a restore's trial."""
+"""What acts on the door: claims, lock-outs, and confirming a restore or the clock."""
 
 from typing import Self
 
@@ -90,3 +90,10 @@ def show_restore(call: Call) -> Restore:
 def accept_restore(call: Call) -> None:
     """Confirm the restore, so that the door opens as its settings say."""
     call.store.confirm_restore()
+
+
+@route("PUT", "clock")
+def confirm_clock(call: Call) -> None:
+    """Take the device's clock as right, after it has jumped."""
+    call.store.confirm_clock()
+    call.service.housekeeping.check_clock()

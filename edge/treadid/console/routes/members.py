@@ -1,4 +1,4 @@
-"""A member's cards and passes, and members who come by card or by list, without walking."""
+"""A member's cards and passes, and members who come by card, without walking."""
 
 from datetime import date
 from typing import Literal
@@ -6,10 +6,7 @@ from typing import Literal
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Refusal, Time
 from treadid.console.routes.people import Person, existing, shown
-from treadid.gallery.importing import import_members
-from treadid.gallery.records import Origin, end_of
-
-MAX_LIST_BYTES = 4 << 20
+from treadid.gallery.records import Origin
 
 route = Routes()
 
@@ -17,10 +14,22 @@ route = Routes()
 class NewCard(Input):
     card: str
     """Its number, as in `212:7041`, `13900673` or `0xD41B81`. Only a keyed hash is kept."""
+    label: str | None = None
+
+
+class CardLabel(Input):
+    label: str
+    """Empty to take it away."""
+
+
+class LostCard(Input):
+    card: str
+    """Its number."""
 
 
 class NewMember(NewCard):
     name: str
+    member_id: str | None = None
     consent: str
     entry: Literal["learning", "card_only"]
     last_day: date | None = None
@@ -29,6 +38,13 @@ class NewMember(NewCard):
 class Card(Answer):
     id: str
     added_at: Time
+    label: str | None
+    used_at: Time | None
+    """When it was last shown, at any door."""
+
+
+class FormerHolders(Answer):
+    people: list[str]
 
 
 class Batch(Answer):
@@ -48,25 +64,6 @@ class MemberDetails(Answer):
     """In hex, what a panel hears when they are named by gait alone. Null without a panel."""
 
 
-class ListOptions(Input):
-    filename: str
-    """Its ending tells a workbook from CSV."""
-    dry_run: bool = False
-
-
-class RefusedRow(Answer):
-    row: int
-    reason: str
-
-
-class Imported(Answer):
-    added: int
-    updated: int
-    unchanged: int
-    refused: list[RefusedRow]
-    ignored_columns: list[str]
-
-
 @route("GET", "people/{id}")
 def show_member(call: Call, id: str) -> MemberDetails:
     """A person, with their cards and their batches of passes."""
@@ -74,7 +71,7 @@ def show_member(call: Call, id: str) -> MemberDetails:
     # The number opens the panel as a card's would, so a viewer does not get it.
     has_number = call.service.equipment()["panel"] and "administer" in call.caller.rights
     fields = {
-        "person": shown(person),
+        "person": shown(call, person),
         "cards": store.cards.of(id),
         "batches": store.batches(id),
         "panel_number": f"{store.cards.panel_number(id):014X}" if has_number else None,
@@ -85,37 +82,51 @@ def show_member(call: Call, id: str) -> MemberDetails:
 @route("POST", "people", status=201)
 def add_member(call: Call, body: NewMember) -> Person:
     """Add someone with a card and, as yet, no walks."""
-    store, learning = call.store, body.entry == "learning"
+    store = call.store
     with store.transaction():
-        person = store.add_person(body.name, body.consent, card_only=True, learning=learning)
-        store.cards.add(person.id, body.card)
+        person = store.add_person(body.name, body.consent, body.entry)
+        store.cards.add(person.id, body.card, body.label)
+        if body.member_id:
+            store.set_member_id(person.id, body.member_id)
         if body.last_day:
-            store.set_ends_at(person.id, end_of(body.last_day))
-        return shown(existing(call, person.id))
-
-
-@route("POST", "people/import", max_body_bytes=MAX_LIST_BYTES)
-def import_list(call: Call, query: ListOptions, body: bytes) -> Imported:
-    """Add or update members from a CSV file or a workbook of at most 4 MiB."""
-    return Imported.model_validate(import_members(call.store, body, query.filename, query.dry_run))
+            store.set_last_day(person.id, body.last_day)
+        return shown(call, existing(call, person.id))
 
 
 @route("POST", "people/{id}/cards", status=201)
 def add_card(call: Call, id: str, body: NewCard) -> Card:
     """Give a person a card."""
-    return Card.model_validate(call.store.cards.add(existing(call, id).id, body.card))
+    return Card.model_validate(call.store.cards.add(existing(call, id).id, body.card, body.label))
+
+
+@route("PATCH", "people/{id}/cards/{card_id}")
+def label_card(call: Call, id: str, card_id: str, body: CardLabel) -> Card:
+    """Change a card's label."""
+    with call.store.transaction():
+        _check_holds(call, id, card_id)
+        return Card.model_validate(call.store.cards.set_label(id, card_id, body.label))
 
 
 @route("DELETE", "people/{id}/cards/{card_id}")
 def remove_card(call: Call, id: str, card_id: str) -> None:
     """Take a card away."""
     with call.store.transaction():
-        if card_id not in (card.id for card in call.store.cards.of(id)):
-            raise Refusal(404, "not_found", "that person no longer has that card")
-        call.store.cards.remove(card_id)
+        _check_holds(call, id, card_id)
+        call.store.cards.remove(id, card_id)
+
+
+@route("POST", "cards/removals")
+def remove_card_by_number(call: Call, body: LostCard) -> FormerHolders:
+    """Take a card from whoever has it. The number is in the body, which no log keeps."""
+    return FormerHolders(people=[one.name for one in call.store.cards.remove_number(body.card)])
 
 
 @route("DELETE", "people/{id}/batches/{batch_id}")
 def remove_batch(call: Call, id: str, batch_id: str) -> None:
     """Erase a batch of passes, as when they turn out to be another walker's."""
     call.store.remove_batch(existing(call, id).id, batch_id)
+
+
+def _check_holds(call: Call, person_id: str, card_id: str) -> None:
+    if card_id not in (card.id for card in call.store.cards.of(person_id)):
+        raise Refusal(404, "not_found", "that person no longer has that card")

@@ -41,6 +41,8 @@ class Operator(Answer):
     role: Role
     local: bool
     """The first administrator, whom a site does not share."""
+    can_log_in: bool
+    """False if their stored password cannot be read. A new one mends that."""
 
 
 class Operators(Answer):
@@ -122,7 +124,7 @@ def change_operator(call: Call, id: str, body: OperatorChanges) -> Operator:
     password = None if body.password is None else Password.choose(body.password)
     with call.store.transaction():
         name = _unchanged(call, id).name
-        if body.role:
+        if body.role and body.role != credentials.existing(name).role:
             credentials.set_role(name, body.role)
         if password:
             credentials.set_password(password, name)
@@ -152,10 +154,11 @@ def list_audit(call: Call, query: AuditQuery) -> Audit:
 def _shown(operator: StoredOperator) -> Operator:
     return Operator(
         id=operator.id,
-        version=version_of(operator.role, operator.password.salt),
+        version=version_of(operator.role, operator.password and operator.password.salt),
         name=operator.name,
         role=operator.role,
         local=operator.local,
+        can_log_in=operator.password is not None,
     )
 
 

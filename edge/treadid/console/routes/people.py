@@ -1,8 +1,9 @@
 """The people in the gallery."""
 
 import json
+from collections.abc import Callable
 from datetime import date
-from typing import Any, Literal
+from typing import Any
 
 from aiohttp import web
 from pydantic import Field
@@ -10,16 +11,16 @@ from pydantic import Field
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Limit, Refusal, Time, attachment, version_of
 from treadid.gallery import records
+from treadid.gallery.records import Entry
 from treadid.gallery.store import Standing, Store
-
-Entry = Literal["walk", "learning", "card_only"]
+from treadid.site.export import export_person
 
 route = Routes()
 
 
 class Search(Input):
     search: str = ""
-    """Part of a name. Case and accents do not matter."""
+    """Part of a name. Case and accents do not matter. Or a whole member ID."""
     standing: Standing | None = None
     limit: Limit = 100
     offset: int = Field(default=0, ge=0, le=10**9)
@@ -29,7 +30,10 @@ class PersonChanges(Input):
     """What is left out stays as it is."""
 
     name: str | None = None
+    member_id: str | None = None
+    """Null takes the ID away."""
     consent: str | None = None
+    """The note of how they agreed."""
     suspended: bool | None = None
     allowed_in: bool | None = None
     entry: Entry | None = None
@@ -41,7 +45,11 @@ class Person(Answer):
     id: str
     version: str
     name: str
+    member_id: str | None
+    """The site's own, by which a members' list finds them."""
     consent: str
+    agreed: bool | None
+    """To be recognised by their walk. False once withdrawn, and null if nobody has said."""
     enrolled_at: Time
     suspended: bool
     """Not named, and so not let in."""
@@ -57,6 +65,21 @@ class Person(Answer):
     ended: bool
 
 
+class Consent(Input):
+    note: str
+    """How they agreed. It is added to any earlier note."""
+
+
+class Merge(Input):
+    duplicate_id: str
+    """The entry that goes."""
+
+
+class Scope(Input):
+    this_door_only: bool = False
+    """Leave out the events of a site's other doors, as when its server is away."""
+
+
 class People(Answer):
     people: list[Person]
     total: int
@@ -68,30 +91,54 @@ def list_people(call: Call, query: Search) -> People:
     with call.store.snapshot():
         people = call.store.people(query.search, query.limit, query.offset, query.standing)
         total = call.store.count_people(query.search, query.standing)
-    return People(people=list(map(shown, people)), total=total)
+    return People(people=[shown(call, person) for person in people], total=total)
 
 
 @route("PATCH", "people/{id}", versioned=True)
 def change_person(call: Call, id: str, body: PersonChanges) -> Person:
     """Change a person: all that is asked, or nothing."""
     with call.store.transaction():
-        call.expect_version(shown(existing(call, id)).version)
-        _change(call.store, id, body)
-        return shown(existing(call, id))
+        call.expect_version(shown(call, existing(call, id)).version)
+        _change(call.store, existing(call, id), body)
+        return shown(call, existing(call, id))
 
 
 @route("DELETE", "people/{id}", versioned=True)
 def forget_person(call: Call, id: str) -> None:
     """Erase a person's name, steps, cards and events."""
     with call.store.transaction():
-        call.expect_version(shown(existing(call, id)).version)
+        call.expect_version(shown(call, existing(call, id)).version)
         call.store.forget(id)
 
 
+@route("PUT", "people/{id}/consent", versioned=True)
+def give_consent(call: Call, id: str, body: Consent) -> Person:
+    """Record that a person agrees to be recognised by their walk."""
+    with call.store.transaction():
+        call.expect_version(shown(call, existing(call, id)).version)
+        return shown(call, call.store.give_consent(id, body.note))
+
+
+@route("DELETE", "people/{id}/consent", versioned=True)
+def withdraw_consent(call: Call, id: str) -> Person:
+    """Erase a person's walks and learn no more of them. Their card alone then opens the door."""
+    with call.store.transaction():
+        call.expect_version(shown(call, existing(call, id)).version)
+        return shown(call, call.store.withdraw_consent(id))
+
+
+@route("POST", "people/{id}/merge", versioned=True)
+def merge_people(call: Call, id: str, body: Merge) -> Person:
+    """Give a person the cards, passes and events of a second entry. The stricter rules stand."""
+    with call.store.transaction():
+        call.expect_version(shown(call, existing(call, id)).version)
+        return shown(call, call.store.merge_people(existing(call, body.duplicate_id).id, id))
+
+
 @route("GET", "people/{id}/export", needs="administer", gives=dict[str, Any])
-def export_person(call: Call, id: str) -> web.Response:
-    """All that is held about a person."""
-    data = call.store.export_person(existing(call, id).id)
+def export(call: Call, id: str, query: Scope) -> web.Response:
+    """All that is held about a person, here and at the site's other doors."""
+    data = export_person(call.store, existing(call, id).id, query.this_door_only)
     # json.dumps would hold the GIL for longer than the serial port's buffer lasts.
     text = "".join(json.JSONEncoder().iterencode(data))
     return web.json_response(text=text, headers=attachment(f"treadid-{id}.json"))
@@ -103,35 +150,42 @@ def existing(call: Call, person_id: str) -> records.Person:
     return person
 
 
-def shown(person: records.Person) -> Person:
-    entry = "learning" if person.learning else "card_only" if person.card_only else "walk"
+def shown(call: Call, person: records.Person) -> Person:
     # Not their passes: a walk in between is no reason to refuse a change.
-    editable = {
-        **{key: getattr(person, key) for key in ("name", "consent", "suspended", "allowed_in")},
-        "entry": entry,
-        "last_day": person.last_day,
-    }
+    decided = (
+        "name",
+        "member_id",
+        "consent",
+        "agreed",
+        "suspended",
+        "allowed_in",
+        "entry",
+        "last_day",
+    )
+    editable = {key: getattr(person, key) for key in decided}
     counted = ("id", "enrolled_at", "passes", "cards", "two_factor_ready")
     return Person.model_validate(
         {
             **editable,
             **{key: getattr(person, key) for key in counted},
             "version": version_of(editable),
-            "ended": person.has_ended(),
+            "ended": person.has_ended(call.store.clock.now()),
         }
     )
 
 
-def _change(store: Store, person_id: str, changes: PersonChanges) -> None:
-    if changes.name is not None:
-        store.rename(person_id, changes.name)
-    if changes.consent is not None:
-        store.set_consent(person_id, changes.consent)
-    if changes.suspended is not None:
-        store.set_suspended(person_id, changes.suspended)
-    if changes.allowed_in is not None:
-        store.set_allowed_in(person_id, changes.allowed_in)
-    if changes.entry is not None:
-        store.set_card_only(person_id, changes.entry != "walk", changes.entry == "learning")
-    if "last_day" in changes.model_fields_set:
-        store.set_ends_at(person_id, records.end_of(changes.last_day) if changes.last_day else None)
+def _change(store: Store, person: records.Person, changes: PersonChanges) -> None:
+    """A field that is sent back as it was is no decision, and must not outrank another door's."""
+    setters: dict[str, Callable[[str, Any], object]] = {
+        "name": store.rename,
+        "member_id": store.set_member_id,
+        "consent": store.set_consent_note,
+        "suspended": store.set_suspended,
+        "allowed_in": store.set_allowed_in,
+        "entry": store.set_entry,
+        "last_day": store.set_last_day,
+    }
+    for field, value in changes.model_dump(exclude_unset=True).items():
+        is_given = value is not None or field in ("member_id", "last_day")
+        if is_given and value != getattr(person, field):
+            setters[field](person.id, value)

@@ -1,5 +1,4 @@
 -- Cards, membership, operators and the audit log; and rows that can be erased where they lie.
--- Read fixed_rows.py before changing `cards`, `passes`, `events`, `mentions` or `audit`.
 
 -- Set while templates remain that were made with the adaptation of someone since forgotten.
 ALTER TABLE state ADD COLUMN adapted_templates INTEGER NOT NULL DEFAULT 0;

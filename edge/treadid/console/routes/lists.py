@@ -1,0 +1,94 @@
+"""Importing a members' list."""
+
+from pydantic import Field, Json
+
+from treadid.console.endpoints import Call, Routes
+from treadid.console.handling import Answer, Input, Refusal
+from treadid.gallery.importing import import_members, row_numbers
+from treadid.gallery.members_list import FIELDS
+
+MAX_LIST_BYTES = 4 << 20
+
+route = Routes()
+
+
+class ListOptions(Input):
+    filename: str
+    dry_run: bool = False
+    columns: Json[dict[str, str]] = Field(default_factory=dict)
+    """A JSON object that gives a heading one of `fields`, or `ignore`."""
+    accept: str = ""
+    """The held rows to carry out, as in `4,7-9`."""
+    end_missing: bool = False
+    """The list is full: end the members whom it lacks."""
+
+
+class Column(Answer):
+    heading: str
+    field: str | None
+    """What it is read as, `ignore`, or null if it is not understood."""
+
+
+class ChangedRow(Answer):
+    row: int
+    person: str
+    added: bool
+    changes: list[str]
+
+
+class HeldRow(Answer):
+    """It would overrule an operator's decision, or rests on a guess, so it waits for `accept`."""
+
+    row: int
+    person: str
+    reasons: list[str]
+
+
+class RefusedRow(Answer):
+    row: int
+    reason: str
+
+
+class MissingMember(Answer):
+    person: str
+    ended: bool
+    kept_because: str | None
+    """Why `end_missing` does not end them."""
+
+
+class Imported(Answer):
+    fields: tuple[str, ...] = FIELDS
+    columns: list[Column]
+    unknown_columns: list[str]
+    """While there is one, a dry run looks at no row, and an import is refused."""
+    ignored_columns: list[str]
+    added: int
+    updated: int
+    unchanged: int
+    ended: int
+    changed: list[ChangedRow]
+    held: list[HeldRow]
+    refused: list[RefusedRow]
+    missing: list[MissingMember]
+
+
+@route("POST", "people/import", max_body_bytes=MAX_LIST_BYTES)
+def import_list(call: Call, query: ListOptions, body: bytes) -> Imported:
+    """Add or update members from a CSV file or a workbook of at most 4 MiB."""
+    done = import_members(
+        call.store,
+        body,
+        query.filename,
+        dry_run=query.dry_run,
+        mapping=query.columns,
+        accept=row_numbers(query.accept),
+        end_missing=query.end_missing,
+    )
+    if done.unknown_columns and not query.dry_run:
+        raise Refusal(
+            422,
+            "unknown_columns",
+            f"nothing is imported while these columns are not understood: "
+            f"{', '.join(done.unknown_columns)}. Say in `columns` what each one holds",
+        )
+    return Imported.model_validate(done)

@@ -1,0 +1,34 @@
+"""Keyed hashes of what the gallery must recognise but may not keep, such as a card's number.
+
+Doors that already have cards may join one site, so there can be several keys. New hashes use the
+oldest, on which all doors agree, and a search tries them all.
+"""
+
+import hmac
+import uuid
+
+from treadid.gallery.database import Database
+from treadid.gallery.names import name_key
+
+DIGEST_BYTES = 16
+
+
+def digests(db: Database, text: str) -> list[str]:
+    """Return the hash under each key, the oldest key's first."""
+    secrets = db.rows("SELECT secret FROM card_keys ORDER BY made_at, id")
+    return [digest(secret, text) for (secret,) in secrets]
+
+
+def digest(secret: str, text: str) -> str:
+    return hmac.digest(bytes.fromhex(secret), text.encode(), "sha256")[:DIGEST_BYTES].hex()
+
+
+def keyed_ids(db: Database, text: str) -> list[str]:
+    """As `digests`, in the form of UUIDs."""
+    return [str(uuid.UUID(hashed, version=4)) for hashed in digests(db, text)]
+
+
+def list_marks(db: Database, name: str, member_id: str | None) -> list[str]:
+    """Return the UUIDs that are forgotten with a person, by which a list's row is known as theirs."""
+    marks = keyed_ids(db, f"forgotten name:{name_key(name)}")
+    return marks + keyed_ids(db, f"forgotten member:{member_id}") if member_id else marks

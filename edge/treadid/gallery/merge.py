@@ -1,0 +1,264 @@
+"""The one way in which facts enter a gallery: from an operator, a list, a site or a backup.
+
+A fact that outranks the one in its slot takes its place, and the tables for quick reading follow.
+A few facts bring others with them, as when a withdrawn consent removes every pass. Each door works
+those out for itself, so they hold even for what the deciding door had never seen.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any
+
+from treadid.errors import GalleryError
+from treadid.gallery import erasure, ledger
+from treadid.gallery.audit import current_actor
+from treadid.gallery.card_keys import list_marks
+from treadid.gallery.clock import Clock
+from treadid.gallery.database import Database
+from treadid.gallery.fact_table import NOBODY, FactTable, Owner
+from treadid.gallery.facts import OTHER_TOPICS, PERSON_TOPICS, Fact, Rank, loosens
+from treadid.gallery.names import distinct_name, name_key, search_key
+from treadid.gallery.records import Person, existing_person, find_people, is_forgotten
+from treadid.gallery.sealing import new_key
+from treadid.gallery.steps import read_header
+from treadid.gallery.templates import drop_template
+
+GALLERY = "gallery"  # the subject of `takes_lists`
+RESTRICTIONS = ("barred", "suspended", "last_day", "consent")
+
+
+class Facts(FactTable):
+    def __init__(self, db: Database, clock: Clock) -> None:
+        super().__init__(db)
+        self._clock = clock
+
+    def draft(
+        self,
+        subject: str,
+        topic: str,
+        value: Any,
+        *,
+        routine: bool = False,
+        above: Rank | None = None,
+    ) -> Fact:
+        """Return the fact that would replace the standing one, and outrank `above`, if merged.
+
+        A `routine` fact is a list's or the door's own. It loses to any decision of an operator that
+        this door has not heard of yet.
+        """
+        earlier, now = self.current(subject, topic), self._clock.now()
+        rank = max(earlier.rank if earlier else Rank(), above or Rank())
+        if routine:
+            rank = rank.after_routine(now)
+        elif loosens(topic, value, earlier):
+            rank = rank.after_loosening(now)
+        else:
+            rank = rank.after_restriction(now)
+        return Fact(subject, topic, value, rank, now, *current_actor())
+
+    def draft_as_door(self, subject: str, topic: str, value: Any) -> Fact:
+        """Draft what follows by itself, even if an operator's act gave the occasion."""
+        return replace(self.draft(subject, topic, value, routine=True), via="door")
+
+    def decide(self, subject: str, **values: Any) -> None:
+        """Record an operator's decisions about one subject, by their topics."""
+        with self._db.writing():
+            self._clock.note()
+            self.merge([self.draft(subject, topic, value) for topic, value in values.items()])
+
+    def merge(self, facts: Iterable[Fact], unsent: bool = True) -> None:
+        """Take each fact that outranks ours. Those of a new person must include their name.
+
+        After merging another gallery's facts, call `settle_names`.
+        """
+        by_person: dict[str, list[Fact]] = defaultdict(list)
+        with self._db.writing():
+            for fact in facts:
+                if fact.kind in PERSON_TOPICS:
+                    by_person[fact.subject].append(fact)
+                elif fact.kind not in OTHER_TOPICS:
+                    raise GalleryError("a newer treadid made that change. Upgrade this device")
+                elif fact.topic == "forgotten" or not is_forgotten(self._db, fact.subject):
+                    self._take(NOBODY, fact, unsent)
+            for person_id, theirs in by_person.items():
+                self._merge_person(person_id, theirs, unsent)
+
+    def settle_names(self, keepers: Collection[str] = ()) -> None:
+        """Tell namesakes apart. One of `keepers`, or else the first to be added, keeps the name."""
+        clashes = "SELECT name_key FROM people GROUP BY name_key HAVING count(*) > 1"
+
+        def settle(key: str) -> None:
+            namesakes = find_people(self._db, "name_key = ? ORDER BY added, id", key)
+            namesakes.sort(key=lambda person: person.id not in keepers)
+            self.merge(
+                self.draft_as_door(person.id, "name", distinct_name(person.name, person.id[:8]))
+                for person in namesakes[1:]
+            )
+
+        self._db.in_slices([key for (key,) in self._db.rows(clashes)], settle)
+
+    def _merge_person(self, person_id: str, facts: list[Fact], unsent: bool) -> None:
+        db, owner = self._db, self.owner(person_id)
+        if is_new := owner is None:
+            if is_forgotten(db, person_id) or all(fact.topic != "name" for fact in facts):
+                return
+            key = new_key()
+            added = "INSERT INTO people (id, key) VALUES (?, ?) RETURNING number"
+            owner = Owner(db.value(added, person_id, key), key)
+        facts.sort(key=lambda fact: fact.kind == "pass:")  # consent comes first, as it admits them
+        taken = [fact for fact in facts if self._take(owner, fact, unsent, is_new)]
+        if any(fact.kind != "card_used:" for fact in taken):
+            self._update(owner, revision=db.next_revision())
+
+    def _take(self, owner: Owner, fact: Fact, unsent: bool, is_new_person: bool = False) -> bool:
+        """Store a fact and act on it, unless a higher one stands. Return whether it was taken."""
+        stored = self.in_slot(owner, fact.slot)
+        earlier = stored and stored.fact
+        if earlier and earlier.rank >= fact.rank:
+            return False
+        if refusal := self._refusal(owner, fact):
+            fact, unsent = refusal, True
+        if stored:
+            self.delete(stored)
+        if in_ledger := ledger.belongs(fact, earlier, is_new_person):
+            ledger.publish_after_commit(self._db)
+        self.put(owner, fact, in_ledger, unsent)
+        self._apply(owner, fact, earlier)
+        return True
+
+    def _refusal(self, owner: Owner, fact: Fact) -> Fact | None:
+        """Return the removal that takes the place of a pass or a card which may not come in."""
+        if fact.kind == "pass:" and fact.value:
+            read_header(fact.steps or b"")
+            if self._db.value("SELECT NOT consent FROM people WHERE number = ?", owner.number):
+                return _removal(fact, self.current(fact.subject, "consent") or fact)
+        # Release 0.2 noted a removed card by its id alone.
+        card = fact.value if fact.kind == "card:" else None
+        forgetting = self.current(card["id"], "forgotten") if card else None
+        return _removal(fact, forgetting) if forgetting else None
+
+    def _apply(self, owner: Owner, fact: Fact, earlier: Fact | None) -> None:
+        db, value = self._db, fact.value
+        match fact.kind:
+            case "name":
+                self._update(
+                    owner, name=value, name_key=name_key(value), search_key=search_key(value)
+                )
+            case "consent" if not value:
+                self._update(owner, consent=False)
+                self._erase_walks(owner, fact)
+            case "pass:":
+                self._count_pass(owner, fact.value, earlier and earlier.value)
+            case "card:":
+                added = value or {"id": None, "added_at": None}
+                self._update_card(owner, fact.item, rank=fact.rank.pack(), **added)
+                self._spread_removal(fact.item)
+            case "card_label:":
+                self._update_card(owner, fact.item, label=value)
+            case "card_used:":
+                self._update_card(owner, fact.item, used_at=value)
+            case "forgotten" if earlier is None:
+                self._forget(fact)
+            case "account":
+                self._update_account(fact.subject, **value)
+            case "role" | "password":
+                self._update_account(fact.subject, **{fact.topic: value})
+            case "card_key":
+                key = fact.subject, value["secret"], value["made_at"]
+                db.run("INSERT OR REPLACE INTO card_keys VALUES (?, ?, ?)", *key)
+            case topic if topic in PERSON_TOPICS:
+                self._update(owner, **{topic: value})
+
+    def _count_pass(self, owner: Owner, added: Any, removed: Any) -> None:
+        for described, change in ((added, +1), (removed, -1)):
+            if described:
+                self._db.run(
+                    """UPDATE people SET passes = passes + ?, enrolled_passes = enrolled_passes + ?
+                       WHERE number = ?""",
+                    *(change, change * (described["origin"] == "enrolled"), owner.number),
+                )
+                drop_template(self._db, owner.number)
+
+    def _erase_walks(self, owner: Owner, withdrawal: Fact) -> None:
+        if passes := self.passes_of(owner):
+            self.merge(_removal(stored.fact, withdrawal) for stored in passes)
+            erasure.erase_gait(self._db, owner.number)
+
+    def _spread_removal(self, digest: str) -> None:
+        """A removed card is gone for anyone whom a door gave it to without knowing that."""
+        outranked = self._db.rows(
+            """SELECT loser.id, holder.id FROM cards gone
+               JOIN cards held ON held.digest = gone.digest AND held.rank < gone.rank
+               JOIN people loser ON loser.number = gone.person
+               JOIN people holder ON holder.number = held.person
+               WHERE gone.digest = ? AND gone.id IS NULL AND held.id IS NOT NULL""",
+            digest,
+        )
+        for loser_id, holder_id in outranked:
+            if removal := self.current(loser_id, f"card:{digest}"):
+                self.merge([replace(removal, subject=holder_id)])
+
+    def _forget(self, fact: Fact) -> None:
+        db, subject = self._db, fact.subject
+        db.run("INSERT INTO forgotten VALUES (?, ?)", subject, db.next_revision())
+        ledger.publish_after_commit(db)
+        if owner := self.owner(subject):
+            self._forget_person(existing_person(db, subject), owner, fact)
+        elif db.run("DELETE FROM accounts WHERE id = ?", subject):
+            for topic in ("account", "role", "password"):
+                if stored := self.in_slot(NOBODY, replace(fact, topic=topic).slot):
+                    self.delete(stored)
+        elif fact.via == "upgrade":  # perhaps of a card: see `_refusal`
+            held = "SELECT people.id, digest FROM cards JOIN people ON number = person"
+            for person_id, digest in db.rows(f"{held} WHERE cards.id = ?", subject):
+                if card := self.current(person_id, f"card:{digest}"):
+                    self.merge([_removal(card, fact)])
+
+    def _forget_person(self, person: Person, owner: Owner, fact: Fact) -> None:
+        heir = None
+        if isinstance(fact.value, dict):
+            heir_id, heard = fact.value["into"], fact.value["heard"]
+            heir, left = self.owner(heir_id), self._bequest(owner, heir_id, heard)
+        elif self.current(GALLERY, "takes_lists"):
+            marks = list_marks(self._db, person.name, person.member_id)
+            left = [replace(fact, subject=mark) for mark in marks]
+        else:
+            left = []
+        erasure.erase_person(self._db, owner, heir)
+        self.merge(left)
+
+    def _bequest(self, owner: Owner, heir_id: str, heard: dict[str, list[int]]) -> list[Fact]:
+        """Return what passes to the person whom someone is merged into.
+
+        That is their cards and passes, and any restriction that the merging door had not `heard` of.
+        """
+        left = []
+        for stored in self.of(owner):
+            fact = stored.fact
+            if fact.item:
+                left.append(replace(self.with_steps(stored), subject=heir_id))
+            elif fact.topic in RESTRICTIONS and fact.rank > Rank(*heard.get(fact.topic, ())):
+                standing = self.current(heir_id, fact.topic)
+                if not loosens(fact.topic, fact.value, standing):
+                    rank = (standing.rank if standing else Rank()).after_restriction(fact.time)
+                    left.append(replace(fact, subject=heir_id, rank=rank))
+        return left
+
+    def _update(self, owner: Owner, **columns: object) -> None:
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        self._db.run(
+            f"UPDATE people SET {changes} WHERE number = ?", *columns.values(), owner.number
+        )
+
+    def _update_card(self, owner: Owner, digest: str, **columns: object) -> None:
+        self._db.upsert("cards", {"person": owner.number, "digest": digest}, columns)
+
+    def _update_account(self, account_id: str, **columns: object) -> None:
+        self._db.upsert("accounts", {"id": account_id}, columns)
+
+
+def _removal(added: Fact, cause: Fact) -> Fact:
+    """Return the fact that takes a card or a pass away again, in the name of another fact."""
+    rank = added.rank.after_loosening(cause.time)  # the least that outranks it
+    return Fact(added.subject, added.topic, None, rank, cause.time, cause.author, cause.via)
