@@ -11,8 +11,8 @@ from typing import BinaryIO
 def write_atomically(path: Path, private: bool = False) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block has ended without error.
 
-    Only a regular file is ever replaced, and keeps its permissions unless it is `private`. A link is
-    followed, and a device or a pipe is written to.
+    Only a regular file is ever replaced, and keeps its permissions unless it is `private`. A link
+    is followed, and a device or a pipe is written to.
     """
     if path.exists() and not path.is_file():
         with path.open("wb") as stream:

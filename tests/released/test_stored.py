@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.released.summary import as_far_as, summed_loads
-from tests.support import invoke, invoke_json
+from tests.support import invoke, invoke_json, spawn
 from treadid import Gallery, core, read_walks
 from treadid.console.credentials import Credentials
 from treadid.datasets.format import load_dataset
@@ -180,3 +180,46 @@ def test_stored_steps_keep_what_was_measured(change):
     data = encode_pass(replace(walk, steps=(walk.steps[0], step)))
     read = decode_pass(data).steps[1]
     assert vars(read) | {"loads": None} == vars(step) | {"loads": None}
+
+
+def test_a_migration_says_that_it_ran_and_runs_once(home, stored):
+    shutil.copytree(stored / "home", home)
+    first, second = (spawn("people", "list").communicate()[1] for _ in range(2))
+    earlier = 1 if stored == STORED else 2
+    assert f"from format {earlier} to 3" in first
+    assert second == ""
+    assert invoke_json("people", "audit", "--limit", 1)[0]["action"] == "upgraded"
+
+
+def decided(store):
+    holders = {number: store.cards.holder(number) for number in EXPECTED_0_2["cards"]}
+    return store.people(), holders, store.accounts.all()
+
+
+@pytest.mark.parametrize("ledger", ["of 0.2", "of the upgraded gallery", "none"])
+def test_a_backup_of_0_2_undoes_nothing_that_came_after_it(home, tmp_path, monkeypatch, ledger):
+    """A blank device has only the ledger to go by. The gallery itself needs none."""
+    monkeypatch.setenv("TREADID_BACKUP_PASSPHRASE", SECRET)
+    shutil.copytree(STORED_0_2 / "home", home)
+    stick = shutil.copytree(STORED_0_2 / "stick", tmp_path / "stick")
+    (backup,) = stick.glob("*.backup")
+    with Store.open(home) as store:
+        if ledger != "of 0.2":
+            for path in stick.glob("*.txt"):
+                path.unlink()
+        if ledger == "of the upgraded gallery":
+            invoke_json("backup", stick / "new.backup")
+        expected = decided(store)
+    target = home if ledger == "none" else tmp_path / "blank"
+    invoke_json("restore", backup, "--home", target)
+    with Store.open(target) as restored:
+        assert decided(restored) == expected
+
+
+def test_a_list_does_not_bring_back_what_was_decided_before_the_upgrade(home, tmp_path):
+    shutil.copytree(STORED_0_2 / "home", home)
+    members = tmp_path / "members.csv"
+    members.write_text("name,card,end date\nShortened,2004,2099-12-31\nZoë,3002,\n")
+    assert invoke("people", "import", members).exit_code == 1
+    with Store.open(home) as store:
+        assert (store.named("Shortened").last_day.year, store.cards.holder("3002")) == (2021, None)

@@ -70,8 +70,8 @@ def test_a_wrong_url_key_or_schema_leaves_the_gallery_whole(site, postgres, home
         line = error("join", *arguments)
         assert cause in line
         assert password not in line
-    sql(site.url, "UPDATE treadid.site SET schema_version = 2")
-    assert "has schema 2" in error("join", url, *key)
+    sql(site.url, "UPDATE treadid.site SET schema_version = 3")
+    assert "has schema 3" in error("join", url, *key)
     with Store.open(home) as store:
         assert (view(store), read_membership(store)) == (before, None)
 
@@ -93,7 +93,8 @@ def test_a_doors_login_can_only_read_and_call(site):
         "DELETE FROM treadid.events",
         "UPDATE treadid.doors SET revoked = false",
         "UPDATE treadid.site SET max_offline_s = 1e9",
-        "SELECT treadid.apply_change('{}', NULL, 0)",
+        "DELETE FROM treadid.facts",
+        "SELECT treadid.revoke_door(session_user)",
     ):
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             sql(url, statement)
@@ -149,7 +150,7 @@ def test_a_door_revoked_by_another_role_loses_its_open_connection(site, postgres
     url = read_membership(site.door("north")).url
     with psycopg.connect(url, autocommit=True) as connection:
         invoke_json("site", "revoke", "north", postgres.url("super", connection.info.dbname))
-        for statement in ("SELECT * FROM treadid.people", "SELECT treadid.check_in()"):
+        for statement in ("SELECT * FROM treadid.facts", "SELECT treadid.check_in(true, now())"):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 connection.execute(statement)
 

@@ -68,7 +68,7 @@ def stalled_doors(site):
 def stall_writes(site):
     """Return a connection whose locks stop every door in the middle of sending."""
     blocker = psycopg.connect(site.url)
-    blocker.execute("LOCK treadid.people, treadid.events IN SHARE MODE")
+    blocker.execute("LOCK treadid.facts, treadid.events IN SHARE MODE")
     return blocker
 
 
@@ -91,7 +91,7 @@ def test_three_doors_converge_through_an_outage_and_kills(site, postgres, device
             device.kill()
     wait_until(lambda: names(north.store) == ["Walker 1", "Walker 2"])
     assert count_unsent(south.store)[1] == 1
-    assert count_unsent(east.store)[0] == 6
+    assert count_unsent(east.store)[0] == 8  # name, date and entry, and five passes
 
     # The server crashes with a batch half done. The doors go on alone.
     blocker = stall_writes(site)

@@ -1,6 +1,8 @@
 """Cards, accounts and end dates across a site."""
 
 import subprocess
+import time
+from datetime import date
 
 import pytest
 
@@ -10,6 +12,7 @@ from tests.site.support import sync
 from treadid.site.errors import SiteError
 
 CARD, OTHER_CARD = "13900673", "13900674"
+SOONER, LATER = date(2090, 1, 1), date(2099, 1, 1)
 
 
 @pytest.fixture
@@ -28,8 +31,8 @@ def holder(store, card=CARD):
 def test_cards_accounts_and_memberships_travel_and_so_do_their_removals(doors):
     north, south = doors
     ann = south.named("Ann")
-    south.set_ends_at(ann.id, 4e9)
-    south.set_card_only(ann.id, True)
+    south.set_last_day(ann.id, SOONER)
+    south.set_entry(ann.id, "card_only")
     south.set_consent_note(ann.id, "form 7")
     south.accounts.add("Vi", "viewer", "a hash")
     sync(south, north)
@@ -55,15 +58,15 @@ def test_a_door_that_joins_with_cards_of_its_own_shares_them(site, doors):
 def test_a_stale_door_cannot_bring_back_a_card_or_move_an_end_date(site, doors):
     north, south = doors
     ann = north.named("Ann")
-    north.set_ends_at(ann.id, 5e9)
+    north.set_last_day(ann.id, LATER)
     sync(north, south)
     north.cards.remove(ann.id, north.cards.of(ann.id)[0].id)
-    north.set_ends_at(ann.id, 4e9)
+    north.set_last_day(ann.id, SOONER)
     sync(north)
     south.db.run("DELETE FROM site")  # as `site leave` does
     site.door("south again", south)
     sync(north)
-    assert [(holder(door), door.named("Ann").ends_at) for door in doors] == [(None, 4e9)] * 2
+    assert [(holder(door), door.named("Ann").last_day) for door in doors] == [(None, SOONER)] * 2
 
 
 def test_one_card_given_to_two_people_at_two_doors_names_nobody(doors):
@@ -77,7 +80,7 @@ def test_an_end_date_is_no_bar_at_a_door_that_knows_end_dates(doors):
     north, south = doors
     north.set_last_day(north.named("Ann").id, LONG_AGO)
     sync(north, south, north)
-    assert [(d.named("Ann").has_ended(), d.named("Ann").allowed_in) for d in doors] == [
+    assert [(d.named("Ann").has_ended(time.time()), d.named("Ann").allowed_in) for d in doors] == [
         (True, True)
     ] * 2
 
@@ -93,19 +96,23 @@ def test_the_server_holds_no_card_or_account_and_forgets_them_with_the_person(
     for text in (CARD, "Vivian", str(digest)):
         assert text not in dump
         assert text.encode().hex() not in dump
-    north.forget(north.named("Ann").id)
+    ann, vivian = north.named("Ann").id, north.accounts.find("Vivian").id
+    north.forget(ann)
+    north.accounts.remove("Vivian")
     sync(north)
-    assert sorted(site.column("SELECT kind FROM treadid.records")) == ["account", "card_key"]
+    theirs = f"SELECT kind FROM treadid.facts WHERE subject IN ('{ann}', '{vivian}')"
+    assert site.column(theirs) == ["forgotten"] * 2
 
 
 def test_the_server_cannot_hand_a_card_to_someone_else(site, doors):
     north, south = doors
     north.cards.add(north.add_person("Bob").id, OTHER_CARD)
     sync(north)
+    bob = north.named("Bob").id
     sql(
         site.url,
-        """UPDATE treadid.records mine SET sealed = (SELECT sealed FROM treadid.records
-           WHERE kind = 'card' AND id <> mine.id) WHERE kind = 'card'""",
+        """UPDATE treadid.facts SET subject = %s WHERE subject = %s""",
+        *(north.named("Ann").id, bob),
     )
     with pytest.raises(SiteError, match="altered"):
         sync(south)

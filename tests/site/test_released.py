@@ -1,91 +1,129 @@
-"""A site that release 0.1 made, and its doors, upgraded one at a time."""
+"""Sites that the releases made, and their doors, upgraded one at a time."""
 
 import re
 import shutil
 import subprocess
-from dataclasses import replace
+from contextlib import contextmanager
+from datetime import date
 
 import pytest
 
-from tests.gallery.support import LONG_AGO, names, noise_pass
-from tests.released.summary import as_far_as, summed_loads
-from tests.released.test_stored import EXPECTED, STORED
-from tests.site.postgres import sql
-from tests.site.support import sync
-from tests.support import invoke_json
-from treadid.gait.step import Pass
+from tests.gallery.support import names
+from tests.released.summary import summed_loads
+from tests.released.test_stored import EXPECTED, EXPECTED_0_2, STORED, STORED_0_2, assert_same
+from tests.site.postgres import PASSWORD, sql
+from tests.site.support import sync, view
+from tests.support import invoke, invoke_json
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
-from treadid.signals import ChannelSet
 from treadid.site import admin
 
-KEY = ("--key-file", STORED / "site.key")
+OLD_SCHEMA = "SELECT nspname FROM pg_namespace WHERE nspname = 'treadid_old'"
 
 
-@pytest.fixture
-def owner(postgres):
-    """The URL of the dumped site's owner."""
-    url, dump = postgres.new_database(), STORED / "site.sql"
-    roles = ", ".join(set(re.findall(r"treadid_site_\w+", dump.read_text())))
-    sql(url, f"CREATE ROLE {roles}")
-    load = [postgres.programs / "psql", "--set=ON_ERROR_STOP=1", "--file", dump, url]
+@contextmanager
+def loaded(postgres, stored):
+    """Yield the URL of a dumped site's owner. Its doors can log in with the tests' password."""
+    url, dump = postgres.new_database(), (stored / "site.sql").read_text()
+    (site_role,) = set(re.findall(r"treadid_site_\w+", dump))
+    doors = set(re.findall(r"treadid_door_\w+", dump))
+    sql(url, f"CREATE ROLE {site_role}")
+    for role in doors:
+        sql(url, f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}' IN ROLE {site_role}")
+    load = [postgres.programs / "psql", "--set=ON_ERROR_STOP=1", "--file", stored / "site.sql", url]
     subprocess.run(load, check=True, capture_output=True)
-    yield url
-    sql(url, f"DROP SCHEMA treadid CASCADE; DROP ROLE {roles}")
+    try:
+        yield url
+    finally:
+        sql(url, f"DROP OWNED BY CURRENT_USER CASCADE; DROP ROLE {', '.join([site_role, *doors])}")
 
 
-@pytest.mark.parametrize("upgraded", [False, True])
-def test_a_new_door_gets_all_of_the_dump(owner, home, upgraded):
-    if upgraded:
+def join(owner, stored, name, home):
+    url = admin.add_door(owner, name)
+    invoke_json("site", "join", url, "--key-file", stored / "site.key", "--home", home)
+    return Store.open(home)
+
+
+def assert_has_people(store, then):
+    """A site has never carried the audit log, nor brought events to a door."""
+    people = summed_loads([personal_data(store, person.id) for person in store.people()])
+    shared = [{k: v for k, v in one.items() if k not in ("events", "changes")} for one in then]
+    assert_same(shared, people)
+
+
+def holders(store, numbers):
+    return {number: getattr(store.cards.holder(number), "name", None) for number in numbers}
+
+
+def test_a_site_of_0_1_comes_whole_to_a_new_door(postgres, home):
+    with loaded(postgres, STORED) as owner:
+        assert "treadid site upgrade" in invoke("site", "add-door", "south", owner).stderr
         assert invoke_json("site", "upgrade", owner) == [{"upgraded": True}]
         assert invoke_json("site", "upgrade", owner) == [{"upgraded": False}]
-    invoke_json("site", "join", admin.add_door(owner, "south"), *KEY)
-    expected = [{**person, "events": []} for person in EXPECTED["people"]]
-    with Store.open(home) as store:
-        people = summed_loads([personal_data(store, person.id) for person in store.people()])
-    assert as_far_as(expected, people) == expected
-    logged = [(event["kind"], event["person"]) for event in invoke_json("site", "events")]
-    assert logged == [("walk", name) for name in (None, "Suspended", "Barred", "Zoë")]
+        with join(owner, STORED, "south", home) as store:
+            assert_has_people(store, EXPECTED["people"])
+        logged = [(event["kind"], event["person"]) for event in invoke_json("site", "events")]
+        assert logged == [("walk", name) for name in (None, "Suspended", "Barred", "Zoë")]
 
 
-def test_an_old_door_and_a_new_one_work_together_until_the_old_one_is_upgraded(
-    owner, release, home, tmp_path
-):
-    old = tmp_path / "old"
-    shutil.copytree(STORED / "home", old)
-    release.run("site", "join", admin.add_door(owner, "old"), *KEY, "--home", old)
-    invoke_json("site", "join", admin.add_door(owner, "new"), *KEY)
-
-    def at_the_old_door(name):
-        release.run("site", "sync", "--home", old)
-        people = release.run("people", "list", "--home", old)
-        return next((p["passes"], p["allowed_in"]) for p in people if p["person"] == name)
-
-    with Store.open(home) as new:
-        zoe = new.named("Zoë")
-        on_cells = (replace(step, channels=ChannelSet.FZ_COP) for step in noise_pass(1).steps)
-        new.add_passes(zoe.id, [Pass(tuple(on_cells))])
-        new.cards.add(zoe.id, "13900673")
-        new.set_last_day(zoe.id, LONG_AGO)
-        new.rename(zoe.id, "Zoe")
-        sync(new)
-        assert "treadid site upgrade" in invoke_json("site", "status")[0]["fault"]
-        assert at_the_old_door("Zoe") == (5, True)
-
+def test_a_site_of_0_2_comes_whole_to_the_first_door_and_through_it_to_the_next(postgres, tmp_path):
+    then = EXPECTED_0_2["site"]
+    with loaded(postgres, STORED_0_2) as owner:
         invoke_json("site", "upgrade", owner)
-        sync(new)
-        assert invoke_json("site", "status")[0]["fault"] is None
-        assert at_the_old_door("Zoe") == (5, False)  # no steps that it would misread, and no entry
-        new.set_ends_at(zoe.id, 4e9)
-        sync(new)
-        assert at_the_old_door("Zoe") == (5, True)
-        assert release.run("identify", STORED / "walk.tread", "--home", old)[-1]["person"] == "Zoe"
-        release.run("people", "forget", "Barred", "--yes", "--home", old)
-        release.run("site", "sync", "--home", old)
-        sync(new)
-        assert names(new) == ["Suspended", "Zoe"]
+        for name in ("first", "next"):
+            with join(owner, STORED_0_2, name, tmp_path / name) as store:
+                assert sql(owner, OLD_SCHEMA) == []
+                assert_has_people(store, then["people"])
+                assert holders(store, then["cards"]) == then["cards"]
+                assert_same(then["accounts"], [one._asdict() for one in store.accounts.all()])
+                for person in store.people():
+                    sizes = [batch["passes"] for batch in then["batches"][person.name]]
+                    assert [batch.passes for batch in store.batches(person.id)] == sizes
+        assert_same(then["log"], invoke_json("site", "events", "--home", tmp_path / "next"))
+        assert sql(owner, "SELECT name FROM treadid.doors WHERE revoked") == [("west",)]
 
-    with Store.open(old) as upgraded:
-        sync(upgraded)
-        zoe = upgraded.cards.holder("13900673")
-        assert (zoe.name, zoe.passes, zoe.ends_at) == ("Zoe", 6, 4e9)
+
+@pytest.mark.parametrize("old_door_is_first", [True, False])
+def test_a_door_of_0_2_keeps_its_unsent_decisions_and_hears_the_sites(
+    postgres, tmp_path, old_door_is_first
+):
+    shutil.copytree(STORED_0_2 / "door", tmp_path / "south")
+    role = EXPECTED_0_2["site"]["doors"]["south"]["role"]
+    with loaded(postgres, STORED_0_2) as owner, Store.open(tmp_path / "south") as south:
+        south.db.run("UPDATE site SET url = ?", postgres.url(role, owner.rpartition("/")[2]))
+        assert "treadid site upgrade" in invoke("site", "sync", "--home", south.home).stderr
+        invoke_json("site", "upgrade", owner)
+        if old_door_is_first:
+            sync(south)
+        with join(owner, STORED_0_2, "new", tmp_path / "new") as new:
+            new.set_allowed_in(new.named("Barred").id, True)
+            sync(new, south, new)
+            assert view(new) == view(south)
+            assert holders(new, EXPECTED_0_2["door"]["cards"]) == EXPECTED_0_2["door"]["cards"]
+            assert [one.name for one in new.people(standing="barred")] == ["Listed No"]
+            last_days = [new.named(name).last_day for name in ("Card Only", "Listed Yes")]
+            assert last_days == [date(2022, 1, 31), date(2023, 5, 31)]
+
+
+def test_an_upgraded_site_refuses_an_old_door_until_that_is_upgraded(
+    postgres, each_release, tmp_path
+):
+    owner, old, key = postgres.new_database(), tmp_path / "old", tmp_path / "site.key"
+    shutil.copytree(STORED / "home", old)
+    each_release.run("site", "create", owner, "--key-file", key)
+    (door,) = each_release.run("site", "add-door", "old", owner)
+    each_release.run("site", "join", door["url"], "--key-file", key, "--home", old)
+    invoke_json("site", "upgrade", owner)
+    each_release.run("people", "forget", "Barred", "--yes", "--home", old)
+    each_release.run("people", "bar", "Zoë", "--home", old)
+    refused = each_release.attempt("site", "sync", "--home", old)
+    assert refused.returncode == 1
+    assert "Install the same version of treadid as the site's other doors" in refused.stderr
+    with join(owner, tmp_path, "new", tmp_path / "new") as new, Store.open(old) as upgraded:
+        assert names(new) == ["Barred", "Suspended", "Zoë"]
+        sync(upgraded, new)
+        assert view(new) == view(upgraded)
+        assert [(one.name, one.allowed_in, one.passes) for one in new.people()] == [
+            ("Suspended", True, 5),
+            ("Zoë", False, 5),
+        ]

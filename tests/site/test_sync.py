@@ -38,7 +38,7 @@ def ann(store):
 def test_every_kind_of_change_travels(doors):
     north, south = doors
     person = ann(south)
-    south.remove_pass(south.passes(person.id)[0].id)
+    south.remove_pass(person.id, south.passes(person.id)[0].id)
     south.add_passes(person.id, [noise_pass(3, simulated=True)], "confirmed")
     south.set_suspended(person.id, True)
     south.set_allowed_in(person.id, False)
@@ -50,11 +50,12 @@ def test_every_kind_of_change_travels(doors):
 
 
 def test_the_server_holds_no_name_step_or_key(site, postgres, doors):
+    doors[0].give_consent(ann(doors[0]).id, "signed form")
     doors[0].events.append(match(ann(doors[0]), noise_pass(1)), keep_steps=True)
     sync(doors[0])
     dump = subprocess.check_output([postgres.programs / "pg_dump", site.url], text=True).lower()
     assert ann(doors[0]).id in dump
-    for text in ("Annabel", "annabel", "attested", site.key_file.read_text().strip()):
+    for text in ("Annabel", "annabel", "signed form", site.key_file.read_text().strip()):
         assert text.lower() not in dump
         assert text.encode().hex() not in dump
     assert not any(piece.hex() in dump for piece in pieces(noise_pass(1)))
@@ -70,10 +71,13 @@ def test_a_removal_beats_whatever_a_stale_door_did(site, doors):
     south.add_passes(person.id, [noise_pass(5)])
     south.events.append(match(south.rename(person.id, "Annabella")))
     with Link(south) as stale:  # as if the removal came between its reading and its writing
-        push.push_changes(south, stale.connection, stale.key, upgraded=True)
+        for _ in range(2):
+            south.facts.mark_sent(push.push_facts(south, stale.connection, stale.key).numbers)
         push.push_events(south, stale.connection)
-    for table in ("people", "passes", "events"):
-        assert site.column(f"SELECT id FROM treadid.{table}") == []
+    assert site.column(f"SELECT kind FROM treadid.facts WHERE subject = '{person.id}'") == [
+        "forgotten"
+    ]
+    assert site.column("SELECT id FROM treadid.events") == []
     sync(south)
     assert (names(south), south.events.page()) == ([], [])
     assert b"Annabel" not in decrypted(south.home)
@@ -113,13 +117,11 @@ def test_a_stale_door_cannot_lift_a_suspension_it_never_saw(doors):
     assert not ann(north).suspended
 
 
-def test_a_change_whose_reply_was_lost_is_not_made_again(doors, monkeypatch):
+def test_a_change_whose_reply_was_lost_is_not_made_again(doors):
     north, south = doors
     person = north.rename(ann(north).id, "First")
-    with monkeypatch.context() as patch:
-        patch.setattr(push, "acknowledge", lambda *_: None)
-        with Link(north) as killed:
-            push.push_changes(north, killed.connection, killed.key, upgraded=True)
+    with Link(north) as killed:
+        push.push_facts(north, killed.connection, killed.key)
     south.rename(person.id, "Second")
     sync(south, north, south)
     assert names(north) == names(south) == ["Second"]
@@ -175,10 +177,10 @@ def test_steps_moved_to_another_person_are_refused_but_removals_still_arrive(sit
     enrol(north, "Cy")
     north.forget(ann(north).id)
     sync(north)
-    sql(site.url, "UPDATE treadid.passes SET person_id = %s", bob.id)
+    sql(site.url, "UPDATE treadid.facts SET subject = %s WHERE kind = 'pass'", bob.id)
     with pytest.raises(SiteError, match="altered or damaged"):
         sync(south)
-    assert names(south) == []
+    assert [(person.name, person.passes) for person in south.people()] == [("Bob", 0), ("Cy", 0)]
 
 
 def test_steps_from_a_newer_treadid_never_enter_the_gallery(doors, monkeypatch):
@@ -190,7 +192,10 @@ def test_steps_from_a_newer_treadid_never_enter_the_gallery(doors, monkeypatch):
         sync(north)
     with pytest.raises(GalleryError, match="newer treadid"):
         sync(south)
-    assert names(south) == ["Annabel"]
+    assert [(person.name, person.passes) for person in south.people()] == [
+        ("Annabel", 2),
+        ("Bob", 0),
+    ]
 
 
 class Cut(Exception):
@@ -211,7 +216,7 @@ def change_something(store, chance, forgotten, logged):
     elif roll < 0.65:
         store.add_passes(person.id, [noise_pass(chance.randrange(100))])
     elif roll < 0.75 and person.passes:
-        store.remove_pass(chance.choice(store.passes(person.id)).id)
+        store.remove_pass(person.id, chance.choice(store.passes(person.id)).id)
     elif roll < 0.82:
         store.forget(person.id)
         forgotten.add(person.id)
@@ -222,9 +227,10 @@ def change_something(store, chance, forgotten, logged):
 @pytest.mark.parametrize("seed", range(2))
 def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
     chance, forgotten, logged = random.Random(seed), set(), {}
-    monkeypatch.setattr(push, "CHANGES_A_BATCH", 3)
+    monkeypatch.setattr(push, "PEOPLE_A_BATCH", 2)
+    monkeypatch.setattr(push, "PASSES_A_BATCH", 2)
     monkeypatch.setattr(push, "EVENTS_A_BATCH", 2)
-    monkeypatch.setattr(pull, "PEOPLE_A_PAGE", 2)
+    monkeypatch.setattr(pull, "PASSES_A_PAGE", 2)
     stores = [site.door(name) for name in ("north", "south", "east")]
 
     def sometimes_cut(function):
@@ -238,7 +244,7 @@ def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
     with ExitStack() as stack:
         links = [stack.enter_context(Link(store)) for store in stores]
         patch = stack.enter_context(monkeypatch.context())
-        for module, name in ((push, "acknowledge"), (link, "pull_people"), (link, "push_events")):
+        for module, name in ((Link, "_acknowledge"), (link, "pull_passes"), (link, "push_events")):
             patch.setattr(module, name, sometimes_cut(getattr(module, name)))
         for _ in range(150):
             change_something(chance.choice(stores), chance, forgotten, logged)

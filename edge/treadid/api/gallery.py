@@ -194,12 +194,12 @@ class Gallery:
         ]
 
     def withdraw_consent(self, name: str) -> None:
-        """Erase a person's walks and learn no more of them. Their card alone then opens the door."""
+        """Erase a person's walks and learn no more of them. Their card alone then lets them in."""
         with _audited():
             self._store.withdraw_consent(self._id(name))
 
     def merge(self, duplicate: str, into: str) -> None:
-        """Make two entries of one person into one, which has the cards, passes and events of both."""
+        """Make two entries of one person into one, with the cards, passes and events of both."""
         with _audited():
             self._store.merge_people(self._id(duplicate), self._id(into))
 

@@ -61,7 +61,7 @@ def status(person: Person, now: float) -> str:
 
 
 def print_dated(lines: Sequence[dict[str, Any]], as_json: bool, if_none: str) -> None:
-    """Print lines with a `time` or `last_used`: in UTC as JSON, or by the local clock as a table."""
+    """Print lines that hold times: in UTC as JSON, or by the local clock as a table."""
     if as_json:
         for line in lines:
             print_json(_with_times(line, iso_time))

@@ -81,6 +81,7 @@ class Accounts:
         # A shared ledger can tell of the role of an account that belongs to another gallery.
         rows = self._db.rows(
             """SELECT id, name, role, password, added_at FROM accounts
-               WHERE name NOTNULL AND role NOTNULL AND password NOTNULL ORDER BY added_at DESC, id"""
+               WHERE name NOTNULL AND role NOTNULL AND password NOTNULL
+               ORDER BY added_at DESC, id"""
         )
         return list(map(Account._make, rows))

@@ -1,4 +1,4 @@
-"""Backups: the gallery, the settings and their key files in one SQLCipher file, under a passphrase."""
+"""Backups: gallery, settings and key files in one SQLCipher file, under a passphrase."""
 
 import shutil
 import tempfile

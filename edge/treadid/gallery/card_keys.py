@@ -29,6 +29,6 @@ def keyed_ids(db: Database, text: str) -> list[str]:
 
 
 def list_marks(db: Database, name: str, member_id: str | None) -> list[str]:
-    """Return the UUIDs that are forgotten with a person, by which a list's row is known as theirs."""
+    """Return the UUIDs that are forgotten with a person, so that no list adds them again."""
     marks = keyed_ids(db, f"forgotten name:{name_key(name)}")
     return marks + keyed_ids(db, f"forgotten member:{member_id}") if member_id else marks

@@ -14,7 +14,7 @@ SLACK_S = 120  # clocks this close agree
 ORDINARY_GAP_S = DAY_S  # as when a door is switched off overnight; it needs no confirming
 SLIP_S = 30 * DAY_S  # a leap this long was an error, if the clock then takes it back
 NOTE_EVERY_S = 30
-CONFIRM = "run: treadid clock --confirm"
+REMEDY = "Set the clock or, if it is right, run: treadid clock --confirm"
 
 
 class Marks(NamedTuple):
@@ -39,12 +39,12 @@ class Reading(NamedTuple):
         if self.behind_s > 0:
             return (
                 f"the clock is {_span(self.behind_s)} behind a time that this door or its site has "
-                f"seen, so end dates go by the later time. Set the clock or, if it is right, {CONFIRM}"
+                f"seen, so end dates go by the later time. {REMEDY}"
             )
         if self.now - self.confirmed > SLACK_S:
             return (
-                f"the clock has leapt {_span(self.now - self.confirmed)} forward, so old events are "
-                f"kept for longer. Set the clock or, if it is right, {CONFIRM}"
+                f"the clock has leapt {_span(self.now - self.confirmed)} forward, so old events "
+                f"are kept for longer. {REMEDY}"
             )
         return None
 

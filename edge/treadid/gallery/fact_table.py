@@ -84,7 +84,7 @@ class FactTable:
         return [stored.fact for stored in self._across_people("in_ledger")]
 
     def unsent_decisions(self, people: int) -> list[Stored]:
-        """Return all but the passes of some people. Nobody's facts, such as removals, come first."""
+        """Return all but the passes of some people. Forgettings, being nobody's, come first."""
         unsent = "unsent AND steps_blob IS NULL"
         some = f"SELECT DISTINCT person FROM facts WHERE {unsent} ORDER BY person LIMIT {people}"
         return self._across_people(f"{unsent} AND person IN ({some})")

@@ -141,7 +141,7 @@ def _read(path: Path, parse: Callable[[str], Parsed]) -> list[Parsed]:
     except (ValueError, TypeError, AttributeError, OverflowError, struct.error):
         raise GalleryError(
             f"{path} is damaged, or comes from a newer treadid. Mend it, or delete it and accept "
-            "that a restore may bring back people who were forgotten, or let in some who were barred"
+            "that a restore may bring back forgotten people, or let in some who were barred"
         ) from None
 
 

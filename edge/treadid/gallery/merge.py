@@ -231,7 +231,7 @@ class Facts(FactTable):
     def _bequest(self, owner: Owner, heir_id: str, heard: dict[str, list[int]]) -> list[Fact]:
         """Return what passes to the person whom someone is merged into.
 
-        That is their cards and passes, and any restriction that the merging door had not `heard` of.
+        That is their cards and passes, and any restriction that the merging door had not heard of.
         """
         left = []
         for stored in self.of(owner):

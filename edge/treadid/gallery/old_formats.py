@@ -1,8 +1,8 @@
-"""Turning what releases 0.1 and 0.2 stored into facts. They kept a state, but not who set it or when.
+"""Turning what releases 0.1 and 0.2 stored into facts. They kept no time or author with a state.
 
 Each door and the site are converted apart, so the ranks given here must let the right word win
-when they meet. Lowest first: an old backup, the ledger beside it, a gallery, the site if it has
-changed since that gallery's last sync, and what a door had yet to send.
+when they meet. Lowest first: an old backup, the ledger beside it, a gallery, its site, and what the
+gallery had yet to send to the site.
 """
 
 from collections.abc import Callable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""Small named texts of this device alone, such as the hashes of the console's password and tokens."""
+"""Small named texts of this device alone, such as the hashes of its password and tokens."""
 
 import uuid
 

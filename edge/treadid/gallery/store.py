@@ -218,7 +218,7 @@ class Store:
             return self._decide(person_id, "consent_given", note, consent=True, consent_note=joined)
 
     def withdraw_consent(self, person_id: str) -> Person:
-        """Erase a person's walks and learn no more of them. Their card alone then opens the door."""
+        """Erase a person's walks and learn no more of them. Their card alone then lets them in."""
         with self.transaction():
             return self._decide(person_id, "consent_withdrawn", consent=False, entry="card_only")
 

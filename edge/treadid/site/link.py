@@ -1,7 +1,7 @@
 """A door's connection to its site: joining, and rounds of sync.
 
-Each fact on the server takes the site's next revision and sends a NOTIFY. A door that hears one, or
-has heard nothing for a while, merges all above the last revision it saw, and sends what is new here.
+Each fact on the server takes the site's next revision and sends a NOTIFY. A door that hears one,
+or has heard nothing for a while, merges all above the last revision it saw and sends its own news.
 """
 
 import os

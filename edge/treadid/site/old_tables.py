@@ -1,4 +1,4 @@
-"""Reading what a site held before its upgrade into a door's gallery, which then sends it as facts."""
+"""Reading what a site held before its upgrade into a gallery, which then sends it as facts."""
 
 import json
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from treadid.gallery import old_formats
-from treadid.gallery.facts import Fact
+from treadid.gallery.facts import Fact, Rank
 from treadid.gallery.old_formats import GALLERY_RANK, ONE_BATCH_S, forgetting
 from treadid.gallery.store import Store
 from treadid.site.sealing import SiteKey
@@ -20,7 +20,7 @@ def convert(
     old = _OldSite(store, connection, key)
     store.db.in_slices(old.common_facts(), lambda fact: store.facts.merge([fact]))
     for person in connection.execute(
-        """SELECT id::text, name, consent, enrolled_at, suspended, revision,
+        """SELECT id::text, name, consent, enrolled_at, suspended,
                allowed_in OR lapsed AS allowed_in FROM treadid_old.people"""
     ).fetchall():
         store.facts.merge(list(old.facts_of(person)))
@@ -31,6 +31,9 @@ def convert(
 class _OldSite:
     def __init__(self, store: Store, connection: Connection, key: SiteKey) -> None:
         self._store, self._connection, self._key = store, connection, key
+        # No door can have seen a later revision, so the site's word outranks a stale door's.
+        (site,) = connection.execute("SELECT revision FROM treadid_old.site")
+        self._site_rank = GALLERY_RANK._replace(restricted_us=site.revision, tie_break=1)
         self._records = defaultdict(list)
         for record in connection.execute(
             "SELECT kind, id, person_id::text, sealed FROM treadid_old.records"
@@ -43,14 +46,11 @@ class _OldSite:
                UNION SELECT id FROM treadid_old.records WHERE sealed IS NULL"""
         )
         facts = [forgetting(row.id) for row in gone]
-        (site,) = self._connection.execute("SELECT revision FROM treadid_old.site")
-        rank = GALLERY_RANK._replace(restricted_us=site.revision)
         for kind, record_id, content in self._unsealed_records(None):
-            facts += old_formats.record_facts(kind, record_id, content, lambda *_: rank)
+            facts += old_formats.record_facts(kind, record_id, content, self._rank)
         return facts
 
     def facts_of(self, person: Any) -> Iterator[Fact]:
-        rank = GALLERY_RANK._replace(restricted_us=person.revision)
         row = person._asdict()
         for field in ("name", "consent"):
             row[field] = self._key.unseal(row[field], field, person.id).decode()
@@ -58,13 +58,16 @@ class _OldSite:
             if kind == "membership":
                 row |= content
             else:
-                yield from old_formats.record_facts(kind, record_id, content, lambda *_: rank)
+                yield from old_formats.record_facts(kind, record_id, content, self._rank)
         if any(record.sealed is None for record in self._records[person.id]):
-            yield old_formats.old_fact(person.id, old_formats.UNKNOWN_CARD, None, rank)
+            yield old_formats.old_fact(person.id, old_formats.UNKNOWN_CARD, None, Rank())
         passes = self._passes(person.id)
         has_passes = any(not stored.removed for stored in passes)
-        yield from old_formats.person_facts(row, has_passes, lambda *_: rank)
+        yield from old_formats.person_facts(row, has_passes, self._rank)
         yield from self._pass_facts(person.id, passes)
+
+    def _rank(self, topic: str, value: Any) -> Rank:
+        return self._site_rank
 
     def _passes(self, person_id: str) -> list[Any]:
         """Steps that this door holds are not fetched again."""
