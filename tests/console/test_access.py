@@ -16,7 +16,6 @@ from treadid.console.endpoints import MAX_BODY_BYTES
 from treadid.console.handling import Refusal
 from treadid.console.pages import LOGIN_FILES
 from treadid.console.server import make_app
-from treadid.errors import TreadidError
 
 UPGRADE = {
     "Connection": "Upgrade",
@@ -142,10 +141,61 @@ def test_a_token_works_from_when_it_is_added_until_it_is_removed(rig):
     assert "no token" in invoke("console", "token", "remove", "Reader").stderr
 
 
-def test_credentials_from_a_newer_version_are_refused(rig):
-    rig.store.secrets.set(PASSWORD_KEY, '{"version": 2, "salt": "", "digest": ""}')
-    with pytest.raises(TreadidError, match="newer"):
-        Credentials(rig.store).operators()
+UNREADABLE = pytest.mark.parametrize(
+    "stored", ["{not json", '{"version": 2, "salt": "", "digest": ""}'], ids=["damaged", "newer"]
+)
+
+
+def assert_kept_out(rig, operator):
+    answer = rig.anonymous()("POST", "session", {"operator": operator, "password": PASSWORD})
+    assert (answer.status, answer.json["code"]) == (401, "wrong_password")
+
+
+@UNREADABLE
+def test_an_unreadable_password_keeps_out_only_its_operator_and_can_be_mended(rig, stored):
+    Credentials(rig.store).set_password(PASSWORD)
+    ids = {name: rig.store.accounts.add(name, "administrator", stored).id for name in "ABCD"}
+    admin = log_in(rig)
+    assert_kept_out(rig, "A")
+    listed = admin.get("operators")["operators"]
+    assert [each["can_log_in"] for each in listed] == [True, False, False, False, False]
+    assert "no administrator" in admin("DELETE", "operators/admin").json["error"]
+    assert "password of A cannot be read" in invoke("console", "operator", "list").stderr
+
+    assert admin("PATCH", f"operators/{ids['A']}", {"password": PASSWORD}).json["can_log_in"]
+    assert admin("DELETE", f"operators/{ids['B']}").status == 204
+    invoke_json("console", "operator", "role", "C", "viewer")
+    assert invoke("console", "password", "C", input=PASSWORD).exit_code == 0
+    invoke_json("console", "operator", "remove", "D")
+    may_change = [log_in(rig, operator=name).get("session")["may_change"] for name in "AC"]
+    assert may_change == [True, False]
+
+
+@UNREADABLE
+@pytest.mark.parametrize("mended_by", ["route", "command"])
+def test_the_first_administrators_unreadable_password_blocks_nobody_else(rig, stored, mended_by):
+    invoke("console", "operator", "add", "Omar", "--role", "administrator", input=PASSWORD)
+    rig.store.secrets.set(PASSWORD_KEY, stored)
+    omar = log_in(rig, operator="Omar")
+    assert_kept_out(rig, "admin")
+    assert len(invoke_json("console", "operator", "list")) == 2
+    if mended_by == "route":
+        assert omar("PATCH", "operators/admin", {"password": PASSWORD}).status == 200
+    else:
+        assert invoke("console", "password", input=PASSWORD).exit_code == 0
+    assert log_in(rig).get("session")["name"] == "admin"
+
+
+@UNREADABLE
+def test_an_unreadable_token_opens_nothing_and_blocks_no_other(rig, stored):
+    damaged = rig.client()
+    (key,) = Credentials(rig.store).tokens()
+    rig.store.secrets.set(key, stored)
+    (made,) = invoke_json("console", "token", "add", "Robot", "--scope", "full")
+    robot = rig.anonymous()._replace(headers={"Authorization": f"Bearer {made['token']}"})
+    assert (damaged("GET", "people").status, robot("GET", "people").status) == (401, 200)
+    assert [line["name"] for line in invoke_json("console", "token", "list")] == ["Robot"]
+    invoke_json("console", "token", "remove", "Robot")
 
 
 def test_after_five_wrong_passwords_even_the_right_one_must_wait(rig, monkeypatch):

@@ -123,12 +123,12 @@ def change_operator(call: Call, id: str, body: OperatorChanges) -> Operator:
     credentials = Credentials(call.store)
     password = None if body.password is None else Password.choose(body.password)
     with call.store.transaction():
-        name = _unchanged(call, id).name
+        name, before = _unchanged(call, id).name, credentials.operators()
         if body.role and body.role != credentials.existing(name).role:
             credentials.set_role(name, body.role)
         if password:
             credentials.set_password(password, name)
-        _keep_an_administrator(credentials)
+        _keep_an_administrator(before, credentials.operators())
         return _shown(credentials.existing(name))
 
 
@@ -137,8 +137,9 @@ def remove_operator(call: Call, id: str) -> None:
     """Remove an operator, and log them out."""
     credentials = Credentials(call.store)
     with call.store.transaction():
+        before = credentials.operators()
         credentials.remove_operator(_unchanged(call, id).name)
-        _keep_an_administrator(credentials)
+        _keep_an_administrator(before, credentials.operators())
 
 
 @route("GET", "audit", needs="administer")
@@ -170,6 +171,9 @@ def _unchanged(call: Call, operator_id: str) -> StoredOperator:
     raise Refusal(404, "not_found", "that operator has been removed")
 
 
-def _keep_an_administrator(credentials: Credentials) -> None:
-    if all(operator.role != "administrator" for operator in credentials.operators()):
+def _keep_an_administrator(before: list[StoredOperator], after: list[StoredOperator]) -> None:
+    """One whose password cannot be read is no substitute for one who can log in."""
+    could_log_in = any(each.role == "administrator" and each.password for each in before)
+    remaining = [each for each in after if each.role == "administrator"]
+    if not remaining or (could_log_in and not any(each.password for each in remaining)):
         raise Refusal(422, "refused", "that would leave no administrator. Add another first")
