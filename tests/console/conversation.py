@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import urlencode
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -16,6 +17,7 @@ from tests.console.support import listen, read_csv
 from tests.released.test_stored import EXPECTED, SECRET, STORED
 from tests.service.support import SPEED, Client
 from tests.support import Child, free_port, wait_until
+from treadid.console.endpoints import FILE
 from treadid.simulator import Bridge, Walker
 
 RECORDED = STORED / "http.json"
@@ -50,7 +52,7 @@ class Conversation:
 
     def ask(self, method, path, body=None, read=lambda answer: answer.json, client=None):
         answer = (client or self.api)(method, path.format(**self._ids), body)
-        label = f"{len(self.notes)}: {method} {path} {json.dumps(body)[:60]}"
+        label = f"{len(self.notes)}: {method} {path} {json.dumps(body, default=repr)[:60]}"
         self.notes[label] = [answer.status, steady(read(answer)) if answer.body else None]
         return answer
 
@@ -124,6 +126,25 @@ class Conversation:
         for path in ("events?limit=1001", "people?colour=red", "nowhere"):
             self.ask("GET", path)
 
+    def hold_later(self):
+        """Ask the routes that release 0.1 lacked, of the people whom it stored."""
+        stored = {person["name"]: person["id"] for person in self.api.get("people")["people"]}
+        self._ids = {"zoe": stored["Zoë"]}
+        self.ask("PATCH", "people/{zoe}", {"member_id": "1042"})
+        listed = "ID,Name,Card,Locker\n1042,Zoë,212:7041,9\n".encode()
+        options = urlencode({"filename": "a.csv", "columns": json.dumps({"Locker": "ignore"})})
+        uploader = self.api._replace(headers=self.api.headers | {"Content-Type": FILE})
+        self.ask("POST", f"people/import?{options}", listed, client=uploader)
+        self._ids["card"] = self.ask("GET", "people/{zoe}").json["cards"][0]["id"]
+        self.ask("PATCH", "people/{zoe}/cards/{card}", {"label": "Blue fob"})
+        self.ask("POST", "cards/removals", {"card": "212:7041"})
+        self.ask("POST", "people/{zoe}/merge", {"duplicate_id": stored["Barred"]})
+        self.ask("DELETE", "people/{zoe}/consent")
+        self.ask("PUT", "people/{zoe}/consent", {"note": "form 13"})
+        self.ask("PUT", "clock")
+        self.ask("GET", "audit?actions=upgraded")
+        return self.notes
+
 
 def first_row(answer):
     """The first columns, in order. Release 0.1 wrongly put a quote before the direction."""
@@ -149,7 +170,7 @@ def metric_labels(answer):
     }
 
 
-def converse(python, folder):
+def converse(python, folder, script=Conversation.hold):
     """Run a service on the gallery that release 0.1 stored, and return the notes."""
     home, port = shutil.copytree(STORED / "home", folder / "home"), free_port()
     (home / "settings.toml").write_text(f"[console]\nport = {port}\n")
@@ -158,7 +179,7 @@ def converse(python, folder):
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
         with Child([*command, "--home", home], cwd=folder, **pipes) as service:
             assert any(line.startswith("Console:") for line in service.stderr)
-            notes = Conversation(port, bridge).hold()
+            notes = script(Conversation(port, bridge))
             service.terminate()
     return notes
 

@@ -73,6 +73,13 @@ def log_walks(store, count, named=None, days_ago=0, **options):
         return [store.events.append(decision, at=at, **options) for _ in range(count)]
 
 
+def set_clock_back(rig, days):
+    """Leave the gallery as if the device's clock had been this much later before."""
+    seen_at = time.time() + days * 86_400
+    rig.store.db.run("UPDATE clock SET seen_at = ?, confirmed_at = ?", seen_at, seen_at)
+    rig.service.housekeeping.check_clock()
+
+
 def _closed(schema):
     """The document lets answers gain fields. Here, a field that it lacks is a fault."""
     if not isinstance(schema, dict):

@@ -27,7 +27,9 @@ def test_people_are_listed_changed_exported_and_forgotten(rig, api):
     assert rig.cross(ADA)["reason"] == "suspended"
     api("PATCH", path, {"suspended": False, "allowed_in": False})
     assert rig.cross(ADA)["door"] == "not_allowed"
-    assert api.get(f"{path}/export") == personal_data(rig.store, ada["id"])
+    held = personal_data(rig.store, ada["id"])
+    assert api.get(f"{path}/export") == held
+    assert api.get("audit?limit=1")["entries"][0]["action"] == "exported"
 
     assert [api("DELETE", path).status for _ in range(2)] == [204, 404]
     assert b"Ada" not in api("GET", "events.csv").body + api("GET", "readiness").body

@@ -39,9 +39,16 @@ def test_every_operation_answers_as_the_served_document_says_and_each_change_is_
     card = api("POST", f"{cy}/cards", {"card": "1:3"}).json
     assert api.get(cy)["person"]["last_day"] == "2040-02-29"
     assert api("PATCH", cy, {"last_day": None, "entry": "card_only"}).json["last_day"] is None
+    api("PATCH", f"{cy}/cards/{card['id']}", {"label": "Spare"})
     api("DELETE", f"{cy}/cards/{card['id']}")
+    api("POST", "cards/removals", {"card": "1:2"})
+    api("PATCH", cy, {"member_id": "7"})
+    api("PUT", f"{cy}/consent", {"note": "form 4"})
+    api("DELETE", f"{cy}/consent")
     a_file = {"Content_Type": "application/octet-stream"}
     api("POST", "people/import?filename=a.csv", b"name,card\nDi,5\n,6\n", **a_file)
+    api("POST", f"{cy}/merge", {"duplicate_id": rig.store.named("Di").id})
+    api("PUT", "clock")
 
     review = f"events/{rig.cross(ADA)['id']}/review"
     api("PUT", review, {"person": "Ada"})
@@ -73,7 +80,7 @@ def test_every_operation_answers_as_the_served_document_says_and_each_change_is_
     operations = [each for path in served["paths"].values() for each in path.values()]
     assert {each["operationId"] for each in operations} - api.succeeded == {"stream"}
     changes = {endpoint.handler.__name__ for endpoint in ENDPOINTS if endpoint.method != "GET"}
-    assert api.audited == changes - UNAUDITED
+    assert api.audited == changes - UNAUDITED | {"export"}
     words = (STATIC / "pages/audit.js").read_text()
     assert [
         e.action for e in rig.store.audit.page(limit=None) if f" {e.action}:" not in words

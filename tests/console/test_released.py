@@ -1,7 +1,7 @@
 import json
 import sys
 
-from tests.console.conversation import RECORDED, converse
+from tests.console.conversation import RECORDED, Conversation, converse
 from tests.released.summary import as_far_as
 
 # CHANGELOG.md has the upgrade step for each.
@@ -16,3 +16,13 @@ def test_every_route_parameter_and_key_of_release_0_1_answers_as_it_did(tmp_path
         assert now[label][0] == 404
     for label, note in then.items():
         assert as_far_as(note, now[label]) == note, label
+
+
+def test_the_later_routes_work_on_what_release_0_1_stored(tmp_path):
+    notes = converse(sys.executable, tmp_path, Conversation.hold_later)
+    assert {label: note for label, note in notes.items() if note[0] >= 300} == {}
+    *_, merged, withdrawn, agreed, _, audit = (answer for _, answer in notes.values())
+    assert (merged["member_id"], merged["allowed_in"], merged["cards"]) == ("1042", False, 0)
+    assert merged["passes"] > withdrawn["passes"] == 0
+    assert agreed["agreed"]
+    assert [entry["action"] for entry in audit["entries"]] == ["upgraded"]

@@ -1,7 +1,9 @@
 """A member's cards and passes, and members who come by card, without walking."""
 
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Refusal, Time
@@ -30,9 +32,16 @@ class LostCard(Input):
 class NewMember(NewCard):
     name: str
     member_id: str | None = None
-    consent: str
+    consent: str | None = None
+    """How they agreed to be recognised by their walk. `learning` needs it."""
     entry: Literal["learning", "card_only"]
     last_day: date | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.entry == "learning" and self.consent is None:
+            raise ValueError("to learn someone's walk, say in consent how they agreed")
+        return self
 
 
 class Card(Answer):
@@ -104,7 +113,9 @@ def label_card(call: Call, id: str, card_id: str, body: CardLabel) -> Card:
     """Change a card's label."""
     with call.store.transaction():
         _check_holds(call, id, card_id)
-        return Card.model_validate(call.store.cards.set_label(id, card_id, body.label))
+        card = call.store.cards.set_label(id, card_id, body.label)
+        call.store.audit.record("card_labelled", card.label or "none", id)
+        return Card.model_validate(card)
 
 
 @route("DELETE", "people/{id}/cards/{card_id}")
