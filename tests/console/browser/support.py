@@ -1,6 +1,15 @@
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from tests.service.support import PASSWORD
+
+# The narrowest window that still has tables, and a phone.
+SIZES = {"light": {"width": 1110, "height": 800}, "dark": {"width": 360, "height": 740}}
+SERIOUS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
+    .filter(({impact}) => ["serious", "critical"].includes(impact))
+    .map(({id, nodes}) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`)"""
+OVERFLOWING = """cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 1)
+    .map(cell => cell.textContent)"""
 
 
 def button(within, name):
@@ -48,3 +57,25 @@ def start_enrolling(page, name):
     page.get_by_label("They have agreed").check()
     press(page, "Start walking")
     expect(page.get_by_role("heading", name=f"Enrolling {name}")).to_be_visible()
+
+
+def choose_list(page, path, *lines):
+    """Save a members' list, and choose it in the open dialog."""
+    path.write_text("\n".join(lines))
+    page.get_by_label("CSV file or workbook").set_input_files(path)
+
+
+def examine(page, what):
+    """Check that what is in view passes axe-core, fits the window and holds no user's markup."""
+    expect(page.get_by_text("Loading…")).to_have_count(0)
+    if page.evaluate("window.axe === undefined"):
+        page.evaluate(AXE_SCRIPT)
+    assert page.evaluate(SERIOUS) == [], what
+    assert page.locator("#page script, #page img, dialog script, dialog img").count() == 0
+    edges = page.locator("html, main button, main a").evaluate_all(
+        "all => all.map(each => each.getBoundingClientRect().left + each.scrollWidth)"
+    )
+    assert max(edges) <= page.viewport_size["width"], what
+    assert page.locator("td, dd, dialog, dialog ul").evaluate_all(OVERFLOWING) == [], what
+    widths = page.locator("td:has(.name)").evaluate_all("all => all.map(td => td.offsetWidth)")
+    assert min(widths, default=100) >= 100, what

@@ -80,6 +80,7 @@ def test_an_import_and_a_new_viewer_are_audited_and_the_viewer_changes_nothing(
     expect(page.get_by_label("Refused rows")).to_contain_text("Row 502")
     assert rig.store.count_people() == 2
     press(dialog(page), "Import")
+    press(dialog(page), "Close")
     expect(page.get_by_text("502 people")).to_be_visible()
 
     visit(page, "Operators")

@@ -42,7 +42,7 @@ export function get(address) {
 }
 
 /** Change something. With the `version` of the row as shown, a row changed since is refused. */
-export function send(method, path, { body, parameters, version } = {}) {
+export function send(method, path, { body, parameters, version, patienceMs = WRITE_MS } = {}) {
   const file = body instanceof ArrayBuffer;
   const options = {
     method,
@@ -51,7 +51,7 @@ export function send(method, path, { body, parameters, version } = {}) {
       ...(version && { "If-Match": `"${version}"` }),
     },
     body: file ? body : JSON.stringify(body),
-    signal: AbortSignal.timeout(WRITE_MS),
+    signal: AbortSignal.timeout(patienceMs),
   };
   return request(url(path, parameters), options, UNSURE, asJson);
 }

@@ -12,11 +12,15 @@ function become(dialog) {
 
 /**
  * Open a dialog. It stays open, showing the error, until `submit` succeeds or the user cancels.
- * `content`, `submit` and `ready` get the values of its fields.
+ * `content`, `submit` and `ready` get the values of its fields. `status` describes why it is not
+ * ready, next to the buttons.
  */
-export function ask({ title, content, verb, submit, danger = false, ready = () => true }) {
-  become({ title, content, verb, submit, danger, ready, values: {}, error: "" });
+export function ask({ title, content, status, verb, submit, danger, wide, ready = () => true }) {
+  become({ title, content, status, verb, submit, danger, wide, ready, values: {}, error: "" });
 }
+
+/** Show an outcome that takes longer to read than a toast lasts, until the user closes it. */
+export const tell = ({ title, content, wide }) => ask({ title, content, wide });
 
 addEventListener("hashchange", () => become(null));
 
@@ -35,30 +39,43 @@ export function openDialog() {
   const onsubmit = (event) => {
     event.preventDefault();
     const values = valuesOf(event.target);
-    if (!off) act(() => dialog.submit(values).then(close), fail);
+    if (dialog.submit && !off) act(() => dialog.submit(values).then(close), fail);
   };
   const oninput = ({ currentTarget }) => {
     Object.assign(dialog, { values: valuesOf(currentTarget), error: "" });
     redraw();
   };
+  const style = dialog.danger ? "primary danger" : "primary";
+  const buttons = [
+    h("button", { type: "button", onclick: close }, dialog.submit ? "Cancel" : "Close"),
+    dialog.submit && submitButton(dialog.verb, { style, off }),
+  ];
+  // An outcome is read from its top, and a field with the focus would raise a phone's keyboard.
+  const titleFocus = !dialog.submit && { tabindex: -1, autofocus: true };
   const form = h(
     "form",
     { class: "stack", onsubmit, oninput },
-    h("h2", { id: "dialog-title", class: "name" }, dialog.title),
+    h("h2", { id: "dialog-title", class: "name", ...titleFocus }, dialog.title),
     dialog.content(dialog.values),
-    h("p", { class: "error", role: "alert" }, dialog.error),
     h(
       "div",
-      { class: "row end" },
-      h("button", { type: "button", onclick: close }, "Cancel"),
-      submitButton(dialog.verb, { style: dialog.danger ? "primary danger" : "primary", off }),
+      { class: "stack tight dialog-foot" },
+      dialog.status && h("div", { class: "warning small", role: "status" }, dialog.status()),
+      h("p", { class: "error name", role: "alert" }, dialog.error),
+      h("div", { class: "row end" }, buttons),
     ),
   );
   const ondrawn = (element) => {
     if (!dialog.shown) element.showModal();
     dialog.shown = true;
   };
-  const attributes = { class: "card", "aria-labelledby": "dialog-title", ondrawn, onclose: close };
+  const attributes = {
+    key: dialog.title, // so one that follows another starts at its top, with the focus inside it
+    class: dialog.wide ? "card wide" : "card",
+    "aria-labelledby": "dialog-title",
+    ondrawn,
+    onclose: close,
+  };
   return h("dialog", attributes, form);
 }
 

@@ -1,71 +1,141 @@
 // Importing a members' list. Choosing the file starts a dry run, and only what it saw is imported.
 
-import { toast } from "../actions.js";
-import { send } from "../api.js";
-import { ask } from "../dialog.js";
+import { button } from "../actions.js";
+import { ask, tell } from "../dialog.js";
 import { h, redraw } from "../dom.js";
-import { count, plain, plural } from "../format.js";
-import { detail, facts, field, notice } from "../widgets.js";
+import { capital, plural } from "../format.js";
+import { detail, name, notice, select } from "../widgets.js";
+import { ListImport } from "./list-import.js";
+import { ListReport, counts } from "./list-report.js";
 
-const ENDINGS = ".csv,.txt,.tsv,.xlsx,.xls,.ods";
-const MAX_BYTES = 4 * 2 ** 20;
+const ENDINGS = ".csv,.tsv,.txt,.xlsx,.xls,.ods";
+const USUAL_COLUMNS =
+  "Its columns are name, ID, card, end date, status and consent. Only the name is needed.";
 
-function upload({ body, filename }, dry_run) {
-  return send("POST", "/people/import", { body, parameters: { filename, dry_run } });
+const fieldWords = (field) => (field === "id" ? "Member ID" : capital(field));
+
+function fileChooser(list, choose) {
+  const onchange = ({ target }) => {
+    if (target.files[0]) choose(target.files[0]);
+    // A browser reports no change when the same file is chosen again, as after correcting it.
+    target.value = "";
+  };
+  const input = h("input", { type: "file", class: "unseen", accept: ENDINGS, onchange });
+  return h(
+    "div",
+    { class: "row" },
+    h("label", { class: "button" }, "Choose a CSV file or workbook", input),
+    list ? name(list.filename) : detail(USUAL_COLUMNS),
+  );
 }
 
-function preview({ added, updated, unchanged, refused, ignored_columns }) {
-  const line = ({ row, reason }) =>
-    h("li", { class: "small name" }, `Row ${row}: ${plain(reason)}`);
-  const list = { class: "refused", tabindex: 0, "aria-label": "Refused rows" };
-  return [
-    h("p", {}, "Nothing has changed yet. Importing would do this:"),
-    facts({
-      Add: count(added),
-      Update: count(updated),
-      "Leave as they are": count(unchanged),
-      Refuse: count(refused.length),
-    }),
-    ignored_columns.length > 0 &&
-      detail(`Columns that are not used: ${ignored_columns.join(", ")}.`),
-    refused.length > 0 && h("ul", list, refused.map(line)),
+function columnChoice(list, { heading, field }) {
+  const { fields, unknown_columns } = list.outcome;
+  const [chosen, isUnknown] = [list.columns.get(heading), unknown_columns.includes(heading)];
+  let unchosen = isUnknown ? "Choose…" : "Empty";
+  if (chosen) unchosen = "Auto";
+  else if (field) unchosen = `${fieldWords(field)} (auto)`;
+  const options = {
+    "": unchosen,
+    ignore: "Ignore it",
+    ...Object.fromEntries(fields.map((each) => [each, fieldWords(each)])),
+  };
+  const choice = select(h("span", { class: "name" }, heading), options, {
+    value: chosen ?? "",
+    "aria-invalid": isUnknown && "true",
+    onchange: ({ target }) => list.readColumn(heading, target.value),
+  });
+  const clashes = chosen && isUnknown && !list.isChecking;
+  return h("div", { key: heading }, choice, clashes && detail("Another column is read as this."));
+}
+
+function columnChoices(list) {
+  const { columns, unknown_columns } = list.outcome;
+  const reading = ({ heading, field }) => [
+    h("bdi", {}, heading),
+    ` (${field === "ignore" ? "ignored" : (field ?? "not read")})`,
   ];
+  const summary = h(
+    "summary",
+    { class: "name small" },
+    h("strong", {}, "Columns: "),
+    columns.map((column, index) => [index > 0 && ", ", reading(column)]),
+  );
+  // They stay open after the last choice, which still has the focus.
+  const open = unknown_columns.length > 0 || list.columns.size > 0;
+  const choices = columns.map((column) => columnChoice(list, column));
+  return h("details", { open }, summary, h("div", { class: "column-choices" }, choices));
 }
 
-async function dryRun(list, file) {
-  if (file.size > MAX_BYTES) throw new Error("That file is over 4 MiB. Split the list.");
-  list.body = await file.arrayBuffer();
-  list.outcome = await upload(list, true);
+function whyNotReady(list) {
+  if (list.isChecking) return h("p", {}, "Checking the list…");
+  if (list.error) {
+    // Choosing the file anew would lose the operator's choices.
+    const again = list.outcome && button("Check again", () => void list.check(), { style: "" });
+    return notice("bad", list.error.message, again);
+  }
+  const unknown = list.outcome.unknown_columns.length;
+  if (unknown) {
+    const text =
+      `${plural(unknown, "column is", "columns are")} not understood, and may say who has left. ` +
+      "Say what each holds, or ignore it. Until then nothing can be imported.";
+    return notice("unknown", text);
+  }
+  return !list.isReady && h("p", {}, "As it stands, importing would change nothing.");
+}
+
+/** Enter in a tick box or the search would otherwise press Import. */
+function ignoreEnter(event) {
+  if (event.key === "Enter" && event.target.matches("input, select")) event.preventDefault();
+}
+
+function preview(list, report) {
+  const { outcome } = list;
+  const hasRows = outcome.unknown_columns.length === 0;
+  return h(
+    "div",
+    { key: `file ${list.number}`, class: "stack", onkeydown: ignoreEnter },
+    columnChoices(list),
+    hasRows && [
+      h("p", {}, "Nothing has changed yet. Importing would do this:"),
+      counts(outcome, "planned"),
+      report.show(outcome, list),
+    ],
+  );
+}
+
+function showResult(filename, outcome) {
+  const report = new ListReport();
+  const content = () => [counts(outcome, "done"), report.show(outcome)];
+  tell({ title: `Imported ${filename}`, content, wide: true });
 }
 
 export function importMembers() {
   let list = null;
-  const onchange = ({ target: { files } }) => {
-    const chosen = (list = files[0] && { filename: files[0].name });
-    if (chosen)
-      dryRun(chosen, files[0])
-        .catch((error) => (chosen.error = error))
-        .then(redraw);
+  let report = null;
+  let isImporting = false;
+  const choose = (file) => ([list, report] = [new ListImport(file), new ListReport()]);
+  const submit = async () => {
+    isImporting = true;
     redraw();
+    try {
+      showResult(list.filename, await list.carryOut());
+    } finally {
+      isImporting = false;
+    }
   };
-  const state = () => {
-    if (list.error) return notice("bad", list.error.message);
-    return list.outcome ? preview(list.outcome) : detail("Checking the list…");
-  };
+  // A choice made while the import is under way would come too late, so none is offered.
+  const content = () =>
+    isImporting
+      ? h("p", { role: "status" }, "Importing… It goes on even if you close this.")
+      : [fileChooser(list, choose), list?.outcome && preview(list, report)];
   ask({
     title: "Import a members' list",
-    content: () => [
-      field("CSV file or workbook", { type: "file", accept: ENDINGS, onchange }),
-      detail("Its columns are name, card, end date and consent."),
-      h("div", { class: "stack", role: "status" }, list && state()),
-    ],
+    content,
+    status: () => list && whyNotReady(list),
+    wide: true,
     verb: "Import",
-    ready: () => list?.outcome?.added + list?.outcome?.updated > 0,
-    submit: async () => {
-      const { added, updated, refused } = await upload(list, false);
-      toast(
-        `Added ${plural(added, "member")}, updated ${count(updated)}, and refused ${plural(refused.length, "row")}.`,
-      );
-    },
+    ready: () => list?.isReady,
+    submit,
   });
 }
