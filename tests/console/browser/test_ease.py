@@ -1,25 +1,28 @@
 """Every page with awkward contents, under axe-core, on a phone and by keyboard."""
 
 import pytest
-from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
-from tests.console.browser.support import button, dialog, press, row, rows, start_enrolling, visit
-from tests.console.support import log_walks, walk_while_enrolling
+from tests.console.browser.support import (
+    SIZES,
+    button,
+    choose_list,
+    dialog,
+    examine,
+    fact,
+    press,
+    row,
+    rows,
+    start_enrolling,
+    visit,
+)
+from tests.console.support import log_walks, set_clock_back, walk_while_enrolling
 from tests.service.support import ADA, AWKWARD_NAMES, NEWCOMER, walk_of
 from treadid.decision import Decision
 
 PAGES = ("Live", "Enrol", "People", "Events", "Rates", "Doors", "Health", "Audit", "Operators")
 NAMES = (*AWKWARD_NAMES, "<img src=x onerror=alert(1)>", "W" * 100)
 LONG_NOTE = "https://forms.example/" + "x" * 900
-# The narrowest window that still has tables, and a phone.
-SIZES = {"light": {"width": 1110, "height": 800}, "dark": {"width": 360, "height": 740}}
-SERIOUS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
-    .filter(({impact}) => ["serious", "critical"].includes(impact))
-    .map(({id, nodes}) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`)"""
-
-OVERFLOWING = """cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 1)
-    .map(cell => cell.textContent)"""
 
 
 def fill_awkwardly(rig):
@@ -41,41 +44,91 @@ def test_every_page_fits_keeps_names_as_text_and_passes_axe(console, rig, scheme
     page = console(rig, color_scheme=scheme, viewport=SIZES[scheme])
     rig.service.faults.report("mqtt", "the broker does not answer")
     expect(page.locator("#notices")).to_contain_text("MQTT")
-    page.evaluate(AXE_SCRIPT)
-
-    def examine(what):
-        expect(page.get_by_text("Loading…")).to_have_count(0)
-        assert page.evaluate(SERIOUS) == [], what
-        assert page.locator("#page script, #page img").count() == 0
-        edges = page.locator("html, main button, main a").evaluate_all(
-            "all => all.map(each => each.getBoundingClientRect().left + each.scrollWidth)"
-        )
-        assert max(edges) <= SIZES[scheme]["width"], what
-        assert page.locator("td, dd").evaluate_all(OVERFLOWING) == [], what
-        widths = page.locator("td:has(.name)").evaluate_all("all => all.map(td => td.offsetWidth)")
-        assert min(widths, default=100) >= 100, what
 
     for title in PAGES:
         visit(page, title)
         for name in NAMES if title in ("People", "Events", "Audit") else ():
             expect(page.locator("#page").get_by_text(name, exact=True).first).to_be_visible()
-        examine(title)
+        examine(page, title)
     visit(page, "Enrol")
     start_enrolling(page, NAMES[-1])
     walk_while_enrolling(rig, walk_of(ADA))
     expect(page.locator(".feed li")).to_have_count(1)
-    examine("an enrolment")
+    examine(page, "an enrolment")
     visit(page, "Rates")
     page.get_by_role("link", name=NAMES[-1]).click()
     expect(page.locator("h1")).to_have_text(NAMES[-1])
-    examine("a person")
+    examine(page, "a person")
     press(page, "Edit")
-    examine("a dialog")
+    examine(page, "a dialog")
     press(dialog(page), "Cancel")
     press(page, "Log out")
     expect(page.get_by_label("Password")).to_be_visible()
-    page.evaluate(AXE_SCRIPT)
-    examine("the login")
+    examine(page, "the login")
+
+
+@pytest.mark.parametrize("scheme", SIZES)
+def test_each_step_of_an_import_fits_keeps_names_as_text_and_passes_axe(
+    console, rig, scheme, tmp_path
+):
+    fill_awkwardly(rig)
+    page = console(rig, "people", color_scheme=scheme, viewport=SIZES[scheme])
+    press(page, "Import a list")
+    examine(page, "no file")
+    namesakes = [f"{name},{number},,x" for number, name in enumerate(NAMES[1:], 1)]
+    newcomers = [f"Member {number},{number},2040-12-31," for number in range(100, 350)]
+    header, refused = f"Name,Card,End date,{NAMES[-2]}{NAMES[-1]}", "Cy,99,soon,"
+    choose_list(page, tmp_path / f"{NAMES[-1]}.csv", header, *namesakes, *newcomers, refused)
+    expect(dialog(page)).to_contain_text("1 column is not understood")
+    examine(page, "an unknown column")
+    dialog(page).get_by_label(NAMES[-2]).select_option("ignore")
+    page.get_by_label("Held rows").get_by_label(NAMES[-2]).check()
+    expect(page.get_by_label("Changes")).to_contain_text(NAMES[-2])
+    examine(page, "a dry run")
+    press(dialog(page), "Import")
+    expect(button(page, "Close")).to_be_visible()
+    examine(page, "the result")
+
+
+@pytest.mark.parametrize("scheme", SIZES)
+def test_a_persons_dialogs_and_the_clocks_fit_and_pass_axe(console, rig, scheme):
+    fill_awkwardly(rig)
+    store = rig.store
+    person = store.add_person("M" * 100, entry="card_only")
+    store.set_member_id(person.id, "W" * 64)
+    store.cards.add(person.id, "1:4", NAMES[-2] + "W" * 70)
+    store.cards.note_use(person.id, "1:4")
+    store.accounts.add(NAMES[-1], "viewer", "damaged")
+    set_clock_back(rig, days=3)
+    page = console(rig, "health", color_scheme=scheme, viewport=SIZES[scheme])
+
+    def examine_dialogs(*names):
+        for name in names:
+            press(page, name)
+            expect(dialog(page)).to_be_visible()
+            examine(page, name)
+            press(dialog(page), "Cancel")
+
+    examine(page, "Health with a clock in doubt")
+    examine_dialogs("The clock is right")
+    visit(page, "Operators")
+    examine(page, "Operators with one who cannot log in")
+    visit(page, "People")
+    examine(page, "People with a long ID")
+    examine_dialogs("Add by card", "Remove a card by its number")
+    page.get_by_role("link", name=person.name).click()
+    expect(fact(page, "Member ID")).to_have_text("W" * 64)
+    examine(page, "a person with a labelled card")
+    examine_dialogs("Add a card", "Label", "Record consent", "Withdraw consent", "Merge with…")
+    press(page, "Edit")
+    page.get_by_label("They get in by").select_option("learning")
+    examine(page, "Edit with a warning")
+    press(dialog(page), "Cancel")
+    press(page, "Merge with…")
+    page.get_by_label("The other entry").fill(NAMES[-1])
+    press(dialog(page), "Next")
+    expect(fact(page, "Goes")).to_contain_text(NAMES[-1])
+    examine(page, "a merge")
 
 
 def test_the_jobs_are_done_by_keyboard_without_losing_the_place(console, rig):

@@ -19,9 +19,9 @@ function times(parts) {
 
 export const clock = times(CLOCK);
 const thisYear = times({ day: "numeric", month: "short", ...CLOCK });
-const otherYear = times({ ...DAY, ...CLOCK });
+export const fullMoment = times({ ...DAY, ...CLOCK });
 export const moment = (iso) =>
-  (new Date(iso).getFullYear() === new Date().getFullYear() ? thisYear : otherYear)(iso);
+  (new Date(iso).getFullYear() === new Date().getFullYear() ? thisYear : fullMoment)(iso);
 export const day = times(DAY);
 export const date = (yearMonthDay) => day(`${yearMonthDay}T00:00`);
 export const count = (number) => number.toLocaleString();

@@ -12,7 +12,12 @@ const SUBJECTS = {
     enrolled: "Enrolled passes",
     batch_removed: "Removed passes",
     renamed: "Renamed",
+    id_set: "Set the member ID",
     consent_noted: "Noted consent",
+    consent_given: "Recorded consent",
+    consent_withdrawn: "Withdrew consent",
+    merged: "Merged two entries",
+    exported: "Exported their data",
     forgot: "Forgot a person",
   },
   "Who gets in": {
@@ -23,6 +28,7 @@ const SUBJECTS = {
     end_date_set: "Set the last day",
     entry_set: "Set how they get in",
     card_added: "Added a card",
+    card_labelled: "Labelled a card",
     card_removed: "Removed a card",
     lockout_ended: "Ended a lock-out",
   },
@@ -36,6 +42,10 @@ const SUBJECTS = {
     imported: "Imported a list",
     restored: "Restored a backup",
     restore_confirmed: "Confirmed a restore",
+  },
+  "The device": {
+    clock_confirmed: "Confirmed the clock",
+    upgraded: "Upgraded the gallery",
   },
   "Operators and tokens": {
     account_added: "Added an operator",
@@ -56,7 +66,9 @@ const WAYS = {
   api: "API",
   command: "Command line",
   python: "Python",
+  list: "A members' list",
   door: "At the door",
+  upgrade: "An upgrade",
 };
 
 function what({ action, detail: words }) {

@@ -1,6 +1,6 @@
 import { device } from "../device.js";
 import { h } from "../dom.js";
-import { count, duration, moment, plain, plural, sentence } from "../format.js";
+import { count, duration, fullMoment, moment, plain, plural, sentence } from "../format.js";
 import { modePill } from "../parts/decisions.js";
 import { PARTS } from "../parts/notices.js";
 import { card, detail, empty, facts, heading, pill } from "../widgets.js";
@@ -73,6 +73,7 @@ function equipment({ equipment: { reader, panel, contact }, faults }) {
 function machine({
   version,
   time,
+  faults,
   uptime_s,
   disk_free_bytes,
   backup,
@@ -81,7 +82,7 @@ function machine({
 }) {
   const noBackup = backup.scheduled ? "None yet" : "Not scheduled";
   return section("Device", h("span", { class: "muted small" }, `treadid ${version}`), {
-    "Its clock": moment(time),
+    "Its clock": faults.clock ? [fullMoment(time), " ", pill("bad", "In doubt")] : moment(time),
     "Running for": duration(uptime_s),
     "Free space": `${(disk_free_bytes / 1e9).toFixed(1)} GB`,
     "Last backup": backup.last ? moment(backup.last) : noBackup,

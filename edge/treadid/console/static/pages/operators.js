@@ -3,7 +3,7 @@ import { send, url } from "../api.js";
 import { ask, confirm } from "../dialog.js";
 import { Resource } from "../resource.js";
 import { mayChange, operator } from "../session.js";
-import { actions, detail, empty, field, heading, name, select, table } from "../widgets.js";
+import { actions, detail, empty, field, heading, name, pill, select, table } from "../widgets.js";
 
 const ROLES = { viewer: "Viewer", administrator: "Administrator" };
 const PASSWORD = {
@@ -37,7 +37,9 @@ function edit(account) {
     content: () => [
       !account.local && select("Role", ROLES, { name: "role", value: account.role }),
       field("New password", PASSWORD),
-      detail("Leave it empty to keep theirs. A new one logs them out."),
+      account.can_log_in
+        ? detail("Leave it empty to keep theirs. A new one logs them out.")
+        : detail("They cannot log in until they have a new one."),
     ],
     verb: "Save",
     submit: ({ role, password }) => {
@@ -77,7 +79,11 @@ function who(account) {
     account.name === operator() && "You.",
     account.local && "The first administrator, of this door alone.",
   ];
-  return [name(account.name), detail(notes.filter(Boolean).join(" "))];
+  const lockedOut = !account.can_log_in && [
+    pill("bad", "Cannot log in"),
+    detail("Their stored password cannot be read. Give them a new one under Edit."),
+  ];
+  return [name(account.name), detail(notes.filter(Boolean).join(" ")), lockedOut];
 }
 
 const COLUMNS = [

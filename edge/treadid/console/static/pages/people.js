@@ -4,16 +4,17 @@ import { send, url } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { plural } from "../format.js";
+import { cardFields, removeCardByNumber } from "../parts/cards.js";
+import { CONSENT, consentNote } from "../parts/consent.js";
 import { importMembers } from "../parts/importing.js";
 import { pager } from "../parts/pager.js";
 import {
   BARRING,
-  CONSENT,
   ENTRIES,
   LAST_DAY,
+  MEMBER_ID,
   NAME,
   SUSPENDING,
-  cardField,
   holdings,
   lastDay,
   meansPill,
@@ -25,6 +26,7 @@ import { mayChange } from "../session.js";
 import { actions, detail, empty, field, heading, icon, name, select, table } from "../widgets.js";
 
 const PAGE = 50;
+const SEARCH = { name: "search", type: "search", maxlength: 100 };
 const STANDINGS = {
   "": "Everyone",
   two_factor: "Ready for two factors",
@@ -40,27 +42,33 @@ function addByCard() {
   const { card_only, learning } = ENTRIES;
   ask({
     title: "Add a member by card",
-    content: () => [
+    content: ({ entry }) => [
       field("Name", NAME),
-      cardField(),
+      field("Member ID, if any", MEMBER_ID),
+      cardFields(),
       select("They get in by", { card_only, learning }, { name: "entry" }),
-      field("How they gave consent", CONSENT),
+      entry === "learning" && field("How they gave consent", CONSENT),
       field("Last day of membership, if any", LAST_DAY),
     ],
     verb: "Add",
     submit: async (values) => {
-      const added = await send("POST", "/people", {
-        body: { ...values, last_day: values.last_day || null },
-      });
+      const body = Object.fromEntries(Object.entries(values).filter(([, value]) => value));
+      const added = await send("POST", "/people", { body });
       toast(`Added ${added.name}.`);
     },
   });
 }
 
+function consentWords(person) {
+  if (person.agreed === false) return "Consent withdrawn";
+  return consentNote(person) ?? (person.agreed ? "Agreed" : "Consent not stated");
+}
+
 function columns() {
-  const who = ({ id, name: text, consent }) => [
-    h("a", { href: link("person", { id }) }, name(text)),
-    h("div", { class: "note" }, detail(consent)),
+  const who = (person) => [
+    h("a", { href: link("person", { id: person.id }) }, name(person.name)),
+    person.member_id && detail(`ID ${person.member_id}`),
+    h("div", { class: "note" }, detail(consentWords(person))),
   ];
   const door = (person) => [
     standing(person),
@@ -83,7 +91,7 @@ function filterBar({ search = "", standing = "" }) {
   return h(
     "div",
     { class: "filters", role: "search", oninput },
-    field("Search by name", { name: "search", type: "search", value: search, maxlength: 100 }),
+    field("Search by name or ID", { ...SEARCH, value: search }),
     select("Show", STANDINGS, { name: "standing", value: standing }),
   );
 }
@@ -93,7 +101,7 @@ function list({ people, total }) {
   const offset = Number(address().filters.offset ?? 0);
   const none =
     search || standing || offset
-      ? empty("Nobody fits", "Try fewer letters, or show everyone.")
+      ? empty("Nobody fits", "Try fewer letters or the whole ID, or show everyone.")
       : empty("Nobody is enrolled", "Enrolling someone takes a few walks over the plates.");
   return [
     h("p", { class: "muted small", role: "status" }, plural(total, "person", "people")),
@@ -118,6 +126,7 @@ export default function people(signal) {
       mayChange() && [
         button("Import a list", importMembers, { style: "" }),
         button("Add by card", addByCard, { style: "" }),
+        button("Remove a card by its number", removeCardByNumber, { style: "" }),
         h("a", { class: "button primary", href: link("enrol") }, icon("enrol"), "Enrol someone"),
       ],
     ),

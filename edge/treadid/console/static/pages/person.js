@@ -1,25 +1,28 @@
 import { button } from "../actions.js";
 import { address, link } from "../address.js";
 import { send, url } from "../api.js";
-import { ask, confirm } from "../dialog.js";
+import { confirm } from "../dialog.js";
 import { h } from "../dom.js";
 import { day, moment, plural } from "../format.js";
-import { cardField, lastDay, meansPill, personButtons, standing } from "../parts/person.js";
+import { addCard, labelCard, removeCard } from "../parts/cards.js";
+import { consentButtons, consentNote, consentPill } from "../parts/consent.js";
+import { mergeWith } from "../parts/merging.js";
+import { lastDay, meansPill, personButtons, standing } from "../parts/person.js";
 import { Resource } from "../resource.js";
 import { mayChange } from "../session.js";
-import { card, detail, disc, fact, facts, heading } from "../widgets.js";
+import { card, detail, disc, facts, heading, name, row } from "../widgets.js";
 
 function details({ person, panel_number }) {
   return card(
     "Membership",
     standing(person),
     facts({
+      "Member ID": h("bdi", {}, person.member_id ?? "None"),
       "Gets in by": meansPill(person),
       Added: day(person.enrolled_at),
       "Last day": lastDay(person),
       "Number at the panel": panel_number,
     }),
-    h("dl", { class: "name" }, fact("Consent", person.consent)),
     h(
       "div",
       { class: "row spread" },
@@ -29,33 +32,43 @@ function details({ person, panel_number }) {
   );
 }
 
-function entry(id, shape, title, time, removal) {
-  const words = h("div", {}, h("strong", {}, title), detail(moment(time)));
-  const remove = mayChange() && button("Remove", removal, { style: "quiet danger", about: title });
-  return h("li", { key: id }, disc("rejected", shape), words, remove);
+function consent({ person }) {
+  const note = consentNote(person);
+  return card(
+    "Consent to be recognised by their walk",
+    consentPill(person),
+    note ? h("p", { class: "name" }, note) : detail("There is no note."),
+    mayChange() && row(consentButtons(person)),
+  );
 }
 
+function entry(id, shape, title, details, ...buttons) {
+  const words = h("div", {}, name(title), details);
+  return h("li", { key: id }, disc("rejected", shape), words, mayChange() && row(buttons));
+}
+
+const removeButton = (work, about) => button("Remove", work, { style: "quiet danger", about });
+
 function cards({ person, cards }) {
-  const path = `/people/${person.id}/cards`;
-  const add = () =>
-    ask({
-      title: `Add a card for ${person.name}`,
-      content: cardField,
-      verb: "Add",
-      submit: (body) => send("POST", path, { body }),
-    });
-  const line = ({ id, added_at }, index) => {
-    const title = `Card ${index + 1}`;
-    const remove = () =>
-      confirm(`Remove card ${index + 1}?`, "It stops working at once.", "Remove", () =>
-        send("DELETE", `${path}/${id}`),
-      );
-    return entry(id, "card", title, added_at, remove);
+  const line = (held, index) => {
+    const title = held.label ?? `Card ${index + 1}`;
+    const details = [
+      detail("Added ", day(held.added_at)),
+      held.used_at ? detail("Last used ", moment(held.used_at)) : detail("No use recorded"),
+    ];
+    return entry(
+      held.id,
+      "card",
+      title,
+      details,
+      button("Label", () => labelCard(person, held, title), { about: title }),
+      removeButton(() => removeCard(person, held, title), title),
+    );
   };
   return card(
     "Cards",
-    mayChange() && button("Add a card", add, { style: "" }),
-    cards.length ? h("ol", { class: "feed" }, cards.map(line)) : detail("None."),
+    mayChange() && button("Add a card", () => addCard(person), { style: "" }),
+    cards.length ? h("ol", { class: "feed cards" }, cards.map(line)) : detail("None."),
   );
 }
 
@@ -66,9 +79,9 @@ function batches({ person, batches }) {
       passes === person.passes ? " They have no others, so the door will not know their walk." : "";
     const text = `Do this if another person walked them. The steps are erased for good.${last}`;
     const submit = () => send("DELETE", `/people/${person.id}/batches/${id}`);
-    return entry(id, "live", title, time, () =>
-      confirm(`Remove ${plural(passes, "pass", "passes")}?`, text, "Remove", submit),
-    );
+    const remove = () =>
+      confirm(`Remove ${plural(passes, "pass", "passes")}?`, text, "Remove", submit);
+    return entry(id, "live", title, detail(moment(time)), removeButton(remove, title));
   };
   return card(
     "Passes",
@@ -82,11 +95,15 @@ export default function person(signal) {
     signal,
   });
   const leave = () => location.replace(link("people"));
+  const buttons = (shown) => [
+    personButtons(shown, "", leave),
+    button("Merge with…", () => mergeWith(shown), { style: "" }),
+  ];
   const body = (found) =>
     h(
       "div",
       { class: "columns even" },
-      details(found),
+      h("div", { class: "stack" }, details(found), consent(found)),
       h("div", { class: "stack" }, cards(found), batches(found)),
     );
   return () => {
@@ -96,7 +113,7 @@ export default function person(signal) {
       heading(
         shown?.name ?? "Person",
         back,
-        shown && mayChange() && personButtons(shown, "", leave),
+        shown && mayChange() && buttons(shown),
       ),
       member.show(body),
     ];

@@ -4,12 +4,12 @@ import { button } from "../actions.js";
 import { link } from "../address.js";
 import { send, url } from "../api.js";
 import { device, on } from "../device.js";
-import { confirm } from "../dialog.js";
+import { ask, confirm } from "../dialog.js";
 import { h } from "../dom.js";
-import { duration, moment, plain } from "../format.js";
+import { duration, fullMoment, moment, plain } from "../format.js";
 import { Resource } from "../resource.js";
 import { mayChange } from "../session.js";
-import { name, notice } from "../widgets.js";
+import { facts, name, notice } from "../widgets.js";
 
 export const PARTS = {
   source: "Plates",
@@ -25,6 +25,7 @@ export const PARTS = {
   backup: "Backup",
   site: "Site",
   console: "Console",
+  clock: "Clock",
 };
 const LOST = "No contact with the device. It may have stopped, so the door's state is not known.";
 const ENROLMENT_SEEN = "enrolment whose end was seen";
@@ -33,8 +34,29 @@ const ENROLMENT_SEEN = "enrolment whose end was seen";
 const lockouts = new Resource(() => device.status?.door.lockouts > 0 && url("/lockouts"));
 const restore = new Resource(() => device.status?.door.trial && url("/restore"));
 
-const fault = ([part, message]) => notice("bad", `${PARTS[part] ?? part}: ${plain(message)}`);
 const action = (text, work) => mayChange() && button(text, work, { style: "" });
+
+function confirmClock() {
+  const text =
+    "End dates then go by this time, and events that are too old by it are deleted. " +
+    "If it is wrong, cancel and have the device's clock set.";
+  ask({
+    title: "Is the device's clock right?",
+    content: () => [
+      facts({ "It says": device.status ? fullMoment(device.status.time) : "No contact" }),
+      h("p", {}, text),
+    ],
+    verb: "Confirm",
+    danger: true,
+    ready: () => Boolean(device.status),
+    submit: () => send("PUT", "/clock"),
+  });
+}
+
+function fault([part, message]) {
+  const remedy = part === "clock" && action("The clock is right", confirmClock);
+  return notice("bad", `${PARTS[part] ?? part}: ${plain(message)}`, remedy);
+}
 
 function lockout({ id, person, remaining_s }) {
   const left = duration(60 * Math.ceil(remaining_s / 60));
@@ -63,7 +85,7 @@ function unconfirmedRestore({ backup_made_at }) {
   const question =
     "Anyone who was forgotten, barred or suspended after the backup was made may be back. " +
     "Confirm once you have put that right. The door then opens as its settings say.";
-  const ask = () =>
+  const accept = () =>
     confirm("Confirm the restore?", question, "Confirm", () => send("DELETE", "/restore"));
   const text = [
     "This gallery was restored from ",
@@ -72,7 +94,7 @@ function unconfirmedRestore({ backup_made_at }) {
     check,
     ", then confirm.",
   ];
-  return notice("unknown", text, action("Confirm restore", ask));
+  return notice("unknown", text, action("Confirm restore", accept));
 }
 
 function endedEnrolment({ id, ended, notice: text }) {

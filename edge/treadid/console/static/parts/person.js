@@ -6,6 +6,7 @@ import { ask, confirm } from "../dialog.js";
 import { h } from "../dom.js";
 import { date, plural } from "../format.js";
 import { detail, field, pill, select } from "../widgets.js";
+import { CONSENT, consentNote, entryWarning } from "./consent.js";
 
 export const ENTRIES = {
   walk: "Their walk, and a card if needed",
@@ -16,13 +17,8 @@ export const BARRING = "The door still names and logs them, but stays shut.";
 export const SUSPENDING = "The door treats them as unknown, and keeps their steps for later.";
 
 export const NAME = { name: "name", required: true, maxlength: 100, autocomplete: "off" };
-export const CONSENT = { name: "consent", required: true, maxlength: 1000 };
+export const MEMBER_ID = { name: "member_id", maxlength: 64, autocomplete: "off" };
 export const LAST_DAY = { name: "last_day", type: "date", min: "1971-01-01", max: "9998-12-31" };
-
-export const cardField = () => [
-  field("Card number", { name: "card", required: true, maxlength: 100, autocomplete: "off" }),
-  detail("As printed, such as 212:7041 or 13900673. It is never shown again."),
-];
 
 export function standing({ suspended, allowed_in, ended }) {
   const pills = [
@@ -51,21 +47,46 @@ function change({ id, version }, body) {
 }
 
 function edit(person) {
+  const before = { ...person, consent: consentNote(person) };
   const changed = (values) =>
     Object.entries(values)
       .map(([key, value]) => [key, value || null])
-      .filter(([key, value]) => value !== person[key]);
+      .filter(([key, value]) => value !== before[key]);
   ask({
     title: `Edit ${person.name}`,
-    content: () => [
+    content: ({ entry = person.entry }) => [
       field("Name", { ...NAME, value: person.name }),
-      field("How they gave consent", { ...CONSENT, value: person.consent }),
+      field("Member ID, if any", { ...MEMBER_ID, value: person.member_id }),
+      field("How they gave consent", {
+        ...CONSENT,
+        value: before.consent,
+        required: before.consent !== null,
+      }),
       select("They get in by", ENTRIES, { name: "entry", value: person.entry }),
+      h("div", { class: "warning", role: "status" }, entryWarning(person, entry)),
       field("Last day of membership, if any", { ...LAST_DAY, value: person.last_day }),
     ],
     verb: "Save",
     submit: (values) => change(person, Object.fromEntries(changed(values))),
   });
+}
+
+async function exportData({ id }) {
+  const path = `/people/${id}/export`;
+  try {
+    await download(path);
+  } catch (error) {
+    if (error.code !== "site_offline") throw error;
+    const text =
+      "The site's server cannot be asked for their events at the other doors. " +
+      "Try again later, or export what this door holds.";
+    ask({
+      title: "The export would not be whole",
+      content: () => [h("p", {}, text), detail(error.message)],
+      verb: "Export this door only",
+      submit: () => download(path, { this_door_only: true }),
+    });
+  }
 }
 
 function forget({ id, name, version }, afterwards) {
@@ -92,7 +113,7 @@ export function personButtons(person, style, whenForgotten) {
       about,
       title: !suspended && SUSPENDING,
     }),
-    button("Export", () => download(`/people/${person.id}/export`), { style, about }),
+    button("Export", () => exportData(person), { style, about }),
     button("Forget", () => forget(person, whenForgotten), { style: `${style} danger`, about }),
   ];
 }
