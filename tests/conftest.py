@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 
 import pytest
 from hypothesis import settings
@@ -35,3 +36,10 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("TREADID_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("TREADID_KEY_FILE", raising=False)
     return tmp_path / "home"
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """A function that puts this process's clock some days ahead of the true time, or behind it."""
+    true_time = time.time
+    return lambda days: monkeypatch.setattr(time, "time", lambda: true_time() + days * 86_400)

@@ -24,12 +24,12 @@ class Postgres:
         self.port = free_port()
         self._durable, self._settings = durable, settings
         # PostgreSQL refuses to run as root, and its user cannot enter pytest's folders.
-        self._user = "postgres" if os.geteuid() == 0 else None
+        self.user = "postgres" if os.geteuid() == 0 else None
         self._folder = Path(tempfile.mkdtemp(prefix="treadid-postgres-"))
         self._process = None
         (self._folder / "password").write_text(PASSWORD)
-        if self._user:
-            shutil.chown(self._folder, self._user)
+        if self.user:
+            shutil.chown(self._folder, self.user)
         options = (
             "-D data -U super --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
         )
@@ -105,7 +105,7 @@ class Postgres:
         return subprocess.Popen(
             [self.programs / program, *arguments],
             cwd=self._folder,
-            user=self._user,
+            user=self.user,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )

@@ -8,7 +8,6 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
-from tests.gallery.support import names
 from tests.site.support import view
 from tests.support import invoke_json, spawn, wait_until
 from treadid.gait.analysis import analyse
@@ -61,6 +60,10 @@ def devices(site):
         yield [stack.enter_context(Device(site, name)) for name in ("north", "south", "east")]
 
 
+def enrolled(device):
+    return [person.name for person in device.store.people() if person.passes == 5]
+
+
 def stalled_doors(site):
     return len(site.column("SELECT DISTINCT pid FROM pg_locks WHERE NOT granted"))
 
@@ -78,7 +81,7 @@ def test_three_doors_converge_through_an_outage_and_kills(site, postgres, device
     for device in devices:
         device.start()
     north.enroll("Walker 1")
-    wait_until(lambda: names(south.store) == names(east.store) == ["Walker 1"])
+    wait_until(lambda: enrolled(south) == enrolled(east) == ["Walker 1"])
     assert south.walk("Walker 1") == east.walk("Walker 1") == ("Walker 1", True)
     wait_until(lambda: len(site.column("SELECT id FROM treadid.events")) == 2)
 
@@ -89,7 +92,7 @@ def test_three_doors_converge_through_an_outage_and_kills(site, postgres, device
         wait_until(lambda: stalled_doors(site) == 3)
         for device in (south, east):
             device.kill()
-    wait_until(lambda: names(north.store) == ["Walker 1", "Walker 2"])
+    wait_until(lambda: enrolled(north) == ["Walker 1", "Walker 2"])
     assert count_unsent(south.store)[1] == 1
     assert count_unsent(east.store)[0] == 8  # name, date and entry, and five passes
 
@@ -110,7 +113,7 @@ def test_three_doors_converge_through_an_outage_and_kills(site, postgres, device
     finally:
         postgres.start()
 
-    wait_until(lambda: all(names(device.store) == ["Walker 2", "Walker 3"] for device in devices))
+    wait_until(lambda: all(enrolled(device) == ["Walker 2", "Walker 3"] for device in devices))
     assert [device.walk("Walker 1") for device in devices] == [(None, False)] * 3
     assert south.walk("Walker 2") == ("Walker 2", True)
     wait_until(lambda: all(count_unsent(device.store) == (0, 0) for device in devices))

@@ -228,6 +228,7 @@ def change_something(store, chance, forgotten, logged):
 def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
     chance, forgotten, logged = random.Random(seed), set(), {}
     monkeypatch.setattr(push, "PEOPLE_A_BATCH", 2)
+    monkeypatch.setattr(push, "SMALL_BATCH", 2)
     monkeypatch.setattr(push, "PASSES_A_BATCH", 2)
     monkeypatch.setattr(push, "EVENTS_A_BATCH", 2)
     monkeypatch.setattr(pull, "PASSES_A_PAGE", 2)
@@ -244,7 +245,7 @@ def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
     with ExitStack() as stack:
         links = [stack.enter_context(Link(store)) for store in stores]
         patch = stack.enter_context(monkeypatch.context())
-        for module, name in ((Link, "_acknowledge"), (link, "pull_passes"), (link, "push_events")):
+        for module, name in ((Link, "_note"), (link, "pull_passes"), (link, "push_events")):
             patch.setattr(module, name, sometimes_cut(getattr(module, name)))
         for _ in range(150):
             change_something(chance.choice(stores), chance, forgotten, logged)

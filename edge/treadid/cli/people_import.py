@@ -48,7 +48,7 @@ def import_list(
     """
     from rich.console import Console
 
-    from treadid.gallery.importing import import_members, row_numbers
+    from treadid.gallery.importing import RowNumbers, import_members
     from treadid.gallery.members_list import FIELDS, MAX_LIST_BYTES
 
     if any("=" not in pair for pair in mapped):
@@ -62,7 +62,7 @@ def import_list(
             file.name,
             dry_run=dry_run,
             mapping=mapping | dict.fromkeys(ignore, "ignore"),
-            accept=row_numbers(accept),
+            accept=RowNumbers(accept),
             end_missing=end_missing,
             progress=lambda count, total: status.update(f"Importing: {count / total:.0%}"),
         )

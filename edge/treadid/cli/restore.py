@@ -76,7 +76,7 @@ def _restore(file: Path, start_afresh: bool, passphrase: str, home: Path, as_jso
         )
     if done.whole_device:
         note(
-            "The model, settings and key files were restored too. Restart any running `treadid run`."
+            "The model, settings and key files were restored too. Restart `treadid run` if it runs."
         )
     for left_out in done.files_left_out:
         note(f"Not restored: {left_out}. Clear the way, and restore again.")

@@ -93,7 +93,7 @@ class Cards:
                 if person.cards >= MAX_CARDS:
                     raise GalleryError(f"{person.name} has {MAX_CARDS} cards. Remove one first")
                 self._facts.merge([self.draft(person_id, number)])
-                self._audit.record("card_added", label or "", person_id)
+                self._audit.record("card_added", "", person_id)
             card = self.with_number(person_id, number)[0]
             return card if label is None else self.set_label(person_id, card.id, label)
 
@@ -116,6 +116,7 @@ class Cards:
             card = self._existing(person_id, card_id)
             cleaned = clean_label(label) if label.strip() else None
             self._facts.decide(person_id, **{f"card_label:{card.digest}": cleaned})
+            self._audit.record("card_labelled", cleaned or "none", person_id)
         return card._replace(label=cleaned)
 
     def note_use(self, person_id: str, number: str) -> None:

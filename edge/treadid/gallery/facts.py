@@ -37,6 +37,7 @@ OTHER_TOPICS = (
     "password",
     "card_key",
     "revoked",  # of a door, by its login at the site
+    "lost",  # of a person whom an operator restricted, and whom a restore could not bring back
     "takes_lists",  # of the gallery as a whole
 )
 # Each from the loosest to the strictest.

@@ -1,7 +1,7 @@
 """Importing a members' list: what each row would do, and then the merge of all their facts."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -72,7 +72,7 @@ def import_members(
     *,
     dry_run: bool = False,
     mapping: Mapping[str, str] | None = None,
-    accept: Collection[int] = (),
+    accept: Container[int] = (),
     end_missing: bool = False,
     progress: Progress = lambda done, total: None,
 ) -> Imported:
@@ -96,15 +96,19 @@ def import_members(
     return report
 
 
-def row_numbers(text: str) -> set[int]:
-    """Read rows as an operator names them: 4,7-9."""
-    rows: set[int] = set()
-    for part in filter(None, re.split(r"[,\s]+", text)):
-        found = re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", part, re.ASCII)
-        if not found or (first := int(found[1])) > (last := int(found[2] or first)):
-            raise GalleryError(f"{part!r} is no row or range of rows. Give them as in 4,7-9")
-        rows.update(range(first, last + 1))
-    return rows
+class RowNumbers(Container[int]):
+    """Rows as an operator names them: 4,7-9."""
+
+    def __init__(self, text: str) -> None:
+        self._ranges = []
+        for part in filter(None, re.split(r"[,\s]+", text)):
+            found = re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", part, re.ASCII)
+            if not found or (first := int(found[1])) > (last := int(found[2] or first)):
+                raise GalleryError(f"{part!r} is no row or range of rows. Give them as in 4,7-9")
+            self._ranges.append(range(first, last + 1))
+
+    def __contains__(self, row: object) -> bool:
+        return any(row in rows for rows in self._ranges)
 
 
 def _as_list() -> AbstractContextManager[None]:
@@ -115,7 +119,7 @@ def _as_list() -> AbstractContextManager[None]:
 def _plan_rows(
     store: Store,
     listed: MembersList,
-    accept: Collection[int],
+    accept: Container[int],
     report: Imported,
     progress: Callable[[int], None],
 ) -> list[RowPlan]:

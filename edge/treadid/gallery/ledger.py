@@ -71,9 +71,12 @@ def belongs(fact: Fact, earlier: Fact | None, is_new_person: bool) -> bool:
         return False
     if fact.item:  # a card or a pass that is merely missing from a backup lets nobody in
         return fact.value is None or (earlier is not None and fact.kind == "card:")
-    if is_new_person and fact.via == "upgrade":
-        return fact.value not in (None, "walk") and (fact.topic == "consent") != bool(fact.value)
-    return not is_new_person
+    if not is_new_person:
+        return True
+    # The backups that are made from now on hold a new person's facts. Those of an earlier release
+    # do not, nor does one from before a door first heard of them.
+    is_restriction = fact.value is False if fact.topic == "consent" else bool(fact.value)
+    return fact.by_operator and is_restriction and fact.value != "walk"
 
 
 def read_forgotten(folder: Path) -> set[str]:

@@ -45,7 +45,7 @@ class RowPlan:
         if objection and not self.accepted:
             self.held.append(f"{change}, but {objection}")
             return False
-        self.changes.append(change)
+        self.changes.append(f"{change}, although {objection}" if objection else change)
         return True
 
     def set(self, topic: str, value: Any) -> None:
@@ -78,13 +78,13 @@ def plan_row(store: Store, member: Member, accepted: bool, taken: Collection[str
     else:
         person_id, doubt = _new_id(store, member)
         plan = RowPlan(store, person_id, _free_name(store, member, taken), None, accepted)
-    if doubt and not accepted:
-        plan.held.append(doubt)
-        return plan
     _plan_identity(plan, member, taken)
     _plan_card(plan, member)
     _plan_last_day(plan, member)
     _plan_consent(plan, member)
+    if doubt and not accepted:  # the operator must see all that accepting the row would do
+        would = [f"accepting it means: {', '.join(plan.changes)}"] if plan.changes else []
+        return RowPlan(store, plan.person_id, plan.name, person, held=[doubt, *would, *plan.held])
     return plan
 
 
@@ -139,6 +139,12 @@ def _new_id(store: Store, member: Member) -> tuple[str, str | None]:
             "an operator forgot or merged someone of this name or ID. Accept the row to add them"
         )
         return str(uuid.uuid4()), doubt
+    for own_id in own_ids:
+        if store.facts.current(own_id, "lost"):
+            return own_id, (
+                "an operator's decisions about this member were lost with them in a restore. "
+                "Accept the row to add them, and decide again"
+            )
     return own_ids[0], None
 
 

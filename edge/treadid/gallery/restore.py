@@ -4,6 +4,7 @@ A gallery in use takes it in slices, each person whole, so that its door is neve
 cut short, the same restore finishes the job.
 """
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +20,7 @@ from treadid.gallery.backup import SETTINGS, checked_backup, files_of_settings
 from treadid.gallery.database import Database
 from treadid.gallery.event_queries import PEOPLE_IDS, PLAIN_COLUMNS, SELECT_PORTABLE
 from treadid.gallery.fact_table import NOBODY
-from treadid.gallery.facts import loosens
+from treadid.gallery.facts import PERSON_TOPICS, loosens
 from treadid.gallery.files import locked, make_folder, write_private
 from treadid.gallery.old_formats import forgetting
 from treadid.gallery.opening import open_gallery, set_aside_if_unreadable
@@ -61,7 +62,10 @@ def restore_backup(
         with store, locked(path):  # two at once would both add what is missing
             store.db.verify()
             restore = _Restore(store, Store(backup_db), forgotten, lines, progress)
-            return replace(restore.run(), set_aside=set_aside)
+            restored = restore.run()
+            if restored.whole_device and os.access(path.parent, os.W_OK):
+                ledger.note_backup(store.db, path)  # it may be needed again before the next one
+            return replace(restored, set_aside=set_aside)
 
 
 class _Restore:
@@ -152,6 +156,10 @@ class _Restore:
         facts = self._store.facts
         for line in self._lines.pop(subject, ()):
             fact = line.fact
+            if fact.kind in PERSON_TOPICS and facts.owner(subject) is None:
+                if fact.by_operator and facts.current(subject, "lost") is None:
+                    facts.decide(subject, lost=True)  # so that no list adds them unrestricted
+                continue
             earlier = facts.current(subject, fact.topic)
             if not loosens(fact.topic, fact.value, earlier) or line.is_signed_by(self._secrets):
                 facts.merge([fact])

@@ -203,7 +203,7 @@ class Store:
             if entry == "card_only" and person.learning and not person.enrolled_passes:
                 self.withdraw_consent(person_id)
             elif entry == "learning":
-                self.facts.decide(person_id, consent=True)
+                self._decide(person_id, "consent_given", "to be learnt", consent=True)
             return self._decide(person_id, "entry_set", ENTRY_WORDS[entry], entry=entry)
 
     def set_consent_note(self, person_id: str, note: str) -> Person:

@@ -20,7 +20,7 @@ from treadid.site import old_tables, server
 from treadid.site.errors import Refused, Revoked, SiteError
 from treadid.site.membership import count_unsent, read_membership, require_membership
 from treadid.site.pull import pull_decisions, pull_passes
-from treadid.site.push import Pushed, push_events, push_facts
+from treadid.site.push import push_events, push_facts
 from treadid.site.sealing import SiteKey
 from treadid.site.status import Heard, RollCall, SiteStatus, site_status
 
@@ -133,6 +133,7 @@ class Link:
             return True
         self._remember_revoked_doors()
         if own.seen < site.revision:
+            self._note({"rounds": self._check_in(caught_up=False)})
             pull_decisions(store, connection, key, own.seen)
         if site.has_old_tables and not self._has_converted:
             old_tables.convert(store, connection, key, between_steps)
@@ -147,26 +148,36 @@ class Link:
         if pushed.revisions.start == seen + 1:  # nobody else wrote, so there is nothing to read
             seen = pushed.revisions[-1]
             passes_seen = seen if caught_up else passes_seen
-        # Nothing counts as done before the server has counted the round. So if it is restored
-        # to any earlier moment, it has counted fewer rounds than this door.
-        confirmed = datetime.fromtimestamp(store.clock.read().confirmed, UTC)
-        checked_in = connection.execute("SELECT treadid.check_in(%s, %s)", (caught_up, confirmed))
-        progress = {"seen": seen, "passes_seen": passes_seen, "rounds": checked_in.fetchall()[0][0]}
+        progress: dict[str, Any] = {
+            "seen": seen,
+            "passes_seen": passes_seen,
+            "rounds": self._check_in(caught_up),
+        }
         if caught_up:
             progress |= {"synced_at": asked_at, "max_offline_s": site.max_offline_s, "revoked": 0}
-        self._acknowledge(pushed, events, progress)
-        return bool(pushed.numbers or events or not caught_up)
-
-    def _acknowledge(
-        self, pushed: Pushed, events: list[dict[str, Any]], progress: dict[str, Any]
-    ) -> None:
-        store, columns = self._store, ", ".join(f"{name} = ?" for name in progress)
         with store.db.writing():
-            if store.db.run(
-                f"UPDATE site SET {columns} WHERE url = ?", *progress.values(), self.membership.url
-            ):
+            if self._note(progress):
                 store.facts.mark_sent(pushed.numbers)
                 store.events.mark_sent(events)
+        return bool(pushed.numbers or events or not caught_up)
+
+    def _check_in(self, caught_up: bool) -> int:
+        """Have the server count a round, before this door takes it to hold anything new.
+
+        If the server is then restored to any earlier moment, it has counted fewer than this door.
+        """
+        confirmed = datetime.fromtimestamp(self._store.clock.read().confirmed, UTC)
+        counted = self.connection.execute("SELECT treadid.check_in(%s, %s)", (caught_up, confirmed))
+        return counted.fetchall()[0][0]
+
+    def _note(self, progress: dict[str, Any]) -> bool:
+        """Return False if the device has left the site meanwhile."""
+        columns, url = ", ".join(f"{name} = ?" for name in progress), self.membership.url
+        with self._store.db.writing():
+            changed = self._store.db.run(
+                f"UPDATE site SET {columns} WHERE url = ?", *progress.values(), url
+            )
+        return changed > 0
 
     def _start_over(self, rounds: int) -> None:
         """The server was restored from a backup: give it back all that this door knows."""

@@ -11,6 +11,7 @@ from treadid.site.sealing import SiteKey
 from treadid.site.server import Connection
 
 PEOPLE_A_BATCH = 500
+SMALL_BATCH = 20  # so few facts go together, so that a new member arrives with their passes
 PASSES_A_BATCH = 100  # about 7 MB
 EVENTS_A_BATCH = 500
 
@@ -22,8 +23,10 @@ class Pushed(NamedTuple):
 
 def push_facts(store: Store, connection: Connection, key: SiteKey) -> Pushed:
     """Send one batch. Decisions go first, so that no bar waits behind a large gallery's steps."""
-    if not (unsent := store.facts.unsent_decisions(PEOPLE_A_BATCH)):
-        unsent = store.facts.unsent_passes(PASSES_A_BATCH)
+    with store.snapshot():
+        unsent = store.facts.unsent_decisions(PEOPLE_A_BATCH)
+        if not unsent or store.facts.count_unsent() <= SMALL_BATCH:
+            unsent += store.facts.unsent_passes(PASSES_A_BATCH)
     there = _slots_at_site(connection, [one.fact.slot for one in unsent if one.steps_blob])
     with store.snapshot():
         lacking = (stored for stored in unsent if stored.fact.slot not in there)

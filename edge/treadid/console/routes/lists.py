@@ -4,7 +4,7 @@ from pydantic import Field, Json
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Refusal
-from treadid.gallery.importing import import_members, row_numbers
+from treadid.gallery.importing import RowNumbers, import_members
 from treadid.gallery.members_list import FIELDS
 
 MAX_LIST_BYTES = 4 << 20
@@ -81,7 +81,7 @@ def import_list(call: Call, query: ListOptions, body: bytes) -> Imported:
         query.filename,
         dry_run=query.dry_run,
         mapping=query.columns,
-        accept=row_numbers(query.accept),
+        accept=RowNumbers(query.accept),
         end_missing=query.end_missing,
     )
     if done.unknown_columns and not query.dry_run:

@@ -113,9 +113,7 @@ def label_card(call: Call, id: str, card_id: str, body: CardLabel) -> Card:
     """Change a card's label."""
     with call.store.transaction():
         _check_holds(call, id, card_id)
-        card = call.store.cards.set_label(id, card_id, body.label)
-        call.store.audit.record("card_labelled", card.label or "none", id)
-        return Card.model_validate(card)
+        return Card.model_validate(call.store.cards.set_label(id, card_id, body.label))
 
 
 @route("DELETE", "people/{id}/cards/{card_id}")
