@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support import ROOT, json_lines, require_tool
 
@@ -63,3 +65,12 @@ def test_installs_without_torch_and_runs_the_demo(route, tmp_path):
     )
     assert refusal.returncode == 1
     assert "[train]" in refusal.stderr
+
+
+def test_no_sqlite_with_the_wal_reset_bug_can_be_installed():
+    """sqlcipher3 0.6.2 and 0.6.3 bundle SQLite 3.51.1."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    (needed,) = (
+        one for one in map(Requirement, project["dependencies"]) if one.name == "sqlcipher3"
+    )
+    assert list(needed.specifier.filter(["0.6.2", "0.6.3", "0.6.4"])) == ["0.6.4"]

@@ -126,6 +126,8 @@ def merge(duplicate: str, name: str, yes: bool, home: Path, as_json: bool) -> No
     """
     with Store.open(home) as store:
         goes, stays = store.named(duplicate), store.named(name)
+        if False in (goes.agreed, stays.agreed) and goes.passes + stays.passes:
+            note("One of the two does not consent, so merging erases the walks of both.")
         confirm(f"Are {goes.name} and {stays.name} one person?", "Merging", yes)
         report(store.merge_people(goes.id, stays.id), f"Merged {goes.name} into", as_json)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from treadid.gallery.store import Store
 
 HOUR_S = 3600
+PROGRESS_EVERY_S = 0.25
 
 url_argument = click.argument("url", envvar="TREADID_SITE_URL")
 key_option = click.option(
@@ -243,11 +244,17 @@ def _sync(store: "Store", as_json: bool) -> None:
     from treadid.site.link import Link
     from treadid.site.membership import count_unsent
 
-    def progress() -> str:
-        return f"Syncing: {store.count_people()} people here, {sum(count_unsent(store))} to send"
+    shown_at = 0.0
 
-    with Console(stderr=True).status(progress()) as spinner, Link(store) as link:
-        renamed = link.sync_naming_changes(between_steps=lambda: spinner.update(progress()))
+    def show_progress() -> None:
+        nonlocal shown_at
+        if time.monotonic() - shown_at > PROGRESS_EVERY_S:
+            here, unsent = store.count_people(), sum(count_unsent(store))
+            spinner.update(f"Syncing: {here} people here, {unsent} to send")
+            shown_at = time.monotonic()
+
+    with Console(stderr=True).status("Syncing") as spinner, Link(store) as link:
+        renamed = link.sync_naming_changes(between_steps=show_progress)
     for before, now in renamed:
         note(f"At the site, {before} is called {now}.")
     door, people = link.membership.door, store.count_people()

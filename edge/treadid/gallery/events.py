@@ -179,9 +179,9 @@ class EventLog(EventQueries):
 
     def _days_enrolled(self, person_id: str | None, at: float) -> int | None:
         """Count from their last enrolment before the walk, or else from when they were added."""
-        if person_id is None or (owner := self._facts.owner(person_id)) is None:
+        if person_id is None:
             return None
-        passes = (stored.fact.value for stored in self._facts.passes_of(owner))
+        passes = (stored.fact.value for stored in self._facts.passes_of(person_id))
         times = [one["time"] for one in passes if one["origin"] == "enrolled" and one["time"] <= at]
         enrolled_at = max(times) if times else existing_person(self._db, person_id).enrolled_at
         return int(max(at - enrolled_at, 0) // DAY_S)

@@ -52,11 +52,29 @@ class FactTable:
         return self._select(owner, "1")
 
     def about(self, person_id: str) -> list[Stored]:
-        owner = self.owner(person_id)
-        return self.of(owner) if owner else []
+        return self._across_people("people.id = ?", person_id)
 
-    def passes_of(self, owner: Owner) -> list[Stored]:
-        return self._select(owner, "steps_blob IS NOT NULL")
+    def passes_of(self, person_id: str) -> list[Stored]:
+        """Return a person's passes without their steps, oldest first."""
+        passes = self._across_people("people.id = ? AND steps_blob IS NOT NULL", person_id)
+        return sorted(passes, key=lambda stored: _age(stored.fact))
+
+    def passes_with_steps(self, person_id: str) -> list[Fact]:
+        """As `passes_of`, with the steps, which one statement reads so that none can go missing."""
+        rows = self._db.rows(
+            """SELECT people.key, content, blob_keys.key, sealed FROM people
+               JOIN facts ON person = people.number
+               JOIN blobs ON blobs.number = steps_blob
+               JOIN blob_keys ON blob_keys.number = steps_blob WHERE people.id = ?""",
+            person_id,
+        )
+        return sorted((Fact.decode(unseal(*row[:2]) + unseal(*row[2:])) for row in rows), key=_age)
+
+    def people_with_news_for(self, other: "FactTable") -> set[str]:
+        """Return those who may have a fact that another gallery lacks, without unsealing any."""
+        stored = "SELECT people.id, slot, rank FROM facts JOIN people ON people.number = person"
+        theirs = set(map(hash, other._db.stream(stored)))
+        return {row[0] for row in self._db.stream(stored) if hash(row) not in theirs}
 
     def stands(self, stored: Stored) -> bool:
         """Say whether a fact that was read in an earlier transaction is still there."""
@@ -112,13 +130,18 @@ class FactTable:
         )
         return [_stored(owner.key, *row) for row in rows]
 
-    def _across_people(self, where: str) -> list[Stored]:
+    def _across_people(self, where: str, *values: object) -> list[Stored]:
         rows = self._db.rows(
             f"""SELECT key, facts.number, content, steps_blob FROM facts
-                LEFT JOIN people ON people.number = person WHERE {where}"""
+                LEFT JOIN people ON people.number = person WHERE {where}""",
+            *values,
         )
         return [_stored(key or NOBODY.key, *rest) for key, *rest in rows]
 
 
 def _stored(key: bytes, number: int, content: bytes, steps_blob: int | None) -> Stored:
     return Stored(number, Fact.decode(unseal(key, content)), steps_blob)
+
+
+def _age(added: Fact) -> tuple[float, str]:
+    return added.value["time"], added.topic

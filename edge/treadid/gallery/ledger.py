@@ -121,6 +121,12 @@ def write(db: Database, *folders: Path) -> None:
             _replace(folder / DECISIONS, map(str, kept))
 
 
+def retire_withdrawn(db: Database) -> None:
+    """Replace the home folder's file of release 0.2. Beside backups it may serve other doors."""
+    write(db, db.path.parent)
+    (db.path.parent / WITHDRAWN).unlink(missing_ok=True)
+
+
 def _rank(line: Line) -> Rank:
     return line.fact.rank
 

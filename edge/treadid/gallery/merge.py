@@ -147,7 +147,7 @@ class Facts(FactTable):
                 )
             case "consent" if not value:
                 self._update(owner, consent=False)
-                self._erase_walks(owner, fact)
+                self._erase_walks(owner, fact, had_agreed=bool(earlier and earlier.value))
             case "pass:":
                 self._count_pass(owner, fact.value, earlier and earlier.value)
             case "card:":
@@ -180,8 +180,8 @@ class Facts(FactTable):
                 )
                 drop_template(self._db, owner.number)
 
-    def _erase_walks(self, owner: Owner, withdrawal: Fact) -> None:
-        if passes := self.passes_of(owner):
+    def _erase_walks(self, owner: Owner, withdrawal: Fact, had_agreed: bool) -> None:
+        if (passes := self.passes_of(withdrawal.subject)) or had_agreed:
             self.merge(_removal(stored.fact, withdrawal) for stored in passes)
             erasure.erase_gait(self._db, owner.number)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from treadid.errors import GalleryError
 from treadid.files import sync_folder
-from treadid.gallery import schema
+from treadid.gallery import ledger, schema
 from treadid.gallery.database import Database, connect
 from treadid.gallery.erasure import wipe
 from treadid.gallery.failures import Busy, Unreadable, explained
@@ -95,6 +95,8 @@ def _open(path: Path, key_file: Path) -> Database:
         db.value("PRAGMA user_version")
     if schema.is_outdated(db, path):
         schema.migrate(db, f"the gallery in {path.parent}")
+        with suppress(GalleryError, OSError):
+            ledger.retire_withdrawn(db)
     return db
 
 

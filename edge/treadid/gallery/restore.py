@@ -8,8 +8,10 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,7 +62,6 @@ def restore_backup(
         set_aside = set_aside_if_unreadable(home) if start_afresh else None
         store = Store(open_gallery(home.absolute(), replace_lost=True))
         with store, locked(path):  # two at once would both add what is missing
-            store.db.verify()
             restore = _Restore(store, Store(backup_db), forgotten, lines, progress)
             restored = restore.run()
             if restored.whole_device and os.access(path.parent, os.W_OK):
@@ -88,6 +89,11 @@ class _Restore:
 
     def run(self) -> Restored:
         store, backup = self._store, self._backup
+        # Each of these reads every page, mostly without the interpreter, so they run side by side.
+        with ThreadPoolExecutor(1) as pool:
+            verified = pool.submit(store.db.verify)
+            missing_events = _missing(store.db, backup.db, "events")
+            verified.result()
         here = {person.id for person in store.people()}
         people = [person.id for person in backup.people()]
         if whole_device := not here:  # it admits nobody yet, so it can wait, and get all or nothing
@@ -102,7 +108,7 @@ class _Restore:
             with ExitStack() as undo:
                 self._copy_files(undo, whole_device=False)
         store.facts.settle_names(keepers=here)
-        events = self._copy_events()
+        events = self._copy_events(missing_events)
         self._copy_audit()
         erasure.wipe(store.db)
         remembered = {person.id for person in store.people()}.intersection(people)
@@ -133,22 +139,21 @@ class _Restore:
             common = [fact for fact in common if fact.subject not in strangers]
         common += map(forgetting, self._forgotten)
         db.in_slices(common, lambda fact: store.facts.merge([fact]))
-        db.in_slices(self._counting(people), self._merge_person)
+        with_news = self._backup.facts.people_with_news_for(store.facts)
+        db.in_slices(
+            self._counting([who for who in people if who in with_news]), self._merge_person
+        )
         db.in_slices(list(self._lines), self._merge_ledger)
 
     def _merge_person(self, person_id: str) -> None:
         ours, theirs = self._store.facts, self._backup.facts
-        with self._backup.snapshot():
-            held = {one.fact.topic: one.fact.rank for one in ours.about(person_id)}
-            if not held and is_forgotten(self._store.db, person_id):
-                return
-            lacking = [
-                one
-                for one in theirs.about(person_id)
-                if one.fact.topic not in held or one.fact.rank > held[one.fact.topic]
-            ]
-            if lacking:
-                ours.merge(map(theirs.with_steps, lacking))
+        held = {one.fact.topic: one.fact.rank for one in ours.about(person_id)}
+        lacking = (
+            one
+            for one in theirs.about(person_id)
+            if one.fact.topic not in held or one.fact.rank > held[one.fact.topic]
+        )
+        ours.merge(map(theirs.with_steps, lacking))
         self._merge_ledger(person_id)
 
     def _merge_ledger(self, subject: str) -> None:
@@ -207,10 +212,9 @@ class _Restore:
             except OSError as error:
                 self._files_left_out.append(f"{path} ({error.strerror})")
 
-    def _copy_events(self) -> int:
+    def _copy_events(self, missing: list[int]) -> int:
         """Return how many were added."""
         db, backup, added = self._store.db, self._backup.db, 0
-        missing = _missing(db, backup, "events")
         columns = (*PLAIN_COLUMNS, *erasure.PEOPLE_COLUMNS, "steps_blob")
         insert = (
             f"INSERT INTO events ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
@@ -258,12 +262,20 @@ class _Restore:
 def _missing(db: Database, backup: Database, table: str) -> list[int]:
     """Return the numbers of the rows that only the backup has. Hashes stand in for the ids."""
 
-    def read(source: Database) -> Any:
-        rows = source.stream(f"SELECT number, id FROM {table}")
-        return np.fromiter(((number, hash(row_id)) for number, row_id in rows), (np.int64, 2)).T
+    def read(source: Database) -> Iterator[tuple[Any, Any]]:
+        page = f"""SELECT max(number), group_concat(number), group_concat(id)
+            FROM (SELECT number, id FROM {table} WHERE number > ? ORDER BY number LIMIT 50000)"""
+        last, numbers, ids = source.rows(page, 0)[0]
+        while last is not None:
+            yield numbers, np.fromiter(map(hash, ids.split(",")), np.int64)
+            last, numbers, ids = source.rows(page, last)[0]
 
-    (numbers, theirs), (_, ours) = read(backup), read(db)
-    return numbers[~np.isin(theirs, ours)].tolist()
+    ours = np.sort(np.concatenate([[0], *(hashes for _, hashes in read(db))]))
+    missing: list[int] = []
+    for numbers, hashes in read(backup):
+        is_new = ours[np.searchsorted(ours, hashes) % len(ours)] != hashes
+        missing += map(int, compress(numbers.split(","), is_new.tolist()))
+    return missing
 
 
 @contextmanager

@@ -19,7 +19,6 @@ from treadid.gallery.cards import Cards
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import WRITER_WAIT_S, Database
 from treadid.gallery.events import EventLog
-from treadid.gallery.fact_table import Stored
 from treadid.gallery.facts import Rank, loosens
 from treadid.gallery.member_ids import clean_member_id
 from treadid.gallery.merge import RESTRICTIONS, Facts
@@ -284,12 +283,10 @@ class Store:
 
     def passes(self, person_id: str) -> list[StoredPass]:
         """Return a person's passes, oldest first."""
-        with self.db.reading():
-            facts = map(self.facts.with_steps, self._stored_passes(person_id))
-            return [
-                StoredPass(fact.item, walk=decode_pass(fact.steps or b""), **fact.value)
-                for fact in facts
-            ]
+        return [
+            StoredPass(fact.item, walk=decode_pass(fact.steps or b""), **fact.value)
+            for fact in self.facts.passes_with_steps(person_id)
+        ]
 
     def remove_pass(self, person_id: str, pass_id: str) -> bool:
         """Return whether it existed."""
@@ -302,7 +299,7 @@ class Store:
     def batches(self, person_id: str) -> list[Batch]:
         """Return a person's batches of passes, oldest first."""
         batches = defaultdict(list)
-        for stored in self._stored_passes(person_id):
+        for stored in self.facts.passes_of(person_id):
             batches[stored.fact.value["batch"]].append(stored.fact.value)
         return [
             Batch(batch_id, passes[0]["time"], passes[0]["origin"], len(passes))
@@ -312,7 +309,7 @@ class Store:
     def remove_batch(self, person_id: str, batch_id: str) -> int:
         """Take a batch out again, and return how many passes it had."""
         with self.db.writing():
-            facts = (stored.fact for stored in self._stored_passes(person_id))
+            facts = (stored.fact for stored in self.facts.passes_of(person_id))
             topics = [fact.topic for fact in facts if fact.value["batch"] == batch_id]
             if not topics:
                 raise GalleryError("that batch of passes is no longer in the gallery")
@@ -357,12 +354,6 @@ class Store:
 
     def _existing(self, person_id: str) -> Person:
         return records.existing_person(self.db, person_id)
-
-    def _stored_passes(self, person_id: str) -> list[Stored]:
-        with self.db.reading():
-            owner = self.facts.owner(person_id)
-            passes = self.facts.passes_of(owner) if owner else []
-        return sorted(passes, key=lambda stored: (stored.fact.value["time"], stored.fact.topic))
 
     def _with_note(self, person_id: str, note: str) -> str:
         """Return a person's consent note with another after it, unless it has that already."""

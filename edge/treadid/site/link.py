@@ -134,7 +134,7 @@ class Link:
         self._remember_revoked_doors()
         if own.seen < site.revision:
             self._note({"rounds": self._check_in(caught_up=False)})
-            pull_decisions(store, connection, key, own.seen)
+            pull_decisions(store, connection, key, own.seen, between_steps)
         if site.has_old_tables and not self._has_converted:
             old_tables.convert(store, connection, key, between_steps)
             self._has_converted = True
@@ -145,8 +145,8 @@ class Link:
         if site.has_old_tables and not pushed.numbers:
             connection.execute("SELECT treadid.drop_old_tables()")
         seen = site.revision
-        if pushed.revisions.start == seen + 1:  # nobody else wrote, so there is nothing to read
-            seen = pushed.revisions[-1]
+        if pushed.revisions and pushed.revisions[-1] == seen + len(pushed.revisions):
+            seen = pushed.revisions[-1]  # nobody else wrote, so there is nothing to read back
             passes_seen = seen if caught_up else passes_seen
         progress: dict[str, Any] = {
             "seen": seen,

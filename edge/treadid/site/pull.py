@@ -1,6 +1,7 @@
 """Merging the site's new facts into a door's gallery."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from treadid.gallery.store import Store
@@ -10,7 +11,13 @@ from treadid.site.server import Connection
 PASSES_A_PAGE = 100  # about 7 MB
 
 
-def pull_decisions(store: Store, connection: Connection, key: SiteKey, seen: int) -> None:
+def pull_decisions(
+    store: Store,
+    connection: Connection,
+    key: SiteKey,
+    seen: int,
+    between_people: Callable[[], object],
+) -> None:
     """Merge all but the passes after a revision, each person's together.
 
     They are read in one statement, so that nobody arrives with a card and without their bar.
@@ -27,6 +34,7 @@ def pull_decisions(store: Store, connection: Connection, key: SiteKey, seen: int
     def merge(rows: list[Any]) -> None:
         facts = [key.unseal_fact(row.sealed, row.subject, row.slot) for row in rows]
         store.facts.merge(facts, unsent=False)
+        between_people()
 
     # Removals go first and apart, so that they arrive even if another fact has been damaged.
     for removals in (True, False):
