@@ -1,6 +1,3 @@
-import time
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
@@ -93,12 +90,10 @@ def test_a_pass_enrolled_twice_or_a_lone_step_is_no_second_pass(home, walkers):
     assert "needs 12 people with two separate passes each, and the gallery has 11" in result.stderr
 
 
-def test_passes_of_other_days_become_sessions(home, walkers, monkeypatch):
+def test_passes_of_other_days_become_sessions(home, walkers, set_clock):
     enrol(home, first(walkers, 12, slice(2)))
-    with monkeypatch.context() as patch:
-        later = SimpleNamespace(time=lambda: time.time() + 3 * 86400)
-        patch.setattr("treadid.gallery.store.time", later)
-        enrol(home, first(walkers, 12, slice(2, 3)))
+    set_clock(3)
+    enrol(home, first(walkers, 12, slice(2, 3)))
     with Store.open(home) as store:
         assert len(set(site_passes(store, 101).session)) == 2
     assert invoke_json("adapt")[0]["same_day"] is False

@@ -1,9 +1,9 @@
 """A door that release 0.1 installed in a staging root, and that is running, is upgraded."""
 
 import json
-import math
 import os
 import shutil
+import subprocess
 import sys
 from contextlib import ExitStack
 
@@ -12,14 +12,23 @@ import pytest
 from tests.hw.systemctl import Systemctl
 from tests.hw.test_pi_install import install, make_wheel
 from tests.released.test_stored import STORED, assert_whole
-from tests.support import ROOT, require_tool
-from treadid.recordings import read_recording
-from treadid.simulator import Bridge
+from tests.support import ROOT, Child, require_tool
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="systemd gives folders to a new user")
 
 DIES_IN_SERVICE = "sys.argv[1] == 'run' and sys.exit('broken')"
 DEAF = "sys.argv[1] == 'run' and sys.argv.__setitem__(3, '/dev/absent')"
+# The bridge keeps the firmware of the release, whose frames both versions understand.
+OLD_BRIDGE = """
+import math, pathlib, sys
+from treadid.recordings import read_recording
+from treadid.simulator import Bridge
+
+with Bridge(pathlib.Path(sys.argv[1]), math.inf) as bridge:
+    print("ready", flush=True)
+    for _ in sys.stdin:
+        bridge.play(read_recording(sys.argv[2]))
+"""
 
 
 def wheel_of(checkout, folder, flaw=""):
@@ -41,7 +50,10 @@ def test_a_broken_upgrade_goes_back_to_a_working_door_and_a_good_one_keeps_all(r
     (home / "settings.toml").write_text(settings.replace("\nrelay_pin = 17", ""))
 
     with ExitStack() as stack:
-        bridge = stack.enter_context(Bridge(link, math.inf))
+        command = [sys.executable, "-c", OLD_BRIDGE, link, STORED / "walk.tread"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        bridge = stack.enter_context(Child(command, cwd=release.folder / "edge", **pipes))
+        assert bridge.stdout.readline()
         systemd = Systemctl(root, link)
         stack.callback(systemd.stop)
         systemd.start()
@@ -51,7 +63,7 @@ def test_a_broken_upgrade_goes_back_to_a_working_door_and_a_good_one_keeps_all(r
             return install(root, wheel_of(ROOT, tmp_path, flaw), **options)
 
         def named():
-            bridge.play(read_recording(STORED / "walk.tread"))
+            bridge.stdin.write(b"walk\n")
             return json.loads(systemd.next_line())["person"]
 
         assert named() == "Zoë"

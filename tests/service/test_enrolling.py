@@ -87,12 +87,12 @@ def test_a_stale_page_cannot_act_on_a_later_enrolment(enrolling):
             act(stale_id)
 
 
-def test_a_new_consent_note_is_kept(enrolling, recogniser):
+def test_a_new_consent_note_is_kept_beside_the_first(enrolling, recogniser):
     enrolling.start("Ada", "form 7")
     walk(enrolling, pass_of(0, 9))
     enrolling.save(force=False)
     recogniser.enroll("Ada", [pass_of(0, 8)])  # with no note
-    assert recogniser.store.named("Ada").consent == "form 7"
+    assert recogniser.store.named("Ada").consent == "form 1; form 7"
 
 
 def test_a_card_is_learnt_by_presenting_it(enrolling, recogniser):

@@ -16,6 +16,7 @@ from tests.site.support import Site, sync
 from tests.support import wait_until
 from treadid.door.checks import check_equipment
 from treadid.door.readers import open_reader
+from treadid.gallery.facts import slot_of
 from treadid.settings import Settings
 
 # Facility 212, number 7041, with its parity bits: the example of a reader's manual.
@@ -229,7 +230,9 @@ def test_no_card_s_number_is_in_the_home_folder_logs_metrics_mqtt_or_the_site_s_
     assert {answer.status for answer in answers[4:]} == {200}
     wait_until(lambda: len(watcher.texts("treadid/door/event")) == 9)
     sync(rig.store)
-    assert site.column("SELECT count(*) FROM treadid.records WHERE kind = 'card'") == [2]
+    cards = [(one.id, card) for one in rig.store.people() for card in rig.store.cards.of(one.id)]
+    slots = set(site.column("SELECT slot FROM treadid.facts"))
+    assert [slot_of(holder, card.topic) in slots for holder, card in cards] == [True] * 2
     assert site.column("SELECT count(*) FROM treadid.events") == [9]
 
     published = [it.payload for it in watcher.messages if not it.topic.endswith("/claim")]
