@@ -132,9 +132,10 @@ def test_an_id_tells_namesakes_apart_and_follows_a_change_of_name(store, run):
     assert holders(store, 101, 102) == ["John Smith", "John Jones"]
 
 
-def test_a_newcomer_with_a_leavers_id_does_not_inherit_their_walk(store, run):
+@pytest.mark.parametrize("newcomer", ["Bob Roy", "Bob Lee"])
+def test_a_newcomer_with_a_leavers_id_does_not_inherit_their_walk(store, run, newcomer):
     store.set_member_id(enrol(store, "Ann Lee").id, "7")
-    assert "is held" in run("id,name,card\n7,Bob Roy,102\n").stdout
+    assert "is held" in run(f"id,name,card\n7,{newcomer},102\n").stdout
     assert (names(store), holders(store, 102)) == (["Ann Lee"], [None])
 
 
@@ -233,3 +234,44 @@ def test_a_member_who_was_barred_since_the_last_backup_is_not_imported_afresh(
     invoke_json("restore", tmp_path / "door.backup")
     run(LIST)
     assert [line["person"] for line in invoke_json("people", "list")] == ["Bob", "Cy", "Di", "Zed"]
+
+
+def test_a_merge_keeps_the_second_factor_and_leaves_the_end_date_to_the_list(store, run):
+    run("id,name,end date\n1,Ann Lee,2090-01-01\n2,Bob Roy,2090-01-01\n")
+    for name in ("Ann", "Bob"):
+        enrol(store, name)
+    invoke_json("people", "merge", "Ann", "Ann Lee", "--yes")
+    invoke_json("people", "merge", "Bob Roy", "Bob", "--yes")
+    assert run("id,name,status\n1,Ann Lee,lapsed\n2,Bob Roy,lapsed\n").exit_code == 0
+    found = [(one.name, one.card_only, one.last_day) for one in store.people()]
+    assert found == [("Ann Lee", False, YESTERDAY), ("Bob", False, YESTERDAY)]
+
+
+def test_a_list_knows_a_member_by_the_name_and_id_that_an_operator_changed(store, run):
+    listed = "id,name,card\n,Ann Lee,111\n,Robert Smith,901\n77,Dee Roy,777\n"
+    run(listed)
+    invoke_json("people", "add", "Bob Smith")
+    invoke_json("people", "add", "Dee Smith", "--id", 88)
+    invoke_json("people", "rename", "Ann Lee", "Anna Lee")
+    invoke_json("people", "merge", "Robert Smith", "Bob Smith", "--yes")
+    invoke_json("people", "merge", "Dee Smith", "Dee Roy", "--yes")
+    assert "3 unchanged" in run(listed).stdout
+    run("id,name,card\n,Ann Lee,112\n88,Dee Smith,888\n")
+    assert names(store) == ["Anna Lee", "Bob Smith", "Dee Roy"]
+    assert (holders(store, 112, 888), store.named("Dee Roy").member_id) == ([None, "Dee Roy"], "77")
+
+
+def test_a_card_that_a_list_replaced_can_be_stopped_for_good(store, run):
+    for number in (111, 112):
+        run(f"id,name,card\n1,Ann,{number}\n")
+    assert invoke("people", "remove-card", input="111\n").exit_code == 0
+    run("id,name,card\n1,Ann,111\n")
+    assert holders(store, 111, 112) == [None, "Ann"]
+
+
+def test_a_clock_that_has_leapt_gives_no_leaver_another_year(store, run, set_clock):
+    run(LIST)
+    set_clock(365)
+    run("name,card,status\nAnn,101,lapsed\n", "--end-missing")
+    set_clock(0)
+    assert store.count_people(standing="ended") == 4

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, enrol, noise_pass
+from tests.gallery.support import PASSPHRASE, enrol, match, noise_pass
 from tests.support import invoke, invoke_json
 from treadid.console.credentials import Credentials, Password
 from treadid.gallery.store import Store
@@ -69,8 +69,35 @@ def test_a_lifted_bar_stays_lifted_unless_the_line_that_says_so_is_forged(store,
     forged = line.replace(store.named("Ann").id, store.named("Bob").id)
     forged = forged.replace("false,[", "false,[1")  # a rank that nothing reaches
     ledger.write_text(f"{ledger.read_text()}{forged}\n")
+    assert "Ignored 1 line" in invoke("restore", backup, "--home", backup.parent / "spare").stderr
     with restored_blank(backup) as blank:
         assert [person.allowed_in for person in blank.people()] == [True, False]
+
+
+@pytest.mark.parametrize("then_forgotten", [False, True])
+def test_entries_that_were_merged_since_come_back_as_one(store, backup, then_forgotten):
+    ann = enrol(store, "Ann", 1, 2)
+    store.cards.add(ann.id, "5")
+    store.events.append(match(ann))
+    invoke_json("people", "add", "Ann Lee")
+    invoke_json("backup", backup)
+    invoke_json("people", "merge", "Ann", "Ann Lee", "--yes")
+    if then_forgotten:
+        invoke_json("people", "forget", "Ann Lee", "--yes")
+    with restored_blank(backup) as blank:
+        assert blank.people() == store.people()
+        assert blank.cards.holder("5") == store.cards.holder("5")
+        assert [event.person for event in blank.events.page()] == ["Ann Lee"] * (not then_forgotten)
+
+
+def test_a_damaged_ledger_at_home_is_written_afresh_and_holds_nothing_up(store, backup, home):
+    ann = store.set_suspended(enrol(store, "Ann").id, True)
+    invoke_json("backup", backup)
+    (home / "decisions.txt").write_text("junk")
+    store.set_allowed_in(ann.id, False)
+    assert (home / "decisions.txt").read_text().count(ann.id) == 2
+    with restored_blank(backup) as blank:
+        assert not blank.named("Ann").allowed_in
 
 
 def test_a_second_gallery_on_the_stick_leaves_the_first_ones_decisions(store, backup, tmp_path):

@@ -223,3 +223,15 @@ def test_a_list_does_not_bring_back_what_was_decided_before_the_upgrade(home, tm
     assert invoke("people", "import", members).exit_code == 1
     with Store.open(home) as store:
         assert (store.named("Shortened").last_day.year, store.cards.holder("3002")) == (2021, None)
+
+
+def test_a_new_number_for_a_card_from_before_the_upgrade_replaces_it_once_accepted(home, tmp_path):
+    shutil.copytree(STORED_0_2 / "home", home)
+    members = tmp_path / "members.csv"
+    members.write_text("id,name,card\n1,Listed Yes,2001\n")
+    invoke_json("people", "import", members)
+    members.write_text("id,name,card\n1,Listed Yes,2999\n")
+    assert invoke("people", "import", members).exit_code == 1
+    invoke_json("people", "import", members, "--accept", 2)
+    with Store.open(home) as store:
+        assert (store.cards.holder("2001"), store.cards.holder("2999").name) == (None, "Listed Yes")

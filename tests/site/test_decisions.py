@@ -1,6 +1,7 @@
 """Each decision stands across doors, whatever a stale door, a restore or a clock does."""
 
 import json
+import random
 import time
 from contextlib import closing
 from datetime import date, timedelta
@@ -118,6 +119,48 @@ def test_a_bar_on_a_duplicate_outlives_its_merging_at_another_door(site, doors):
     assert view(north) == view(south)
     assert [(one.name, one.passes, one.allowed_in) for one in north.people()] == [("Ann", 1, False)]
     assert [event["person"] for event in at(north, "site", "events")] == ["Ann"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_merges_in_any_direction_at_any_door_lose_no_pass_event_or_bar(site, seed):
+    chance, doors = random.Random(seed), [site.door(name) for name in ("north", "south", "east")]
+    passes, barred_passes, events = set(), set(), 0
+    for number in range(40):
+        door = chance.choice(doors)
+        people, roll = door.people(), chance.random()
+        if len(people) < 2:
+            passes.add(door.passes(enrol(door, f"Entry {number}", number).id)[0].id)
+        elif roll < 0.35:
+            door.merge_people(*(person.id for person in chance.sample(people, 2)))
+        elif roll < 0.45:
+            person = door.set_allowed_in(chance.choice(people).id, False)
+            barred_passes |= {stored.id for stored in door.passes(person.id)}
+        elif roll < 0.6:
+            events += bool(door.events.append(match(chance.choice(people))))
+        else:
+            sync(door, chance.choice(doors))
+    sync(*doors * 4)
+    assert view(doors[0]) == view(doors[1]) == view(doors[2])
+    allowed_in = {
+        stored.id: person.allowed_in
+        for person in doors[0].people()
+        for stored in doors[0].passes(person.id)
+    }
+    assert allowed_in.keys() == passes
+    assert not any(allowed_in[pass_id] for pass_id in barred_passes)
+    assert len(site.column("SELECT id FROM treadid.events")) == events
+
+
+def test_two_entries_merged_each_into_the_other_become_one(doors):
+    north, south = doors
+    for name in ("Bob", "Robert"):
+        enrol(north, name, len(name))
+    sync(north, south)
+    at(north, "people", "merge", "Bob", "Robert", "--yes")
+    at(south, "people", "merge", "Robert", "Bob", "--yes")
+    sync(*doors * 3)
+    assert view(north) == view(south)
+    assert [person.passes for person in north.people()] == [0, 2]
 
 
 def test_a_restored_server_revives_no_card_and_no_door(site, postgres, doors):

@@ -127,3 +127,32 @@ def test_an_upgraded_site_refuses_an_old_door_until_that_is_upgraded(
             ("Suspended", True, 5),
             ("Zoë", False, 5),
         ]
+
+
+def test_an_old_doors_unsent_change_of_entry_moves_no_end_date(postgres, build_release, tmp_path):
+    owner, old, run = postgres.new_database(), tmp_path / "old", build_release("0.2").run
+    key = ("--key-file", tmp_path / "site.key")
+    run("site", "create", owner, *key)
+    run("people", "add", "Ann", "--home", old)
+    run("people", "end", "Ann", "2090-01-01", "--home", old)
+    run("site", "join", run("site", "add-door", "old", owner)[0]["url"], *key, "--home", old)
+    run("people", "card-only", "Ann", "--undo", "--home", old)
+    invoke_json("site", "upgrade", owner)
+    with join(owner, tmp_path, "new", tmp_path / "new") as new:
+        new.set_last_day(new.named("Ann").id, date(2020, 1, 1))
+        with Store.open(old) as upgraded:
+            sync(new, upgraded, new)
+            for door in (new, upgraded):
+                assert (door.named("Ann").last_day.year, door.named("Ann").entry) == (2020, "walk")
+
+
+def test_two_lone_doors_that_differ_on_a_person_agree_on_the_stricter_word(
+    site, build_release, tmp_path
+):
+    for name, barred in (("north", "Zoë"), ("south", "Card Only")):
+        shutil.copytree(STORED_0_2 / "home", tmp_path / name)
+        build_release("0.2").run("people", "bar", barred, "--home", tmp_path / name)
+    north, south = site.door("north"), site.door("south")
+    sync(north, south)
+    assert view(north) == view(south)
+    assert [one.name for one in north.people(standing="barred")] == ["Barred", "Card Only", "Zoë"]

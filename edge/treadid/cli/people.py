@@ -122,7 +122,7 @@ def merge(duplicate: str, name: str, yes: bool, home: Path, as_json: bool) -> No
     """Make two entries of one person into one.
 
     NAME gets the cards, passes and events of DUPLICATE, which then goes. Of two bars, suspensions,
-    end dates or consents, the stricter stands.
+    end dates, consents or ways of getting in, the stricter stands.
     """
     with Store.open(home) as store:
         goes, stays = store.named(duplicate), store.named(name)

@@ -107,7 +107,7 @@ def _sentences(done: "Imported", dry_run: bool, end_missing: bool) -> Iterator[s
         for person, _, kept_because in done.missing:
             fate = f"is not ended, as {kept_because}" if kept_because else "is ended"
             yield f"{person} is not on the list, and {fate}."
-    elif done.missing:
+    elif done.missing and not done.refused:  # a refused row may be theirs
         names = [one.person for one in done.missing[:MISSING_SHOWN]]
         more = f" and {len(done.missing) - len(names):,} more" * (len(done.missing) > len(names))
         yield f"Not on the list: {', '.join(names)}{more}. If it is full, --end-missing ends them."

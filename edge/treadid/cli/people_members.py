@@ -98,6 +98,8 @@ def card_only(name: str, learn: bool, undo: bool, home: Path, as_json: bool) -> 
     with Store.open(home) as store:
         person = store.set_entry(store.named(name).id, entry)
     report(person, "A walk is needed for" if undo else "A card is enough for", as_json)
+    if entry == "walk" and not person.enrolled_passes:
+        note("They have no walk enrolled, so they cannot get in until you enrol them.")
     if entry == "card_only" and person.passes:
         note(
             "Their walks are kept. If they no longer agree: treadid people consent NAME --withdraw"

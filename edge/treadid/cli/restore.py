@@ -80,6 +80,11 @@ def _restore(file: Path, start_afresh: bool, passphrase: str, home: Path, as_jso
         )
     for left_out in done.files_left_out:
         note(f"Not restored: {left_out}. Clear the way, and restore again.")
+    if done.ignored_lines:
+        note(
+            f"Ignored {counted(done.ignored_lines, 'line', 'lines')} of decisions.txt, for lack of "
+            "this gallery's signature. Check who is barred, suspended or ended."
+        )
     if done.unconfirmed:
         note(
             f"The backup is {_age(done.written_at)} old. Anyone forgotten, barred or suspended "

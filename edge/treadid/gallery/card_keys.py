@@ -28,7 +28,7 @@ def keyed_ids(db: Database, text: str) -> list[str]:
     return [str(uuid.UUID(hashed, version=4)) for hashed in digests(db, text)]
 
 
-def list_marks(db: Database, name: str, member_id: str | None) -> list[str]:
-    """Return the UUIDs that are forgotten with a person, so that no list adds them again."""
-    marks = keyed_ids(db, f"forgotten name:{name_key(name)}")
-    return marks + keyed_ids(db, f"forgotten member:{member_id}") if member_id else marks
+def list_marks(db: Database, purpose: str, name: str | None, member_id: str | None) -> list[str]:
+    """Return UUIDs that stand for a name and an ID, by which a list's row is known again."""
+    by_name = keyed_ids(db, f"{purpose} name:{name_key(name)}") if name else []
+    return by_name + (keyed_ids(db, f"{purpose} member:{member_id}") if member_id else [])

@@ -128,23 +128,25 @@ class Cards:
 
     def remove(self, person_id: str, card_id: str) -> None:
         with self._db.writing():
-            card = self._existing(person_id, card_id)
-            self._facts.decide(person_id, **{card.topic: None})
-            self._audit.record("card_removed", card.label or "", person_id)
+            self._take_away(person_id, self._existing(person_id, card_id).digest)
 
     def remove_number(self, number: str, person_id: str | None = None) -> list[Person]:
-        """Take a card from whoever has it, or from one person. Return those who lost it."""
+        """Take a card from whoever has it, or from one person. Return those who lost it.
+
+        A card that a list has replaced is taken too, so that no list gives it back.
+        """
         with self._db.writing():
-            holders = {held.person_id for held in self.history(number) if not held.removed}
-            losers = sorted(holders if person_id is None else holders & {person_id})
-            if not losers:
+            history = self.history(number)
+            held = [
+                one for one in history if not one.removed and person_id in (None, one.person_id)
+            ]
+            if not (losers := held or ([] if person_id else history[:1])):
                 who = existing_person(self._db, person_id).name if person_id else "nobody"
                 raise GalleryError(f"{who} has {'no such' if person_id else 'that'} card")
-            cards = [(loser, card) for loser in losers for card in self.with_number(loser, number)]
-            for loser, card in cards:
-                if card in self.of(loser):  # one removal may have taken another with it
-                    self.remove(loser, card.id)
-            return [existing_person(self._db, loser) for loser in losers]
+            for loser in losers:
+                self._take_away(loser.person_id, loser.digest)
+            loser_ids = sorted({loser.person_id for loser in losers})
+            return [existing_person(self._db, loser_id) for loser_id in loser_ids]
 
     def panel_number(self, person_id: str) -> int:
         """Return the 56 bits that stand for a person at a panel. Their UUID alone is no secret."""
@@ -164,6 +166,11 @@ class Cards:
                 if not self.has_key():
                     key = {"secret": os.urandom(32).hex(), "made_at": self._clock.now()}
                     self._facts.decide(str(uuid.uuid4()), card_key=key)
+
+    def _take_away(self, person_id: str, digest: str) -> None:
+        label = self._facts.current(person_id, f"card_label:{digest}")
+        self._facts.decide(person_id, **{f"card:{digest}": None})
+        self._audit.record("card_removed", (label and label.value) or "", person_id)
 
     def _existing(self, person_id: str, card_id: str) -> Card:
         for card in self.of(person_id):

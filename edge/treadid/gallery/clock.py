@@ -35,6 +35,11 @@ class Reading(NamedTuple):
         return self.now - self.system
 
     @property
+    def lasting(self) -> float:
+        """The latest time that cannot turn out to have been a slip, and so may be written down."""
+        return self.confirmed if self.now - self.confirmed > SLIP_S else self.now
+
+    @property
     def problem(self) -> str | None:
         if self.behind_s > 0:
             return (

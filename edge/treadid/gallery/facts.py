@@ -31,7 +31,9 @@ PERSON_TOPICS = (
     "pass:",  # its origin, time and batch; None once removed
 )
 OTHER_TOPICS = (
-    "forgotten",  # of any UUID: True, or whom a person was merged into
+    "forgotten",  # of any UUID
+    "merged",  # of a person's second entry: see duplicates.py
+    "alias",  # of the keyed hash of a former name or ID: whose it was
     "account",  # an operator's name and when they were added
     "role",
     "password",
@@ -132,13 +134,13 @@ def slot_of(subject: str, topic: str) -> bytes:
 
 def loosens(topic: str, value: Any, earlier: Fact | None) -> bool:
     """Say whether a value gives more rights than the earlier fact did, or as many as there are."""
-    if (strictness := _strictness(topic, value)) is None:
+    if (strictness := strictness_of(topic, value)) is None:
         return False
-    earlier_strictness = _strictness(topic, earlier.value) if earlier else 0
+    earlier_strictness = strictness_of(topic, earlier.value) if earlier else 0
     return strictness == 0 or strictness < (earlier_strictness or 0)
 
 
-def _strictness(topic: str, value: Any) -> int | None:
+def strictness_of(topic: str, value: Any) -> int | None:
     """Return 0 for a topic's loosest value, and None if the topic gives no rights."""
     match kind_of(topic):
         case "barred" | "suspended":

@@ -177,7 +177,7 @@ class _EarlierRows:
 def _plan_endings(
     store: Store, plans: list[RowPlan], end_missing: bool, report: Imported
 ) -> list[RowPlan]:
-    now, on_list = store.clock.now(), {plan.person_id for plan in plans}
+    now, on_list = store.clock.read().lasting, {plan.person_id for plan in plans}
     yesterday, endings = date.fromtimestamp(now) - timedelta(days=1), []
     for person in store.people():
         if person.id in on_list or person.has_ended(now):
@@ -215,7 +215,7 @@ def _carry_out(
             store.facts.decide(GALLERY, takes_lists=True)
     with _as_list():
         store.db.in_slices(((done, plan) for done, plan in enumerate(plans) if plan.facts), merge)
-    store.facts.settle_names()
+    store.settle()
     counts = {"added": report.added, "updated": report.updated, "held": len(report.held)}
     counts |= {"refused": len(report.refused), "ended": report.ended}
     store.audit.record("imported", ", ".join(f"{what} {count}" for what, count in counts.items()))

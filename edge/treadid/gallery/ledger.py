@@ -17,7 +17,7 @@ from treadid.errors import GalleryError
 from treadid.gallery.card_keys import digest
 from treadid.gallery.database import Database
 from treadid.gallery.fact_table import FactTable
-from treadid.gallery.facts import Fact, Rank, loosens
+from treadid.gallery.facts import Fact, loosens
 from treadid.gallery.files import locked, write_private
 from treadid.gallery.old_formats import withdrawn_facts
 
@@ -29,7 +29,10 @@ HEADERS = {
     DECISIONS: "# treadid: decisions, format 1",
     WITHDRAWN: "# treadid: withdrawn access, format 1",
 }
-KINDS = ("barred", "suspended", "last_day", "entry", "consent", "card:", "pass:", "role", "revoked")
+KINDS = (
+    *("barred", "suspended", "last_day", "entry", "consent", "card:", "pass:"),
+    *("role", "revoked", "merged"),
+)
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 Parsed = TypeVar("Parsed")
@@ -111,24 +114,44 @@ def write(db: Database, *folders: Path) -> None:
         forgotten = {subject for (subject,) in db.rows("SELECT id FROM forgotten")}
         secret = db.value("SELECT secret FROM card_keys ORDER BY made_at, id LIMIT 1")
         ours = [Line.signed(fact, secret) for fact in FactTable(db).for_ledger()]
+    failures = []
     for folder in folders:
-        with locked(folder):
-            gone = forgotten | read_forgotten(folder)
-            _replace(folder / FORGOTTEN, gone)
-            lines = sorted([*_read(folder / DECISIONS, Line.parse), *ours], key=_rank)
-            standing = {(line.fact.subject, line.fact.topic): line for line in lines}
-            kept = (line for line in standing.values() if line.fact.subject not in gone)
-            _replace(folder / DECISIONS, map(str, kept))
+        try:
+            _write_folder(folder, forgotten, ours, is_home=folder == db.path.parent)
+        except (GalleryError, OSError) as error:
+            failures.append(error)  # the other folders must still get their copy
+    if failures:
+        raise failures[0]
+
+
+def _write_folder(folder: Path, forgotten: set[str], ours: list[Line], is_home: bool) -> None:
+    """At home a damaged file is written afresh, since it holds only what the gallery does."""
+
+    def found(name: str, parse: Callable[[str], Parsed]) -> list[Parsed]:
+        try:
+            return _read(folder / name, parse)
+        except GalleryError:
+            if is_home:
+                return []
+            raise
+
+    with locked(folder):
+        gone = forgotten.union(found(FORGOTTEN, _checked_id))
+        _replace(folder / FORGOTTEN, gone)
+        lines = sorted([*found(DECISIONS, Line.parse), *ours], key=lambda line: line.fact.rank)
+        standing = {(line.fact.subject, line.fact.topic): line for line in lines}
+        kept = (
+            str(line)
+            for (subject, topic), line in standing.items()
+            if subject not in gone or topic == "merged"
+        )
+        _replace(folder / DECISIONS, kept)
 
 
 def retire_withdrawn(db: Database) -> None:
     """Replace the home folder's file of release 0.2. Beside backups it may serve other doors."""
     write(db, db.path.parent)
     (db.path.parent / WITHDRAWN).unlink(missing_ok=True)
-
-
-def _rank(line: Line) -> Rank:
-    return line.fact.rank
 
 
 def _publish_or_warn(db: Database) -> None:

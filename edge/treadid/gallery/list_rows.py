@@ -12,12 +12,13 @@ from typing import Any
 
 from treadid.errors import GalleryError
 from treadid.gallery.card_keys import keyed_ids, list_marks
-from treadid.gallery.cards import MAX_CARDS
+from treadid.gallery.cards import MAX_CARDS, Card
+from treadid.gallery.duplicates import heir_of
 from treadid.gallery.facts import Fact
 from treadid.gallery.members_list import Member
 from treadid.gallery.names import distinct_name, name_key, search_key
 from treadid.gallery.old_formats import UNKNOWN_CARD
-from treadid.gallery.records import Entry, Person, is_forgotten
+from treadid.gallery.records import Entry, Person, existing_person, is_forgotten
 from treadid.gallery.store import ENTRY_WORDS, Store
 
 AGREED = "agreed, by the members' list"
@@ -61,10 +62,10 @@ class RowPlan:
 
     def set_last_day(self, last_day: date | None, doubt: str | None = None) -> None:
         earlier = self.person and self.person.last_day
-        change = f"last day {last_day}" if last_day else "no end date"
-        objection = self.objection("last_day", f"set {earlier or 'no end date'}")
+        objection = self.objection("last_day", f"set {earlier or 'no end date'}") or doubt
+        change = f"last day {last_day}" if last_day else "gets in again, with no end date"
         if self.may(
-            f"{change} (was {earlier})" if earlier and not objection else change, objection or doubt
+            f"{change} (was {earlier})" if earlier and not objection else change, objection
         ):
             self.set("last_day", last_day and last_day.isoformat())
             self.audit.append(("end_date_set", str(last_day or "none")))
@@ -90,26 +91,19 @@ def plan_row(store: Store, member: Member, accepted: bool, taken: Collection[str
 
 def _match(store: Store, member: Member) -> tuple[Person | None, str | None]:
     """Return whose row this seems to be, and what makes that a guess, if anything does."""
-    by_id = store.with_member_id(member.member_id) if member.member_id else []
-    if len(by_id) > 1:
-        raise GalleryError(
-            f"{by_id[0].name} and {by_id[1].name} share that ID. Merge or change one"
-        )
-    had_card = {held.person_id for held in store.cards.history(member.card)} if member.card else ()
-    added_by_row = filter(None, map(store.get, _ids_of_row(store, member)))
-    if person := next(iter(by_id), None) or next(added_by_row, None):
+    history = store.cards.history(member.card) if member.card else []
+    had_card = {holding.person_id for holding in history}
+    if person := _by_id(store, member):
         # A site may give a leaver's ID to a newcomer, who must not inherit the leaver's walk.
-        if (
-            member.member_id
-            and person.id not in had_card
-            and _words(person.name).isdisjoint(_words(member.name))
-        ):
+        is_renamed = member.member_id and _is_renamed(store, person, member)
+        is_unlike = person.passes or _words(person.name).isdisjoint(_words(member.name))
+        if is_renamed and is_unlike and person.id not in had_card:
             return (
                 person,
                 f"the list calls this ID {member.name}. Accept the row if that is one person",
             )
         return person, None
-    person = store.find(member.name)
+    person = store.find(member.name) or store.get(store.formerly(member.name, None) or "")
     if person is None or (person.member_id and member.member_id):
         return None, None
     if person.id in had_card or not (member.card or member.member_id or person.member_id):
@@ -118,6 +112,19 @@ def _match(store: Store, member: Member) -> tuple[Person | None, str | None]:
         "only the name agrees with this member's. Accept the row if they are one person, "
         "or else give each an ID"
     )
+
+
+def _by_id(store: Store, member: Member) -> Person | None:
+    """Return the member who has or had the row's ID, or whom this very row once added."""
+    holders = store.with_member_id(member.member_id) if member.member_id else []
+    if len(holders) > 1:
+        names = " and ".join(holder.name for holder in holders)
+        raise GalleryError(f"{names} share that ID. Merge them, or change one")
+    if holders:
+        return holders[0]
+    added = [heir_of(store.db, own_id) for own_id in _ids_of_row(store, member)]
+    candidates = filter(None, (store.formerly(None, member.member_id), *added))
+    return next(filter(None, map(store.get, candidates)), None)
 
 
 def _ids_of_row(store: Store, member: Member) -> list[str]:
@@ -133,11 +140,10 @@ def _ids_of_row(store: Store, member: Member) -> list[str]:
 
 def _new_id(store: Store, member: Member) -> tuple[str, str | None]:
     own_ids = _ids_of_row(store, member)
-    marks = list_marks(store.db, member.name, member.member_id)
-    if any(is_forgotten(store.db, mark) for mark in (*own_ids, *marks)):
-        doubt = (
-            "an operator forgot or merged someone of this name or ID. Accept the row to add them"
-        )
+    marks = list_marks(store.db, "forgotten", member.name, member.member_id)
+    former = store.formerly(member.name, member.member_id)
+    if any(is_forgotten(store.db, mark) for mark in filter(None, (*own_ids, *marks, former))):
+        doubt = "an operator forgot someone of this name or ID. Accept the row to add them"
         return str(uuid.uuid4()), doubt
     for own_id in own_ids:
         if store.facts.current(own_id, "lost"):
@@ -165,19 +171,22 @@ def _plan_identity(plan: RowPlan, member: Member, taken: Collection[str]) -> Non
         ):
             plan.set(topic, value)
         plan.audit.append(("added", ENTRY_WORDS[entry]))
-    elif _is_renamed(person, member) and not plan.objection("name", ""):
+    elif _is_renamed(plan.store, person, member) and not plan.objection("name", ""):
         plan.name = _free_name(plan.store, member, taken)
         plan.may(f"renamed from {person.name}", None)
         plan.set("name", plan.name)
         plan.audit.append(("renamed", f"was {person.name}"))
-    is_new_id = member_id and member_id != (person and person.member_id)
+    is_former = plan.store.formerly(None, member_id) == plan.person_id
+    is_new_id = member_id and member_id != (person and person.member_id) and not is_former
     if is_new_id and plan.may(f"ID {member_id}", plan.objection("member_id", "set their ID")):
         plan.set("member_id", member_id)
         if person:
             plan.audit.append(("id_set", str(member_id)))
 
 
-def _is_renamed(person: Person, member: Member) -> bool:
+def _is_renamed(store: Store, person: Person, member: Member) -> bool:
+    if store.formerly(member.name, None) == person.id:
+        return False
     marks = (member.member_id or "", person.id[:8])
     spellings = (member.name, *(distinct_name(member.name, mark) for mark in marks))
     return name_key(person.name) not in map(name_key, spellings)
@@ -188,14 +197,19 @@ def _plan_card(plan: RowPlan, member: Member) -> None:
         return
     cards = plan.store.cards
     holders = {holding.person_id for holding in cards.holdings(member.card)}
-    if holders - {plan.person_id}:
-        raise GalleryError("the card belongs to someone else. Take it from them first")
+    if others := holders - {plan.person_id}:
+        other = existing_person(plan.store.db, others.pop())
+        raise GalleryError(
+            f"the card belongs to someone else, {other.name}. Correct the row, or take it from them"
+        )
     if holders:
         card = cards.with_number(plan.person_id, member.card)[0]
         if member.card_label not in (None, card.label):
             _plan_label(plan, card.digest, member.card_label)
         return
     objection = _card_objection(plan, member.card)
+    if not objection and any(_giver(plan, card) == "upgrade" for card in cards.of(plan.person_id)):
+        objection = "that stops the cards they had before the upgrade, whoever gave those"
     if plan.may("gets a card", objection):
         plan.facts.append(given := cards.draft(plan.person_id, member.card, routine=not objection))
         plan.audit.append(("card_added", member.card_label or ""))
@@ -211,6 +225,11 @@ def _card_objection(plan: RowPlan, number: str) -> str | None:
     return plan.objection(UNKNOWN_CARD, "removed a card of theirs, which may be this one")
 
 
+def _giver(plan: RowPlan, card: Card) -> str | None:
+    given = plan.store.facts.current(plan.person_id, card.topic)
+    return given.via if given else None
+
+
 def _plan_label(plan: RowPlan, digest: str, label: str | None) -> None:
     if label and not plan.objection(f"card_label:{digest}", ""):
         plan.may(f"card labelled {label}", None)
@@ -220,7 +239,7 @@ def _plan_label(plan: RowPlan, digest: str, label: str | None) -> None:
 def _plan_earlier_cards(plan: RowPlan) -> None:
     """A new number in a list usually stands for a lost card, so the list's earlier card goes."""
     earlier = plan.store.cards.of(plan.person_id)
-    kept = [card for card in earlier if plan.objection(card.topic, "")]
+    kept = [card for card in earlier if _giver(plan, card) not in ("list", "upgrade")]
     if len(kept) >= MAX_CARDS:
         raise GalleryError(f"{plan.name} has {MAX_CARDS} cards. Remove one first")
     for card in earlier:
@@ -238,7 +257,7 @@ def _plan_earlier_cards(plan: RowPlan) -> None:
 
 
 def _plan_last_day(plan: RowPlan, member: Member) -> None:
-    person, now = plan.person, plan.store.clock.now()
+    person, now = plan.person, plan.store.clock.read().lasting
     earlier = person.last_day if person else None
     has_ended = person is not None and person.has_ended(now)
     last_day, yesterday = member.last_day, date.fromtimestamp(now) - timedelta(days=1)
@@ -247,7 +266,7 @@ def _plan_last_day(plan: RowPlan, member: Member) -> None:
     if last_day and last_day != earlier:
         plan.set_last_day(last_day)
     elif last_day is None and has_ended and (member.active or not plan.objection("last_day", "")):
-        plan.set_last_day(None, doubt="the row gives no new last day")
+        plan.set_last_day(None, doubt=f"they ended on {earlier}, and the row has no new last day")
 
 
 def _plan_consent(plan: RowPlan, member: Member) -> None:

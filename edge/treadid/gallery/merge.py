@@ -6,7 +6,7 @@ those out for itself, so they hold even for what the deciding door had never see
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -18,14 +18,13 @@ from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
 from treadid.gallery.fact_table import NOBODY, FactTable, Owner
 from treadid.gallery.facts import OTHER_TOPICS, PERSON_TOPICS, Fact, Rank, loosens
-from treadid.gallery.names import distinct_name, name_key, search_key
-from treadid.gallery.records import Person, existing_person, find_people, is_forgotten
+from treadid.gallery.names import name_key, search_key
+from treadid.gallery.records import get_person, is_forgotten
 from treadid.gallery.sealing import new_key
 from treadid.gallery.steps import read_header
 from treadid.gallery.templates import drop_template
 
 GALLERY = "gallery"  # the subject of `takes_lists`
-RESTRICTIONS = ("barred", "suspended", "last_day", "consent")
 
 
 class Facts(FactTable):
@@ -70,7 +69,7 @@ class Facts(FactTable):
     def merge(self, facts: Iterable[Fact], unsent: bool = True) -> None:
         """Take each fact that outranks ours. Those of a new person must include their name.
 
-        After merging another gallery's facts, call `settle_names`.
+        After merging another gallery's facts, call `duplicates.settle`.
         """
         by_person: dict[str, list[Fact]] = defaultdict(list)
         with self._db.writing():
@@ -79,24 +78,20 @@ class Facts(FactTable):
                     by_person[fact.subject].append(fact)
                 elif fact.kind not in OTHER_TOPICS:
                     raise GalleryError("a newer treadid made that change. Upgrade this device")
-                elif fact.topic == "forgotten" or not is_forgotten(self._db, fact.subject):
+                elif fact.topic in ("forgotten", "merged") or not is_forgotten(
+                    self._db, fact.subject
+                ):
                     self._take(NOBODY, fact, unsent)
             for person_id, theirs in by_person.items():
                 self._merge_person(person_id, theirs, unsent)
 
-    def settle_names(self, keepers: Collection[str] = ()) -> None:
-        """Tell namesakes apart. One of `keepers`, or else the first to be added, keeps the name."""
-        clashes = "SELECT name_key FROM people GROUP BY name_key HAVING count(*) > 1"
-
-        def settle(key: str) -> None:
-            namesakes = find_people(self._db, "name_key = ? ORDER BY added, id", key)
-            namesakes.sort(key=lambda person: person.id not in keepers)
-            self.merge(
-                self.draft_as_door(person.id, "name", distinct_name(person.name, person.id[:8]))
-                for person in namesakes[1:]
-            )
-
-        self._db.in_slices([key for (key,) in self._db.rows(clashes)], settle)
+    def erase(self, subject: str, heir: Owner | None = None) -> None:
+        """Close a UUID to all further facts, and erase the person who has it, if anyone does."""
+        db = self._db
+        db.run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", subject, db.next_revision())
+        ledger.publish_after_commit(db)
+        if owner := self.owner(subject):
+            erasure.erase_person(db, owner, heir)
 
     def _merge_person(self, person_id: str, facts: list[Fact], unsent: bool) -> None:
         db, owner = self._db, self.owner(person_id)
@@ -160,6 +155,8 @@ class Facts(FactTable):
                 self._update_card(owner, fact.item, used_at=value)
             case "forgotten" if earlier is None:
                 self._forget(fact)
+            case "merged":
+                db.run("INSERT OR REPLACE INTO merged VALUES (?, ?)", fact.subject, value["into"])
             case "account":
                 self._update_account(fact.subject, **value)
             case "role" | "password":
@@ -201,10 +198,11 @@ class Facts(FactTable):
 
     def _forget(self, fact: Fact) -> None:
         db, subject = self._db, fact.subject
-        db.run("INSERT INTO forgotten VALUES (?, ?)", subject, db.next_revision())
-        ledger.publish_after_commit(db)
-        if owner := self.owner(subject):
-            self._forget_person(existing_person(db, subject), owner, fact)
+        person = get_person(db, subject)
+        self.erase(subject)
+        if person and self.current(GALLERY, "takes_lists"):
+            marks = list_marks(db, "forgotten", person.name, person.member_id)
+            self.merge(replace(fact, subject=mark) for mark in marks)
         elif db.run("DELETE FROM accounts WHERE id = ?", subject):
             for topic in ("account", "role", "password"):
                 if stored := self.in_slot(NOBODY, replace(fact, topic=topic).slot):
@@ -214,36 +212,6 @@ class Facts(FactTable):
             for person_id, digest in db.rows(f"{held} WHERE cards.id = ?", subject):
                 if card := self.current(person_id, f"card:{digest}"):
                     self.merge([_removal(card, fact)])
-
-    def _forget_person(self, person: Person, owner: Owner, fact: Fact) -> None:
-        heir = None
-        if isinstance(fact.value, dict):
-            heir_id, heard = fact.value["into"], fact.value["heard"]
-            heir, left = self.owner(heir_id), self._bequest(owner, heir_id, heard)
-        elif self.current(GALLERY, "takes_lists"):
-            marks = list_marks(self._db, person.name, person.member_id)
-            left = [replace(fact, subject=mark) for mark in marks]
-        else:
-            left = []
-        erasure.erase_person(self._db, owner, heir)
-        self.merge(left)
-
-    def _bequest(self, owner: Owner, heir_id: str, heard: dict[str, list[int]]) -> list[Fact]:
-        """Return what passes to the person whom someone is merged into.
-
-        That is their cards and passes, and any restriction that the merging door had not heard of.
-        """
-        left = []
-        for stored in self.of(owner):
-            fact = stored.fact
-            if fact.item:
-                left.append(replace(self.with_steps(stored), subject=heir_id))
-            elif fact.topic in RESTRICTIONS and fact.rank > Rank(*heard.get(fact.topic, ())):
-                standing = self.current(heir_id, fact.topic)
-                if not loosens(fact.topic, fact.value, standing):
-                    rank = (standing.rank if standing else Rank()).after_restriction(fact.time)
-                    left.append(replace(fact, subject=heir_id, rank=rank))
-        return left
 
     def _update(self, owner: Owner, **columns: object) -> None:
         changes = ", ".join(f"{name} = ?" for name in columns)

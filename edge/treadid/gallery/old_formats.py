@@ -5,11 +5,13 @@ when they meet. Lowest first: an old backup, the ledger beside it, a gallery, it
 gallery had yet to send to the site.
 """
 
+import json
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from treadid.gallery.facts import Fact, Rank
+from treadid.gallery.facts import Fact, Rank, strictness_of
 
 # An old backup has the time of its writing here, in seconds, which is less than either.
 LEDGER_RANK = Rank(routine=1 << 40)
@@ -23,6 +25,9 @@ Ranker = Callable[[str, Any], Rank]  # by a fact's topic and value
 
 
 def old_fact(subject: str, topic: str, value: Any, rank: Rank, time: float = 0) -> Fact:
+    """Two galleries may give different values one rank. The stricter must then win at both."""
+    chance = zlib.crc32(json.dumps(value).encode())
+    rank = rank._replace(tie_break=(strictness_of(topic, value) or 0) << 32 | chance)
     return Fact(subject, topic, value, rank, time, "", "upgrade")
 
 

@@ -20,6 +20,7 @@ import numpy as np
 from treadid.gallery import erasure, ledger
 from treadid.gallery.backup import SETTINGS, checked_backup, files_of_settings
 from treadid.gallery.database import Database
+from treadid.gallery.duplicates import heir_of
 from treadid.gallery.event_queries import PEOPLE_IDS, PLAIN_COLUMNS, SELECT_PORTABLE
 from treadid.gallery.fact_table import NOBODY
 from treadid.gallery.facts import PERSON_TOPICS, loosens
@@ -46,6 +47,7 @@ class Restored:
     set_aside: Path | None = None  # the folder that an unreadable gallery was moved to
     unconfirmed: bool = False  # the door keeps to trial mode until `Store.confirm_restore`
     files_left_out: list[str] = field(default_factory=list)  # that could not be put in place
+    ignored_lines: int = 0  # of the ledger, which would lift a restriction and are not signed
 
 
 def restore_backup(
@@ -79,11 +81,16 @@ class _Restore:
         progress: Progress,
     ) -> None:
         self._store, self._backup, self._progress = store, backup, progress
-        self._forgotten = forgotten
         self._lines: dict[str, list[ledger.Line]] = defaultdict(list)
         for line in sorted(lines, key=lambda line: line.fact.rank):
             self._lines[line.fact.subject].append(line)
         self._secrets = [secret for (secret,) in backup.db.rows("SELECT secret FROM card_keys")]
+        # A merged entry is listed as forgotten too, but what the backup has of it goes to its heir.
+        merged = (line for line in lines if line.fact.topic == "merged")
+        self._forgotten = forgotten - {
+            line.fact.subject for line in merged if line.is_signed_by(self._secrets)
+        }
+        self._ignored_lines = 0
         self._written_at = backup.db.value("SELECT written_at FROM backup")
         self._files_left_out: list[str] = []
 
@@ -107,13 +114,16 @@ class _Restore:
             store.clock.learn_from(backup.clock, whole_device=False)
             with ExitStack() as undo:
                 self._copy_files(undo, whole_device=False)
-        store.facts.settle_names(keepers=here)
+        store.settle(keepers=here)
         events = self._copy_events(missing_events)
         self._copy_audit()
         erasure.wipe(store.db)
-        remembered = {person.id for person in store.people()}.intersection(people)
+        now_here = {person.id for person in store.people()}
+        remembered = {
+            who for who in people if who in now_here or heir_of(store.db, who) in now_here
+        }
         return Restored(
-            people=len(remembered - here),
+            people=len(now_here.intersection(people) - here),
             events=events,
             already_here=len(remembered & here),
             forgotten=len(people) - len(remembered),
@@ -121,6 +131,7 @@ class _Restore:
             written_at=self._written_at,
             unconfirmed=store.unconfirmed_restore() is not None,
             files_left_out=self._files_left_out,
+            ignored_lines=self._ignored_lines,
         )
 
     def _merge_facts(self, people: list[str], hold: bool) -> None:
@@ -166,8 +177,11 @@ class _Restore:
                     facts.decide(subject, lost=True)  # so that no list adds them unrestricted
                 continue
             earlier = facts.current(subject, fact.topic)
-            if not loosens(fact.topic, fact.value, earlier) or line.is_signed_by(self._secrets):
+            restricts = fact.topic != "merged" and not loosens(fact.topic, fact.value, earlier)
+            if restricts or line.is_signed_by(self._secrets):
                 facts.merge([fact])
+            elif fact.kind in PERSON_TOPICS and (earlier is None or fact.rank > earlier.rank):
+                self._ignored_lines += 1
 
     def _copy_device(self, with_adaptation: bool) -> None:
         """Copy what belongs to the device rather than to a person."""
@@ -238,6 +252,11 @@ class _Restore:
         ids = list({event[role] for event in events for role in PEOPLE_IDS} - {None})
         found = f"SELECT id, number, consent FROM people WHERE id IN ({', '.join('?' * len(ids))})"
         people = {None: (None, None)} | {who: rest for who, *rest in db.rows(found, *ids)}
+        for absent in set(ids) - people.keys():
+            for row in db.rows(
+                "SELECT number, consent FROM people WHERE id = ?", heir_of(db, absent)
+            ):
+                people[absent] = row
         for event in events:
             if all(event[role] in people for role in PEOPLE_IDS):
                 numbers, consents = zip(*(people[event[role]] for role in PEOPLE_IDS), strict=True)

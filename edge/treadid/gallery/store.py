@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import date
@@ -12,16 +12,17 @@ from typing import Any, Literal, NamedTuple, Self
 
 from treadid.errors import GalleryError
 from treadid.gait.step import Pass
-from treadid.gallery import erasure, records
+from treadid.gallery import duplicates, erasure, records
 from treadid.gallery.accounts import Accounts
 from treadid.gallery.audit import AuditLog, acting_as
+from treadid.gallery.card_keys import list_marks
 from treadid.gallery.cards import Cards
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import WRITER_WAIT_S, Database
 from treadid.gallery.events import EventLog
-from treadid.gallery.facts import Rank, loosens
+from treadid.gallery.facts import Rank
 from treadid.gallery.member_ids import clean_member_id
-from treadid.gallery.merge import RESTRICTIONS, Facts
+from treadid.gallery.merge import GALLERY, Facts
 from treadid.gallery.names import clean_consent, clean_name, name_key, search_key
 from treadid.gallery.opening import open_gallery
 from treadid.gallery.records import Batch, Entry, Origin, Person, StoredPass
@@ -153,6 +154,12 @@ class Store:
         """There are two only if doors gave the ID out while apart."""
         return records.find_people(self.db, "member_id = ? ORDER BY added, id", member_id)
 
+    def formerly(self, name: str | None, member_id: str | None) -> str | None:
+        """Return the UUID of whoever had a name or an ID until an operator changed it."""
+        marks = list_marks(self.db, "alias", name, member_id)
+        aliases = filter(None, (self.facts.current(mark, "alias") for mark in marks))
+        return next((duplicates.heir_of(self.db, alias.value) for alias in aliases), None)
+
     def add_person(self, name: str, consent: str | None = None, entry: Entry = "walk") -> Person:
         """`consent` is a note of how they agreed, if the operator stated one."""
         person_id = str(uuid.uuid4())
@@ -171,6 +178,7 @@ class Store:
         with self.db.writing():
             earlier = self._existing(person_id).name
             self._check_name_is_free(name, person_id)
+            self._note_alias(person_id, earlier, None)
             return self._decide(person_id, "renamed", f"was {earlier}", name=clean_name(name))
 
     def set_member_id(self, person_id: str, member_id: str | None) -> Person:
@@ -181,6 +189,7 @@ class Store:
                     raise GalleryError(
                         f"{holder.name} has that ID. Choose another, or merge the two entries"
                     )
+            self._note_alias(person_id, None, self._existing(person_id).member_id)
             return self._decide(person_id, "id_set", member_id or "none", member_id=member_id)
 
     def set_suspended(self, person_id: str, suspended: bool) -> Person:
@@ -231,28 +240,16 @@ class Store:
     def merge_people(self, duplicate_id: str, person_id: str) -> Person:
         """Give a person the cards, passes and events of a second entry of theirs, which then goes.
 
-        Of two bars, suspensions, end dates or consents, the stricter stands.
+        Of two bars, suspensions, end dates, consents or ways of getting in, the stricter stands.
         """
         with self.transaction():
             duplicate, person = self._existing(duplicate_id), self._existing(person_id)
             if duplicate_id == person_id:
                 raise GalleryError("that is one entry, named twice. Name two")
-            heard, values = {}, {}
-            for topic in RESTRICTIONS:
-                if fact := self.facts.current(duplicate_id, topic):
-                    heard[topic], own = fact.rank, self.facts.current(person_id, topic)
-                    if own is None or not loosens(topic, fact.value, own):
-                        values[topic] = fact.value
-            if values.get("consent") is False:
-                values["entry"] = "card_only"
-            elif person.learning and duplicate.enrolled_passes:
-                values["entry"] = "walk"
-            if duplicate.member_id and not person.member_id:
-                values["member_id"] = duplicate.member_id
             if note := self.facts.current(duplicate_id, "consent_note"):
-                values["consent_note"] = self._with_note(person_id, note.value)
-            self.facts.decide(person_id, **values)
-            self.facts.decide(duplicate_id, forgotten={"into": person_id, "heard": heard})
+                self.facts.decide(person_id, consent_note=self._with_note(person_id, note.value))
+            self._note_alias(person_id, duplicate.name, duplicate.member_id)
+            duplicates.merge_entries(self.db, self.facts, duplicate, person)
             self.audit.record("merged", f"with {duplicate.name}", person_id)
             return self._existing(person_id)
 
@@ -335,6 +332,10 @@ class Store:
             self.clock.confirm()
             self.audit.record("clock_confirmed")
 
+    def settle(self, keepers: Collection[str] = ()) -> None:
+        """Finish merging another gallery's facts: see `duplicates.settle`."""
+        duplicates.settle(self.db, self.facts, keepers)
+
     def wipe(self) -> None:
         """Remove the traces of whatever has been erased."""
         try:
@@ -354,6 +355,12 @@ class Store:
 
     def _existing(self, person_id: str) -> Person:
         return records.existing_person(self.db, person_id)
+
+    def _note_alias(self, person_id: str, name: str | None, member_id: str | None) -> None:
+        """A list may go on using a former name or ID, and must not add its bearer a second time."""
+        if self.facts.current(GALLERY, "takes_lists"):
+            for mark in list_marks(self.db, "alias", name, member_id):
+                self.facts.decide(mark, alias=person_id)
 
     def _with_note(self, person_id: str, note: str) -> str:
         """Return a person's consent note with another after it, unless it has that already."""

@@ -19,13 +19,17 @@ SET_ASIDE = (
     *("removed", "outbox"),
 )
 DERIVED = ("templates", "mentions", "tallies", "person_tallies")
-# The outbox's word for a change, by the topics that it can concern.
+# For each topic, the outbox's word for a change that may concern it, and the audit log's word.
 QUEUED_AS = {
-    "name": "name",
-    "barred": "allowed_in",
-    "suspended": "suspended",
-    **dict.fromkeys(("last_day", "entry", "consent", "consent_note"), "membership"),
-    **dict.fromkeys(("role", "password"), "account"),
+    "name": ("name", "renamed"),
+    "barred": ("allowed_in", "barred"),
+    "suspended": ("suspended", "suspended"),
+    "last_day": ("membership", "end_date_set"),
+    "entry": ("membership", "entry_set"),
+    "consent": ("membership", "entry_set"),
+    "consent_note": ("membership", "consent_noted"),
+    "role": ("account", "account_changed"),
+    "password": ("account", "account_changed"),
 }
 EVENT_COLUMNS = """number, id, time, kind, decision, review, reviewed_at, pass_id, score, threshold,
     steps, crossing, direction, reason, action, panel, simulated, week, days_enrolled, version,
@@ -107,6 +111,9 @@ class _OldGallery:
             "SELECT kind, ifnull(record_id, person_id), min(offer) FROM old_outbox GROUP BY 1, 2"
         )
         self._is_offer = {(kind, subject): offer for kind, subject, offer in db.rows(queued)}
+        since_sync = """SELECT action, person_id, max(time) FROM old_audit
+            WHERE time > ifnull((SELECT synced_at FROM site), 0) AND via != 'door' GROUP BY 1, 2"""
+        self._decided_at = {(action, who): at for action, who, at in db.rows(since_sync)}
 
     def common_facts(self) -> Iterator[Fact]:
         db = self._db
@@ -137,14 +144,18 @@ class _OldGallery:
         return self._db.value("DELETE FROM old_blobs WHERE number = ? RETURNING data", number)
 
     def _rank(self, subject: str, topic: str, value: Any) -> Rank:
-        is_offer = self._is_offer.get((QUEUED_AS.get(topic), subject))
-        if is_offer is None:
+        kind, action = QUEUED_AS.get(topic, ("", ""))
+        is_offer = self._is_offer.get((kind, subject))
+        decided_at = self._decided_at.get((action, subject))
+        # A membership was queued whole. Only the audit log tells which part of it was changed.
+        if is_offer is None or (kind == "membership" and not (is_offer or decided_at)):
             # A door had these values by default, too, if the site had never heard of others.
             is_default = (topic, value) in (("last_day", None), ("entry", "walk"))
             return self._unsynced if is_default else self._synced
+        at = decided_at or time.time()
         if is_offer or (topic != "entry" and loosens(topic, value, None)):
-            return self._synced.after_loosening(time.time())
-        return self._synced.after_restriction(time.time())
+            return self._synced.after_loosening(at)
+        return self._synced.after_restriction(at)
 
     def _by_person(self, query: str) -> dict[str, list[dict[str, Any]]]:
         rows = defaultdict(list)

@@ -25,7 +25,7 @@ def convert(
     ).fetchall():
         store.facts.merge(list(old.facts_of(person)))
         between_people()
-    store.facts.settle_names()
+    store.settle()
 
 
 class _OldSite:
@@ -33,7 +33,7 @@ class _OldSite:
         self._store, self._connection, self._key = store, connection, key
         # No door can have seen a later revision, so the site's word outranks a stale door's.
         (site,) = connection.execute("SELECT revision FROM treadid_old.site")
-        self._site_rank = GALLERY_RANK._replace(restricted_us=site.revision, tie_break=1)
+        self._site_rank = Rank(site.revision, 0, GALLERY_RANK.routine + 1)
         self._records = defaultdict(list)
         for record in connection.execute(
             "SELECT kind, id, person_id::text, sealed FROM treadid_old.records"

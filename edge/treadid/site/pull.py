@@ -40,7 +40,7 @@ def pull_decisions(
     for removals in (True, False):
         groups = (rows for (is_removal, _), rows in by_subject.items() if is_removal == removals)
         store.db.in_slices(groups, merge)
-    store.facts.settle_names()
+    store.settle()
 
 
 def pull_passes(store: Store, connection: Connection, key: SiteKey, seen: int, latest: int) -> int:

@@ -90,4 +90,6 @@ def _kind(fact: Fact) -> str:
     """Return all that the server learns of a fact's topic."""
     if fact.steps:
         return "pass"
+    if fact.topic == "merged":  # the doors send its facts and events again, as the heir's
+        return "forgotten"
     return fact.topic if fact.topic in ("forgotten", "revoked") else "decision"

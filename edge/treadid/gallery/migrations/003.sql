@@ -69,6 +69,9 @@ CREATE INDEX cards_by_digest ON cards (digest);
 CREATE TABLE forgotten (id TEXT PRIMARY KEY, revision INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX forgotten_by_revision ON forgotten (revision);
 
+-- Which entry was merged into which. One that is still in `people` waits for its heir to arrive.
+CREATE TABLE merged (id TEXT PRIMARY KEY, heir TEXT NOT NULL) WITHOUT ROWID;
+
 -- An operator's name is not unique: two doors may each give one out while apart.
 CREATE TABLE accounts (id TEXT PRIMARY KEY, name TEXT, added_at REAL, role TEXT, password TEXT);
 

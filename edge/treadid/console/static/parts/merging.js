@@ -32,7 +32,7 @@ function entry(term, person) {
 function confirmMerge(person, duplicate) {
   const effect =
     "The entry that stays gets the cards, passes and events of both. Of two bars, suspensions, " +
-    "end dates or consents, the stricter stands. This cannot be undone.";
+    "end dates, consents or ways of getting in, the stricter stands. This cannot be undone.";
   const both = [person, duplicate];
   const erases = both.some(({ agreed }) => agreed === false) && both.some(({ passes }) => passes);
   ask({
