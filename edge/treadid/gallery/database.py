@@ -207,7 +207,8 @@ class Database:
             return connection.execute(sql, values).rowcount
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        with self.writing(), self.connection() as connection:
+        """Run a statement for each row, inside the caller's transaction."""
+        with self.connection() as connection:
             connection.executemany(sql, rows)
 
     def insert(self, table: str, row: Mapping[str, object]) -> None:
