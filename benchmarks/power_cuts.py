@@ -6,6 +6,7 @@ tests/gallery/power_cuts/ has the disk, the changes, and what must hold after ea
 """
 
 import argparse
+import logging
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -25,6 +26,7 @@ def cut(cuts, first_seed):
 
 
 def main():
+    logging.getLogger("treadid.gallery.schema").disabled = True  # or each cut tells of a migration
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cuts", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=1)
