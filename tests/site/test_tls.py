@@ -37,13 +37,17 @@ def with_certificate():
             yield server, certificate
 
 
+def create_and_join(url):
+    invoke_json("site", "create", url)
+    (door,) = invoke_json("site", "add-door", "north", url)
+    invoke_json("site", "join", door["url"])
+
+
 def test_a_server_without_tls_is_refused_unless_the_url_says_otherwise(postgres):
     url = postgres.new_database().replace("127.0.0.1", ELSEWHERE)
     refused = invoke("site", "create", url)
     assert (refused.exit_code, "sslmode=disable" in refused.stderr) == (1, True)
-    invoke_json("site", "create", f"{url}?sslmode=disable")
-    (door,) = invoke_json("site", "add-door", "north", f"{url}?sslmode=disable")
-    invoke_json("site", "join", door["url"])
+    create_and_join(f"{url}?sslmode=disable")
 
 
 def test_a_certificate_must_be_trusted(with_certificate):
@@ -51,6 +55,4 @@ def test_a_certificate_must_be_trusted(with_certificate):
     url = server.new_database().replace("127.0.0.1", ELSEWHERE)
     refused = invoke("site", "create", url)
     assert (refused.exit_code, "sslrootcert" in refused.stderr) == (1, True)
-    invoke_json("site", "create", f"{url}?sslrootcert={certificate}")
-    (door,) = invoke_json("site", "add-door", "north", f"{url}?sslrootcert={certificate}")
-    invoke_json("site", "join", door["url"])
+    create_and_join(f"{url}?sslrootcert={certificate}")

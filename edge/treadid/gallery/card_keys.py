@@ -13,10 +13,14 @@ from treadid.gallery.names import name_key
 DIGEST_BYTES = 16
 
 
+def secrets_of(db: Database) -> list[str]:
+    """Return the keys, oldest first."""
+    return [secret for (secret,) in db.rows("SELECT secret FROM card_keys ORDER BY made_at, id")]
+
+
 def digests(db: Database, text: str) -> list[str]:
     """Return the hash under each key, the oldest key's first."""
-    secrets = db.rows("SELECT secret FROM card_keys ORDER BY made_at, id")
-    return [digest(secret, text) for (secret,) in secrets]
+    return [digest(secret, text) for secret in secrets_of(db)]
 
 
 def digest(secret: str, text: str) -> str:

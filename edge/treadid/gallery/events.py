@@ -86,7 +86,8 @@ class EventLog(EventQueries):
     def review(self, event_id: str, actual_id: str | None, pass_id: str | None = None) -> Event:
         """Record who really walked; None is a stranger. This confirms or corrects the decision."""
         with self._db.writing():
-            if actual_id is not None and number_of(self._db, actual_id) is None:
+            actual = number_of(self._db, actual_id)
+            if actual_id is not None and actual is None:
                 raise GalleryError("that person is not in the gallery. Choose another")
             if (event := self.get(event_id)) is None:
                 raise GalleryError("that event is no longer in the log. Reload it")
@@ -94,7 +95,7 @@ class EventLog(EventQueries):
             self._note(review, event, actual_id)
             reviewed = self._correct(
                 event_id,
-                actual=number_of(self._db, actual_id),
+                actual=actual,
                 pass_id=pass_id,
                 review=review,
                 reviewed_at=self._clock.now(),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from treadid.errors import GalleryError
 from treadid.gallery.audit import acting_as, current_actor
 from treadid.gallery.list_rows import RowPlan, plan_row
-from treadid.gallery.members_list import Column, Member, MembersList
+from treadid.gallery.members_list import IGNORE, Column, Member, MembersList
 from treadid.gallery.merge import GALLERY
 from treadid.gallery.names import name_key
 from treadid.gallery.records import Person
@@ -82,7 +82,7 @@ def import_members(
     With `end_missing` the list is taken as full, and whoever it lacks has had their last day.
     """
     listed = MembersList(content, filename, mapping or {})
-    ignored = [column.heading for column in listed.columns if column.field == "ignore"]
+    ignored = [column.heading for column in listed.columns if column.field == IGNORE]
     report = Imported(listed.columns, listed.unknown_columns, ignored)
     if listed.unknown_columns:
         return report

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from treadid.errors import GalleryError
-from treadid.gallery.card_keys import digest
+from treadid.gallery.card_keys import digest, secrets_of
 from treadid.gallery.database import Database
 from treadid.gallery.fact_table import FactTable
 from treadid.gallery.facts import Fact, loosens
@@ -112,7 +112,7 @@ def publish(db: Database) -> None:
 def write(db: Database, *folders: Path) -> None:
     with db.reading():
         forgotten = {subject for (subject,) in db.rows("SELECT id FROM forgotten")}
-        secret = db.value("SELECT secret FROM card_keys ORDER BY made_at, id LIMIT 1")
+        secret = next(iter(secrets_of(db)), None)
         ours = [Line.signed(fact, secret) for fact in FactTable(db).for_ledger()]
     failures = []
     for folder in folders:

@@ -219,7 +219,8 @@ def _plan_card(plan: RowPlan, member: Member) -> None:
 
 def _card_objection(plan: RowPlan, number: str) -> str | None:
     facts, history = plan.store.facts, plan.store.cards.history(number)
-    for holding in history[:1]:
+    if history:
+        holding = history[0]
         removal = facts.current(holding.person_id, f"card:{holding.digest}")
         return _in_words(removal, "removed that card") if removal and removal.by_operator else None
     return plan.objection(UNKNOWN_CARD, "removed a card of theirs, which may be this one")

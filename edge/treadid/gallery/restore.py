@@ -19,6 +19,7 @@ import numpy as np
 
 from treadid.gallery import erasure, ledger
 from treadid.gallery.backup import SETTINGS, checked_backup, files_of_settings
+from treadid.gallery.card_keys import secrets_of
 from treadid.gallery.database import Database
 from treadid.gallery.duplicates import heir_of
 from treadid.gallery.event_queries import PEOPLE_IDS, PLAIN_COLUMNS, SELECT_PORTABLE
@@ -84,7 +85,7 @@ class _Restore:
         self._lines: dict[str, list[ledger.Line]] = defaultdict(list)
         for line in sorted(lines, key=lambda line: line.fact.rank):
             self._lines[line.fact.subject].append(line)
-        self._secrets = [secret for (secret,) in backup.db.rows("SELECT secret FROM card_keys")]
+        self._secrets = secrets_of(backup.db)
         # A merged entry is listed as forgotten too, but what the backup has of it goes to its heir.
         merged = (line for line in lines if line.fact.topic == "merged")
         self._forgotten = forgotten - {

@@ -42,9 +42,9 @@ def events_elsewhere(store: Store, person_id: str) -> list[dict[str, Any]]:
                WHERE %(who)s IN (person_id, claimed_id, actual_id, withheld_id)""",
             {"who": uuid.UUID(person_id)},
         ).fetchall()
-    events = [row._asdict() for row in rows]
-    return [
-        event | {"time": iso_time(event["time"].timestamp()), "walk": None}
-        for event in events
-        if store.events.get(event.pop("id")) is None
-    ]
+    events = []
+    for row in rows:
+        event = row._asdict()
+        if store.events.get(event.pop("id")) is None:
+            events.append(event | {"time": iso_time(row.time.timestamp()), "walk": None})
+    return events

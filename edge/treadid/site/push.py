@@ -14,7 +14,8 @@ from treadid.site.sealing import SiteKey
 from treadid.site.server import Connection
 
 PEOPLE_A_BATCH = 500
-SMALL_BATCH = 20  # so few facts go together, so that a new member arrives with their passes
+# Up to this many unsent facts go all at once, so that a new member arrives with their passes.
+SMALL_BATCH = 20
 PASSES_A_BATCH = 50  # about 3.5 MB
 BATCHES_A_ROUND = 20
 ROUND_S = 1  # of sending passes, before the door looks for decisions again
@@ -32,11 +33,14 @@ def push_facts(store: Store, connection: Connection, key: SiteKey) -> Pushed:
         decisions = store.facts.unsent_decisions(PEOPLE_A_BATCH)
         with_passes = not decisions or store.facts.count_unsent() <= SMALL_BATCH
         passes = store.facts.unsent_passes(PASSES_A_BATCH * BATCHES_A_ROUND) if with_passes else []
+    if not decisions and not passes:
+        return Pushed([], [])
     there = _slots_at_site(connection, [stored.fact.slot for stored in passes])
     done = [stored.number for stored in passes if stored.fact.slot in there]
     lacking = [stored for stored in passes if stored.fact.slot not in there]
-    batches = [lacking[at : at + PASSES_A_BATCH] for at in range(0, len(lacking), PASSES_A_BATCH)]
-    batches[:1] = [decisions + lacking[:PASSES_A_BATCH]]
+    batches = [decisions + lacking[:PASSES_A_BATCH]]
+    for at in range(PASSES_A_BATCH, len(lacking), PASSES_A_BATCH):
+        batches.append(lacking[at : at + PASSES_A_BATCH])
     sent: list[Future[range]] = []
     deadline = time.monotonic() + ROUND_S
     with ThreadPoolExecutor(1) as sender:  # the next batch is read while the server takes this one

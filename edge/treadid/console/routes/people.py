@@ -98,8 +98,7 @@ def list_people(call: Call, query: Search) -> People:
 def change_person(call: Call, id: str, body: PersonChanges) -> Person:
     """Change a person: all that is asked, or nothing."""
     with call.store.transaction():
-        call.expect_version(shown(call, existing(call, id)).version)
-        _change(call.store, existing(call, id), body)
+        _change(call.store, _unchanged(call, id), body)
         return shown(call, existing(call, id))
 
 
@@ -107,7 +106,7 @@ def change_person(call: Call, id: str, body: PersonChanges) -> Person:
 def forget_person(call: Call, id: str) -> None:
     """Erase a person's name, steps, cards and events."""
     with call.store.transaction():
-        call.expect_version(shown(call, existing(call, id)).version)
+        _unchanged(call, id)
         call.store.forget(id)
 
 
@@ -115,7 +114,7 @@ def forget_person(call: Call, id: str) -> None:
 def give_consent(call: Call, id: str, body: Consent) -> Person:
     """Record that a person agrees to be recognised by their walk."""
     with call.store.transaction():
-        call.expect_version(shown(call, existing(call, id)).version)
+        _unchanged(call, id)
         return shown(call, call.store.give_consent(id, body.note))
 
 
@@ -123,7 +122,7 @@ def give_consent(call: Call, id: str, body: Consent) -> Person:
 def withdraw_consent(call: Call, id: str) -> Person:
     """Erase a person's walks and learn no more of them. Their card alone then opens the door."""
     with call.store.transaction():
-        call.expect_version(shown(call, existing(call, id)).version)
+        _unchanged(call, id)
         return shown(call, call.store.withdraw_consent(id))
 
 
@@ -131,7 +130,7 @@ def withdraw_consent(call: Call, id: str) -> Person:
 def merge_people(call: Call, id: str, body: Merge) -> Person:
     """Give a person the cards, passes and events of a second entry. The stricter rules stand."""
     with call.store.transaction():
-        call.expect_version(shown(call, existing(call, id)).version)
+        _unchanged(call, id)
         return shown(call, call.store.merge_people(existing(call, body.duplicate_id).id, id))
 
 
@@ -147,6 +146,13 @@ def export(call: Call, id: str, query: Scope) -> web.Response:
 def existing(call: Call, person_id: str) -> records.Person:
     if (person := call.store.get(person_id)) is None:
         raise Refusal(404, "not_found", "that person is not in the gallery")
+    return person
+
+
+def _unchanged(call: Call, person_id: str) -> records.Person:
+    """Return a person, unless they have changed since the caller saw them."""
+    person = existing(call, person_id)
+    call.expect_version(shown(call, person).version)
     return person
 
 
