@@ -29,17 +29,15 @@ from tests.service import support
 from tests.service.support import ADA, Rig, enrol_regulars, walk_of
 from tests.support import wait_until
 from treadid.door.rules import MAX_DELAY_S, is_late
-from treadid.fitting.adaptation import FEWEST_PEOPLE, propose
 from treadid.gait.analysis import analyse
 from treadid.gallery.store import Store
-from treadid.model.runtime import Model
-from treadid.recognition.site_passes import site_passes
 from treadid.simulator import Walker
 
 EVERY_S = 3
 LEADS_S = (0.1, 0.7, 1.3)  # a short job begins this long before a step, so that each part meets one
 SHORT_JOBS = ("nothing", "forget", "readiness")
 PRUNED_SHARE = 0.09
+WALKERS = 12  # members who have passes of their own, besides the regulars
 MEMBER_RATE_HZ = 250  # of the one pass that all the made-up members share
 SETTINGS = {
     "console": {},
@@ -51,20 +49,12 @@ SETTINGS = {
 def build(home: Path, people: int, events: int) -> None:
     enrol_regulars(home)
     with Store.open(home) as store:
-        for seed in range(100, 100 + FEWEST_PEOPLE):
+        for seed in range(100, 100 + WALKERS):
             passes = [analyse(Walker(seed).walk(number)).passes[0] for number in range(3)]
             store.add_passes(store.add_person(f"Walker {seed}").id, passes)
         (shared,) = analyse(Walker(99).walk(rate_hz=MEMBER_RATE_HZ)).passes
         add_people(store, people - store.count_people(), shared)
         add_events(store, events)
-
-
-def adapt(home: Path) -> None:
-    """Not part of `build`, so that a kept gallery outlasts a change of the shipped model."""
-    with Store.open(home) as store:
-        model = Model.shipped()
-        fitted = propose(model, site_passes(store, model.frames)).adaptation
-        store.scoring.set_adaptation(fitted.model_dump_json().encode(), store.revision().gallery)
 
 
 class Walks(ExitStack):
@@ -128,7 +118,6 @@ def jobs(rig: Rig, folder: Path) -> dict[str, Callable[[], object]]:
     return {
         "check the gallery, as at each start": rig.store.db.verify,
         "nothing": lambda: None,
-        "forget, after adapt": lambda: command("people", "forget", next(leavers), "--yes"),
         "forget": lambda: command("people", "forget", next(leavers), "--yes"),
         "readiness": lambda: download("readiness"),
         "events as CSV": lambda: download("events.csv"),
@@ -181,7 +170,6 @@ def measure(home: Path) -> None:
 
 def main() -> None:
     with large_home(size_options(__doc__).parse_args(), "chores", build) as home:
-        adapt(home)
         measure(home)
 
 

@@ -26,7 +26,6 @@ def backup(home, tmp_path):
         store.events.append(match(enrol(store, "Bob", 3)))
         store.set_allowed_in(store.named("Bob").id, False)
         store.scoring.set_model(b"onnx")
-        store.scoring.set_adaptation(b"fitted to both", store.revision().gallery)
         store.secrets.set("token", "hash")
         (home / "settings.toml").write_text(SETTINGS)
         write_backup(store, path, PASSPHRASE)
@@ -36,7 +35,7 @@ def backup(home, tmp_path):
 def contents(home):
     with Store.open(home) as store:
         people = [personal_data(store, person.id) for person in store.people()]
-        return people, store.scoring.model(), store.scoring.adaptation(), store.secrets.get("token")
+        return people, store.scoring.model(), store.secrets.get("token")
 
 
 def test_a_blank_device_gets_everything_from_the_passphrase_alone(backup, home, tmp_path):
@@ -83,7 +82,6 @@ def test_an_old_backup_brings_nobody_back_on_a_blank_device(backup, home, tmp_pa
     with Store.open(tmp_path / "blank") as store:
         assert names(store) == ["Bob"]
         assert [event.person for event in store.events.page()] == ["Bob"]
-        assert store.scoring.adaptation() is None
 
 
 def test_a_namesake_keeps_their_name(backup, tmp_path):

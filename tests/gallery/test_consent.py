@@ -43,8 +43,7 @@ def test_a_withdrawal_leaves_no_step_but_keeps_the_member(store, home):
     store.templates.save(
         "m", [store.templates.load("m").entries[0]._replace(vector=b"her template")]
     )
-    store.scoring.set_adaptation(b"fitted to her", store.revision().gallery)
-    marks = [*pieces(noise_pass(1)), *pieces(noise_pass(2)), b"her template", b"fitted to her"]
+    marks = [*pieces(noise_pass(1)), *pieces(noise_pass(2)), b"her template"]
     ways = ways_to(store, marks)
     assert invoke("people", "consent", "Ann", "--withdraw").exit_code == 2
     invoke_json("people", "consent", "Ann", "--withdraw", "--yes")

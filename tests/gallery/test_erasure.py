@@ -103,19 +103,16 @@ def test_no_start_of_a_forgotten_step_stays_behind(store):
     assert traces_after_forgetting(store, marks, chance, at_once=60) == []
 
 
-def test_forgetting_takes_every_event_that_mentions_them_and_the_adaptations(store, home):
+def test_forgetting_takes_every_event_that_mentions_them(store, home):
     ann, bob = enrol(store, "Ann", 1), enrol(store, "Bob", 2)
     log = store.events
     kept = log.append(match(bob))
     log.append(Decision("unknown", walk=noise_pass(3)), claimed_id=ann.id, keep_steps=True)
     log.review(log.append(match(bob, noise_pass(4)), keep_steps=True).id, ann.id)
-    for adaptation in (b"older adaptation", b"newer adaptation"):
-        store.scoring.set_adaptation(adaptation, store.revision().gallery)
-    ways = ways_to(store, [b"er adaptation", *pieces(noise_pass(3)), *pieces(noise_pass(4))])
+    ways = ways_to(store, [*pieces(noise_pass(3)), *pieces(noise_pass(4))])
     store.forget(ann.id)
     assert log.page() == [kept]
     assert log.append(match(ann)) is None
-    assert store.scoring.adaptation() is None
     assert still_there(home, ways) == []
     assert ann.id in (home / "forgotten.txt").read_text()
 

@@ -127,24 +127,11 @@ def test_processes_that_race_to_a_new_home_share_one_gallery(home):
         assert names(store) == ["a", "b", "c"]
 
 
-def test_adaptations_can_be_undone_once_and_go_with_their_model(store):
-    scoring = store.scoring
-    for adaptation in (b"first", b"second"):
-        scoring.set_adaptation(adaptation, store.revision().gallery)
-    scoring.undo_adaptation()
-    assert scoring.adaptation() == b"first"
-    with pytest.raises(GalleryError, match="no adaptation to undo"):
-        scoring.undo_adaptation()
-    scoring.set_model(b"onnx")
-    assert (scoring.model(), scoring.adaptation()) == (b"onnx", None)
-
-
-def test_an_adaptation_fitted_to_someone_since_forgotten_is_refused(store):
-    ann = enrol(store, "Ann")
-    fitted_at = store.revision().gallery
-    store.forget(ann.id)
-    with pytest.raises(GalleryError, match="Run it again"):
-        store.scoring.set_adaptation(b"holds Ann", fitted_at)
+def test_a_model_replaces_the_one_before(store):
+    for model, blobs in ((b"first", 1), (b"second", 1), (None, 0)):
+        store.scoring.set_model(model)
+        assert store.scoring.model() == model
+        assert store.db.value("SELECT count(*) FROM blobs") == blobs
 
 
 def test_an_export_holds_nobody_elses_data(store):

@@ -6,7 +6,6 @@ import pytest
 
 from tests.recognition.walkers import STRANGER, pass_of, passes_of
 from treadid.gait.analysis import analyse
-from treadid.model.metadata import Adaptation
 from treadid.model.runtime import Model
 from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.roster_cache import QUICK_PEOPLE
@@ -87,18 +86,3 @@ def test_a_large_sync_leaves_only_its_own_people_waiting(recogniser, service, re
     rebuild.finish()
     assert (named(service, 0, STRANGER), service.waiting_people) == (["Ada", "Di"], 0)
     assert all(entry.vector for entry in store.templates.load(service.scorer.stamp).entries)
-
-
-def test_forgetting_after_adapt_takes_effect_at_once(recogniser, service, rebuild):
-    store, model = recogniser.store, recogniser.model
-    fitted = Adaptation(
-        model=model.hash, scoring=model.info.scoring, calibration=model.info.calibration
-    )
-    store.scoring.set_adaptation(fitted.model_dump_json().encode(), store.revision().gallery)
-    service.refresh()
-    add_crowd(store)
-    store.forget(store.named("Ada").id)
-    rebuild.begin(service)
-    assert (named(service, 0, 1), service.scorer.adapted) == ([None, "Ben"], True)
-    rebuild.finish()
-    assert (named(service, 0, 1), service.scorer.adapted) == ([None, "Ben"], False)

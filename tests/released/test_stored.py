@@ -2,17 +2,22 @@
 
 import json
 import shutil
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from tests.gallery.support import decrypted
 from tests.released.summary import as_far_as, summed_loads
 from tests.support import invoke, invoke_json, spawn
 from treadid import Gallery, core, read_walks
 from treadid.console.credentials import Credentials
 from treadid.datasets.format import load_dataset
+from treadid.gallery.backup import open_backup
+from treadid.gallery.database import Database
+from treadid.gallery.key import read_key
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.steps import decode_pass, encode_pass
 from treadid.gallery.store import Store
@@ -99,13 +104,73 @@ def test_the_gallery_and_settings_open_and_name_without_enrolling_again(home, st
     assert_whole(home, stored)
 
 
-def test_the_adaptation_and_the_equipment_of_0_2_are_kept(home):
+def test_the_equipment_of_0_2_is_kept(home):
     shutil.copytree(STORED_0_2 / "home", home)
     settings = load_settings(home)
     assert (settings.reader.type, settings.panel.port) == ("osdp", "/dev/ttyUSB2")
     assert settings.mqtt.host == "broker.example"
+
+
+def opened_as_it_is(home):
+    return closing(Database(home / "gallery.db", f"x'{read_key(home / 'gallery.key')}'"))
+
+
+def put_scoring(db, name, data):
+    """Store a row as formats 1 and 2 did."""
+    with db.writing():
+        blob = db.value("INSERT INTO blobs (data) VALUES (?) RETURNING number", data)
+        db.run("INSERT OR REPLACE INTO scoring VALUES (?, ?)", name, blob)
+
+
+def assert_holds_nothing_fitted(db):
+    assert db.rows("SELECT name FROM scoring WHERE name != 'model'") == []
+    assert db.rows("SELECT stamp FROM templates") == []
+    owned = """SELECT steps_blob FROM facts UNION SELECT steps_blob FROM events
+        UNION SELECT data_blob FROM scoring"""
+    assert db.rows(f"SELECT number FROM blobs EXCEPT SELECT * FROM ({owned})") == []
+
+
+def test_the_upgrade_leaves_no_adaptation_and_no_template_in_any_page(home):
+    shutil.copytree(STORED_0_2 / "home", home)
+    with opened_as_it_is(home) as db:
+        put_scoring(db, "previous_adaptation", b"fitted to everyone, earlier" * 9)
+        adaptations = db.rows(
+            "SELECT data FROM scoring JOIN blobs ON number = data_blob WHERE name != 'model'"
+        )
+        templates = db.rows("SELECT vector FROM templates WHERE length(vector)")
+    assert (len(adaptations), bool(templates)) == (2, True)
+    before, marks = decrypted(home), []
+    for (data,) in adaptations + templates:
+        runs = (data[at : at + 32] for at in range(0, len(data) - 32, len(data) // 8))
+        # A run may span two pages, or be little but zeros.
+        found = [run for run in runs if run in before and len(set(run)) > 8]
+        assert found
+        marks += found
     with Store.open(home) as store:
-        assert store.scoring.adaptation() is not None
+        assert_holds_nothing_fitted(store.db)
+    after = decrypted(home)
+    assert [mark for mark in marks if mark in after] == []
+
+
+def test_the_upgrade_keeps_the_model_that_was_chosen(home, stored):
+    shutil.copytree(stored / "home", home)
+    model = (stored / "model.onnx").read_bytes()
+    with opened_as_it_is(home) as db:
+        put_scoring(db, "model", model)
+    with Store.open(home) as store:
+        assert store.scoring.model() == model
+        assert_holds_nothing_fitted(store.db)
+
+
+def test_a_restore_leaves_out_the_adaptation_of_0_2(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("TREADID_BACKUP_PASSPHRASE", SECRET)
+    (released,) = STORED_0_2.rglob("*.backup")
+    backup = Path(shutil.copy(released, tmp_path))
+    with open_backup(backup, SECRET) as db:
+        put_scoring(db, "adaptation", b"fitted to everyone")
+    invoke_json("restore", backup)
+    with Store.open(home) as store:
+        assert_holds_nothing_fitted(store.db)
 
 
 def test_stored_settings_do_not_keep_the_unsafe_defaults_of_mqtt(home, stored):

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from tests.support import ROOT
 
-REMOVED = {"Step.has_moments"}  # CHANGELOG.md has the upgrade step for each
+# CHANGELOG.md has the upgrade step for each.
+REMOVED = {
+    "Step.has_moments",
+    "treadid adapt",
+    "treadid adapt --home",
+    "treadid adapt --json as a switch",
+    "treadid adapt --undo as a switch",
+}
 
 
 def facts(checkout):

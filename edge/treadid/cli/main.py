@@ -31,7 +31,6 @@ COMMANDS = {
         "backup": "Write an encrypted backup.",
         "restore": "Restore a backup.",
         "clock": "Show the time that the door goes by, or confirm a jump.",
-        "adapt": "Fit the scoring to this site's gallery.",
         "model": "Show or change the model.",
         "site": "Share one gallery between doors.",
         "bench": "Time treadid on this machine.",

@@ -41,10 +41,9 @@ def use(file: Path | None, shipped: bool, home: Path, as_json: bool) -> None:
 
 
 def _describe(store: Store, as_json: bool) -> None:
-    with store.snapshot():
-        content, adaptation = store.scoring.model(), store.scoring.adaptation()
+    content = store.scoring.model()
     current = Model.from_bytes(content) if content else Model.shipped()
-    scorer, inputs = Scorer(current, adaptation), current.info.inputs
+    scorer, inputs = Scorer(current), current.info.inputs
     trained_on = dict(current.info.trained_on)
     trained_on.pop("fingerprints", None)  # long, and only for `evaluate` to read
     facts = {

@@ -15,7 +15,6 @@ from treadid.gallery import ledger
 from treadid.gallery.database import WRITER_WAIT_S, Database, not_waiting
 from treadid.gallery.fact_table import Owner
 from treadid.gallery.failures import Busy
-from treadid.gallery.scoring import ModelStore
 from treadid.gallery.sealing import seal, unseal
 from treadid.gallery.templates import drop_template
 
@@ -65,7 +64,6 @@ def wipe(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
     # A long backup can put off the last part many times; this, the slow part, is done once.
     if rebuilt < due:
         _clear_log(db, wait_s)
-        _drop_adapted_templates(db, wait_s)
         for table in CLEAR_TABLES:
             db.give_way()
             _rebuild(db, table, wait_s)
@@ -76,7 +74,6 @@ def wipe(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
 
 def _erase_what_was_learnt(db: Database, person: int) -> None:
     drop_template(db, person)
-    ModelStore(db).drop_adaptations()
     db.run("UPDATE state SET erased_revision = ?", db.next_revision())
 
 
@@ -100,16 +97,6 @@ def _clear_log(db: Database, wait_s: float) -> None:
     db.in_slices(db.rows(f"SELECT number FROM events WHERE {theirs}"), clear, wait_s)
     with db.writing(wait_s):
         db.run(f"DELETE FROM departed WHERE person {among}")
-
-
-def _drop_adapted_templates(db: Database, wait_s: float) -> None:
-    def drop(row: tuple[int, str]) -> None:
-        db.delete_with_blobs("templates", "vector_blob", "person = ? AND stamp = ?", *row)
-
-    if db.value("SELECT adapted_templates FROM state"):
-        db.in_slices(db.rows("SELECT person, stamp FROM templates"), drop, wait_s)
-        with db.writing(wait_s):
-            db.run("UPDATE state SET adapted_templates = 0")
 
 
 def _rebuild(db: Database, table: str, wait_s: float) -> None:

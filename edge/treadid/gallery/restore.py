@@ -107,7 +107,7 @@ class _Restore:
         if whole_device := not here:  # it admits nobody yet, so it can wait, and get all or nothing
             with ExitStack() as undo, store.db.writing():
                 self._merge_facts(people, hold=True)
-                self._copy_device(with_adaptation=store.count_people() == len(people))
+                self._copy_device()
                 self._copy_files(undo, whole_device=True)
         else:
             missing = (who for who in people if who not in here and who not in self._forgotten)
@@ -184,15 +184,12 @@ class _Restore:
             elif fact.kind in PERSON_TOPICS and (earlier is None or fact.rank > earlier.rank):
                 self._ignored_lines += 1
 
-    def _copy_device(self, with_adaptation: bool) -> None:
+    def _copy_device(self) -> None:
         """Copy what belongs to the device rather than to a person."""
         store, backup = self._store, self._backup
         store.clock.learn_from(backup.clock, whole_device=True)
         if store.revision().scoring == 0:  # no model was chosen here
             store.scoring.set_model(backup.scoring.model())
-            erased = store.db.value("SELECT erased_revision FROM state")
-            if with_adaptation and not erased and (adaptation := backup.scoring.adaptation()):
-                store.scoring.set_adaptation(adaptation, store.revision().gallery)
         # It has never synced, so the door stays shut until it has heard of later removals.
         if not store.db.value("SELECT 1 FROM site"):
             for site in backup.db.records("SELECT id, door, url, key FROM site"):

@@ -62,7 +62,7 @@ class Unconfirmed(NamedTuple):
 
 class Revision(NamedTuple):
     gallery: int  # rises with any change that can alter a decision; events do not count
-    scoring: int  # rises when the model or the adaptation changes
+    scoring: int  # rises when the model changes
 
 
 class Store:
@@ -231,7 +231,7 @@ class Store:
             return self._decide(person_id, "consent_withdrawn", consent=False, entry="card_only")
 
     def forget(self, person_id: str) -> None:
-        """Erase a person's name, cards, steps, template and events, and any adaptation."""
+        """Erase a person's name, cards, steps, template and events."""
         with self.transaction():
             self._existing(person_id)
             self.facts.decide(person_id, forgotten=True)

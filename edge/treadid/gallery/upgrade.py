@@ -49,7 +49,7 @@ def set_aside(db: Database) -> None:
 
 
 def move_rows(db: Database) -> None:
-    db.run("""INSERT INTO state SELECT revision, scoring_revision, 0, 0, 0, 0 FROM old_state""")
+    db.run("INSERT INTO state SELECT revision, scoring_revision, 0, 0, 0 FROM old_state")
     # If the clock has leapt since the last entry in a log, that must not pass for confirmed.
     logged = (db.value(f"SELECT max(time) FROM {log}") for log in ("old_events", "old_audit"))
     last_seen = max(filter(None, logged), default=time.time())
@@ -59,9 +59,7 @@ def move_rows(db: Database) -> None:
     facts.merge(old.common_facts())
     for person in list(db.records("SELECT * FROM old_people ORDER BY number")):
         facts.merge(old.facts_of(person))
-    for name, number in db.rows("SELECT name, data_blob FROM scoring WHERE data_blob NOTNULL"):
-        blob = db.put_blob(old.take_blob(number))
-        db.run("UPDATE scoring SET data_blob = ? WHERE name = ?", blob, name)
+    _move_model(db, old)
     _move_events(db, old)
     audit = AuditLog(db, clock)
     for row in db.records("SELECT * FROM old_audit ORDER BY number"):
@@ -73,6 +71,13 @@ def move_rows(db: Database) -> None:
     db.run("UPDATE site SET seen = 0")
     for table in SET_ASIDE:
         db.run(f"DROP TABLE old_{table}")
+
+
+def _move_model(db: Database, old: "_OldGallery") -> None:
+    """Leave out the adaptations, which were fitted to people. Their data goes with `old_blobs`."""
+    db.run("DELETE FROM scoring WHERE name != 'model'")
+    if (number := db.value("SELECT data_blob FROM scoring")) is not None:
+        db.run("UPDATE scoring SET data_blob = ?", db.put_blob(old.take_blob(number)))
 
 
 def _move_events(db: Database, old: "_OldGallery") -> None:

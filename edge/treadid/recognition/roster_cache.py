@@ -96,7 +96,7 @@ class RosterCache:
                 state = self._caught_up()
             while self._unsaved:
                 made_in, entries = self._unsaved.popleft()
-                # Templates made with an adaptation must not outlive it, lest someone was forgotten.
+                # Templates of an earlier model must not replace those of the present one.
                 if made_in.scoring == self._store.revision().scoring:
                     self._save(made_in.roster.scorer, entries, wait=False)
             return state.roster
@@ -104,8 +104,8 @@ class RosterCache:
     def _empty(self) -> _State:
         with self._store.snapshot():
             scoring = self._store.revision().scoring
-            content, adaptation = self._store.scoring.model(), self._store.scoring.adaptation()
-        scorer = Scorer(Model.from_bytes(content) if content else Model.shipped(), adaptation)
+            content = self._store.scoring.model()
+        scorer = Scorer(Model.from_bytes(content) if content else Model.shipped())
         return _State(Roster(scorer), Revision(0, scoring), scoring)
 
     def _advanced(self, state: _State) -> _State:

@@ -6,11 +6,10 @@
 
 CREATE TABLE state (
     revision INTEGER NOT NULL,         -- counts the changes that can alter a decision
-    scoring_revision INTEGER NOT NULL, -- when the model or the adaptation last changed
+    scoring_revision INTEGER NOT NULL, -- when the model last changed
     erased_revision INTEGER NOT NULL,  -- when something was last erased that must leave no trace
     rebuilt_revision INTEGER NOT NULL, -- up to which no trace is left in the tables
-    wiped_revision INTEGER NOT NULL,   -- and none in the write-ahead log
-    adapted_templates INTEGER NOT NULL -- set while templates remain of an erased adaptation
+    wiped_revision INTEGER NOT NULL    -- and none in the write-ahead log
 );
 
 CREATE TABLE clock (seen_at REAL NOT NULL, site_at REAL NOT NULL, confirmed_at REAL NOT NULL);

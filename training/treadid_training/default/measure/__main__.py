@@ -22,7 +22,7 @@ from treadid_training.default.measure import door, pace
 GAITREC_FOLDS, INSOLE_FOLDS = (3, 4), (1,)
 FIGURES = ("rank1", "eer", "named_at_fpir_1")
 GALLERY_SIZES = (1, 2, 5, 10, 30, 100)
-DRAWS, ADAPTED_DRAWS, SEEDS = 100, 8, 3
+DRAWS, SEEDS = 100, 3
 FORCES, FZ = ChannelSet.FORCES, ChannelSet.FZ
 
 Rows = Iterator[list[object]]  # the first is the header
@@ -60,17 +60,6 @@ def at_a_door(data: Path) -> Rows:
             yield [enrolled_on.name, walked_on.name, passes, steps, size, *rates]
 
 
-def adapting(data: Path) -> Rows:
-    yield ["gallery", "model", *door.DoorRates._fields]
-    gaitrec = _curves(data, "gaitrec140")
-    people = door.passes_by_person(gaitrec)
-    for size in (20, 100):
-        for name, rates in door.adapted(
-            gaitrec, people, size, ADAPTED_DRAWS, _tested(gaitrec)
-        ).items():
-            yield [size, name, *rates]
-
-
 def across_paces(data: Path) -> Rows:
     yield ["seed", "enrolled on", "walked on", *pace.PaceCounts._fields, "slower_rank1"]
     corpus = Corpus(data / "walks" / "index.csv")
@@ -88,7 +77,6 @@ def across_paces(data: Path) -> Rows:
 TABLES: dict[str, Callable[[Path], Rows]] = {
     "ranking": ranking,
     "door": at_a_door,
-    "adapt": adapting,
     "pace": across_paces,
 }
 

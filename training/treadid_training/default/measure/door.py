@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid.datasets.format import Dataset
-from treadid.fitting.adaptation import propose
 from treadid.gait.step import Pass, Side, Step
-from treadid.model.runtime import Model
 from treadid.model.scoring import Scorer
 from treadid.recognition.follower import LOOK_SHARE
 from treadid.recognition.templates import Table, pack_templates, query_of, reading_of
@@ -81,26 +79,6 @@ def _drawn(people: Sequence[str], size: int, draws: int, tested: Sequence[str]) 
         [str(name) for pool, count in parts for name in random.choice(pool, count, replace=False)]
         for _ in range(draws)
     ]
-
-
-def adapted(
-    dataset: Dataset, people: People, size: int, draws: int, tested: Sequence[str] = ()
-) -> dict[str, DoorRates]:
-    """Enrol three passes of random people, and decide on the rest before and after adapting."""
-    model, earlier = Model.shipped(), some_of(people, slice(3))
-    later = some_of({name: people[name] for name in tested or people}, slice(3, None))
-    rates = []
-    for names in _drawn(list(people), size, draws, tested):
-        rows = np.concatenate([np.flatnonzero(dataset.person == name)[:3] for name in names])
-        adaptation = propose(model, dataset.subset(rows)).adaptation.model_dump_json().encode()
-        rates.append(
-            [
-                Queries(scorer, later).rates([enrolled(scorer, {n: earlier[n] for n in names})])
-                for scorer in (Scorer(model), Scorer(model, adaptation))
-            ]
-        )
-    before, after = np.mean(rates, axis=0).tolist()
-    return {"shipped": DoorRates(*before), "adapted": DoorRates(*after)}
 
 
 def some_of(
