@@ -77,6 +77,11 @@ def _begin(connection: sqlite.Connection, statement: str, wait_s: float) -> None
             time.sleep(POLL_S)
 
 
+class _ThreadState(threading.local):
+    connection: sqlite.Connection | None = None  # of its transaction
+    follow_ups: Any = None
+
+
 class Database:
     """One file, for any number of threads."""
 
@@ -87,7 +92,7 @@ class Database:
         self._identity = path.stat()
         self._idle: list[sqlite.Connection] = []
         self._closed = False
-        self._thread = threading.local()
+        self._thread = _ThreadState()
         if self._identity.st_size == 0:
             raise damaged(path)  # SQLite would take it for a new, empty gallery
 
@@ -98,7 +103,7 @@ class Database:
 
     @property
     def in_transaction(self) -> bool:
-        return getattr(self._thread, "connection", None) is not None
+        return self._thread.connection is not None
 
     @contextmanager
     def connection(self) -> Iterator[sqlite.Connection]:
@@ -271,7 +276,7 @@ class Database:
 
     @contextmanager
     def _one_job(self) -> Iterator[None]:
-        if getattr(self._thread, "follow_ups", None) is not None:
+        if self._thread.follow_ups is not None:
             yield
             return
         follow_ups = self._thread.follow_ups = dict[Callable[[Database], None], None]()
