@@ -14,6 +14,7 @@ static const double LOADED = 0.3;   /* of the crest: below it the centre of pres
 static const double FLAT_S = 0.025; /* a clipped load holds one value for this long */
 static const double CORNER = 0.04;  /* of the peak: the least drop beside a flat top */
 static const double ROUNDED_STEPS = 8;
+static const double HOLE_N = TID_THRESHOLD_N / 2.0;
 static const double LEVER_M = 0.1; /* compares a moment with a force */
 
 typedef struct {
@@ -201,7 +202,7 @@ static bool has_hole(const double *loads, size_t samples, const slice *slices, d
     for (size_t i = 2; i < SLICES - 2; i++) {
         if (slices[i].fz_n < LOADED * crest_n) continue;
         for (size_t at = i * samples / SLICES; at < (i + 1) * samples / SLICES; at++)
-            if (loads[at * TID_LOADS + TID_FZ] < TID_THRESHOLD_N / 2.0) return true;
+            if (loads[at * TID_LOADS + TID_FZ] < HOLE_N) return true;
     }
     return false;
 }
@@ -220,7 +221,7 @@ void tid_measure(const double *loads, const double *floor_fz_n, size_t samples, 
     measure_footprint(slices, forward, floor, shape);
     measure_company(slices, floor_fz_n, samples, shape);
 
-    shape->holed = has_hole(loads, samples, slices, shape->crest_n);
+    shape->holed = least[TID_FZ] < HOLE_N && has_hole(loads, samples, slices, shape->crest_n);
     size_t flat = (size_t)ceil(FLAT_S * rate_hz);
     for (int load = 0; load < TID_LOADS; load++) {
         double corner = CORNER * shape->peak_n * (load < TID_MX ? 1 : LEVER_M);

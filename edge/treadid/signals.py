@@ -7,6 +7,7 @@ calibrated, but neither tared nor filtered.
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,11 +33,11 @@ class ChannelSet(StrEnum):
             return cls.SIX_AXIS if cop else cls.FORCES
         return cls.FZ_COP if cop else cls.FZ
 
-    @property
+    @cached_property
     def has_shear(self) -> bool:
         return self in (ChannelSet.SIX_AXIS, ChannelSet.FORCES)
 
-    @property
+    @cached_property
     def has_cop(self) -> bool:
         return self in (ChannelSet.SIX_AXIS, ChannelSet.FZ_COP)
 

@@ -1,7 +1,7 @@
 """The measurements that the quality gate judges a contact by."""
 
-from operator import attrgetter
-from typing import NamedTuple
+from dataclasses import dataclass, fields
+from struct import Struct
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from treadid.core.stance import Contact
 from treadid.signals import Floats
 
 
-class Shape(NamedTuple):
-    """The fields of `tid_shape`, each described in csrc/treadid.h."""
+@dataclass(slots=True)
+class Shape:
+    """The fields of `tid_shape`, in its order. Each is described in csrc/walk.h."""
 
     forward_x: float
     forward_y: float
@@ -48,7 +49,8 @@ class Shape(NamedTuple):
     toe_gap_m: float
 
 
-_read_fields = attrgetter(*Shape._fields)
+_SHAPE = Struct("".join("?" if field.type is bool else "d" for field in fields(Shape)))
+_DOUBLES = ffi.typeof("double[]")
 
 
 def stance_rows(contact: Contact) -> slice:
@@ -63,14 +65,14 @@ def measure(contact: Contact, rate_hz: float) -> Shape:
     loads = contact.loads[rows]
     shape = ffi.new("tid_shape *")
     lib.tid_measure(
-        ffi.from_buffer("double[]", loads),
-        ffi.from_buffer("double[]", contact.floor_fz_n[rows]),
+        ffi.from_buffer(_DOUBLES, loads),
+        ffi.from_buffer(_DOUBLES, contact.floor_fz_n[rows]),
         len(loads),
         rate_hz,
         contact.floor,
         shape,
     )
-    return Shape._make(_read_fields(shape))
+    return Shape(*_SHAPE.unpack(ffi.buffer(shape)))
 
 
 def share_seen(part: Contact, whole: Contact, forward: tuple[float, float]) -> float:
@@ -79,7 +81,7 @@ def share_seen(part: Contact, whole: Contact, forward: tuple[float, float]) -> f
     It counts from the start or, if negative, back from the end. `whole` is the walker's other foot.
     """
     one, other = part.loads[stance_rows(part)], whole.loads[stance_rows(whole)]
-    buffers = ffi.from_buffer("double[]", one), len(one), ffi.from_buffer("double[]", other)
+    buffers = ffi.from_buffer(_DOUBLES, one), len(one), ffi.from_buffer(_DOUBLES, other)
     return float(lib.tid_share_seen(*buffers, len(other), part.floor, forward))
 
 
@@ -87,10 +89,10 @@ def turn(loads: Floats, forward_x: float, forward_y: float) -> Floats:
     """Return loads, (samples, 6), in the frame whose y axis is the given unit vector."""
     turned = np.empty(loads.shape)
     lib.tid_turn(
-        ffi.from_buffer("double[]", np.ascontiguousarray(loads, np.float64)),
+        ffi.from_buffer(_DOUBLES, np.ascontiguousarray(loads, np.float64)),
         loads.size // 6,
         forward_x,
         forward_y,
-        ffi.from_buffer("double[]", turned),
+        ffi.from_buffer(_DOUBLES, turned),
     )
     return turned

@@ -5,7 +5,6 @@ would have settled anyway, so it does not matter how often it is called.
 """
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from uuid import UUID, uuid4
@@ -36,7 +35,7 @@ class Crossing:
     plates: set[int] = field(default_factory=set)
     passed: bool = False
     direction: str | None = None
-    rejected: deque[Step] = field(default_factory=lambda: deque(maxlen=KEPT_REJECTED_STEPS))
+    rejected: tuple[Step, ...] = ()
     latest: PendingStep | None = None  # the last that may pair with the next
     latest_whole: PendingStep | None = None
 
@@ -110,7 +109,7 @@ class Crossings:
             return []
         outcomes = self._stop_waiting(crossing)
         if not crossing.passed:
-            steps = tuple(crossing.rejected)
+            steps = crossing.rejected
             reason = reasons.most_telling(step.reason for step in steps)
             outcomes.append(
                 Rejection(reason, steps, crossing.number, None, self._layout.simulated, crossing.id)
@@ -166,14 +165,17 @@ class Crossings:
             return outcomes
         if pending.reason == reasons.TWO_PEOPLE and waiting:
             self._reject_waiting(crossing, waiting, reasons.TWO_PEOPLE)
-        crossing.rejected.append(self._settle(pending))
+        self._reject(crossing, pending)
         return []
 
     def _reject_waiting(self, crossing: Crossing, waiting: PendingStep, reason: str) -> None:
         waiting.reason, crossing.latest = reason, None
         if crossing.latest_whole is waiting:
             crossing.latest_whole = None
-        crossing.rejected.append(self._settle(waiting))
+        self._reject(crossing, waiting)
+
+    def _reject(self, crossing: Crossing, pending: PendingStep) -> None:
+        crossing.rejected = (*crossing.rejected, self._settle(pending))[-KEPT_REJECTED_STEPS:]
 
     def _stop_waiting(self, crossing: Crossing) -> list[Outcome]:
         """A whole step is a pass by itself. Part of one says too little."""
@@ -190,11 +192,11 @@ class Crossings:
         return Pass(steps, crossing.number, crossing.direction, self._layout.simulated, crossing.id)
 
     def _settle(self, pending: PendingStep) -> Step:
-        footprint = pending.footprint()
-        pending.step = footprint.step
+        step = pending.step = pending.as_step()
         if self._on_step:
-            self._on_step(footprint)
-        return footprint.step
+            edge_m = pending.shape.edge_m
+            self._on_step(Footprint(step, pending.forward, edge_m if edge_m < math.inf else None))
+        return step
 
 
 def continues(crossing: Crossing, pending: PendingStep) -> bool:

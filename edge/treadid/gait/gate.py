@@ -113,7 +113,7 @@ def is_thronged(shape: Shape, mean_n: float) -> bool:
 
 
 def knows_heading(plate: Plate) -> bool:
-    return plate.channels is not ChannelSet.FZ
+    return plate.channels.has_shear or plate.channels.has_cop
 
 
 def holds_a_jump(shape: Shape) -> bool:

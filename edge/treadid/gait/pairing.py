@@ -58,7 +58,7 @@ def is_on_course(earlier: PendingStep, later: PendingStep) -> bool:
 
 
 def alikeness(one: float, other: float) -> float:
-    return min(one, other) / max(one, other)
+    return one / other if one < other else other / one
 
 
 def weight_ratio(one: PendingStep, other: PendingStep) -> float:
@@ -68,7 +68,7 @@ def weight_ratio(one: PendingStep, other: PendingStep) -> float:
 
 def is_same_foot(one: core.Shape, two: core.Shape) -> bool:
     same_way = one.rightward * two.rightward > 0
-    clear = min(abs(one.rightward), abs(two.rightward)) > CLEAR_PUSH
+    clear = abs(one.rightward) > CLEAR_PUSH and abs(two.rightward) > CLEAR_PUSH
     return same_way and clear and abs(one.rightward - two.rightward) < SAME_PUSH
 
 
@@ -83,13 +83,11 @@ def pair_faults(first: PendingStep, second: PendingStep) -> tuple[str | None, st
     if ratio < LEAST_UNAIDED and not gate.knows_edges(one if first_lighter else two):
         return (reasons.PARTIAL_FOOT, None) if first_lighter else (None, reasons.PARTIAL_FOOT)
     # A stranger's foot on the same plate may add to one step's peak, or only to its length.
-    crests, stances = (
-        alikeness(one.crest_n, two.crest_n),
-        alikeness(first.stance_s, second.stance_s),
-    )
+    crests = alikeness(one.crest_n, two.crest_n)
+    stances = alikeness(first.stance_s, second.stance_s)
     blurred = is_blurred(first, second) or is_blurred(second, first)
     least = LEAST_ALIKE_PARTED if first.parted or second.parted else LEAST_ALIKE
-    if blurred or ratio < LEAST_ALIKE or min(crests, stances) < least:
+    if blurred or ratio < LEAST_ALIKE or crests < least or stances < least:
         return reasons.TWO_PEOPLE, reasons.TWO_PEOPLE
     return None, None
 

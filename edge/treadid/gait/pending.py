@@ -1,10 +1,7 @@
 """A contact on its way to becoming a step. Its neighbours can still change the verdict."""
 
-import math
-
 from treadid import core
 from treadid.gait import gate, reasons
-from treadid.gait.footprint import Footprint
 from treadid.gait.step import WHOLE, Step
 from treadid.signals import Layout
 
@@ -25,6 +22,8 @@ class PendingStep:
         self.parted = bool(flags & gate.PARTED)
         self.reason = gate.fault(shape, self.stance_s, flags, plate)
         self.forward: Vector = (shape.forward_x, shape.forward_y)
+        plate_m = plate.centre_m  # None unless the layout tells where on the floor it is
+        self.centre_m = plate_m and (plate_m[0] + shape.centre_x_m, plate_m[1] + shape.centre_y_m)
         # The body is to the right of a left foot, and the ground pushes towards it.
         self.is_left = shape.rightward >= 0
         self.side_known = plate.channels.has_shear
@@ -43,14 +42,8 @@ class PendingStep:
             self.placed and self.reason == reasons.PARTIAL_FOOT
         )
 
-    @property
-    def centre_m(self) -> Vector | None:
-        """Where it is on the floor, if the layout tells."""
-        plate_m = self.plate.centre_m
-        return plate_m and (plate_m[0] + self.shape.centre_x_m, plate_m[1] + self.shape.centre_y_m)
-
-    def footprint(self) -> Footprint:
-        step = Step(
+    def as_step(self) -> Step:
+        return Step(
             self.contact.plate + 1,
             self.rate_hz,
             self.start_s,
@@ -65,5 +58,3 @@ class PendingStep:
             self.whole_stance_s,
             self.contact.threshold_n,
         )
-        edge_m = self.shape.edge_m
-        return Footprint(step, self.forward, edge_m if edge_m < math.inf else None)
