@@ -8,7 +8,7 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*.[ch] csrc/*.py)
 BUILD_PACKAGES := gcc libc6-dev python3-dev python3-venv
 TEST_PACKAGES := chromium fonts-dejavu-core gcc-arm-none-eabi git mosquitto openssl \
 	postgresql qemu-system-arm systemd util-linux
-QUICK_TESTS := $(addprefix tests/,core settings gait model fitting recognition door)
+QUICK_TESTS := $(addprefix tests/,core settings gait model scoring recognition door)
 
 .PHONY: demo test lint check measure install clean
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from benchmarks.floors import GAITREC_FOLDS, ROWS, cross, gaitrec
 from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import passes_to_enrol
 from treadid.recognition.likeness import fits
@@ -43,8 +42,8 @@ def trials(roster, own, other):
     yield "intruder left out", other[0][0] not in advice([*own[:3], other[0]]).kept
     yield "own walks refused under their name", advice(own[3:], own[:3]).other_walker
     yield "another's refused under it", advice(other[:3], own[:3]).other_walker
-    yield "own pass not learnt", not fits(roster.scorer, own[3][:1], own[:3])
-    yield "another's not learnt", not fits(roster.scorer, other[0][:1], own[:3])
+    yield "own pass not learnt", not fits(roster, own[3][:1], own[:3])
+    yield "another's not learnt", not fits(roster, other[0][:1], own[:3])
 
 
 def main():
@@ -52,7 +51,7 @@ def main():
     parser.add_argument("--floors", nargs="+", choices=ROWS, default=["aimed", "four"])
     parser.add_argument("--folds", nargs="+", type=int, default=GAITREC_FOLDS)
     options = parser.parse_args()
-    roster = Roster(Scorer(Model.shipped()))
+    roster = Roster(Model.shipped())
     for row in options.floors:
         people, outcomes = list(walks_of_people(row, options.folds)), defaultdict(list)
         for place, own in enumerate(people):

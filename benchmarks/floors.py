@@ -15,8 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import door
+from benchmarks.door import GAITREC_FOLDS
 from benchmarks.real_steps import gaitrec_people, two_paces
-from tests.support import DATA
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
 from treadid.recognition.recogniser import Recogniser
@@ -30,8 +31,6 @@ from treadid.simulator.soles import SOLES
 from treadid.simulator.tiles import on_tiles
 
 CROSSINGS = 5
-WALK_FOLDS = 3
-GAITREC_FOLDS = (3, 4)  # the others helped to choose settings
 GAITREC_ENROLLED = 3
 TILES = {"cells 320": 320.0, "cells 80": 80.0}
 ROWS = ("aimed", *FLOORS, *TILES)
@@ -49,15 +48,10 @@ class Cohort:
 
 
 def unmet_models(people: Sequence[str], folder: Path) -> dict[tuple[str, ...], Path | None]:
-    """Fit the shipped model without each third of the walks' people."""
-    from treadid_training.default.shipped import fit_without
-
     models = {}
-    for fold in range(WALK_FOLDS):
-        tested, path = tuple(people[fold::WALK_FOLDS]), folder / f"without-{fold}.onnx"
-        if not path.exists():
-            path.write_bytes(fit_without(DATA, tested).content)
-        models[tested] = path
+    for fold, (tested, model) in enumerate(door.unmet_models(people)):
+        models[tuple(tested)] = path = folder / f"without-{fold}.onnx"
+        path.write_bytes(model.content)
     return models
 
 
@@ -67,12 +61,12 @@ def walks(folder: Path) -> Iterator[Cohort]:
     yield Cohort(people, unmet_models(list(people), folder), ChannelSet.SIX_AXIS)
 
 
-def gaitrec(_: Path, folds=GAITREC_FOLDS) -> Iterator[Cohort]:
+def gaitrec(_: Path, folds=GAITREC_FOLDS, equal_weights=True) -> Iterator[Cohort]:
     """Every crossing chains different real steps. The shipped model was not fitted to them."""
     for fold in folds:
         people = {
             name: (own[:GAITREC_ENROLLED], own[GAITREC_ENROLLED:])
-            for name, own in gaitrec_people(fold).items()
+            for name, own in gaitrec_people(fold, equal_weights).items()
         }
         yield Cohort(people, {tuple(people): None}, ChannelSet.FORCES)
 
@@ -184,12 +178,15 @@ def main() -> None:
     parser.add_argument(
         "--repeats", type=int, default=CROSSINGS, help="crossings to seek a person in"
     )
-    parser.add_argument("--models", type=Path, help="a folder that keeps the fitted models")
     parser.add_argument("--folds", nargs="+", type=int, default=GAITREC_FOLDS, help="of gaitrec")
+    parser.add_argument("--equal-weights", action="store_true", help="of gaitrec's people")
     options = parser.parse_args()
-    sources = {"walks": walks, "gaitrec": lambda folder: gaitrec(folder, options.folds)}
+    sources = {
+        "walks": walks,
+        "gaitrec": lambda folder: gaitrec(folder, options.folds, options.equal_weights),
+    }
     with tempfile.TemporaryDirectory() as folder:
-        models = options.models or Path(folder)
+        models = Path(folder)
         if options.data not in sources:
             for layout, counts in measure_files(Path(options.data), models):
                 report(layout, counts)

@@ -12,7 +12,7 @@ if os.environ.get("CI") == "true":
     FLAGS.append("-Werror")  # not for users: a newer compiler's warning must not stop an install
 
 builder = FFI()
-for part in ("wire.h", "walk.h", "match.h"):
+for part in ("wire.h", "walk.h", "normalise.h"):
     builder.cdef(re.sub(r"(?m)^#.*$", "", (CSRC / part).read_text(encoding="utf-8")))
 builder.set_source(
     "treadid.core._native",

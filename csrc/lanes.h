@@ -15,11 +15,4 @@
 /* A helper must be inlined to share its caller's instruction set. */
 #define TID_INLINE static inline __attribute__((always_inline))
 
-TID_INLINE float tid_dot(const float *one, const float *other, size_t count) {
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (size_t i = 0; i < count; i++) sum += one[i] * other[i];
-    return sum;
-}
-
 #endif

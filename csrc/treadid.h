@@ -7,6 +7,6 @@
 
 #include "walk.h"
 
-#include "match.h"
+#include "normalise.h"
 
 #endif

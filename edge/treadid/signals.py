@@ -41,6 +41,11 @@ class ChannelSet(StrEnum):
     def has_cop(self) -> bool:
         return self in (ChannelSet.SIX_AXIS, ChannelSet.FZ_COP)
 
+    def __or__(self, other: "ChannelSet") -> "ChannelSet":
+        """Return the channels that either has."""
+        shear, cop = self.has_shear or other.has_shear, self.has_cop or other.has_cop
+        return ChannelSet.of(shear=shear, cop=cop)
+
     def __and__(self, other: "ChannelSet") -> "ChannelSet":
         """Return the channels that both have."""
         if self is other:

@@ -12,7 +12,7 @@ from treadid.errors import ModelError
 from treadid.gait.features import Features
 from treadid.gait.step import Side
 from treadid.model.inputs import graph_inputs
-from treadid.model.metadata import METADATA_KEY, ModelInfo
+from treadid.model.metadata import METADATA_KEY, METADATA_VERSION, ModelInfo
 from treadid.model.runtime import Model
 from treadid.model.seal import sealed
 from treadid_export.graph import to_onnx
@@ -37,6 +37,7 @@ def export_model(
     graph = to_onnx(network, graph_inputs(info.inputs, example))
     if int8:
         quantise(graph)
+    info = info.model_copy(update={"version": METADATA_VERSION})  # it may be an old checkpoint's
     onnx.helper.set_model_props(graph, {METADATA_KEY: info.model_dump_json()})
     model = Model.from_bytes(sealed(graph.SerializeToString()))
     feet: list[Side | None] = [None, "left", "right"] if info.inputs.one_step else [None]

@@ -12,9 +12,6 @@ from treadid.gait.features import features_of
 from treadid.gait.tracker import GaitTracker
 from treadid.model.inputs import graph_inputs
 from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
-from treadid.model.view import View
-from treadid.recognition.templates import Table, pack_templates
 from treadid.settings import Settings
 from treadid.sources.base import SourceHealth
 from treadid.sources.bridge import BridgeStream
@@ -28,8 +25,8 @@ def walk():
 
 @pytest.fixture(scope="module")
 def peer(walk):
-    scorer = Scorer(Model.shipped())
-    return load_peer(2000, Table(scorer, [pack_templates(scorer, [walk])], View()).rows)
+    model = Model.shipped()
+    return load_peer(2000, model.embed(features_of([walk], model.frames)))
 
 
 def test_the_peer_does_the_same_preprocessing(peer):
@@ -64,3 +61,4 @@ def test_reports_speedups_with_the_times_behind_them():
         assert speedups == sorted(speedups)
         assert line[f"{name}_speedup"] == line[f"{name}_peer_ms"] / line[f"{name}_ms"]
     assert (line["decision_people"], line["search_agreement_percent"]) == (50, 100)
+    assert line["refit_ms"] > 0

@@ -4,7 +4,7 @@ import pytest
 
 from tests.recognition.walkers import recorded, walker
 from tests.support import invoke, invoke_json, json_lines
-from treadid.model import scoring
+from treadid.model import runtime
 from treadid.recordings import read_recording
 from treadid.recordings.native import write_recording
 from treadid.simulator import Bridge
@@ -138,7 +138,7 @@ def test_people_who_do_not_aim_are_enrolled_and_get_one_answer(tmp_path):
 
 def test_a_model_with_unreliable_thresholds_says_so_when_it_is_put_in(walks, monkeypatch):
     assert "Warning" not in invoke("model", "show").stderr
-    monkeypatch.setattr(scoring, "TRUSTED_PEOPLE", 10_000)
+    monkeypatch.setattr(runtime, "TRUSTED_PEOPLE", 10_000)
     for command in (["model", "use", "--shipped"], ["model", "show"], ["identify", walks[0]]):
         assert "may name far more strangers" in invoke(*command).stderr
 

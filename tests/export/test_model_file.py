@@ -5,7 +5,7 @@ import torch
 from tests.support import ROOT
 from tests.training.cohort import cohort
 from treadid.errors import ModelError
-from treadid.model.metadata import Inputs, ModelInfo, Scoring
+from treadid.model.metadata import Inputs, ModelInfo
 from treadid_export import model_file
 from treadid_export.model_file import export_model
 
@@ -13,7 +13,6 @@ PASSES = cohort(people=2, frames=50)
 INFO = ModelInfo(
     recipe="test",
     inputs=Inputs(channels=PASSES.channels, frames=50, unit="N"),
-    scoring=Scoring(kind="l2"),
 )
 
 

@@ -11,6 +11,8 @@ from treadid.gait.features import Features, features_of
 from treadid.gait.step import Pass
 from treadid.model.metadata import METADATA_KEY
 from treadid.model.runtime import BATCH_PASSES, Model
+from treadid.scoring.coverage import coverage_of, covered_values
+from treadid.scoring.steps import embed_steps
 from treadid.signals import ChannelSet
 from treadid.simulator import Walker
 
@@ -36,11 +38,13 @@ def changed(**fields):
         (None, "not from treadid"),
         ("[]", "metadata is damaged"),
         ("{", "metadata is damaged"),
-        (changed(version=3, novelty=1), "version 3.*Upgrade"),
-        (changed(scoring={"kind": "dot"}), r"damaged \(scoring.kind"),
+        (changed(version=4, novelty=1), "version 4.*Upgrade"),
+        (changed(prior={"people": "many"}), r"damaged \(prior.people"),
+        (changed(prior={"covariances": [{"triangle": "AACAvw=="}] * 3}), "damaged.*definite"),
+        (changed(prior={"centre": [0.5]}), "does not fit"),
         (changed(inputs={"channels": ["Fz"], "frames": 9, "unit": "N"}), "does not fit"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_metadata_is_refused_with_its_cause(text, message):
     with pytest.raises(ModelError, match=message):
@@ -76,14 +80,22 @@ def test_a_lone_step_embeds_as_that_foot_of_its_pass(walks):
     assert alone == pytest.approx(model.embed(features_of(walks[:1]), step.side), abs=1e-5)
 
 
-def test_gait_is_free_of_the_unit_and_the_weight_is_trusted_only_in_newtons(walks):
+def test_gait_is_free_of_the_unit(walks):
     model, features = Model.shipped(), features_of(walks)
     forces = Features(features.curves[:, :, :3], features.channels[:3], "N")
     newtons = model.embed(dataclasses.replace(forces, body_weight_n=features.body_weight_n))
     weights = model.embed(dataclasses.replace(forces, curves=forces.curves / 700, unit="BW"))
-    assert newtons[:, :-2] == pytest.approx(weights[:, :-2], abs=1e-3)
-    assert np.exp(newtons[:, -2]) == pytest.approx(features.body_weight_n, rel=1e-4)
-    assert (newtons[0, -1], weights[0, -1]) == (1, 0)
+    assert newtons == pytest.approx(weights, abs=1e-3)
+
+
+@pytest.mark.parametrize("channels", [ChannelSet.FZ, ChannelSet.FZ_COP, ChannelSet.FORCES])
+def test_a_part_does_not_depend_on_channels_that_it_does_not_need(walks, channels):
+    model = Model.shipped()
+    poorer = Pass(tuple(dataclasses.replace(step, channels=channels) for step in walks[0].steps))
+    full, less = embed_steps(model, features_of([walks[0], poorer]))
+    shared = covered_values(model.info.parts, model.step_values, coverage_of(channels, True))
+    assert full[:, shared] == pytest.approx(less[:, shared], abs=1e-4)
+    assert full[:, ~shared] != pytest.approx(less[:, ~shared], abs=0.1)
 
 
 def test_where_the_foot_lands_on_the_plate_changes_nothing(walks):

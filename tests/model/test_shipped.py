@@ -3,20 +3,25 @@
 import numpy as np
 import pytest
 
+from benchmarks import door
+from benchmarks.real_steps import dataset_people
 from tests.support import invoke_json
 from treadid.datasets.format import load_dataset
 from treadid.gait.step import Pass
 from treadid.gallery.store import Store
 from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
 from treadid.recognition.recogniser import Recogniser
-from treadid_training.default.measure import door
-from treadid_training.default.measure.door import passes_by_person
 
 
 @pytest.fixture(scope="module")
 def gaitrec(data):
     return load_dataset(data / "curves" / "gaitrec140.npz")
+
+
+@pytest.fixture(scope="module")
+def walkers(gaitrec):
+    """All weigh the same, so that only their gait can tell them apart."""
+    return {name: own for name, (own,) in dataset_people(gaitrec, equal_weights=True).items()}
 
 
 def test_it_is_small():
@@ -36,17 +41,17 @@ def feet(request):
 
 
 @pytest.fixture(scope="module")
-def rates_by_size(gaitrec, feet):
-    scorer, people = Scorer(Model.shipped()), passes_by_person(gaitrec)
-    everyone = door.enrolled(scorer, door.some_of(people, slice(3)))
+def rates_by_size(walkers, feet):
+    enrolled = {name: own[:3] for name, own in walkers.items()}
     later = {
-        name: [Pass(tuple(step for step in walk.steps if step.side in feet)) for walk in own[3:]]
-        for name, own in people.items()
+        name: [[Pass(tuple(step for step in walk.steps if step.side in feet))] for walk in own[3:]]
+        for name, own in walkers.items()
     }
-    queries = door.Queries(scorer, later)
+    # At most half of those who walk are enrolled, so a gallery of 100 needs some who only fill it.
+    fewer = dict(list(later.items())[:80])
     return {
-        size: queries.rates(door.galleries(everyone, size, max(10, 300 // size)))
-        for size in (1, 10, 100)
+        size: door.rates(Model.shipped(), enrolled, fewer if size == 100 else later, size, count)
+        for size, count in ((1, 100), (10, 20), (100, 8))
     }
 
 
@@ -56,18 +61,18 @@ def test_its_thresholds_keep_strangers_out(rates_by_size, size):
 
 
 @pytest.mark.parametrize("size", [1, 10, 100])
-def test_its_thresholds_let_the_enrolled_in(rates_by_size, feet, size, request):
-    named = rates_by_size[size].enrolled_named
-    if len(feet) == size == 1:
-        assert named >= 40  # so that the known miss cannot grow unseen
-        reason = "target missed: a gallery of one is held to the stranger rate of five"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
-    assert named >= (60 if len(feet) == 1 else 70)
+def test_its_thresholds_let_the_enrolled_in(rates_by_size, feet, size):
+    assert rates_by_size[size].named >= (60 if len(feet) == 1 else 70)
+
+
+@pytest.mark.parametrize("size", [1, 10, 100])
+def test_a_card_is_confirmed_for_its_holder_and_not_for_a_thief(rates_by_size, size):
+    assert rates_by_size[size].cards_confirmed >= rates_by_size[size].named
+    assert rates_by_size[size].thieves_confirmed <= 1.5  # 1%, within the chance of 480 tries
 
 
 @pytest.mark.parametrize("size", [10, 100])
-def test_they_hold_at_the_door_even_if_everyone_weighs_the_same(gaitrec, home, size):
-    walkers = passes_by_person(gaitrec)
+def test_they_hold_at_the_door_even_if_everyone_weighs_the_same(walkers, home, size):
     enrolled = list(walkers)[:size]
     with Store.open(home) as store, store.transaction():
         for name in enrolled:

@@ -2,7 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.recognition.walkers import STRANGER, one_crossing, pass_of
+from tests.recognition.walkers import STRANGER, lone, one_crossing, pass_of, walker
+from treadid.gait.analysis import analyse
+from treadid.recognition.follower import KEPT_PASSES, LONE_LOOK_SHARE
+from treadid.recognition.probes import crossing_probe
+from treadid.simulator.floors import FLOORS
 
 
 def lines(recogniser, passes):
@@ -14,7 +18,8 @@ def test_the_passes_of_a_crossing_are_fused(recogniser):
     passes = one_crossing(pass_of(0, 8), pass_of(0, 9))
     alone = [recogniser.identify(walk).score for walk in passes]
     first, second = lines(recogniser, passes)
-    assert second.score == pytest.approx(sum(alone) / 2, rel=1e-4)
+    assert first.score == alone[0]
+    assert second.score > max(alone)  # more steps are more evidence
     assert [(line.person, line.repeated) for line in (first, second)] == [
         ("Ada", False),
         ("Ada", True),
@@ -74,3 +79,26 @@ def test_a_claim_is_checked_against_the_whole_crossing(recogniser):
     assert (checked.person, checked.repeated) == ("Ben", False)
     assert recogniser.verify_crossing(ada, walks).person is None
     assert recogniser.verify_crossing("gone", walks).reason == "nobody_enrolled"
+
+
+def test_a_step_that_two_passes_share_counts_once(recogniser):
+    passes = analyse(walker(0).cross(FLOORS["grid"], seed=7, rate_hz=500)).passes
+    whole = {step.start_s for walk in passes for step in walk.steps if step.whole}
+    assert len(passes) >= 3
+    assert crossing_probe(recogniser.model, passes).shares.count(1) == len(whole)
+
+
+def test_a_look_at_a_lone_step_uses_up_some_of_the_stranger_rate(recogniser):
+    follower = recogniser.follow()
+    crossing = one_crossing(lone(pass_of(STRANGER, 8)), pass_of(STRANGER, 9))
+    last = [follower.decide(walk) for walk in crossing][-1]
+    probe = crossing_probe(recogniser.model, crossing)
+    (hit,) = recogniser._rosters.current().search(probe, 1)
+    assert last.threshold == pytest.approx(hit.threshold(probe, LONE_LOOK_SHARE, 3))
+    assert last.threshold > hit.threshold(probe, 1, 3)
+
+
+def test_a_crossing_that_never_ends_gets_no_new_chances(recogniser):
+    stranger = [pass_of(STRANGER, 9)] * KEPT_PASSES
+    answers = lines(recogniser, one_crossing(*stranger, *[pass_of(1, 9)] * 30))
+    assert {line.score for line in answers[KEPT_PASSES - 1 :]} == {answers[-1].score}

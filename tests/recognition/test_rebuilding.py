@@ -1,14 +1,19 @@
-"""A service's decisions never wait for the gallery to be embedded."""
+"""A service's decisions never wait for the gallery to be embedded, nor for a fit."""
 
 import threading
 
 import pytest
 
+from benchmarks.real_steps import on
 from tests.recognition.walkers import STRANGER, pass_of, passes_of
 from treadid.gait.analysis import analyse
 from treadid.model.runtime import Model
+from treadid.recognition import roster
+from treadid.recognition.members import stamp_of
 from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.roster_cache import QUICK_PEOPLE
+from treadid.scoring import strangers
+from treadid.signals import ChannelSet
 from treadid.simulator import Walker
 
 # Protobuf skips a field that it does not know, so this is the same network under another hash.
@@ -85,4 +90,21 @@ def test_a_large_sync_leaves_only_its_own_people_waiting(recogniser, service, re
     rebuild.begin(service)
     rebuild.finish()
     assert (named(service, 0, STRANGER), service.waiting_people) == (["Ada", "Di"], 0)
-    assert all(entry.vector for entry in store.templates.load(service.scorer.stamp).entries)
+    assert all(entry.vector for entry in store.templates.load(stamp_of(service.model)).entries)
+
+
+def test_no_walk_on_any_floor_waits_for_a_fit(recogniser, service, monkeypatch):
+    store, walk = recogniser.store, pass_of(STRANGER, 9)
+    store.add_passes(store.add_person("Di").id, passes_of(STRANGER))
+    store.forget(store.named("Ada").id)
+    with monkeypatch.context() as patch:
+        patch.setattr(roster, "Scorer", None)
+        patch.setattr(strangers, "held_out_scores", None)
+        for channels in ChannelSet:
+            for steps in (1, 2):
+                (closest,) = service.identify(on(walk, channels, steps), 1).candidates
+                assert closest.person == "Di"
+        assert named(service, 0, 1, STRANGER) == [None, "Ben", "Di"]
+        before = service.identify(walk).score
+    service.refresh()
+    assert service.identify(walk).score == recogniser.identify(walk).score != before

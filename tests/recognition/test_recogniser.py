@@ -7,6 +7,7 @@ from tests.recognition.walkers import NAMES, STRANGER, lone, pass_of, passes_of
 from treadid.errors import DuplicateWalker, GalleryError, ModelError
 from treadid.gait.step import Rejection
 from treadid.gallery.store import Store
+from treadid.recognition.members import stamp_of
 from treadid.recognition.recogniser import Recogniser
 
 
@@ -104,8 +105,8 @@ def test_steps_that_embed_to_nan_spoil_nothing(recogniser):
 
 def test_templates_of_another_format_are_made_again(recogniser, home, monkeypatch):
     recogniser.identify(pass_of(0, 9))
-    templates, stamp = recogniser.store.templates, recogniser.scorer.stamp
+    templates, stamp = recogniser.store.templates, stamp_of(recogniser.model)
     templates.save(stamp, [e._replace(vector=e.vector[6:]) for e in templates.load(stamp).entries])
-    monkeypatch.setattr("treadid.model.scoring.TEMPLATE_FORMAT", "another")
+    monkeypatch.setattr("treadid.recognition.members.CACHE_FORMAT", "another")
     with Recogniser.open(home) as later:
         assert later.identify(pass_of(0, 9)).person == "Ada"

@@ -4,12 +4,11 @@ from functools import cache
 
 import numpy as np
 
+from benchmarks import door
 from treadid.gait.analysis import analyse
 from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
 from treadid.recognition.recogniser import Recogniser
 from treadid.simulator import Walker
-from treadid_training.default.measure import door
 
 
 @cache
@@ -27,9 +26,8 @@ def test_someone_who_is_forgotten_is_not_named_as_the_one_who_stays(home):
 
 
 def test_a_gallery_of_one_names_few_simulated_strangers():
-    scorer, people = Scorer(Model.shipped()), {str(n): walks(n, 4) for n in range(80)}
-    everyone = door.enrolled(scorer, door.some_of(people, slice(3)))
-    queries = door.Queries(scorer, door.some_of(people, slice(3, None)))
-    rates = queries.rates({name: template} for name, template in everyone.items())
+    enrolled = {str(n): walks(n, 4)[:3] for n in range(80)}
+    walked = {str(n): [walks(n, 4)[3:]] for n in range(80)}
+    rates = door.rates(Model.shipped(), enrolled, walked, size=1, galleries=80)
     assert rates.strangers_named <= 1
-    assert np.isclose(rates.enrolled_named, 100, atol=5)
+    assert np.isclose(rates.named, 100, atol=5)

@@ -91,7 +91,7 @@ def test_a_spike_leaves_the_score_of_the_clean_walk(data):
     spiked, clean = invoke_json(
         "identify", data / "cases" / "16-spike.csv", walks / "2014001_C3_05.c3d"
     )
-    assert spiked["score"] == pytest.approx(clean["score"], abs=0.01)
+    assert spiked["score"] == pytest.approx(clean["score"], rel=0.01)
 
 
 @pytest.mark.parametrize("names", [["FP1"], ["FP2"], ["FP1", "FP2"]])

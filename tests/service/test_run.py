@@ -160,7 +160,7 @@ def test_under_systemd_silent_plates_are_a_fault_until_they_speak(home, tmp_path
 def test_a_model_with_unreliable_thresholds_says_so_at_the_start(start, monkeypatch):
     service = start().service
     assert "strangers" not in " ".join(service.introduction())
-    monkeypatch.setattr("treadid.model.scoring.TRUSTED_PEOPLE", 10**6)
+    monkeypatch.setattr("treadid.model.runtime.TRUSTED_PEOPLE", 10**6)
     assert "far more strangers" in " ".join(service.introduction())
 
 

@@ -4,18 +4,22 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks import door
+from benchmarks.real_steps import two_paces
+from tests.support import ROOT
 from treadid.datasets.format import load_dataset
-from treadid.errors import DatasetError
+from treadid.errors import DatasetError, ModelError
 from treadid.model.runtime import Model
+from treadid_training.checkpoint import load_checkpoint
 from treadid_training.default import recipe, shipped
 from treadid_training.default.corpus import Corpus
-from treadid_training.default.measure import pace
 from treadid_training.evaluation import evaluate_recipe
-from treadid_training.folds import make_folds
+from treadid_training.folds import Fold, make_folds
 from treadid_training.trained import Run
 from treadid_training.training import people_trained_on, train
 
 RUN = Run("default")
+BRIEF = Run("default", settings={"epochs": 1})
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +47,16 @@ def figures(dataset):
     return [measured[name].mean for name in ("rank1", "eer", "named_at_fpir_1")]
 
 
-def test_gaitrec_meets_its_targets(gaitrec):
+def test_gaitrec_meets_its_targets_with_one_prior_and_with_three(gaitrec, monkeypatch):
+    trained, train_fold = {}, Fold.train
+
+    def train_once(fold, run):
+        key = fold.test_rows.tobytes()
+        return trained.get(key) or trained.setdefault(key, train_fold(fold, run))
+
+    monkeypatch.setattr(Fold, "train", train_once)
     rank1, eer, named = figures(gaitrec)
     assert (rank1 >= 99.3, eer <= 0.9, named >= 90) == (True,) * 3, (rank1, eer, named)
-
-
-def test_three_priors_meet_their_target(gaitrec):
     assert evaluate_recipe(gaitrec, RUN, priors=3, steps=2).figures["named_at_fpir_1"].mean >= 97
 
 
@@ -57,52 +65,62 @@ def test_another_recording_of_insoles_meets_its_targets(insoles):
     assert (rank1 >= 90, eer <= 7, named >= 60) == (True,) * 3, (rank1, eer, named)
 
 
-def test_a_change_of_pace_and_a_bag_are_survived(corpus):
-    counts = pace.across_pace(pace.two_paces(corpus), pace.unmet(corpus, 3, print))
+def test_a_change_of_pace_and_a_bag_are_survived(data):
+    counts = door.across_paces(door.unmet_models(list(two_paces())))
     assert counts.first >= 22
     assert counts.first_with_bag >= 18
 
 
-def test_no_test_person_reaches_a_weight_a_cohort_or_a_threshold(gaitrec):
+def test_no_test_person_reaches_a_weight_or_the_prior(gaitrec):
     def fitted(rows):
         curves = gaitrec.curves.copy()
         curves[rows, :, 0] *= -3
-        return make_folds(dataclasses.replace(gaitrec, curves=curves), 0)[0].train(RUN).trained
+        return make_folds(dataclasses.replace(gaitrec, curves=curves), 0)[0].train(BRIEF).trained
 
     plain, tested, trained_on = (fitted(gaitrec.fold == fold) for fold in (99, 0, 1))
-    assert (tested.info.scoring, tested.info.calibration) == (
-        plain.info.scoring,
-        plain.info.calibration,
-    )
+    assert tested.info.prior == plain.info.prior
     torch.testing.assert_close(
         tested.network.state_dict(), plain.network.state_dict(), rtol=0, atol=0
     )
-    assert trained_on.info.scoring != plain.info.scoring
-    assert trained_on.info.calibration != plain.info.calibration
+    assert trained_on.info.prior != plain.info.prior
 
 
-def test_thresholds_come_from_people_whom_the_network_had_not_met(gaitrec, monkeypatch):
-    fitted, groups = [], []
-    fit, calibrate = recipe.fit, recipe.calibrate_groups
-    monkeypatch.setattr(recipe, "fit", lambda *a: fitted.append(set(a[0].person)) or fit(*a))
-    monkeypatch.setattr(recipe, "calibrate_groups", lambda g: groups.append(g) or calibrate(g))
-    recipe.train(gaitrec, RUN)
-    for met, group in zip(fitted[:-1], groups[0], strict=True):
-        assert not met & set(group.person)
+def test_it_stops_on_people_whom_the_network_has_not_met(gaitrec, monkeypatch):
+    met, validated, learn, validate = [], [], recipe.learn, recipe.validate
+    monkeypatch.setattr(recipe, "learn", lambda *a: met.append(a[1]) or learn(*a))
+    monkeypatch.setattr(recipe, "validate", lambda *a: validated.extend(a[1]) or validate(*a))
+    run = Run("default", settings={"patience": 1, "learning_rate": 0.005})
+    history = recipe.train(gaitrec, run).history
+    first, second = (set(sources[0].person) for sources in met)
+    held_out = {person for source in validated for person in source.person}
+    assert (len(held_out), first & held_out, first | held_out) == (23, set(), second)
+    assert len(history) == np.argmin([epoch.validation_loss for epoch in history]) + 2
+
+
+def test_training_improves_on_the_closed_form_for_people_it_has_not_met(gaitrec):
+    history = recipe.train(gaitrec, Run("default", settings={"epochs": 5})).history
+    idle = Run("default", settings={"epochs": 1, "learning_rate": 1e-12})
+    (closed_form,) = recipe.train(gaitrec, idle).history
+    assert history[-1].validation_loss < closed_form.validation_loss - 0.01
+
+
+def test_fine_tuning_goes_on_from_the_checkpoint(walks, gaitrec):
+    start = train(walks, BRIEF).trained
+    tuned = train(gaitrec, dataclasses.replace(BRIEF, start=start)).trained
+    torch.testing.assert_close(tuned.network.whiten.weight, start.network.whiten.weight)
+    assert not torch.equal(tuned.network.output.weight, start.network.output.weight)
+    assert len(people_trained_on(tuned.info, walks)) == 12
 
 
 def test_the_shipped_model_is_what_its_data_alone_gives(corpus, gaitrec):
+    """Another processor rounds differently, and training carries that along."""
     model, again = Model.shipped(), shipped.fit_without(corpus)
-    assert model.info.scoring == again.info.scoring
-    assert model.info.calibration.people == 12
+    assert model.info.trained_on == again.info.trained_on
+    assert model.info.prior.people == again.info.prior.people == 32
     assert len(people_trained_on(model.info, gaitrec)) == 0
-    assert model.embed(corpus.walks) == pytest.approx(again.embed(corpus.walks), abs=0.01)
-
-
-def test_a_model_with_a_cohort_exports_under_2_mb(gaitrec):
-    model = train(gaitrec, RUN).export().model
-    assert model.info.scoring.cohorts.keys() == {"both", "left", "right"}
-    assert len(model.content) < 2_000_000
+    embeddings = model.embed(corpus.walks)
+    difference = embeddings - again.embed(corpus.walks)
+    assert np.linalg.norm(difference) < 0.1 * np.linalg.norm(embeddings)
 
 
 @pytest.mark.parametrize(
@@ -111,12 +129,18 @@ def test_a_model_with_a_cohort_exports_under_2_mb(gaitrec):
 )
 def test_any_channels_with_fz_will_do(walks, channels):
     some = walks.with_channels(channels)
-    assert np.isfinite(recipe.fit(some, RUN, 12, walkers=300).embed(some)).all()
+    assert np.isfinite(recipe.train(some, BRIEF).embed(some)).all()
 
 
 def test_one_pass_a_person_will_do(gaitrec):
     once = gaitrec.subset(np.unique(gaitrec.person, return_index=True)[1])
-    assert np.isfinite(recipe.fit(once, RUN, 140, walkers=300).embed(once)).all()
+    assert np.isfinite(recipe.train(once, BRIEF).embed(once)).all()
+
+
+def test_a_checkpoint_of_the_closed_form_recipe_cannot_be_fine_tuned(walks):
+    start = load_checkpoint(ROOT / "tests" / "released" / "0.2" / "checkpoint.pt").trained
+    with pytest.raises(ModelError, match="no layers to fine-tune"):
+        train(walks, dataclasses.replace(BRIEF, start=start))
 
 
 def test_unusable_data_is_refused_with_its_cause(gaitrec):

@@ -6,6 +6,8 @@ import torch
 
 from tests.support import invoke, invoke_json, json_lines
 from tests.training.cohort import cohort, read_csv, refusal, saved
+from treadid.datasets.format import load_dataset
+from treadid.scoring import metrics
 from treadid_training import folds
 from treadid_training.evaluation import evaluate_recipe
 from treadid_training.folds import make_folds
@@ -28,9 +30,19 @@ def trained(tmp_path_factory):
     ("name", "baseline"), [("gaitrec140", (98.9, 1.3, 79.8)), ("insoles165", (84.5, 9.6, 37.7))]
 )
 def test_linear_gives_the_baseline_that_comes_with_the_data(data, name, baseline):
-    [line] = invoke_json("evaluate", data / "curves" / f"{name}.npz", "--recipe", "linear")
-    figures = [line["rank1"], line["eer"], line["named_at_fpir_1"]]
-    assert figures == pytest.approx(baseline, abs=0.2)
+    """The baseline compares by cosine. The device's scorer must do no worse."""
+    path, by_cosine = data / "curves" / f"{name}.npz", []
+    for fold in make_folds(load_dataset(path), 0):
+        embeddings = fold.train(Run("linear")).trained.embed(fold.test)
+        trials = fold.search(embeddings, lambda probes, own: probes @ np.vstack(own).T, priors=1)
+        by_cosine.append(
+            [measure(trials) for measure in (metrics.rank1, metrics.eer, metrics.named_at_fpir)]
+        )
+    assert np.mean(by_cosine, axis=0) == pytest.approx(baseline, abs=0.2)
+    [line] = invoke_json("evaluate", path, "--recipe", "linear")
+    assert line["rank1"] >= baseline[0]
+    assert line["eer"] <= baseline[1]
+    assert line["named_at_fpir_1"] >= baseline[2]
 
 
 @pytest.mark.parametrize("run", [FCNN, Run("linear")], ids=lambda run: run.recipe)
@@ -96,7 +108,7 @@ def test_int8_is_measured_through_its_export(tmp_path):
     exact, int8 = (
         [float(row["own_score"]) for row in read_csv(tmp_path / name)] for name in ("float", "int8")
     )
-    assert 1e-5 < np.abs(np.subtract(exact, int8)).max() < 0.02
+    assert 1e-5 < np.abs(np.subtract(exact, int8)).max() < 0.02 * np.abs(exact).max()
 
 
 def test_the_files_agree_with_the_figures_and_keep_labels_as_text(tmp_path):

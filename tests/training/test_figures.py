@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.fitting.test_metrics import trials_of
-from treadid.fitting.metrics import eer, macro_f1, named_at_fpir
+from tests.scoring.test_metrics import trials_of
+from treadid.scoring.metrics import eer, macro_f1, named_at_fpir
 from treadid_training.figures import MEASURES, f1_figure, rank1_figure
 
 

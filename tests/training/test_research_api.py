@@ -129,7 +129,7 @@ def test_the_command_and_the_report_give_the_functions_figures(walks, tmp_path):
 
 def test_a_model_fitted_to_a_few_people_says_so_wherever_it_is_used(folder, walks, tmp_path):
     trained = treadid.train(walks, "linear", channels=["Fz"])
-    assert "strangers may be named" in repr(trained)
+    assert "may name strangers" in repr(trained)
     result = treadid.evaluate(walks, trained)
     assert f"trained on {PEOPLE} of these people" in result.methods
     plot = result.plot_det()

@@ -6,11 +6,10 @@ import torch
 
 from tests.support import invoke, invoke_json
 from tests.training.cohort import cohort, refusal, saved
-from treadid.fitting.metrics import rank1
-from treadid.fitting.protocol import nearest_prior, search
+from treadid.model.metadata import Prior
 from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
-from treadid.model.thresholds import Evidence
+from treadid.scoring.metrics import rank1
+from treadid.scoring.protocol import nearest_prior, search
 from treadid_training.checkpoint import load_checkpoint
 from treadid_training.trained import Run
 from treadid_training.training import train
@@ -78,13 +77,13 @@ def test_fine_tuning_starts_from_the_checkpoint_and_remembers_its_people(run_fol
         assert line["people_trained_on"] == 12
 
 
-def test_export_alone_gives_the_same_model_and_it_has_thresholds(run_folder, tmp_path):
+def test_export_alone_gives_the_same_model_and_it_has_a_prior(run_folder, tmp_path):
     result = invoke("export", run_folder / "checkpoint.pt", "--out", tmp_path / "again.onnx")
-    assert "thresholds rest on 2 held-out people" in result.stderr
+    assert "checked on only 2 held-out people" in result.stderr
     model = Model.load(tmp_path / "again.onnx")
     assert model.hash == Model.load(run_folder / "model.onnx").hash
-    strict, lax = (Scorer(model).threshold(percent, 10, Evidence(1)) for percent in (0.1, 10))
-    assert strict > lax
+    assert model.info.prior.covariances
+    assert model.info.prior.strangers != Prior().strangers
 
 
 def test_embed_writes_a_row_a_pass(run_folder, tmp_path):

@@ -15,8 +15,7 @@ from treadid.api.research import ModelLike, load_model
 from treadid.datasets.format import Dataset, load_dataset
 from treadid.errors import TreadidError
 from treadid.files import write_atomically
-from treadid.model.runtime import Model
-from treadid.model.scoring import TRUSTED_PEOPLE
+from treadid.model.runtime import TRUSTED_PEOPLE, Model
 from treadid_training.measured import Measured
 from treadid_training.methods import methods_of
 from treadid_training.recipes import RECIPES
@@ -42,7 +41,7 @@ class Training:
     """The result of `train`. Give it to `evaluate` or `embed`, or `save` it for a door."""
 
     model: Model
-    history: "list[Epoch]"  # training_loss, validation_loss, validation_rank1; empty in closed form
+    history: "list[Epoch]"  # training_loss, validation_loss, validation_rank1; none for `linear`
     export_error: float  # the most that an embedding differs from torch's, as a share of its length
 
     @classmethod
@@ -56,12 +55,11 @@ class Training:
 
     @property
     def warnings(self) -> list[str]:
-        calibration = self.model.info.calibration
-        if not calibration or calibration.people >= TRUSTED_PEOPLE:
+        if (people := self.model.info.prior.people) >= TRUSTED_PEOPLE:
             return []
         return [
-            f"the thresholds rest on {calibration.people} held-out people, so strangers may be "
-            "named far more often than you set. Train on more people before a door uses it."
+            f"it was checked on only {people} held-out people, so a small gallery may name "
+            "strangers far more often than you set. Train on more people before a door uses it."
         ]
 
     def save(self, path: PathLike) -> None:

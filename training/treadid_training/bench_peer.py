@@ -14,10 +14,9 @@ from torch import nn
 from treadid.core import FRAMES, THRESHOLD_N
 from treadid.gait.step import Step
 from treadid.model.inputs import MIRRORED, Floats32
-from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
 from treadid.signals import CHANNELS, CX, FZ, MX, MY, Floats
 from treadid_training.default.network import INPUTS, GaitNetwork
+from treadid_training.default.recipe import ARCHITECTURE
 from treadid_training.paper.networks import PaperNetwork
 
 OWN_ROWS = [CHANNELS.index(name) for name in INPUTS.channels + INPUTS.optional_channels]
@@ -36,8 +35,7 @@ class Peer:
             (len(templates), width), np.float32
         )
         self._half_squares = np.square(self._gallery).sum(axis=1) / 2
-        self._own, self._templates = GaitNetwork().eval(), templates
-        self._comparison = Scorer(Model.shipped()).comparison  # which is plain NumPy
+        self._own, self._templates = GaitNetwork(**ARCHITECTURE).eval(), templates
 
     def preprocess(self, stances: Sequence[Floats]) -> Floats:
         return np.stack([self._stance(loads.T, FRAMES)[0] for loads in stances])
@@ -47,7 +45,7 @@ class Peer:
         return int(np.argmin(self._half_squares - self._gallery @ embedding))
 
     def decide_alike(self, steps: Sequence[Step]) -> int:
-        (query,) = self._comparison.queries(_embed(self._own, *self.own_inputs(steps)))
+        (query,) = _embed(self._own, *self.own_inputs(steps))
         return int(np.argmax(self._templates @ query))
 
     def own_inputs(self, steps: Sequence[Step]) -> tuple[Floats, Floats]:

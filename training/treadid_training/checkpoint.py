@@ -81,7 +81,10 @@ def _checkpoint_of(content: dict[str, Any]) -> Checkpoint:
         name: np.array(value) if isinstance(value, list) else value
         for name, value in content["example"].items()
     }
-    return Checkpoint(trained, Features(**example), content["identity"])
+    identity = content["identity"]
+    if start := identity.get("--from"):  # described as this release would describe it
+        identity["--from"] = parse_info(start).model_dump_json()
+    return Checkpoint(trained, Features(**example), identity)
 
 
 def _plain(value: object) -> object:

@@ -1,6 +1,10 @@
-"""Measure a model, or a recipe trained afresh for each fold, scoring as the device does."""
+"""Measure a model, or a recipe trained afresh for each fold, with the device's scorer.
+
+The scorer has only the model's prior, since the protocol fits nothing to the people who are tested.
+"""
 
 import dataclasses
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -8,11 +12,17 @@ import numpy as np
 from treadid.datasets.format import Dataset
 from treadid.datasets.preprocessing import Filtering
 from treadid.errors import DatasetError, ModelError
-from treadid.fitting.metrics import Trials
-from treadid.fitting.protocol import PAPER_FOLDS, SMALLEST_FOLD
 from treadid.gait.step import Side
-from treadid.model.comparison import comparison_for, score_table
 from treadid.model.runtime import Model
+from treadid.scoring.coverage import coverage_of
+from treadid.scoring.fitting import fit_plda
+from treadid.scoring.metrics import Trials
+from treadid.scoring.plda import Plda
+from treadid.scoring.probe import averaging
+from treadid.scoring.protocol import PAPER_FOLDS, SMALLEST_FOLD
+from treadid.scoring.steps import Steps, steps_of_dataset
+from treadid.scoring.templates import Templates
+from treadid.signals import ChannelSet, Floats
 from treadid_training.folds import Fold, make_folds
 from treadid_training.measured import Measured
 from treadid_training.recipes import PAPER_NETWORKS
@@ -99,16 +109,34 @@ def _test(
     model: Model | Trained, fold: Fold, priors: int | None, steps: int, split: Split
 ) -> list[Trials]:
     """The two feet are pooled, unless their galleries hold different people."""
-    comparison = comparison_for(model.info.scoring)
+    channels = set(fold.dataset.channels)
+    shear, cop = bool(channels & {"Fx", "Fy"}), bool(channels & {"Cx", "Cy"})
+    coverage = coverage_of(ChannelSet.of(shear=shear, cop=cop), side_known=True)
     parts = []
     for foot, searched in _by_foot(fold, steps):
-        embeddings = model.embed(searched.test, foot)
-        if not np.isfinite(embeddings).all():
+        steps_seen = steps_of_dataset(model, searched.test, foot)
+        if not np.isfinite(steps_seen["embedding"]).all():
             raise ModelError("the model gives NaN for this data; check its units, or train again")
-        compare = partial(score_table, comparison, foot=foot)
-        parts.append(searched.search(embeddings, compare, priors, split))
+        plda = fit_plda(model.info, steps_seen["embedding"].shape[-1], coverage, people=[])
+        parts.append(searched.search(steps_seen, partial(_score_table, plda), priors, split))
     if not np.array_equal(parts[0].people, parts[-1].people):
         return parts
     columns = ("scores", "truth", "query_row", "prior_row", "round")
     pooled = {name: np.concatenate([getattr(part, name) for part in parts]) for name in columns}
     return [Trials(parts[0].people, **pooled)]
+
+
+def _score_table(plda: Plda, queries: Steps, priors: Sequence[Steps]) -> Floats:
+    """Return (queries, people). Steps are shaped (passes, feet), and all have the same feet."""
+    templates = Templates(plda, [own.ravel() for own in priors], sided=True, today=0)
+    projected = plda.project(queries["embedding"].reshape(queries.size, -1))
+    foot_shares, counts = averaging(tuple(queries["foot"][0].tolist()), (1.0,) * queries.shape[1])
+    ratios = templates.gait_ratios(foot_shares @ projected.reshape(*queries.shape, -1), counts)
+    scores = np.empty(ratios.shape)
+    log_weight, errors = queries["log_weight"][:, :1, None], queries["weight_error"][:, 0]
+    for error in np.unique(errors):
+        theirs = errors == error
+        scores[theirs] = templates.combined(
+            ratios[theirs], log_weight[theirs], templates.weights(error)
+        )
+    return scores

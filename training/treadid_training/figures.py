@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.fitting.metrics import Trials, det, eer, f1_by_person, named_at_fpir
+from treadid.scoring.metrics import Trials, det, eer, f1_by_person, named_at_fpir
 from treadid.signals import Floats
 
 RESAMPLES = 1000

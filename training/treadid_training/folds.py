@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
-from treadid.fitting.metrics import Trials
-from treadid.fitting.protocol import (
+from treadid.scoring.metrics import Trials
+from treadid.scoring.protocol import (
     PAPER_FOLDS,
     Compare,
     Rows,

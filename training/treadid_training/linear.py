@@ -5,12 +5,12 @@ from torch import Tensor, nn
 
 from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
-from treadid.fitting.calibration import calibrate
-from treadid.fitting.whitening import mean_and_scale, whitening_matrix
 from treadid.model.inputs import graph_inputs
-from treadid.model.metadata import Inputs, ModelInfo, Scoring
+from treadid.model.metadata import Inputs, ModelInfo
+from treadid_training.prior import Lab, with_prior
 from treadid_training.trained import Run, Trained
 from treadid_training.validation import split_validation
+from treadid_training.whitening import mean_and_scale, whitening_matrix
 
 DEFAULTS = {"shrinkage": 0.3}
 # The matrix grows with the square of the frames, and 101 resolve a stance filtered at 30 Hz.
@@ -50,21 +50,13 @@ def train(dataset: Dataset, run: Run) -> Trained:
             "one_step": True,
         }
     )
-    info = ModelInfo(recipe=run.recipe, inputs=inputs, scoring=Scoring(kind="cosine"))
-    # Thresholds must come from people whom the matrix has not met, so they come from a first fit
-    # that leaves some out. The matrix that is kept is fitted to everyone.
+    info = ModelInfo(recipe=run.recipe, inputs=inputs)
+    # How alike strangers are must be measured on people whom the matrix has not met, so a first fit
+    # leaves some out. The matrix that is kept is fitted to everyone.
     fitting, validation = split_validation(dataset, run)
-    first = _fit(fitting, info, run)
-    calibration = calibrate(
-        info.scoring,
-        {
-            None: first.embed(validation),
-            "left": first.embed(validation, "left"),
-            "right": first.embed(validation, "right"),
-        },
-        validation.person,
-    )
-    return _fit(dataset, info.model_copy(update={"calibration": calibration}), run)
+    held_out, trained = Lab.of(_fit(fitting, info, run), validation), _fit(dataset, info, run)
+    trained.info = with_prior(info, [Lab.of(trained, dataset)], [held_out])
+    return trained
 
 
 def _fit(dataset: Dataset, info: ModelInfo, run: Run) -> Trained:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from treadid.datasets.cells import natural_order, write_table
 from treadid.datasets.format import Dataset
-from treadid.fitting.metrics import Trials
+from treadid.scoring.metrics import Trials
 from treadid_training.figures import MEASURES, Det, Figure, det_with_band
 from treadid_training.splits import PAPERS, Split
 

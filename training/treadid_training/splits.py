@@ -8,7 +8,7 @@ import numpy as np
 from treadid.datasets.cells import natural_order
 from treadid.datasets.format import UNLABELLED, Dataset
 from treadid.errors import DatasetError
-from treadid.fitting.protocol import Rows
+from treadid.scoring.protocol import Rows
 
 Round = tuple[list[Rows], Rows]  # each person's priors, and the queries
 

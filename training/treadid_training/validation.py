@@ -1,4 +1,4 @@
-"""Keep some training people aside, to stop on and to set thresholds with."""
+"""Keep some training people aside, to stop on and to measure how alike strangers are."""
 
 import numpy as np
 

@@ -225,7 +225,7 @@ class Gallery:
         return (follower.decide(outcome, candidates) for outcome in outcomes_of(walks))
 
     def _warn_of_model(self) -> None:
-        if caution := self._recogniser.scorer.caution:
+        if caution := self._recogniser.model.caution:
             warnings.warn(caution, stacklevel=3)
 
     def _id(self, name: str) -> str:

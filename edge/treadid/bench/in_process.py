@@ -6,19 +6,27 @@ from contextlib import contextmanager
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
+from statistics import fmean
+
+import numpy as np
 
 from treadid import core
 from treadid.bench import workload
 from treadid.bench.peer import PlainStack
 from treadid.bench.timing import Job, median_ms
-from treadid.core.search import TemplateIndex
 from treadid.gait.crossings import judge
+from treadid.gait.features import features_of
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
 from treadid.gallery.store import Store
-from treadid.recognition.matching import fast_path_of
+from treadid.gallery.templates import Entry
+from treadid.model.inputs import Floats32
+from treadid.recognition.probes import probe_of
 from treadid.recognition.recogniser import Recogniser
-from treadid.recognition.templates import query_of
+from treadid.recognition.roster import SHORTLIST_ROWS_A_PERSON, Roster
+from treadid.scoring.coverage import EVERYTHING
+from treadid.scoring.probe import Probe
+from treadid.scoring.scorer import Scorer
 from treadid.settings import Settings
 from treadid.sources.base import SourceHealth
 from treadid.sources.bridge import BridgeStream
@@ -27,6 +35,7 @@ Figures = dict[str, float | None]
 RUNS, RUN_ROUNDS = 5, 10
 READ_BYTES = 1 << 16
 SEARCH_QUERIES = 20
+EXACT_ROWS = 1000  # scored at a time
 
 
 @contextmanager
@@ -75,8 +84,8 @@ def decision(peer: PlainStack | None, home: Path) -> Figures:
     contacts, walk = workload.contacts_of(recording), _pass()
     stances, steps = [contact.loads for contact in contacts], walk.steps
     with Recogniser.open(home) as recogniser:
-        path = fast_path_of(recogniser.scorer, walk)
-        assert path
+        model = recogniser.model
+        features = features_of([walk], model.frames)
 
         def gate() -> Pass | Rejection:
             return judge(contacts, recording.layout)[0]
@@ -86,8 +95,8 @@ def decision(peer: PlainStack | None, home: Path) -> Figures:
 
         parts: dict[str, Job] = {
             "decision_gate_ms": gate,
-            "decision_curves_ms": partial(path.writer.write, steps),
-            "decision_network_ms": path.run_network,
+            "decision_curves_ms": partial(features_of, [walk], model.frames),
+            "decision_network_ms": partial(model.embed, features),
         }
         return (
             _race("decision", decide, partial(peer.decide, stances) if peer else None)
@@ -109,21 +118,38 @@ def stream(duration_s: int) -> Figures:
     return {"stream_ms": stream_ms, "stream_times_real_time": 1000 * duration_s / stream_ms}
 
 
+def refit(crowd: workload.Population, people: int) -> Figures:
+    """All that a door does after its people change, for every kind of floor."""
+    members = enumerate(crowd.members(people))
+    entries = [Entry(str(n), str(n), workload.PASSES_EACH, 0, 1, m.to_bytes()) for n, m in members]
+    roster = Roster(crowd.model).updated(entries)
+    return {**median_ms({"refit_ms": lambda: roster.refitted(today=0).prepare()}, rounds=3)}
+
+
 def search(crowd: workload.Population, people: int) -> Figures:
-    """The peer is NumPy's exact product over the same templates."""
-    templates = crowd.templates(people)
-    index = TemplateIndex(templates)
-    queries = [query_of(crowd.scorer, _pass(seed)) for seed in range(SEARCH_QUERIES)]
+    """The peer is the least that NumPy must do: one product with the templates' mean steps."""
+    model, members = crowd.model, [member.steps for member in crowd.members(people)]
+    templates = Scorer(model.info, model.step_values, EVERYTHING, members, 0).templates(members)
+    probes = [probe for seed in range(SEARCH_QUERIES) if (probe := probe_of(model, _pass(seed)))]
+    means = templates.means.reshape(people, -1)
 
-    def exact(number: int) -> set[int]:
-        return set((templates @ queries[number]).argpartition(-2)[-2:].tolist())
+    def feet(probe: Probe) -> Floats32:
+        return probe.foot_means(templates.plda.project(probe.embeddings))
 
-    def ours(number: int) -> set[int]:
-        return {row for row, _ in index.best(queries[number], 2) or ()}
+    def agrees(probe: Probe) -> bool:
+        """Whether the two closest gaits are among those that the search scores exactly."""
+        exact = np.concatenate(
+            [
+                templates.gait_ratios(feet(probe), probe.counts, rows)[0]
+                for rows in np.array_split(np.arange(people), -(-people // EXACT_ROWS))
+            ]
+        )
+        return bool(np.isin(exact.argsort()[-2:], ours(probe)[0]).all())
 
-    agreed = sum(ours(number) == exact(number) for number in range(SEARCH_QUERIES))
-    figures = _race("search", lambda: ours(0), lambda: exact(0))
-    return figures | {"search_agreement_percent": 100 * agreed / SEARCH_QUERIES}
+    ours = partial(templates.search, count=2 * SHORTLIST_ROWS_A_PERSON)
+    query = feet(probes[0]).ravel()
+    figures = _race("search", partial(ours, probes[0]), lambda: (means @ query).argpartition(-2))
+    return figures | {"search_agreement_percent": 100 * fmean(map(agrees, probes))}
 
 
 def opening(home: Path) -> Figures:

@@ -17,7 +17,7 @@ class PlainStack(Protocol):
         """Return the nearest person's row, by the paper's network."""
 
     def decide_alike(self, steps: Sequence[Step]) -> int:
-        """Return the nearest person's row, by treadid's own network and scoring."""
+        """Return the nearest person's row, by treadid's own network and a plain product."""
 
 
 def load_peer(rate_hz: float, templates: Floats32) -> PlainStack | None:

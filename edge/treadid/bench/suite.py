@@ -27,11 +27,12 @@ def measure(sizes: Sizes, full: bool, announce: Callable[[str], object]) -> dict
     figures: dict[str, object] = {"machine": platform.machine(), **asdict(sizes)}
     announce("Simulating a gallery")
     crowd = workload.Population()
-    peer = load_peer(workload.walk().layout.rate_hz, crowd.templates(sizes.decision_people))
+    peer = load_peer(workload.walk().layout.rate_hz, crowd.gaits(sizes.decision_people))
     with in_process.crowded_home(crowd, sizes.decision_people) as home:
         announce("Timing preprocessing and decisions")
         figures |= in_process.preprocess(peer) | in_process.decision(peer, home)
-        announce("Timing the stream and the search")
+        announce("Timing a refit, the stream and the search")
+        figures |= in_process.refit(crowd, sizes.decision_people)
         figures |= in_process.stream(sizes.stream_s)
         figures |= in_process.search(crowd, sizes.search_people)
         announce("Timing start-up")

@@ -1,15 +1,20 @@
 """The benchmark's inputs: a pass, a stream and galleries, all simulated."""
 
+import time
+
 import numpy as np
 
 from treadid import core
 from treadid.gait.analysis import analyse
+from treadid.gallery.clock import DAY_S
 from treadid.gallery.store import Store
 from treadid.model.inputs import Floats32
 from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
-from treadid.model.view import View
-from treadid.recognition.templates import Table, pack_templates
+from treadid.recognition.members import Member, stamp_of
+from treadid.recognition.probes import probe_of
+from treadid.scoring.coverage import EVERYTHING
+from treadid.scoring.steps import bare_steps
+from treadid.scoring.weight import STRIDE_ERROR
 from treadid.signals import Recording
 from treadid.simulator import Walker
 from treadid.simulator.take import describing
@@ -18,6 +23,8 @@ from treadid.simulator.walker import NOISE
 WALK_EVERY_S = 5  # a busy door
 MODEL_WALKERS = 200
 CHUNK_PEOPLE = 10_000
+PASSES_EACH = 3
+STEP_NOISE = 0.5  # beside how much people differ
 
 
 def walk(seed: int = 0) -> Recording:
@@ -46,41 +53,50 @@ def stream(duration_s: int) -> bytes:
 
 
 class Population:
-    """Any number of people's templates, spread as those of a few hundred simulated walkers are.
+    """Any number of people's embedded steps, spread as those of a few hundred simulated walkers.
 
     Walking a hundred thousand people over the plates would take longer than the benchmark.
     """
 
     def __init__(self) -> None:
-        self.scorer = Scorer(Model.shipped())
+        self.model = Model.shipped()
         walks = (analyse(Walker(seed).walk()).passes for seed in range(1, MODEL_WALKERS + 1))
-        pairs = (passes[0] for passes in walks if passes and len(passes[0].steps) == 2)
-        packed = (pack_templates(self.scorer, [walk]) for walk in pairs)
-        self._known = np.array([np.frombuffer(rows, self.scorer.stored_type) for rows in packed])
+        probes = [probe_of(self.model, passes[0]) for passes in walks if passes]
+        pairs = [probe for probe in probes if probe and len(probe.feet) == 2]
+        self._known = np.array([probe.embeddings[np.argsort(probe.feet)] for probe in pairs])
+        self._log_weights = np.array([probe.log_weight for probe in pairs])
 
-    def packed(self, people: int) -> list[bytes]:
-        """Return stored templates. A value that all the walkers share stays as it is."""
-        mean = self._known.mean(axis=0, dtype=np.float32)
-        spread = (self._known - mean) / np.float32(len(self._known) ** 0.5)
-        random, packed = np.random.default_rng(0), []
+    def gaits(self, people: int, seed: int = 0) -> Floats32:
+        """Return (people, values of both feet)."""
+        known = self._known.reshape(len(self._known), -1)
+        spread = (known - known.mean(axis=0)) / np.float32(len(known) ** 0.5)
+        blends = np.random.default_rng(seed).standard_normal((people, len(known)), np.float32)
+        return known.mean(axis=0) + blends @ spread
+
+    def members(self, people: int) -> list[Member]:
+        random, members = np.random.default_rng(0), []
+        noise, feet = STEP_NOISE * self._known.std(axis=0), np.tile([0, 1], PASSES_EACH)
         for first in range(0, people, CHUNK_PEOPLE):
-            shape = min(CHUNK_PEOPLE, people - first), len(spread)
-            mixed = mean + random.standard_normal(shape, np.float32) @ spread
-            packed += [rows.tobytes() for rows in mixed.astype(self.scorer.stored_type)]
-        return packed
-
-    def templates(self, people: int) -> Floats32:
-        """Return the rows that a pass of two whole steps is scored against."""
-        return Table(self.scorer, self.packed(people), View()).rows
+            count = min(CHUNK_PEOPLE, people - first)
+            gaits = self.gaits(count, seed=first).reshape(count, 2, -1)[:, feet]
+            gaits += noise[feet] * random.standard_normal(gaits.shape, np.float32)
+            steps = bare_steps(gaits, feet)
+            log_weights = random.normal(self._log_weights.mean(), self._log_weights.std(), count)
+            steps["log_weight"], steps["weight_error"] = log_weights[:, None], STRIDE_ERROR
+            steps["day"] = time.time() / DAY_S
+            members += [
+                Member(log_weight, EVERYTHING, EVERYTHING, own)
+                for log_weight, own in zip(log_weights.tolist(), steps, strict=True)
+            ]
+        return members
 
     def enrol(self, store: Store, people: int) -> None:
         """Fill an empty gallery with `people`, of whom the walker of `walk` is the last."""
         with store.transaction():
             for number in range(people - 1):
                 store.add_person(f"Person {number}")
-            entries = store.templates.load(self.scorer.stamp).entries
-            pairs = zip(entries, self.packed(people - 1), strict=True)
-            filled = (entry._replace(vector=packed) for entry, packed in pairs)
-            store.templates.save(self.scorer.stamp, filled)
+            entries = store.templates.load(stamp := stamp_of(self.model)).entries
+            pairs = zip(entries, self.members(people - 1), strict=True)
+            store.templates.save(stamp, (e._replace(vector=m.to_bytes()) for e, m in pairs))
             walks = [analyse(walk(seed)).passes[0] for seed in (1, 2, 3)]
             store.add_passes(store.add_person("Walker").id, walks)

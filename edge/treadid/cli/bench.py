@@ -47,7 +47,8 @@ def _rows(figures: Mapping[str, Any]) -> Iterator[list[str]]:
     yield timed("  the peer with our network", "same_network")
     yield timed("  quality gate", "decision_gate")
     yield timed("  curves", "decision_curves")
-    yield timed("  onnxruntime alone: the floor", "decision_network")
+    yield timed("  network", "decision_network")
+    yield timed("Refit to {decision_people:,} people", "refit")
     yield timed("Search {search_people:,} people", "search")
     yield ["  same answers as exact", f"{figures['search_agreement_percent']:.0f}%"]
     yield ["Bytes to steps", f"{figures['stream_times_real_time']:,.0f}x real time"]

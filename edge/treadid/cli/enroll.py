@@ -55,7 +55,7 @@ def enroll(
         raise click.UsageError("--passes goes with --source.")
     name, consent = clean_name(name), None if consent is None else clean_consent(consent)
     with open_recogniser(home) as recogniser:
-        warn_of_model(recogniser.scorer)
+        warn_of_model(recogniser.model)
         labels = None
         if source:
             passes = _walk_live(recogniser, name, source, wanted, one_step)

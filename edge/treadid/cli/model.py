@@ -9,7 +9,6 @@ from treadid.cli.output import print_json
 from treadid.cli.recognising import open_recogniser, warn_of_model
 from treadid.gallery.store import Store
 from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
 
 
 @click.group()
@@ -43,20 +42,20 @@ def use(file: Path | None, shipped: bool, home: Path, as_json: bool) -> None:
 def _describe(store: Store, as_json: bool) -> None:
     content = store.scoring.model()
     current = Model.from_bytes(content) if content else Model.shipped()
-    scorer, inputs = Scorer(current), current.info.inputs
+    inputs = current.info.inputs
     trained_on = dict(current.info.trained_on)
     trained_on.pop("fingerprints", None)  # long, and only for `evaluate` to read
     facts = {
         "recipe": current.info.recipe,
         "shipped": content is None,
-        "adapted": scorer.adapted,
+        "adapted": any(person.enrolled_passes for person in store.people()),
         "channels": list(inputs.channels),
         "one_step": inputs.one_step,
         "bytes": len(current.content),
         "sha256": current.hash,
         "trained_on": trained_on,
     }
-    warn_of_model(scorer)
+    warn_of_model(current)
     if as_json:
         print_json(facts)
         return

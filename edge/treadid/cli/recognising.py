@@ -12,7 +12,7 @@ from treadid.decision import Decision
 from treadid.errors import RecordingError
 from treadid.gait.step import Pass, Rejection
 from treadid.gallery.templates import Entry
-from treadid.model.scoring import Scorer
+from treadid.model.runtime import Model
 from treadid.recognition.follower import Follower
 from treadid.recognition.recogniser import Recogniser
 from treadid.recordings import ReadOptions, distinct
@@ -24,9 +24,9 @@ def open_recogniser(home: Path) -> Recogniser:
     return Recogniser.open(home, _show_progress)
 
 
-def warn_of_model(scorer: Scorer) -> None:
-    if scorer.caution:
-        note(f"Warning: {scorer.caution}")
+def warn_of_model(model: Model) -> None:
+    if model.caution:
+        note(f"Warning: {model.caution}")
 
 
 def _show_progress(people: list[Entry]) -> Iterable[Entry]:
@@ -46,7 +46,7 @@ def decide_files(
     as_json: bool,
 ) -> None:
     """Print each file's decisions. An unreadable file fails the command, but not the others."""
-    warn_of_model(recogniser.scorer)
+    warn_of_model(recogniser.model)
     failed = False
     for file in distinct(files, options):
         follower = recogniser.follow()

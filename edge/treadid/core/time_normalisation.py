@@ -1,11 +1,9 @@
-"""The paper's preprocessing: of one stance, or of a pass straight into a network's inputs."""
+"""The paper's preprocessing of one stance."""
 
-from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from treadid.core._native import ffi, lib
 from treadid.core.limits import THRESHOLD_N, check_rate
@@ -51,55 +49,6 @@ def normalise(
         ffi.from_buffer(_DOUBLES, curves),
     )
     return Stance(curves, times.start_s, times.end_s)
-
-
-class StepLike(Protocol):
-    @property
-    def loads(self) -> Floats: ...
-    @property
-    def rate_hz(self) -> float: ...
-    @property
-    def start_s(self) -> float: ...
-    @property
-    def side(self) -> str: ...
-
-
-class InputWriter:
-    """Writes passes into the same two arrays, for one thread.
-
-    `curves` is (1, 2, rows, frames). `channels` has each row's name, or None if it is not measured.
-    """
-
-    def __init__(
-        self,
-        channels: Sequence[str | None],
-        curves: NDArray[np.float32],
-        context: NDArray[np.float32],
-    ) -> None:
-        frames = curves.shape[-1]
-        if curves.shape != (1, 2, len(channels), frames) or context.size != lib.TID_CONTEXT:
-            raise ValueError(f"cannot write a pass into {curves.shape} and {context.shape}")
-        rows = [CHANNELS.index(name) if name else -1 for name in channels]
-        self._arrays = (  # C keeps pointers to these
-            ffi.new("double[]", len(CHANNELS) * frames),
-            ffi.from_buffer("float[]", curves),
-            ffi.from_buffer("float[]", context),
-        )
-        method = _method(THRESHOLD_N, CUTOFF_HZ, frames)[0]
-        self._inputs = ffi.new("tid_inputs *", (method, len(rows), rows, *self._arrays))
-        self._feet = {"left": ffi.new("tid_step *"), "right": ffi.new("tid_step *")}
-
-    def write(self, steps: Sequence[StepLike]) -> None:
-        """Take whole steps in the order walked: a lone one, or one of each side."""
-        left, right = self._feet.values()
-        left.loads = right.loads = ffi.NULL
-        held, longest = [], 0  # C reads these loads, which may be copies
-        for step in steps:
-            held.append(loads := _readable(step.loads, step.rate_hz))
-            self._feet[step.side][0] = (loads, len(step.loads), step.rate_hz, step.start_s)
-            longest = max(longest, len(step.loads))
-        scratch = _scratch.of(_SCRATCH_A_SAMPLE * longest)
-        lib.tid_graph_inputs(left, right, steps[0].side == "left", self._inputs, scratch)
 
 
 @lru_cache

@@ -1,10 +1,10 @@
 """What a model may read of a batch of passes. The names are those of the dataset format."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from operator import and_
-from statistics import fmean
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,8 @@ MEASURED = {
     ChannelSet.FZ_COP: ("Fz", "Mx", "My", "Cx", "Cy"),
     ChannelSet.FZ: ("Fz",),
 }
-_IS_MEASURED = {channels: np.isin(CHANNELS, names) for channels, names in MEASURED.items()}
+_ROWS = {channels: np.isin(CHANNELS, names) for channels, names in MEASURED.items()}
+_NOT_MEASURED = {channels: np.flatnonzero(~rows) for channels, rows in _ROWS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class Features:
 
 def channels_of(walk: Pass) -> ChannelSet:
     """Return what the plates measured of every step."""
-    return reduce(and_, (step.channels for step in walk.steps))
+    return walk.steps[0].channels & walk.steps[-1].channels
 
 
 def features_of(passes: Sequence[Pass], frames: int = core.FRAMES) -> Features:
@@ -47,30 +48,35 @@ def features_of(passes: Sequence[Pass], frames: int = core.FRAMES) -> Features:
     Whatever a pass cannot tell is NaN: a channel that its plates lack, a lone step's other foot,
     or the frames of a step that were not seen.
     """
-    curves = np.full((len(passes), 2, len(CHANNELS), frames), np.nan, np.float32)
-    stance_s = np.full((len(passes), 2), np.nan, np.float32)
-    step_s = np.full(len(passes), np.nan, np.float32)
-    body_weight_n = step_s.copy()
-    for row, walk in enumerate(passes):
-        impulses_ns, times_s = [], []
-        for step in walk.steps:
-            foot = int(step.side == "right")
-            # The filtered crossings fall between samples, which matters at low rates.
-            curves[row, foot], start_s, end_s = stance = step.stance(frames)
-            stance_s[row, foot] = end_s - start_s
-            if step.whole:
-                impulses_ns.append(stance.curves[FZ, 1:].sum() / (frames - 1) * (end_s - start_s))
-            times_s.append((step.start_s + start_s, step.start_s + end_s))
-        if len(times_s) == 2 and impulses_ns:
-            (first_start_s, first_end_s), (second_start_s, second_end_s) = times_s
-            step_s[row] = second_start_s - first_start_s
-            # Over a stride the two feet carry the walker's weight between them. A foot that was
-            # seen in part is taken to carry as much as the other.
-            stride_s = second_start_s - first_start_s + second_end_s - first_end_s
-            body_weight_n[row] = 2 * fmean(impulses_ns) / stride_s
-    measured = np.array([_IS_MEASURED[channels_of(walk)] for walk in passes])
-    curves.transpose(0, 2, 1, 3)[~measured] = np.nan
-    kept = np.flatnonzero(measured.any(axis=0))
-    channels = tuple(CHANNELS[row] for row in kept)
+    curves = np.empty((len(passes), 2, len(CHANNELS), frames), np.float32)
+    curves.fill(np.nan)
+    measures = np.array(list(map(_normalise, passes, curves)), np.float32)
+    fullest = reduce(or_, map(channels_of, passes))
+    if fullest is not ChannelSet.SIX_AXIS:
+        curves = curves[:, :, _ROWS[fullest]]
     first_foot = np.array([walk.steps[0].side for walk in passes])
-    return Features(curves[:, :, kept], channels, "N", first_foot, stance_s, step_s, body_weight_n)
+    stance_s, step_s, weight_n = measures[:, :2], measures[:, 2], measures[:, 3]
+    return Features(curves, MEASURED[fullest], "N", first_foot, stance_s, step_s, weight_n)
+
+
+def _normalise(walk: Pass, curves: NDArray[np.float32]) -> tuple[float, float, float, float]:
+    """Fill in a pass's curves. Return its two stance times, its step time and the body weight."""
+    frames, stance_s, impulses_ns, times_s = curves.shape[-1], [math.nan, math.nan], [], []
+    for step in walk.steps:
+        foot = int(step.side == "right")
+        # The filtered crossings fall between samples, which matters at low rates.
+        curves[foot], start_s, end_s = stance = step.stance(frames)
+        stance_s[foot] = end_s - start_s
+        if step.whole:
+            impulses_ns.append(float(stance.curves[FZ, 1:].sum()) / (frames - 1) * stance_s[foot])
+        times_s.append((step.start_s + start_s, step.start_s + end_s))
+    if len(absent := _NOT_MEASURED[channels_of(walk)]):
+        curves[:, absent] = np.nan
+    if len(times_s) < 2 or not impulses_ns:
+        return stance_s[0], stance_s[1], math.nan, math.nan
+    (first_start_s, first_end_s), (second_start_s, second_end_s) = times_s
+    step_s = second_start_s - first_start_s
+    # Over a stride the two feet carry the walker's weight between them. A foot that was seen in
+    # part is taken to carry as much as the other.
+    stride_s = step_s + second_end_s - first_end_s
+    return stance_s[0], stance_s[1], step_s, 2 * sum(impulses_ns) / len(impulses_ns) / stride_s

@@ -46,6 +46,7 @@ MOST_THRONG = 1.75  # the floor's load around a double support, over one foot's 
 # Two feet in one contact
 MOST_HUMP = 1.6
 MOST_BLIND_HUMP = 1.25  # where nothing but Fz can show the second foot
+SHORTEST_TWO_STEPS_S = 0.95  # from one heel strike to the other foot's toe-off, in a hurry
 LONGEST_PATH_M, WIDEST_PATH_M = 0.34, 0.15
 CANCELLED_PUSH = 0.015  # the sideways pushes of a left and a right foot cancel
 MOST_SECOND_BRAKING, MOST_CANCELLED_BRAKING = 0.045, 0.02
@@ -159,7 +160,8 @@ def misplacement(shape: Shape, stance_s: float, plate: Plate) -> str | None:
     if partial:
         return reasons.PARTIAL_FOOT
     # Only a very slow step loads so gradually. A quicker one is two that overlap.
-    most_hump = MOST_HUMP if knows_heading(plate) else MOST_BLIND_HUMP
+    may_hide_two = not knows_heading(plate) and stance_s >= SHORTEST_TWO_STEPS_S
+    most_hump = MOST_BLIND_HUMP if may_hide_two else MOST_HUMP
     return reasons.TWO_FEET if shape.hump > most_hump and stance_s < PAUSE_S else None
 
 

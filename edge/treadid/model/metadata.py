@@ -2,10 +2,11 @@
 
 import base64
 import json
-from typing import Any, Literal, Self, TypeVar
+import math
+from functools import lru_cache
+from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import (
     Base64Bytes,
     BaseModel,
@@ -17,13 +18,13 @@ from pydantic import (
 )
 
 from treadid.errors import ModelError
-from treadid.signals import ChannelSet
+from treadid.signals import ChannelSet, Floats
 
 METADATA_KEY = "treadid"
-METADATA_VERSION = 2  # added parts, tails for each view, and the seal
+METADATA_VERSION = 3
+FIRST_SEALED_VERSION = 2
 
 Channel = Literal["Fx", "Fy", "Fz", "Mx", "My", "Mz", "Cx", "Cy"]
-Feet = Literal["both", "left", "right"]
 
 
 class Strict(BaseModel):
@@ -41,6 +42,8 @@ class Inputs(Strict):
     optional_channels: tuple[Channel, ...] = ()  # follow `channels`; NaN where the data has none
     context: bool = False  # whether it reads the times and the weight too
     one_step: bool = False  # whether one foot may be NaN
+    # Each half of the embedding comes from one foot alone, whose unseen frames may be NaN.
+    step_by_step: bool = False
 
 
 class Preprocessing(Strict):
@@ -51,122 +54,99 @@ class Preprocessing(Strict):
     cutoff_hz: float = 30
 
 
-class Matrix(Strict):
-    rows: int = Field(ge=1)
-    values: Base64Bytes = Field(repr=False)  # little-endian float32, row by row
+class Part(Strict):
+    """A run of each step's values, and what a floor must measure for them to mean anything."""
+
+    values: int = Field(ge=1)
+    needs: ChannelSet
+    lateral: bool = False  # they also need to know whether the foot was the left or the right
+
+
+class Covariance(Strict):
+    triangle: Base64Bytes = Field(repr=False)  # the lower one, by rows, as little-endian float32
 
     @classmethod
-    def of(cls, array: NDArray[Any]) -> Self:
-        return cls(rows=len(array), values=base64.b64encode(array.astype("<f4").tobytes()))
+    def of(cls, matrix: Floats) -> Self:
+        values = matrix[np.tril_indices(len(matrix))].astype("<f4")
+        return cls(triangle=base64.b64encode(values.tobytes()))
 
-    def array(self) -> NDArray[np.float32]:
-        return np.frombuffer(self.values, "<f4").reshape(self.rows, -1)
+    @property
+    def size(self) -> int:
+        return math.isqrt(len(self.triangle) // 2)
+
+    def matrix(self) -> Floats:
+        return _symmetric(self.triangle, self.size)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not np.isfinite(self.array()).all():
+        if not np.isfinite(np.linalg.cholesky(self.matrix())).all():
             raise ValueError("not finite")
         return self
 
 
-class Cohort(Strict):
-    """A direction `u` loses `|u @ spread| - typical` from its scores: more, the commoner it is."""
-
-    spread: Matrix
-    typical: float
-
-
-class Whitening(Strict):
-    """An embedding `x` becomes `(x - centre) @ matrix`."""
-
-    centre: tuple[float, ...]
-    matrix: Matrix
-
-
-class Part(Strict):
-    """Some of each foot's values, which run from its heel strike to its toe-off."""
-
-    values: int = Field(ge=1)
-    length: float = Field(ge=0)  # typically, beside the other parts'
-    needs: ChannelSet  # on plates without these, the values are zero
-    lateral: bool = False  # they mean nothing unless the side is known
-
-
-class Scoring(Strict):
-    """How two embeddings are compared. All but `kind` is for cosines, and keyed by the feet."""
-
-    kind: Literal["l2", "cosine"]
-    # What a wholly different body weight costs. Above 0, an embedding's last two values are not
-    # gait: they are the log of the weight and how far to trust it.
-    weight_penalty: float = Field(default=0, ge=0)
-    parts: tuple[Part, ...] = ()  # of the left foot, then the same of the right
-    whitenings: dict[Feet, Whitening] = Field(default_factory=dict)
-    cohorts: dict[Feet, Cohort] = Field(default_factory=dict)
+@lru_cache(maxsize=6)
+def _symmetric(triangle: bytes, size: int) -> Floats:
+    lower = np.zeros((size, size))
+    lower[np.tril_indices(size)] = np.frombuffer(triangle, "<f4")
+    return lower + np.tril(lower, -1).T
 
 
 class Tail(Strict):
-    """The normal distribution that strangers' higher scores against one template follow.
+    """The normal distribution that strangers' higher standardised scores follow."""
 
-    It is of `atanh(cosine)` or of `-log(squared distance)`, before any cost of body weight.
+    middle: float = 2
+    spread: float = Field(default=2.2, ge=0)
+
+
+class Prior(Strict):
+    """What the scorer assumes of a site until its gallery shows better.
+
+    The defaults are cautious ones, for a model whose training measured none of this.
     """
 
-    steps: Literal[1, 2]
-    passes: int = Field(ge=1)  # in the template
-    channels: ChannelSet | None = None  # None for a model without parts
-    sided: bool = True
-    middle: float
-    spread: float = Field(ge=0)
-
-
-class Calibration(Strict):
-    tails: tuple[Tail, ...] = Field(min_length=1)  # each kind by rising passes
-    margin: float = Field(ge=0)  # two candidates closer than this cannot be told apart
-    people: int  # how many it rests on
+    centre: tuple[float, ...] = ()  # of a step's embedding; empty for zero
+    # From step to step, from person to person, and of half the difference between a person's feet.
+    covariances: tuple[Covariance, Covariance, Covariance] | None = None
+    strangers: tuple[Tail, Tail] = (Tail(), Tail())  # of their crossings, and of their lone steps
+    people: int = 0  # how many held-out people `strangers` rests on
 
 
 class ModelInfo(Strict):
     version: int = METADATA_VERSION
     recipe: str
     inputs: Inputs
-    scoring: Scoring
+    parts: tuple[Part, ...] = ()  # without any, a step's values are one part
+    unused_values: int = Field(default=0, ge=0)  # at the end of the graph's output
+    prior: Prior = Prior()
     preprocessing: Preprocessing = Preprocessing()
-    calibration: Calibration | None = None  # without it a model can rank, but not decide
     trained_on: dict[str, JsonValue] = Field(default_factory=dict)  # for people to read
-
-
-class Adaptation(Strict):
-    """A site's own scoring for one model, which the gallery keeps."""
-
-    version: int = METADATA_VERSION
-    model: str  # its hash
-    scoring: Scoring
-    calibration: Calibration
-
-
-Stored = TypeVar("Stored", ModelInfo, Adaptation)
 
 
 def parse_info(text: str) -> ModelInfo:
     """Raises ModelError if the metadata is damaged, or of a newer version."""
-    return _parse(ModelInfo, text, "the model's metadata", "Export it again.")
-
-
-def parse_adaptation(content: bytes) -> Adaptation:
-    return _parse(Adaptation, content, "the adaptation", "Run `treadid adapt --undo`.")
-
-
-def _parse(record: type[Stored], text: str | bytes, what: str, remedy: str) -> Stored:
     try:
         fields = json.loads(text)
         if fields["version"] > METADATA_VERSION:
             raise ModelError(
-                f"{what} has version {fields['version']}, and this treadid reads "
+                f"the model's metadata has version {fields['version']}, and this treadid reads "
                 f"up to {METADATA_VERSION}. Upgrade treadid."
             )
-        return record.model_validate(fields)
+        return ModelInfo.model_validate(_migrated(fields) if "scoring" in fields else fields)
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise ModelError(f"{what} is damaged ({where}: {first['msg']}). {remedy}") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise ModelError(f"{what} is damaged. {remedy}") from error
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise ModelError(f"the model's metadata is damaged ({cause}). Export it again.") from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ModelError("the model's metadata is damaged. Export it again.") from error
+
+
+def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    """Versions 1 and 2 described a cosine or a distance, with its thresholds, and had no prior."""
+    scoring, calibration = fields.pop("scoring"), fields.pop("calibration", None) or {}
+    return fields | {
+        "parts": [
+            {key: part[key] for key in Part.model_fields} for part in scoring.get("parts", ())
+        ],
+        "unused_values": 2 if scoring.get("weight_penalty") else 0,  # a body weight, and its trust
+        "prior": {"people": calibration.get("people", 0)},
+    }

@@ -2,8 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,12 @@ from treadid.errors import ModelError
 from treadid.gait.features import Features
 from treadid.gait.step import Side
 from treadid.model.inputs import CONTEXT, Floats32, graph_inputs
-from treadid.model.metadata import METADATA_KEY, ModelInfo, parse_info
+from treadid.model.metadata import FIRST_SEALED_VERSION, METADATA_KEY, ModelInfo, parse_info
 from treadid.model.seal import check_seal
 
 SHIPPED_FILE = "shipped.onnx"
 BATCH_PASSES = 256  # bounds the memory that a large network takes
+TRUSTED_PEOPLE = 10  # behind a prior
 
 
 class Model:
@@ -27,13 +27,14 @@ class Model:
     def __init__(self, content: bytes) -> None:
         self.content = content
         self.hash = hashlib.sha256(content).hexdigest()
-        self._session = _open_session(content)
+        self._session = open_session(content)
+        self._outputs = [self._session.get_outputs()[0].name]
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if text is None:
             raise ModelError("this ONNX file is not from treadid. Make one with `treadid train`.")
         self.info: ModelInfo = parse_info(text)
-        self._check_graph()
-        check_seal(content, required=self.info.version > 1)
+        self.step_values = self._check_graph()  # in the embedding of a step, or of a pair
+        check_seal(content, required=self.info.version >= FIRST_SEALED_VERSION)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
@@ -61,6 +62,20 @@ class Model:
     def frames(self) -> int:
         return self.info.inputs.frames
 
+    @property
+    def caution(self) -> str | None:
+        """Say why the stranger rate cannot be relied on, if so."""
+        if self.info.trained_on.get("simulated"):
+            cause = "was trained on simulated walkers"
+        elif self.info.prior.people < TRUSTED_PEOPLE:
+            cause = f"was checked on only {self.info.prior.people} held-out people"
+        else:
+            return None
+        return (
+            f"This model {cause}, so a small gallery may name far more strangers than "
+            "`stranger_percent`. Train on more real people, or run `treadid model use --shipped`."
+        )
+
     def embed(self, features: Features, foot: Side | None = None) -> Floats32:
         """Return (passes, dimensions). Every pass must hold both feet, or else `foot`.
 
@@ -68,37 +83,31 @@ class Model:
         """
         feeds = graph_inputs(self.info.inputs, features, foot)
         if len(features) <= BATCH_PASSES:
-            return self.run(feeds)
+            return self._session.run(self._outputs, feeds)[0]
         batches = (
             {name: values[start : start + BATCH_PASSES] for name, values in feeds.items()}
             for start in range(0, len(features), BATCH_PASSES)
         )
-        return np.concatenate([self.run(batch) for batch in batches])
+        return np.concatenate([self._session.run(self._outputs, some)[0] for some in batches])
 
-    def run(self, feeds: dict[str, Floats32]) -> Floats32:
-        """Embed what `graph_inputs` returned."""
-        return self._session.run(None, feeds)[0]
-
-    def bind(self, feeds: dict[str, Floats32]) -> tuple[Callable[[], object], Floats32]:
-        """Return a function that embeds whatever these arrays then hold, and where it writes."""
-        embeddings, binding = self.run(feeds).copy(), self._session.io_binding()
-        for name, values in feeds.items():
-            binding.bind_input(name, "cpu", 0, np.float32, values.shape, values.ctypes.data)
-        output = self._session.get_outputs()[0].name
-        binding.bind_output(output, "cpu", 0, np.float32, embeddings.shape, embeddings.ctypes.data)
-        binding.arrays = (feeds, embeddings)  # onnxruntime keeps only their addresses
-        return partial(self._session.run_with_iobinding, binding), embeddings
-
-    def _check_graph(self) -> None:
+    def _check_graph(self) -> int:
         inputs = self.info.inputs
         expected = {"curves": [2, len(inputs.channels + inputs.optional_channels), inputs.frames]}
         if inputs.context:
             expected["context"] = [len(CONTEXT)]
-        if {node.name: node.shape[1:] for node in self._session.get_inputs()} != expected:
+        found = {node.name: node.shape[1:] for node in self._session.get_inputs()}
+        width = self._session.get_outputs()[0].shape[-1] if found == expected else None
+        feet = 2 if inputs.one_step else 1
+        values = (width - self.info.unused_values) // feet if isinstance(width, int) else 0
+        prior = self.info.prior
+        described = {sum(part.values for part in self.info.parts), len(prior.centre)}
+        described |= {covariance.size for covariance in prior.covariances or ()}
+        if values < 1 or described - {0, values}:
             raise ModelError("the model's graph does not fit its metadata. Export it again.")
+        return values
 
 
-def _open_session(content: bytes) -> Any:
+def open_session(content: bytes) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 

@@ -6,11 +6,12 @@ from itertools import chain
 
 from treadid.gait.step import Pass
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Advice, LeftOut, progress_of
-from treadid.recognition.likeness import REFERENCE_WALKS, Agreement, walk_query
+from treadid.recognition.likeness import REFERENCE_WALKS, Agreement, walk_probe
+from treadid.recognition.probes import aligned, refusal
 from treadid.recognition.roster import Hit, Roster
-from treadid.recognition.templates import Query, fuse, refusal
 from treadid.recognition.verdict import REASONS
 from treadid.recognition.walks import Walk, is_copy, spread, walks_of
+from treadid.scoring.probe import Probe
 
 # Refusing an enrolment takes more certainty than naming a walker does.
 DUPLICATE_PERCENT = 0.1
@@ -33,15 +34,15 @@ class Assessment:
         self._left_out: list[LeftOut] = []
 
     def advise(self, passes: Sequence[Pass]) -> Advice:
-        walks, queries = self._readable(self._within_limit(self._new(passes)))
-        own, other_walker = self._one_person(walks, queries) if walks else ([], False)
+        walks, probes = self._readable(self._within_limit(self._new(passes)))
+        own, other_walker = self._one_person(walks, probes) if walks else ([], False)
         kept = tuple(chain.from_iterable(walks[place] for place in own))
         enough, message = progress_of([*self._earlier, *kept])
         looks_like, duplicate = None, False
         if own:
-            query = reduce(fuse, (queries[place] for place in own))
-            surely = self._someone_else(query, DUPLICATE_PERCENT)
-            hit = surely or self._someone_else(query, self._stranger_percent)
+            probe = reduce(_together, (probes[place] for place in own))
+            surely = self._someone_else(probe, DUPLICATE_PERCENT)
+            hit = surely or self._someone_else(probe, self._stranger_percent)
             looks_like, duplicate = hit.entry.name if hit else None, surely is not None
         left_out = tuple(self._left_out)
         return Advice(enough, message, looks_like, duplicate, other_walker, kept, left_out)
@@ -69,24 +70,22 @@ class Assessment:
             self._left_out.append(LeftOut(surplus, why))
         return [some for some in passes if some in taken]
 
-    def _readable(self, passes: list[Pass]) -> tuple[list[Walk], list[Query]]:
-        walks, queries = [], []
+    def _readable(self, passes: list[Pass]) -> tuple[list[Walk], list[Probe]]:
+        walks, probes = [], []
         for walk in walks_of(passes):
-            if query := walk_query(self._roster.scorer, walk):
+            if probe := walk_probe(self._roster.model, walk):
                 walks.append(walk)
-                queries.append(query)
+                probes.append(probe)
             else:
-                self._leave_out(
-                    walk, REASONS[refusal(self._roster.scorer, walk[0]) or "unreadable"]
-                )
-        return walks, queries
+                self._leave_out(walk, REASONS[refusal(self._roster.model, walk[0]) or "unreadable"])
+        return walks, probes
 
-    def _one_person(self, walks: list[Walk], queries: list[Query]) -> tuple[list[int], bool]:
+    def _one_person(self, walks: list[Walk], probes: list[Probe]) -> tuple[list[int], bool]:
         """Return the places of the person's walks, and whether none fits their earlier ones."""
         references = spread(walks_of(self._earlier), REFERENCE_WALKS)
-        agreement = Agreement(self._roster.scorer, [*walks, *references])
+        agreement = Agreement(self._roster, [*walks, *references])
         offered, known = range(len(walks)), range(len(walks), len(walks) + len(references))
-        named = [self._someone_else(query, self._stranger_percent) for query in queries]
+        named = [self._someone_else(probe, self._stranger_percent) for probe in probes]
         own = [place for place in offered if known and agreement.fits(place, known)]
         other_walker = bool(known) and not own
         if not own:
@@ -102,13 +101,17 @@ class Assessment:
                 self._leave_out(walks[place], f"It looks like {whose} walk.")
         return own, other_walker
 
-    def _someone_else(self, query: Query, percent: float) -> Hit | None:
-        """Return the other person whom a query would be named as."""
-        for hit in self._roster.search(query, 1):
-            close = hit.score >= hit.threshold(percent, len(self._roster), query)
+    def _someone_else(self, probe: Probe, percent: float) -> Hit | None:
+        """Return the other person whom a probe would be named as."""
+        for hit in self._roster.search(probe, 2)[:1]:
+            close = hit.score >= hit.threshold(probe, percent, len(self._roster))
             if close and hit.entry.id != self._person_id:
                 return hit
         return None
 
     def _leave_out(self, passes: Sequence[Pass], why: str) -> None:
         self._left_out += [LeftOut(walk, why) for walk in walks_of(passes)]
+
+
+def _together(so_far: Probe, later: Probe) -> Probe:
+    return so_far.joined(aligned(later, so_far))

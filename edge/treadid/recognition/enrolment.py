@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from treadid.errors import DuplicateWalker
 from treadid.gait.step import Pass, Rejection
-from treadid.recognition.walks import Walk, count_steps, stance_s
+from treadid.recognition.walks import PACE_RATIO, Walk, count_steps, stance_s
 
 ENOUGH_PASSES = 3
 ENOUGH_AT_ONE_PACE = 6  # not everyone can change pace
-PACE_RATIO = 1.08  # between stance times; walks at one pace differ by about 3%
 MAX_ENROLLED_PASSES = 100
 
 

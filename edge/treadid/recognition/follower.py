@@ -11,31 +11,42 @@ from uuid import UUID
 from treadid.decision import Decision
 from treadid.gait.step import Pass, Rejection
 from treadid.gallery.records import Person
+from treadid.model.runtime import Model
+from treadid.recognition.probes import extended, refusal
 from treadid.recognition.roster import Hit, Roster
-from treadid.recognition.templates import Query, fuse, refusal
 from treadid.recognition.verdict import decided, reason_to_withhold, rejected
+from treadid.scoring.probe import Probe
 
-# The share of the stranger rate that each look is held to. Three may add up to more than one, as
-# a later look holds the earlier ones' steps, and so seldom names a stranger whom those did not.
-LOOK_SHARE = 0.7
+# Thresholds allow for all the looks of two steps or more. A look at a lone step is one more chance
+# for a stranger, so it and any later looks each get this share of the rate. Together they stay
+# within it, since the later ones hold that step too.
+LONE_LOOK_SHARE = 0.6
 OPEN_CROSSINGS = 8  # the passes of people side by side come interleaved
-KEPT_PASSES = 12  # for checking a claim; a treadmill's crossing never ends
+# A treadmill's crossing never ends, and a stranger must not get new chances for ever.
+KEPT_PASSES = 12
 
 
 @dataclass
 class _Looks:
     """What one crossing has shown so far."""
 
-    stamp: str  # of the scorer behind `query`
-    query: Query | None = None
-    steps: int = 0
+    model: Model  # behind `probe`
+    probe: Probe | None = None
     walks: tuple[Pass, ...] = ()
     answer: Decision | None = None
+    rate_share: float = 1
 
-    def add(self, walk: Pass, query: Query) -> None:
-        self.query = fuse(self.query, query)
-        self.steps = max(self.steps, 1 if query.view.foot else len(walk.steps))
-        self.walks = (*self.walks, walk)[:KEPT_PASSES]
+    @property
+    def steps(self) -> int:
+        return max(len(walk.steps) for walk in self.walks)
+
+    def add(self, walk: Pass) -> None:
+        if len(self.walks) < KEPT_PASSES:
+            probe = extended(self.model, self.probe, self.walks[-1] if self.walks else None, walk)
+            if probe and probe is not self.probe:
+                self.probe, self.walks = probe, (*self.walks, walk)
+                if probe.is_lone and self.model.one_step:
+                    self.rate_share = LONE_LOOK_SHARE
 
 
 class Follower:
@@ -56,16 +67,12 @@ class Follower:
         if isinstance(outcome, Rejection):
             return rejected(outcome, outcome.reason, candidates)
         roster = self._roster()
-        crossing = self._crossing_of(outcome, claimed_id, roster.scorer.stamp)
-        count = max(2, candidates)
-        query, hits = roster.match(outcome, count) or (None, [])
-        if query:
-            crossing.add(outcome, query)
-        if (fused := crossing.query) is None:
-            line = rejected(outcome, refusal(roster.scorer, outcome) or "unreadable", candidates)
+        crossing = self._crossing_of(outcome, claimed_id, roster.model)
+        crossing.add(outcome)
+        if crossing.probe is None:
+            line = rejected(outcome, refusal(roster.model, outcome) or "unreadable", candidates)
         else:
-            hits = hits if fused is query else roster.search(fused, count)
-            line = self._look(roster, crossing, fused, hits, outcome, candidates, claimed_id)
+            line = self._look(roster, crossing, crossing.probe, outcome, candidates, claimed_id)
         if crossing.answer:
             return _repeated(roster, crossing.answer, line)
         if line.person_id:
@@ -76,39 +83,45 @@ class Follower:
         """As `decide`, for a claim by name. Raises GalleryError if nobody has it."""
         return self.decide(outcome, claimed_id=self._named(name).id)
 
-    def _crossing_of(self, walk: Pass, claimed_id: str | None, stamp: str) -> _Looks:
+    def _crossing_of(self, walk: Pass, claimed_id: str | None, model: Model) -> _Looks:
         if walk.crossing_id is None:  # made by hand, so nothing says what it belongs with
-            return _Looks(stamp)
+            return _Looks(model)
         key = (walk.crossing_id, walk.crossing, claimed_id)
-        crossing = self._open[key] = self._open.pop(key, _Looks(stamp))  # the newest comes last
+        crossing = self._open[key] = self._open.pop(key, _Looks(model))  # the newest comes last
         if len(self._open) > OPEN_CROSSINGS:
             del self._open[next(iter(self._open))]
-        if crossing.stamp != stamp:
-            crossing.stamp, crossing.query = stamp, None
+        if crossing.model is not model:
+            crossing.model, crossing.probe, crossing.walks = model, None, ()
         return crossing
 
     def _look(
         self,
         roster: Roster,
         crossing: _Looks,
-        query: Query,
-        hits: list[Hit],
+        probe: Probe,
         walk: Pass,
         candidates: int,
         claimed_id: str | None,
     ) -> Decision:
+        hits = roster.search(probe, max(2, candidates))
         listed = hits[:candidates] if candidates else None
-        best = roster.score(query, claimed_id) if claimed_id else next(iter(hits), None)
+        best = roster.score(probe, claimed_id) if claimed_id else next(iter(hits), None)
         if best is None:
             reason, threshold = "nobody_enrolled", None
             return decided(walk, crossing.walks, crossing.steps, None, reason, threshold, listed)
-        percent = self._stranger_percent * LOOK_SHARE
         # A claim gives a stranger one template to resemble, not the whole gallery.
-        threshold = best.threshold(percent, 1 if claimed_id else len(roster), query)
+        percent = self._stranger_percent * crossing.rate_share
+        threshold = best.threshold(probe, percent, 1 if claimed_id else len(roster))
         rival = next((hit for hit in hits if hit.entry.id != best.entry.id), None)
-        margin = 0 if claimed_id else roster.scorer.margin
-        withheld = reason_to_withhold(best, rival, threshold, margin)
+        if claimed_id and rival and not self._outdoes(rival, best, probe, len(roster)):
+            rival = None
+        withheld = reason_to_withhold(best, rival, threshold)
         return decided(walk, crossing.walks, crossing.steps, best, withheld, threshold, listed)
+
+    def _outdoes(self, rival: Hit, claimed: Hit, probe: Probe, people: int) -> bool:
+        """Whether the walk would be named as another member's, were there no claim."""
+        named = rival.score >= rival.threshold(probe, self._stranger_percent, people)
+        return named and rival.score > claimed.score
 
 
 def _repeated(roster: Roster, answer: Decision, line: Decision) -> Decision:

@@ -28,7 +28,7 @@ def learn(
         enrolled = [stored.walk for stored in passes if stored.origin == "enrolled"]
         confirmed = [stored for stored in passes if stored.origin == "confirmed"]
         # Judged by the enrolled passes alone, or each small step could lead to the next.
-        if enrolled and not fits(roster.scorer, [walk], walks_of(enrolled)):
+        if enrolled and not fits(roster, [walk], walks_of(enrolled)):
             return None
         if not enrolled:
             candidates = [*(stored.walk for stored in confirmed), walk]

@@ -1,4 +1,4 @@
-"""Whether walks are one person's.
+"""Whether walks are one person's, by the score that names people.
 
 Naming a walker asks for proof. Here the benefit of the doubt goes the other way: someone vouches
 for these walks, and enrolment asks for several paces, so only a clear difference counts.
@@ -6,67 +6,56 @@ for these walks, and enrolment asks for several paces, so only a clear differenc
 
 from collections.abc import Sequence
 from functools import reduce
+from operator import and_
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.model.scoring import Scorer
-from treadid.recognition.templates import (
-    Query,
-    Table,
-    fuse,
-    pack_templates,
-    query_of,
-    reading_of,
-    refusal,
-)
+from treadid.model.runtime import Model
+from treadid.recognition.members import steps_of
+from treadid.recognition.probes import crossing_probe
+from treadid.recognition.roster import Roster
 from treadid.recognition.walks import Walk, spread, stance_s
+from treadid.scoring.probe import Probe
 from treadid.signals import Floats
 
 PASSES_A_WALK = 4  # more would cost time, and say little more
 REFERENCE_WALKS = 8
-# Likeness is a score in deviations above a typical stranger's, so that it suits any model.
-LEAST_LIKENESS = 1.1
-# Of walks that repeat closely more is asked, up to the likeness that one stranger in 100 reaches.
-REPEAT_SLACK, MOST_ASKED = 2.0, 2.3
-PACE_SLACK = 6.5  # for each factor e between two stance times
+# Likeness is a score in standard deviations above a typical stranger's.
+LEAST_LIKENESS = 0.8
+# Of walks that repeat closely more is asked, up to the likeness that one stranger in 35 reaches.
+REPEAT_SLACK, MOST_ASKED = 1.5, 1.9
+PACE_SLACK = 4.5  # for each factor e between two stance times
+# Until members have shown a site's centre, everyone who walks there seems this much more alike.
+UNKNOWN_CENTRE = 1.3
 UNKNOWN_PACE = 0.15  # the log of the ratio assumed when a walk has no whole step
 
 
-def walk_query(scorer: Scorer, walk: Walk) -> Query | None:
+def walk_probe(model: Model, walk: Walk) -> Probe | None:
     """Return what a crossing shows, or None if the model can read none of it."""
-    queries = []
-    for some in spread([some for some in walk if not refusal(scorer, some)], PASSES_A_WALK):
-        reading = reading_of(scorer, some)
-        queries.append(Query(query_of(scorer, some), reading.view, reading.steps))
-    return reduce(fuse, queries) if queries else None
+    return crossing_probe(model, spread(walk, PASSES_A_WALK))
 
 
-def likeness(scorer: Scorer, walks: Sequence[Walk]) -> Floats:
+def likeness(roster: Roster, walks: Sequence[Walk]) -> Floats:
     """Return the table of each walk against each other. NaN where they cannot be compared."""
     table = np.full((len(walks), len(walks)), np.nan)
-    queries = [walk_query(scorer, walk) for walk in walks]
-    for column, walk in enumerate(walks):
-        if not (packed := pack_templates(scorer, spread(walk, PASSES_A_WALK))):
-            continue
-        # A table for each: one for all would learn what strangers are like from a single person.
-        views = {query.view for query in queries if query}
-        templates = {view: Table(scorer, [packed], view) for view in views}
-        for row, query in enumerate(queries):
-            if query and row != column and len(templates[query.view].members):
-                table[row, column] = _deviations(templates[query.view], query)
+    probes = {n: probe for n, walk in enumerate(walks) if (probe := walk_probe(roster.model, walk))}
+    if len(probes) < 2:
+        return table
+    scorer = roster.scorer(reduce(and_, (probe.coverage for probe in probes.values())))
+    templates = scorer.templates([steps_of(probe, roster.fitted_on) for probe in probes.values()])
+    by_row = np.array([scorer.deviations(templates, probe) for probe in probes.values()])
+    table[np.ix_(list(probes), list(probes))] = templates.best_by_person(by_row)
+    np.fill_diagonal(table, np.nan)
+    table -= UNKNOWN_CENTRE / (len(scorer.people) + 1)
     return np.fmax(table, table.T)
-
-
-def _deviations(template: Table, query: Query) -> float:
-    return template.deviations(0, template.scores(query.vector[None]).item(), query.steps)
 
 
 class Agreement:
     """Which of some walks can be the same person's. They are known by their places."""
 
-    def __init__(self, scorer: Scorer, walks: Sequence[Walk]) -> None:
-        alike = likeness(scorer, walks)
+    def __init__(self, roster: Roster, walks: Sequence[Walk]) -> None:
+        alike = likeness(roster, walks)
         closest = np.fmax.reduce(alike, axis=1, initial=-np.inf)
         asked = np.clip(np.median(closest) - REPEAT_SLACK, LEAST_LIKENESS, MOST_ASKED)
         paces = np.log([stance_s(walk) for walk in walks])
@@ -84,7 +73,7 @@ class Agreement:
         return [walk for walk in walks if self.fits(walk, core)] or core[:1]
 
 
-def fits(scorer: Scorer, walk: Walk, known: Sequence[Walk]) -> bool:
+def fits(roster: Roster, walk: Walk, known: Sequence[Walk]) -> bool:
     """Whether a walk can be that of the person who walked the known ones."""
     references = spread(known, REFERENCE_WALKS)
-    return Agreement(scorer, [*references, walk]).fits(len(references), range(len(references)))
+    return Agreement(roster, [*references, walk]).fits(len(references), range(len(references)))

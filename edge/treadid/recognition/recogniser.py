@@ -13,7 +13,6 @@ from treadid.gallery.records import Person
 from treadid.gallery.store import Store
 from treadid.home import resolve_home
 from treadid.model.runtime import Model
-from treadid.model.scoring import Scorer
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Advice, Enrolment, OtherWalker
 from treadid.recognition.follower import Follower
@@ -46,25 +45,21 @@ class Recogniser:
         self.close()
 
     @property
-    def scorer(self) -> Scorer:
-        return self._rosters.current().scorer
-
-    @property
     def model(self) -> Model:
-        return self.scorer.model
+        return self._rosters.recent().model
 
     def use_model(self, path: str | os.PathLike[str] | None) -> None:
         """Switch to a model, or with None to the shipped one. A failure changes nothing."""
         self._rosters.use_model(None if path is None else Model.load(path))
 
     def refresh(self) -> None:
-        """Embed and index whatever is due, so that the next walker need not wait for it."""
+        """Embed, fit and index whatever is due, so that the next walker need not wait for it."""
         self._rosters.refresh()
 
     def defer_rebuilds(self) -> None:
         """Leave long work to `refresh`, which the caller must then run often on another thread.
 
-        Until it is done, decisions use the earlier model and name none of `waiting_people`.
+        Until it is done, decisions use the earlier model and fit, and name no `waiting_people`.
         """
         self._rosters.deferred = True
 
@@ -131,7 +126,7 @@ class Recogniser:
             if card:
                 self.store.cards.add(person.id, card)
             self.store.add_passes(person.id, advice.kept)
-        self._rosters.current()
+        self._rosters.recent()  # embeds them, and keeps that for the next start
         numbered = enumerate(walks_of(passes), 1)
         labels = labels or {some: f"Walk {number}" for number, walk in numbered for some in walk}
         return Enrolment(
@@ -151,7 +146,7 @@ class Recogniser:
         held = self.store.passes(person.id) if person else []
         earlier = [stored.walk for stored in held if stored.origin == "enrolled"]
         person_id = person.id if person else None
-        assessment = Assessment(self._rosters.current(), self.stranger_percent, person_id, earlier)
+        assessment = Assessment(self._rosters.recent(), self.stranger_percent, person_id, earlier)
         return assessment.advise(passes)
 
 

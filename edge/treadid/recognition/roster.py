@@ -1,166 +1,202 @@
-"""Everyone enrolled, in memory and ready to be searched.
+"""Everyone enrolled, in memory, with the scorers that were fitted to them.
 
-Indexing takes time in step with the people. So when a few of a large gallery change, its index
-stays: their old rows are passed over, and their new ones searched in a small index beside it.
+A fit takes too long for a walker to wait for. So when people change, the roster keeps its fit:
+their old templates are passed over, and their new ones are searched in a small table beside the
+large one. `refitted` then starts afresh.
 """
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from treadid.core.search import Hits, TemplateIndex
-from treadid.gait.step import Pass
-from treadid.gallery.templates import Entry
-from treadid.model.scoring import Scorer
-from treadid.model.view import View
-from treadid.recognition.matching import Matcher
-from treadid.recognition.templates import Query, Table, usual_views
-from treadid.recognition.walks import spread
-from treadid.signals import ChannelSet
+import numpy as np
 
-FEW_PEOPLE = 200  # indexed in a few milliseconds
+from treadid.errors import ModelError
+from treadid.gallery.templates import Entry
+from treadid.model.metadata import Preprocessing
+from treadid.model.runtime import Model
+from treadid.recognition.members import Member, stamp_of
+from treadid.scoring.coverage import COVERAGES, used_by
+from treadid.scoring.probe import Probe
+from treadid.scoring.scorer import Scorer, rate_for_each
+from treadid.scoring.steps import Steps
+from treadid.scoring.templates import Templates
+
+# Templates are found by gait, and weight is then added, so some more are scored than are asked for.
+SHORTLIST_ROWS_A_PERSON = 4
+
+
+class _Table(NamedTuple):
+    """The templates of people who share one coverage with a probe."""
+
+    scorer: Scorer
+    templates: Templates
+    ids: list[str]  # whose each row is
 
 
 class Hit(NamedTuple):
     entry: Entry
-    score: float
-    table: Table
-    row: int
+    score: float  # of their best row
+    table: _Table
+    rows: list[tuple[float, int]]  # with their scores
 
-    def threshold(self, stranger_percent: float, people: int, query: Query) -> float:
-        """Return the score that this share of strangers reach against any of `people`."""
-        return self.table.threshold(self.row, stranger_percent, people, query.steps)
+    def threshold(self, probe: Probe, stranger_percent: float, people: int) -> float:
+        """Return what `score` must reach, if strangers are tried against this many people.
 
-
-class _Index(NamedTuple):
-    """The people who have a template for one view, by their rows."""
-
-    entries: list[Entry]
-    table: Table
-    templates: TemplateIndex
-
-    def hits(self, query: Query, rows: Hits | None) -> list[Hit]:
-        entries, table, _ = self
-        if rows and not table.is_exact:
-            found = [row for row, _ in rows]
-            scores = table.scores(query.vector[None], found)[0].tolist()
-            rows = sorted(zip(found, scores, strict=True), key=lambda hit: -hit[1])
-        return [Hit(entries[row], score, table, row) for row, score in rows or ()]
+        Each row has a threshold of its own, and it is enough that one row reaches it.
+        """
+        (scorer, templates, _), rate = self.table, rate_for_each(stranger_percent, people)
+        return min(
+            scorer.threshold(templates, row, probe, rate) + (self.score - score)
+            for score, row in self.rows
+        )
 
 
-class _Shelf(dict[View, _Index | None]):
-    """Some people's index for each view, made when it is first asked for. None if it is nobody."""
+class _Scorers(dict[int, Scorer]):
+    """Some members' scorer for each coverage, fitted when it is first asked for."""
 
-    def __init__(self, scorer: Scorer, entries: Iterable[Entry], views: set[View]) -> None:
-        self.entries = [entry for entry in entries if entry.vector]
-        self._scorer, self._views = scorer, views
+    def __init__(self, model: Model, members: Iterable[Member], today: int) -> None:
+        self._model, self._members, self.today = model, list(members), today
 
-    def __missing__(self, view: View) -> _Index | None:
-        if not self.entries:
-            return None
-        self._views.add(view)
-        table = Table(self._scorer, [entry.vector or b"" for entry in self.entries], view)
-        entries = [self.entries[member] for member in table.members.tolist()]
-        index = self[view] = _Index(entries, table, TemplateIndex(table.rows))
-        return index
+    def __missing__(self, coverage: int) -> Scorer:
+        covered = [m for m in self._members if m.usual_coverage & coverage == coverage]
+        covered.sort(key=lambda member: member.log_weight)
+        scorer = self[coverage] = self._fit(coverage, [m.steps_with(coverage) for m in covered])
+        return scorer
+
+    def for_newcomers(self, coverage: int, people: Sequence[Steps]) -> Scorer:
+        """A fit to nobody does not know the site's centre, about which alone people differ."""
+        return self[coverage] if self[coverage].people else self._fit(coverage, people)
+
+    def _fit(self, coverage: int, people: Sequence[Steps]) -> Scorer:
+        return Scorer(self._model.info, self._model.step_values, coverage, people, self.today)
+
+
+class _Tables(dict[int, list[_Table]]):
+    """Some members' tables for probes of each coverage, made when they are first asked for."""
+
+    def __init__(self, scorers: _Scorers, members: dict[str, Member]) -> None:
+        self._scorers, self.members = scorers, members
+
+    def __missing__(self, coverage: int) -> list[_Table]:
+        groups: dict[int, list[str]] = {}
+        for person_id, member in self.members.items():
+            groups.setdefault(member.usual_coverage & coverage, []).append(person_id)
+        tables = []
+        for shared, ids in groups.items():
+            people = [self.members[id_].steps_with(shared) for id_ in ids]
+            scorer = self._scorers.for_newcomers(shared, people)
+            templates = scorer.templates(people)
+            tables.append(_Table(scorer, templates, [ids[n] for n in templates.person.tolist()]))
+        self[coverage] = tables
+        return tables
 
 
 class Roster:
     """One state of the gallery. It never changes, so threads share it without a lock."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer = scorer
+    def __init__(self, model: Model, today: int = 0) -> None:
+        if model.info.preprocessing != Preprocessing():
+            raise ModelError(
+                f"the model needs other preprocessing ({model.info.preprocessing}) than a door's. "
+                "Train it again on a dataset that `treadid dataset` made with its defaults."
+            )
+        self.model, self.stamp = model, stamp_of(model)
         self.waiting: dict[str, Entry] = {}  # to be embedded
+        self._used = used_by(model.info)
         self._people: dict[str, Entry] = {}
-        self._matcher = Matcher(scorer)
-        self._views: set[View] = set()  # that were searched by
-        self._shelf = self._recent = self._shelve(())
-        self._changed: frozenset[str] = frozenset()  # since `_shelf` was made
+        self._members: dict[str, Member] = {}
+        self._start_afresh(today)
 
     def __len__(self) -> int:
         return len(self._people)
 
     @property
-    def is_settled(self) -> bool:
-        return not self._changed
+    def fitted_on(self) -> int:
+        """The day of the fit, from 1970."""
+        return self._scorers.today
 
     def get(self, person_id: str) -> Entry | None:
         return self._people.get(person_id)
 
+    def scorer(self, coverage: int) -> Scorer:
+        return self._scorers[coverage & self._used]
+
     def updated(self, entries: Iterable[Entry], forgotten: Iterable[str] = ()) -> "Roster":
         """An empty vector is someone with no pass to go by, and None someone not yet embedded."""
-        later, changed = copy.copy(self), set(self._changed)
+        later, changed = copy.copy(self), set()
         people, waiting = later._people, later.waiting = dict(self._people), dict(self.waiting)
+        members = later._members = dict(self._members)
         news = {entry.id: entry for entry in entries} | dict.fromkeys(forgotten)
         for person_id, entry in news.items():
-            earlier = people.get(person_id)
-            if (earlier and earlier.vector) or (entry and entry.vector):
-                changed.add(person_id)
+            earlier = people.pop(person_id, None)
+            waiting.pop(person_id, None)
             if entry and entry.vector != b"":
                 people[person_id] = entry
-            else:
-                people.pop(person_id, None)
             if entry and entry.vector is None:
                 waiting[person_id] = entry
-            else:
-                waiting.pop(person_id, None)
-        if not changed:
-            return later
-        if len(self._shelf.entries) <= FEW_PEOPLE or len(changed) > FEW_PEOPLE // 2:
-            return later.settled()
-        # A threshold rests on how a table's people score against each other, so it needs a crowd.
-        crowd = spread(self._shelf.entries, FEW_PEOPLE - len(changed))
-        ids = dict.fromkeys([*sorted(changed), *(entry.id for entry in crowd)])
-        later._recent = self._shelve(people[person_id] for person_id in ids if person_id in people)
-        later._changed = frozenset(changed)
+            if (vector := entry and entry.vector) and not (earlier and earlier.vector == vector):
+                members[person_id] = Member.from_bytes(vector, self.model.step_values)
+                changed.add(person_id)
+            elif not vector and person_id in members:
+                del members[person_id]
+                changed.add(person_id)
+        if changed:
+            later.changed = self.changed | changed
+            recent = {id_: members[id_] for id_ in later.changed if id_ in members}
+            later._recent = _Tables(self._scorers, recent)
+            later._stale = len(later.changed & self._fitted.members.keys())
         return later
 
-    def settled(self) -> "Roster":
-        """Return the same people under one index, which holds nothing of those who have gone."""
-        settled = copy.copy(self)
-        settled._shelf, settled._recent = self._shelve(self._people.values()), self._shelve(())
-        settled._changed = frozenset()
-        return settled
+    def refitted(self, today: int) -> "Roster":
+        """Return the same people under scorers that hold nothing of those who have gone."""
+        later = copy.copy(self)
+        later._start_afresh(today)
+        return later
 
     def prepare(self) -> None:
-        """Index the views that searches are likely to ask for, so that none need wait for it."""
-        for view in list(self._views) or usual_views(self.scorer, ChannelSet.SIX_AXIS):
-            self._shelf[view], self._recent[view]  # asking makes them
+        """Fit and index for every kind of floor, so that no walk need wait for it."""
+        for coverage in {coverage & self._used for coverage in COVERAGES}:
+            self._scorers[coverage].prepare()
+            for table in self._fitted[coverage]:
+                table.scorer.prepare()
+                table.templates.prepare()
 
-    def match(self, walk: Pass, count: int) -> tuple[Query, list[Hit]] | None:
-        """Return a pass's query and the closest people, or None if the model cannot read it."""
-        found = self._matcher.match(walk, self._templates, count + len(self._changed))
-        return found and (found[0], self._closest(*found, count))
-
-    def search(self, query: Query, count: int) -> list[Hit]:
+    def search(self, probe: Probe, count: int) -> list[Hit]:
         """Return the closest people, best first."""
-        templates = self._templates(query.view)
-        rows = templates and templates.best(query.vector, count + len(self._changed))
-        return self._closest(query, rows or [], count)
+        coverage = probe.coverage & self._used
+        hits = []
+        for table in self._fitted[coverage]:
+            hits += self._closest(table, probe, count + self._stale, self.changed)
+        for table in self._recent[coverage]:
+            hits += self._closest(table, probe, count, frozenset())
+        hits.sort(key=lambda hit: -hit.score)
+        return hits[:count]
 
-    def score(self, query: Query, person_id: str) -> Hit | None:
-        """Return one person's score, if they have a template for the query's view."""
-        if index := (self._recent if person_id in self._changed else self._shelf)[query.view]:
-            for row, entry in enumerate(index.entries):
-                if entry.id == person_id:
-                    score = index.table.scores(query.vector[None], [row]).item()
-                    return Hit(entry, score, index.table, row)
+    def score(self, probe: Probe, person_id: str) -> Hit | None:
+        """Return one person's score, if they have a template."""
+        tables = self._recent if person_id in self.changed else self._fitted
+        for table in tables[probe.coverage & self._used]:
+            if rows := [row for row, id_ in enumerate(table.ids) if id_ == person_id]:
+                scores = table.templates.score(probe, np.array(rows)).tolist()
+                scored = list(zip(scores, rows, strict=True))
+                return Hit(self._people[person_id], max(scores), table, scored)
         return None
 
-    def _shelve(self, entries: Iterable[Entry]) -> _Shelf:
-        return _Shelf(self.scorer, entries, self._views)
+    def _closest(self, table: _Table, probe: Probe, count: int, gone: frozenset[str]) -> list[Hit]:
+        wanted = count * max(SHORTLIST_ROWS_A_PERSON, table.templates.most_rows)
+        rows, scores = table.templates.search(probe, wanted)
+        hits: dict[str, Hit] = {}
+        for score, row in sorted(zip(scores.tolist(), rows.tolist(), strict=True), reverse=True):
+            if (person_id := table.ids[row]) in hits:
+                hits[person_id].rows.append((score, row))
+            elif len(hits) < count and person_id not in gone:
+                hits[person_id] = Hit(self._people[person_id], score, table, [(score, row)])
+        return list(hits.values())
 
-    def _templates(self, view: View) -> TemplateIndex | None:
-        index = self._shelf[view]
-        return index.templates if index else None
-
-    def _closest(self, query: Query, rows: Hits, count: int) -> list[Hit]:
-        index = self._shelf[query.view]
-        hits = index.hits(query, rows) if index else []
-        if not self._changed:
-            return hits
-        hits = [hit for hit in hits if hit.entry.id not in self._changed]
-        if recent := self._recent[query.view]:
-            theirs = recent.hits(query, recent.templates.best(query.vector, count))
-            hits += [hit for hit in theirs if hit.entry.id in self._changed]
-        return sorted(hits, key=lambda hit: -hit.score)[:count]
+    def _start_afresh(self, today: int) -> None:
+        self._scorers = _Scorers(self.model, self._members.values(), today)
+        self._fitted = _Tables(self._scorers, self._members)
+        self._recent = _Tables(self._scorers, {})
+        self.changed: frozenset[str] = frozenset()  # the people whose steps changed since the fit
+        self._stale = 0  # how many of them the large tables still hold

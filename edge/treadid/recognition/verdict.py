@@ -5,6 +5,8 @@ from treadid.gait import reasons
 from treadid.gait.step import Pass, Rejection
 from treadid.recognition.roster import Hit
 
+LEAST_LEAD = 1.0  # over the next person: a score is a log, so this is nearly three times as likely
+
 REASONS = {
     "nobody_enrolled": "Nobody is enrolled with steps like these. Run `treadid enroll`.",
     "below_threshold": "Not close enough to be named.",
@@ -22,11 +24,11 @@ def explain(reason: str) -> str:
     return REASONS.get(reason) or reasons.ADVICE[reason]
 
 
-def reason_to_withhold(best: Hit, rival: Hit | None, threshold: float, margin: float) -> str | None:
-    """Return why `best` may not be named, or None. `rival` is the closest other person."""
+def reason_to_withhold(best: Hit, rival: Hit | None, threshold: float) -> str | None:
+    """Return why `best` may not be named, or None. `rival` is someone else who could be."""
     if not best.score >= threshold:  # NaN names nobody
         return "below_threshold"
-    if rival is not None and best.score - rival.score < margin:
+    if rival is not None and best.score - rival.score < LEAST_LEAD:
         return "ambiguous" if best.score >= rival.score else "closer_to_another"
     return "suspended" if best.entry.suspended else None
 

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 # One step read twice, perhaps from two exports, differs by less than this; two steps, by far more.
 SAME_STANCE_S, SAME_PEAK_N = 0.002, 0.5
+PACE_RATIO = 1.08  # between stance times; walks at one pace differ by about 3%
 
 
 def walks_of(passes: Iterable[Pass]) -> list[Walk]:
@@ -28,6 +29,10 @@ def walks_of(passes: Iterable[Pass]) -> list[Walk]:
 def _follows(earlier: Pass, later: Pass) -> bool:
     if earlier.crossing_id and later.crossing_id:
         return (earlier.crossing_id, earlier.crossing) == (later.crossing_id, later.crossing)
+    return shares_a_step(earlier, later)
+
+
+def shares_a_step(earlier: Pass, later: Pass) -> bool:
     return len(later.steps) == 2 and _identity(earlier.steps[-1]) == _identity(later.steps[0])
 
 

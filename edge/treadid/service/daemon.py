@@ -141,7 +141,7 @@ class Service:
             yield "The gallery was restored. Check its people, then run: treadid restore --confirm"
         if door.open_on_simulated and not trial:
             yield "Warning: open_on_simulated lets a simulated stream open the door."
-        if caution := self.recogniser.scorer.caution:
+        if caution := self.recogniser.model.caution:
             yield f"Warning: {caution}"
         if self.console:
             yield from self.console.introduction()

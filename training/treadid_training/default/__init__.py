@@ -1,16 +1,18 @@
-"""The `default` recipe: a small network, fitted in closed form."""
+"""The `default` recipe: a fully connected network that starts from a closed-form answer."""
 
 from typing import Any
 
 from torch import nn
 
-from treadid_training.default.first_network import FirstNetwork
 from treadid_training.default.network import GaitNetwork
 from treadid_training.default.recipe import DEFAULTS, train
+from treadid_training.default.released_networks import FirstNetwork, SecondNetwork
 
 __all__ = ["DEFAULTS", "build", "train"]
 
 
 def build(**architecture: Any) -> nn.Module:
-    """Only checkpoints of release 0.1 have an architecture."""
-    return FirstNetwork(**architecture) if architecture else GaitNetwork()
+    """Each release's checkpoints describe their network in their own way."""
+    if "hidden" in architecture:
+        return GaitNetwork(**architecture)
+    return FirstNetwork(**architecture) if architecture else SecondNetwork()

@@ -1,8 +1,6 @@
 """The three labs' steps that the shipped model may be fitted to."""
 
-from collections.abc import Collection
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +13,8 @@ from treadid.gait.features import features_of
 from treadid.gait.step import Pass, Step
 from treadid.recordings import ReadOptions
 from treadid.signals import FX, FY, FZ, LOADS, MX, MY
-from treadid_training.default.fitting import Statistics, real_source
 from treadid_training.default.network import FRAMES
+from treadid_training.default.sources import Source
 
 CREDITS = (
     "Schreiber and Moissenet 2019, doi:10.1038/s41597-019-0124-4",
@@ -27,7 +25,6 @@ CREDITS = (
 
 class Labelled(NamedTuple):
     person: str
-    pace: str
     walk: Pass
 
 
@@ -42,15 +39,15 @@ class Corpus:
         self.contacts = _contacts(data / "baines12.npz")
         self.insoles = load_dataset(data / "curves" / "insoles165.npz")
 
-    def contact_source(self, without: Collection[str]) -> Statistics:
-        kept = [contact for contact in self.contacts if contact.person not in without]
-        features = features_of([contact.walk for contact in kept], FRAMES)
-        features.curves[:, :, FX] = np.nan
-        return real_source(features, np.array([contact.person for contact in kept]), None)
-
-    @cached_property
-    def insole_source(self) -> Statistics:
-        return real_source(self.insoles, self.insoles.person, self.insoles.session)
+    def sources(self) -> dict[str, Source]:
+        """A change of pace counts as noise, and so does an insole's change of session."""
+        contacts = features_of([contact.walk for contact in self.contacts], FRAMES)
+        contacts.curves[:, :, FX] = np.nan
+        return {
+            "walks": Source.of(self.walks, self.walks.person, None),
+            "contacts": Source.of(contacts, np.array([c.person for c in self.contacts]), None),
+            "insoles": Source.of(self.insoles, self.insoles.person, self.insoles.session),
+        }
 
 
 def _contacts(path: Path) -> list[Labelled]:
@@ -72,5 +69,5 @@ def _contacts(path: Path) -> list[Labelled]:
         start_s, end_s = data["contact"][row] / rate_hz
         step = Step(1, rate_hz, start_s, end_s, loads[:, FZ].max(), "right", loads)
         walk = Pass((replace(step, side_known=False),))
-        contacts.append(Labelled(str(data["person"][row]), str(data["pace"][row]), walk))
+        contacts.append(Labelled(str(data["person"][row]), walk))
     return contacts

@@ -1,30 +1,23 @@
-"""The `default` network. Both feet go through the same layers.
+"""The `default` network, a fully connected one (FCNN). Each step goes through it by itself.
 
-    log Fz and its slope, shear,
-    centre of pressure, twist -> cosine terms -+-> whiten -> even out -> mix the feet
-    log stance time ---------------------------+
+    curves -> slopes, less a typical step's -> cosine terms -> whiten -> tanh -> x
+    embedding = x + linear(ELU(linear(x, what was seen)))
 
-Each signal becomes a part of the embedding, with a length of its own. A part is whitened given only
-those parts that every plate with its channels also has. So a missing channel or foot zeroes its own
-values and changes no others, and plates of different kinds can be compared by what they share.
-
-Trained hidden layers did worse: on a few people they add nothing, and on invented walkers they
-learn the generator.
+The embedding has a part for each kind of signal. A part is connected only to its own signals and to
+Fz, so a floor without some channels leaves the other parts as they are, and unlike floors can be
+compared by what they share.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.linalg import block_diag
 from torch import Tensor, nn
 
-from treadid.model.inputs import CONTEXT
-from treadid.model.metadata import Inputs
+from treadid.model.metadata import Inputs, Part
 from treadid.signals import ChannelSet, Floats
 
 FRAMES = 101  # resolves a stance filtered at 30 Hz
-FORCE_TERMS, DETAIL_TERMS, SLOPE_TERMS = 36, 12, 24
 INPUTS = Inputs(
     channels=("Fz",),
     optional_channels=("Fx", "Fy", "Mz", "Mx", "My", "Cx", "Cy"),
@@ -32,122 +25,130 @@ INPUTS = Inputs(
     unit="any",
     context=True,
     one_step=True,
+    step_by_step=True,
 )
 
 
-class PartPlan(NamedTuple):
-    values: int
-    gain: float
-    needs: ChannelSet
-    given: tuple[str, ...] = ("Fz",)
-    lateral: bool = False
+class Signal(NamedTuple):
+    terms: int
+    part: int
 
 
-PARTS = {
-    "Fz": PartPlan(FORCE_TERMS, 1.0, ChannelSet.FZ, ()),
-    "Fx": PartPlan(FORCE_TERMS, 1.0, ChannelSet.FORCES, ("Fz", "Fy"), lateral=True),
-    "Fy": PartPlan(FORCE_TERMS, 0.85, ChannelSet.FORCES),
-    "Cx": PartPlan(DETAIL_TERMS, 1.2, ChannelSet.FZ_COP, ("Fz", "Cy"), lateral=True),
-    "Cy": PartPlan(DETAIL_TERMS, 1.0, ChannelSet.FZ_COP),
-    "twist": PartPlan(DETAIL_TERMS, 1.0, ChannelSet.SIX_AXIS, ("Fz", "Fy", "Fx"), lateral=True),
-    "slope": PartPlan(SLOPE_TERMS, 0.55, ChannelSet.FZ),
-    "time": PartPlan(1, 0.0, ChannelSet.FZ),  # it shares the length of Fz
+SIGNALS = {
+    "Fz": Signal(52, 0),
+    "Fx": Signal(40, 1),
+    "Fy": Signal(40, 1),
+    "Cx": Signal(12, 2),
+    "Cy": Signal(12, 3),
+    "twist": Signal(12, 4),
 }
-CURVES = tuple(PARTS)[:-1]
-SIGNALS = CURVES[:-1]  # those that are measured
-_ENDS = np.cumsum([part.values for part in PARTS.values()])
-PLACES = dict(zip(PARTS, np.split(np.arange(_ENDS[-1]), _ENDS[:-1]), strict=True))
-WIDTH = int(_ENDS[-1])  # values a foot
+TERMS = SIGNALS["Fz"].terms
+# Which signal, and which part, each value of an embedding belongs to. The first is the pace.
+SIGNAL_OF = np.r_[0, np.repeat(range(len(SIGNALS)), [s.terms for s in SIGNALS.values()])]
+PART_OF = np.array([signal.part for signal in SIGNALS.values()])[SIGNAL_OF]
+WIDTH = len(PART_OF)
+PARTS = tuple(
+    Part(values=values, needs=needs, lateral=lateral)
+    for values, (needs, lateral) in zip(
+        np.bincount(PART_OF).tolist(),
+        [
+            (ChannelSet.FZ, False),
+            (ChannelSet.FORCES, True),
+            (ChannelSet.FZ_COP, True),
+            (ChannelSet.FZ_COP, False),
+            (ChannelSet.SIX_AXIS, True),
+        ],
+        strict=True,
+    )
+)
 
-# The log brings out heel strike and toe-off, where the force is low and people differ most.
-FZ_OFFSET, SHEAR_OFFSET = 0.1, 3.0  # in mean Fz
-GENTLE_SLOPE = 0.045  # of mean Fz a frame. Steeper ones count alike, which brings out mid-stance
-LEAST_TWIST_M = 3e-4  # under this, the file had no free moment
-NEIGHBOURHOOD = 0.055  # of a stance: the deviation of the window in which values are evened out
-# What both feet do repeats better than how they differ, so the difference counts for less. Both
-# are brought most of the way to one length, or a limp would outweigh everything else.
-DIFFERENCE_GAIN, SOFTNESS = 0.6, 0.4
-# Without step times, the weight is guessed from mean Fz, which is about this share of it.
-MEAN_FZ_PER_WEIGHT = 0.78
-GUESS_TRUST = 0.45
-WEIGHT, IN_NEWTONS = CONTEXT.index("body_weight_n"), CONTEXT.index("in_newtons")
-TINY = 1e-6  # the exporter takes a much smaller term for zero, and drops it
+# The log of Fz brings out heel strike and toe-off, which change least with the pace.
+FZ_OFFSET = 0.5  # in mean Fz
+USUAL_STANCE_S = 0.7
+# A heel strike rings for the same time at any pace, and so over less of a longer stance. The start
+# of the stance is stretched by this power of its length, which undoes part of that.
+HEEL_STRETCH = 0.5
+SEEN_SECTIONS = 10  # of the stance: the hidden layer is told how much of each was seen
+DROPOUT = 0.2
 
 
 class GaitNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.force_basis = constant(cosine_basis(FORCE_TERMS, 0.75))
-        # The first term is left out: it only says where the noisy first point happened to lie.
-        self.detail_basis = constant(cosine_basis(DETAIL_TERMS + 1, 1)[:, 1:])
+        time = np.linspace(0, 1, FRAMES)
+        basis = cosine_basis(TERMS, 0.75)
         # The terms of the running sum of the slopes, without taking that sum.
-        self.slope_basis = constant(np.cumsum(cosine_basis(SLOPE_TERMS, 1)[:0:-1], axis=0)[::-1])
-        self.centre = nn.Buffer(torch.zeros(WIDTH))
-        self.whiten = nn.Linear(WIDTH, WIDTH, bias=False)
-        self.gain = nn.Buffer(torch.ones(WIDTH))
-        self.lengths = nn.Buffer(torch.ones(len(CURVES)))
-        self.surroundings = constant(_surroundings())
-        groups = _groups()
-        self.gather, self.scatter = constant(groups), constant(groups.T)
-        self.sum_and_difference = constant(np.array([[1, 1], [1, -1]]))
-        self.feet = constant(np.array([[1, DIFFERENCE_GAIN], [1, -DIFFERENCE_GAIN]]))
+        self.from_slopes = constant(np.cumsum(basis[:0:-1], axis=0)[::-1])
+        shift_frames = -HEEL_STRETCH * (FRAMES - 1) * time * (1 - time) ** 3
+        shifted = basis * shift_frames[:, None]
+        self.from_stretch = constant((shifted[1:] + shifted[:-1]) / 2)
+        sections = np.eye(SEEN_SECTIONS)[np.arange(FRAMES) * SEEN_SECTIONS // FRAMES]
+        self.sections = constant(sections / sections.sum(axis=0))
+        # These and `whiten` are solved in closed form. The two layers after them are trained.
+        self.typical_fz = nn.Buffer(torch.ones(1, FRAMES))
+        self.typical_slopes = nn.Buffer(torch.zeros(len(SIGNALS), FRAMES - 1))
+        self.slopes_by_pace = nn.Buffer(torch.zeros(len(SIGNALS), FRAMES - 1))
+        self.whiten = nn.Linear(1 + len(SIGNALS) * TERMS, WIDTH, bias=False).requires_grad_(False)
+        self.limits = nn.Buffer(torch.ones(WIDTH))
+        self.dropout = nn.Dropout(DROPOUT)
+        # Without biases, an absent foot embeds to zeros.
+        self.hidden = nn.Linear(WIDTH + SEEN_SECTIONS, hidden, bias=False)
+        self.output = nn.Linear(hidden, WIDTH, bias=False)
+        nn.init.zeros_(self.output.weight)
+        self.keep_parts_apart()
 
     def forward(self, curves: Tensor, context: Tensor) -> Tensor:
-        """Return each foot's gait, then the log of the body weight and the trust in it."""
-        forces, details, mean_fz = self.signals(curves)
-        stance_s = torch.where(mean_fz.isnan(), mean_fz, context[:, :2])
-        features = self.features(forces, details, stance_s[..., None]) - self.centre
-        absent = features.isnan()
-        white = self.whiten(features.masked_fill(absent, 0)).masked_fill(absent, 0)
-        # Evening out stops one odd moment, such as a hard heel strike, from deciding the match.
-        even = self.gain * white / (white * white @ self.surroundings + TINY).sqrt()
-        mixed = self.sum_and_difference @ even
-        energy = mixed * mixed @ self.gather
-        share = energy / (energy.mean(dim=1, keepdim=True) + TINY)
-        gait = self.feet @ (mixed * ((share + SOFTNESS).rsqrt() @ self.scatter))
-        length = ((gait * gait).sum(dim=1, keepdim=True) @ self.gather + TINY).sqrt()
-        gait = gait * (self.lengths / length @ self.scatter)
-        return torch.cat([gait.flatten(1), *weight_and_trust(mean_fz, context)], dim=1)
+        """Return the left step's embedding, then the right's."""
+        steps = self.embed(curves.flatten(0, 1), context[:, :2].reshape(-1, 1))
+        return steps.reshape(-1, 2 * WIDTH)
 
-    def signals(self, curves: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the forces and the details, both free of the walker's weight, and mean Fz."""
-        loads, cops = curves.split([6, 2], dim=2)
-        mean_fz = loads[:, :, :1].mean(dim=3, keepdim=True)
-        forces, moments = (loads / mean_fz).split(3, dim=2)
+    def embed(self, curves: Tensor, stance_s: Tensor) -> Tensor:
+        """Take (steps, 8, FRAMES) and (steps, 1), with NaN for whatever was not measured."""
+        pace = pace_of(stance_s)
+        white = self.whiten(self.terms(self.slopes(curves), pace))
+        white = (white / self.limits).tanh() * self.limits
+        seen = (~curves[:, :1].isnan()).float().flatten(1) @ self.sections
+        hidden = self.hidden(torch.cat([self.dropout(white), seen], dim=1))
+        return white + self.output(nn.functional.elu(hidden))
+
+    def signals(self, curves: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return Fz, the shear, the centre of pressure and the twist, free of the body weight."""
+        loads, cop = curves.split([6, 2], dim=1)
+        fz = curves[:, :1]
+        unseen = fz.isnan()
+        seen_load = fz.masked_fill(unseen, 0).sum(dim=2, keepdim=True)
+        typical_load = torch.where(unseen, 0, self.typical_fz).sum(dim=2, keepdim=True)
+        forces, moments = (loads * (typical_load / seen_load)).split(3, dim=1)
         # Of the moments, only the part along the force does not depend on where the foot landed.
-        twist = (forces * moments).sum(dim=2, keepdim=True)
-        twist = twist.masked_fill(twist.abs().mean(dim=3, keepdim=True) < LEAST_TWIST_M, torch.nan)
-        return forces, torch.cat([cops, twist], dim=2), mean_fz.flatten(1)
+        twist = (forces * moments).sum(dim=1, keepdim=True)
+        fz, shear = forces.split([1, 2], dim=1)
+        return fz, shear, cop, twist
 
-    def features(self, forces: Tensor, details: Tensor, stance_s: Tensor) -> Tensor:
-        fz, shear = forces.split([1, 2], dim=-2)
-        fz = fz.clip(min=0)
-        forces = torch.cat([(fz + FZ_OFFSET).log(), shear / (fz + SHEAR_OFFSET)], dim=-2)
-        slopes = ((fz[..., 1:] - fz[..., :-1]) / GENTLE_SLOPE).tanh()
-        terms = (forces @ self.force_basis, details @ self.detail_basis, slopes @ self.slope_basis)
-        return torch.cat([*(part.flatten(-2) for part in terms), stance_s.log()], dim=-1)
+    def slopes(self, curves: Tensor) -> Tensor:
+        fz, *others = self.signals(curves)
+        signals = torch.cat([(fz.clip(min=0) + FZ_OFFSET).log(), *others], dim=1)
+        return signals[..., 1:] - signals[..., :-1]
+
+    def terms(self, slopes: Tensor, pace: Tensor) -> Tensor:
+        """Return the pace, then each signal's cosine terms. What is unseen counts as typical."""
+        unusual = slopes - (self.typical_slopes + pace[..., None] * self.slopes_by_pace)
+        unusual = unusual.masked_fill(unusual.isnan(), 0)
+        terms = unusual @ self.from_slopes + pace[..., None] * (unusual @ self.from_stretch)
+        return torch.cat([pace, terms.flatten(1)], dim=1)
+
+    def keep_parts_apart(self) -> None:
+        """Zero the weights that would let a part depend on channels that it does not need."""
+        hidden, output = self.hidden.weight.data, self.output.weight.data
+        # Each part has hidden units in proportion to its values.
+        unit_part = PART_OF[np.arange(len(hidden)) * WIDTH // len(hidden)]
+        own = unit_part[:, None] == PART_OF
+        hidden[:, :WIDTH] *= torch.from_numpy(own | (PART_OF == 0)).to(hidden)
+        output *= torch.from_numpy(own.T).to(output)
 
 
-def _groups() -> Floats:
-    """Return (WIDTH, signals): whom each value is measured against. One value has no length."""
-    return np.transpose(
-        [
-            np.isin(np.arange(WIDTH), [*PLACES[name], *(PLACES["time"] if name == "Fz" else ())])
-            for name in CURVES
-        ]
-    ).astype(float)
-
-
-def _surroundings() -> Floats:
-    """Return (WIDTH, WIDTH), whose columns average half over a part and half near one moment."""
-    windows = []
-    for name in CURVES:
-        time = (np.arange(PARTS[name].values) + 0.5) / PARTS[name].values
-        near = np.exp(-(((time[:, None] - time) / NEIGHBOURHOOD) ** 2) / 2)
-        windows.append((near / near.sum(axis=0) + 1 / len(time)) / 2)
-    surroundings = block_diag(*windows, 0)
-    surroundings[PLACES["Fz"], -1] = 1 / FORCE_TERMS
-    return surroundings
+def pace_of(stance_s: Tensor) -> Tensor:
+    """Return the log of the stance time over a usual one, or 0 if it is unknown."""
+    return (stance_s.masked_fill(stance_s.isnan(), USUAL_STANCE_S) / USUAL_STANCE_S).log()
 
 
 def cosine_basis(terms: int, boost: float) -> Floats:
@@ -158,12 +159,3 @@ def cosine_basis(terms: int, boost: float) -> Floats:
 
 def constant(values: Floats) -> Tensor:
     return nn.Buffer(torch.tensor(values.copy(), dtype=torch.float32), persistent=False)
-
-
-def weight_and_trust(mean_fz: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-    """Weight is kept out of the gait, where a bag would move every value."""
-    feet = torch.where(mean_fz.isnan(), mean_fz.flip(1), mean_fz)
-    measured = context[:, WEIGHT : WEIGHT + 1]
-    unknown = measured.isnan()
-    weight = torch.where(unknown, feet.mean(dim=1, keepdim=True) / MEAN_FZ_PER_WEIGHT, measured)
-    return weight.log(), torch.where(unknown, GUESS_TRUST * context[:, IN_NEWTONS:], 1.0)

@@ -1,35 +1,47 @@
-"""Fit the `default` network, its cohort and its thresholds."""
+"""Train the `default` network: solve its first layers, then train the rest.
 
-from collections.abc import Callable, Mapping, Sequence
+A first run leaves some real people out, to find when to stop and how alike strangers are. A second
+one, on everyone, trains for as many epochs.
+"""
+
+import copy
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
 
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError, ModelError
-from treadid.fitting.calibration import HeldOut, calibrate_groups, held_out_rows
-from treadid.gait.features import Features
-from treadid.gait.step import Side
-from treadid.model.inputs import Floats32
-from treadid.model.metadata import ModelInfo, Part, Scoring
-from treadid_training.default.cohort import with_cohorts
-from treadid_training.default.fitting import Statistics, fit_network, invented_source, real_source
-from treadid_training.default.network import INPUTS, PARTS
-from treadid_training.trained import Run, Trained
+from treadid.model.metadata import ModelInfo
+from treadid.scoring.steps import bare_steps
+from treadid_training.default.closed_form import solve
+from treadid_training.default.learning import Batches, learn, validate
+from treadid_training.default.network import INPUTS, PARTS, SIGNAL_OF, GaitNetwork
+from treadid_training.default.sources import Source, invent
+from treadid_training.prior import Lab, with_prior
+from treadid_training.trained import Epoch, Run, Trained
+from treadid_training.validation import FEWEST_A_SIDE, VALIDATION_SHARE
 
-DEFAULTS = {"shrinkage": 0.05}
-FEWEST_PEOPLE = 4
+DEFAULTS = {
+    "epochs": 15,
+    "patience": 3,
+    "batch_size": 128,
+    "learning_rate": 4e-4,
+    "margin": 0.3,
+    "shrinkage": 0.3,
+    "limit": 2.8,
+}
+ARCHITECTURE = {"hidden": 192}
+FEWEST_PEOPLE = 2 * FEWEST_A_SIDE
 ENOUGH_PEOPLE = 200  # from here on, invented steps only get in the way
-GAINS = {"time": 1.7}  # beside one moment of Fz
-WEIGHT_PENALTY = 0.25
-# The many fits behind the thresholds can be rougher than the one that is kept.
-INVENTED_WALKERS, ROUGH_WALKERS = 8000, 1000
-FEET: tuple[Side | None, ...] = (None, "left", "right")
-
-# Fits all but the thresholds to some passes, with this many invented walkers.
-Fit = Callable[[Dataset, int], Trained]
+INVENTED_WALKERS = 2000
 
 
 def train(dataset: Dataset, run: Run) -> Trained:
-    if run.start:
-        raise ModelError("`default` is fitted in one step and cannot be fine-tuned; drop --from")
+    if run.start and not isinstance(run.start.network, GaitNetwork):
+        raise ModelError("that checkpoint has no layers to fine-tune; drop --from")
     if (people := len(dataset.people)) < FEWEST_PEOPLE:
         raise DatasetError(
             f"too few people to train on: {people}; it needs {FEWEST_PEOPLE} or more"
@@ -38,53 +50,87 @@ def train(dataset: Dataset, run: Run) -> Trained:
         raise DatasetError(f"`default` needs Fz, and {dataset.name} has none; try --recipe linear")
     if dataset.curves[:, :, dataset.channels.index("Fz")].mean(axis=2).min() <= 0:
         raise DatasetError(f"a step of {dataset.name} has no upward force; make Fz positive")
-    return calibrated(lambda some, walkers: fit(some, run, people, walkers), dataset, run)
-
-
-def fit(dataset: Dataset, run: Run, people: int, walkers: int = INVENTED_WALKERS) -> Trained:
-    """Fit all but the thresholds, trusting the data as far as this many people deserve."""
+    aside = run.validation_people
+    if aside is None:
+        aside = some_people(dataset.person, run.seed)
     # Where no one walked twice, only invented steps can show how steps vary.
-    repeated = len(dataset) > len(dataset.people)
+    repeated = len(dataset) > people
     invented = max(0, 1 - people * repeated / ENOUGH_PEOPLE) ** 2
-    real = real_source(dataset, dataset.person, dataset.session)
-    sources = [real._replace(noise_share=1 - invented, mean_share=1 - invented)]
-    if invented:
-        made = invented_source(dataset, max(round(walkers * invented), ROUGH_WALKERS), run.seed)
-        sources.append(made._replace(noise_share=invented, mean_share=invented))
-    trained = solve(sources, run, GAINS)
-    scoring = with_cohorts(trained.info.scoring, _embed(trained, dataset), people)
-    trained.info = trained.info.model_copy(update={"scoring": scoring})
-    return trained
+    real = replace(Source.of(dataset, dataset.person, dataset.session), share=1 - invented)
+    return fit([real], invented, aside, run)
 
 
-def solve(sources: Sequence[Statistics], run: Run, gains: Mapping[str, float]) -> Trained:
-    network = fit_network(sources, {**DEFAULTS, **run.settings}["shrinkage"], gains)
-    lengths = [*network.lengths.tolist(), 0]
-    parts = tuple(
-        Part(
-            values=part.values,
-            length=length,
-            needs=part.needs,
-            lateral=part.lateral,
-        )
-        for part, length in zip(PARTS.values(), lengths, strict=True)
-    )
-    scoring = Scoring(kind="cosine", weight_penalty=WEIGHT_PENALTY, parts=parts)
-    return Trained(network, ModelInfo(recipe=run.recipe, inputs=INPUTS, scoring=scoring), {})
+def fit(real: Sequence[Source], invented_share: float, aside: np.ndarray, run: Run) -> Trained:
+    """Walkers are invented from the first source. The people `aside` say when to stop."""
+    settings = {**DEFAULTS, **run.settings}
+    fitting = [source.subset(~np.isin(source.person, aside)) for source in real]
+    held_out = [replace(s.subset(np.isin(s.person, aside)), share=s.share or 1) for s in real]
+    first, history = _first_run(_with_invented(fitting, invented_share, run), held_out, run)
+    epochs, numbers = _best(history), itertools.count(1)
+
+    def go_on(_: float) -> bool:
+        run.progress(f"on everyone, epoch {(number := next(numbers))} of {epochs}")
+        return number < epochs
+
+    sources = _with_invented(real, invented_share, run)
+    network = _starting_network(sources, settings, run)
+    learn(network, sources, settings, run.seed, go_on)
+    labs = [_embedded(network, source) for source in sources]
+    info = ModelInfo(recipe=run.recipe, inputs=INPUTS, parts=PARTS)
+    info = with_prior(info, labs, [_embedded(first, source) for source in held_out])
+    return Trained(network, info, ARCHITECTURE, history)
 
 
-def calibrated(fit: Fit, dataset: Dataset, run: Run) -> Trained:
-    """Fit to everyone, with thresholds from people scored by networks that never met them."""
-    groups = []
-    splits = held_out_rows(dataset.person, run.seed)
-    for number, held_out in enumerate(splits, start=1):
-        run.progress(f"thresholds, split {number} of {len(splits)}")
-        rough, people = fit(dataset.subset(~held_out), ROUGH_WALKERS), dataset.subset(held_out)
-        groups.append(HeldOut(rough.info.scoring, _embed(rough, people), people.person))
-    trained = fit(dataset, INVENTED_WALKERS)
-    trained.info = trained.info.model_copy(update={"calibration": calibrate_groups(groups)})
-    return trained
+def some_people(person: np.ndarray, seed: int) -> np.ndarray:
+    people = np.random.default_rng(seed).permutation(np.unique(person))
+    return people[: max(FEWEST_A_SIDE, round(VALIDATION_SHARE * len(people)))]
 
 
-def _embed(trained: Trained, features: Features) -> Mapping[Side | None, Floats32]:
-    return {foot: trained.embed(features, foot) for foot in FEET}
+def _first_run(
+    sources: Sequence[Source], held_out: Sequence[Source], run: Run
+) -> tuple[GaitNetwork, list[Epoch]]:
+    settings = {**DEFAULTS, **run.settings}
+    network = _starting_network(sources, settings, run)
+    history: list[Epoch] = []
+    if not Batches(held_out, int(settings["batch_size"]), run.seed):
+        return network, history  # nobody who was left out took two steps with one foot
+
+    def go_on(loss: float) -> bool:
+        history.append(validate(network, held_out, settings, loss))
+        run.progress(f"epoch {len(history)}, validation rank-1 {history[-1].validation_rank1:.1f}%")
+        stalled = len(history) - _best(history) >= settings["patience"]
+        return len(history) < settings["epochs"] and not stalled
+
+    learn(network, sources, settings, run.seed, go_on)
+    return network, history
+
+
+def _best(history: Sequence[Epoch]) -> int:
+    """Return the number of the epoch with the lowest validation loss, from 1."""
+    return 1 + int(np.argmin([epoch.validation_loss for epoch in history] or [0]))
+
+
+def _with_invented(real: Sequence[Source], share: float, run: Run) -> list[Source]:
+    if not share:
+        return list(real)
+    return [*real, invent(real[0], INVENTED_WALKERS, run.seed, share)]
+
+
+def _starting_network(
+    sources: Sequence[Source], settings: Mapping[str, float], run: Run
+) -> GaitNetwork:
+    if run.start and isinstance(run.start.network, GaitNetwork):
+        return copy.deepcopy(run.start.network).to(run.device)
+    torch.manual_seed(run.seed)
+    network = GaitNetwork(**ARCHITECTURE)
+    solve(network, sources, settings["shrinkage"], settings["limit"])
+    return network.to(run.device)
+
+
+def _embedded(network: GaitNetwork, source: Source) -> Lab:
+    network.cpu().eval()
+    with torch.no_grad():
+        embeddings = network.embed(source.curves, source.stance_s).numpy()
+    measured = network.slopes(source.curves).isfinite().any(dim=2).any(dim=0).numpy()
+    steps = bare_steps(embeddings, source.foot)
+    return Lab(steps, source.person, measured[SIGNAL_OF], source.centre_share, not source.invented)

@@ -15,6 +15,7 @@ from treadid.signals import Floats
 from treadid_training.default.network import FRAMES, SIGNALS
 
 FZ, FORCES, SHEARS, COPS = 0, slice(0, 3), slice(1, 3), slice(3, 5)  # within SIGNALS
+ROW = list(SIGNALS)
 TIME = np.linspace(0, 1, FRAMES)  # in stances
 MID_STANCE = np.sqrt(np.sin(np.pi * TIME).clip(0))
 HEEL_STRIKE = TIME / 0.04 * np.exp(1 - TIME / 0.04)
@@ -67,7 +68,7 @@ class Synthesiser:
         made += self._noise(count, STEP_SWAY, 0.12) / (0.2 + 0.8 * MID_STANCE)
         for target, source, angle_rad in STEP_TURNS:
             angle = self._random.normal(0, angle_rad, (count, 1))
-            made[:, SIGNALS.index(target)] += angle * made[:, SIGNALS.index(source)]
+            made[:, ROW.index(target)] += angle * made[:, ROW.index(source)]
         made += self._parting_error(made)
         leak_m = self._random.normal(0, SHEAR_LEAK_M, (count, 1, 1))
         made[:, COPS] += leak_m * made[:, SHEARS] / made[:, FZ, None].clip(0.3)

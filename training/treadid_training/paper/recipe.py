@@ -12,17 +12,17 @@ from torch import Tensor
 
 from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
-from treadid.fitting.calibration import calibrate
-from treadid.fitting.metrics import rank1
-from treadid.fitting.protocol import nearest_prior, search
-from treadid.fitting.whitening import mean_and_scale
 from treadid.model.inputs import graph_inputs
-from treadid.model.metadata import Inputs, ModelInfo, Scoring
+from treadid.model.metadata import Inputs, ModelInfo
+from treadid.scoring.metrics import rank1
+from treadid.scoring.protocol import nearest_prior, search
 from treadid_training.paper.loss import batch_hard_loss
 from treadid_training.paper.networks import PaperNetwork
 from treadid_training.paper.sampler import draw_batches
+from treadid_training.prior import Lab, with_prior
 from treadid_training.trained import Epoch, Run, Trained
 from treadid_training.validation import split_validation
+from treadid_training.whitening import mean_and_scale
 
 DEFAULTS = {"epochs": 1000, "patience": 20, "batch_size": 512, "learning_rate": 1e-4, "margin": 0.3}
 SAVE_EVERY_S = 20
@@ -49,7 +49,8 @@ def train(dataset: Dataset, run: Run) -> Trained:
     def result() -> Trained:
         state = {"weights": network.state_dict(), "optimiser": optimiser.state_dict()}
         best = dataclasses.replace(current, network=best_network, history=history, state=state)
-        return _calibrated(best, validation)
+        best.info = with_prior(best.info, [Lab.of(best, fitting)], [Lab.of(best, validation)])
+        return best
 
     # The whole set lives on the device, and a batch is one indexing of it.
     curves = torch.from_numpy(graph_inputs(current.info.inputs, fitting)["curves"]).to(run.device)
@@ -100,7 +101,7 @@ def _untrained(fitting: Dataset, run: Run) -> Trained:
     mean, scale = mean_and_scale(graph_inputs(inputs, fitting)["curves"])
     network.mean.copy_(torch.from_numpy(mean))
     network.scale.copy_(torch.from_numpy(scale))
-    info = ModelInfo(recipe=run.recipe, inputs=inputs, scoring=Scoring(kind="l2"))
+    info = ModelInfo(recipe=run.recipe, inputs=inputs)
     architecture = {"recipe": run.recipe, "channels": len(inputs.channels), "frames": inputs.frames}
     return Trained(network, info, architecture)
 
@@ -130,13 +131,6 @@ def _validate(current: Trained, validation: Dataset, margin: float) -> tuple[flo
     if not math.isfinite(loss):
         raise ModelError("training diverged: the loss is not finite; lower --learning-rate")
     return loss, rank1(search(validation, embeddings, nearest_prior))
-
-
-def _calibrated(trained: Trained, validation: Dataset) -> Trained:
-    embeddings = trained.embed(validation)
-    calibration = calibrate(trained.info.scoring, {None: embeddings}, validation.person)
-    trained.info = trained.info.model_copy(update={"calibration": calibration})
-    return trained
 
 
 def _numbered(dataset: Dataset) -> Tensor:

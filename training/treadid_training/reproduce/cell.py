@@ -13,8 +13,8 @@ import numpy as np
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
-from treadid.fitting.metrics import Trials
-from treadid.fitting.protocol import nearest_prior
+from treadid.scoring.metrics import Trials
+from treadid.scoring.protocol import nearest_prior
 from treadid_training.folds import make_folds
 from treadid_training.reproduce.grid import Cell, Experiment
 from treadid_training.trained import Epoch, Run

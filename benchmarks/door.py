@@ -1,0 +1,212 @@
+"""Plays real people's passes to the door's own roster and naming rule, and counts the answers.
+
+The model that is tried has met nobody who is tested. People outside a gallery are its strangers,
+and each of them also tries a member's card.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+from uuid import uuid4
+
+import numpy as np
+
+from benchmarks.real_steps import dataset_people, on, two_paces, with_bag
+from tests.support import DATA
+from treadid.datasets.format import load_dataset
+from treadid.decision import Decision
+from treadid.gait.step import Pass
+from treadid.gallery.records import StoredPass
+from treadid.gallery.templates import Entry
+from treadid.model.runtime import Model
+from treadid.recognition.follower import Follower
+from treadid.recognition.members import member_of
+from treadid.recognition.roster import Roster
+from treadid.signals import ChannelSet
+
+STRANGER_PERCENT = 1
+GALLERY_SIZES = (1, 2, 5, 10, 28, 100)
+MEMBER_CROSSINGS = 560  # galleries are drawn until about this many have been tried
+STRANGERS_A_GALLERY = 30
+# The other folds helped to choose settings, so nobody of theirs walks. They only fill galleries.
+GAITREC_FOLDS, INSOLE_FOLDS = (3, 4), (1,)
+BAG_KG = 5
+WALK_FOLDS = 3
+
+Crossing = Sequence[Pass]
+
+
+class Rates(NamedTuple):
+    first: float  # in percent, as are the others
+    named: float
+    strangers_named: float
+    cards_confirmed: float
+    thieves_confirmed: float
+
+
+def entries_of(model: Model, people: Mapping[str, Sequence[Pass]]) -> dict[str, Entry]:
+    entries = {}
+    for name, passes in people.items():
+        member = member_of(model, [StoredPass(name, "enrolled", 0, walk) for walk in passes])
+        entries[name] = Entry(name, name, len(passes), 0, 1, member.to_bytes() if member else b"")
+    return entries
+
+
+def roster_of(model: Model, entries) -> Roster:
+    return Roster(model).updated(entries).refitted(today=0)
+
+
+def answer(roster: Roster, crossing: Crossing, card: str | None = None) -> Decision:
+    follower, crossing_id = Follower(lambda: roster, STRANGER_PERCENT, named=None), uuid4()
+    for walk in crossing:
+        line = follower.decide(replace(walk, crossing_id=crossing_id), 1, card)
+    return line
+
+
+def rates(
+    model: Model,
+    enrolled: Mapping[str, Sequence[Pass]],
+    walked: Mapping[str, Sequence[Crossing]],
+    size: int,
+    galleries: int,
+) -> Rates:
+    """Half of those who walk are enrolled at most. People who do not walk fill the gallery."""
+    random, tally = np.random.default_rng(0), defaultdict(list)
+    entries = entries_of(model, enrolled)
+    walkers = [name for name in walked if name in enrolled]
+    others = [name for name in enrolled if name not in walked]
+    count = min(size, len(walked) // 2, len(walkers))
+    for _ in range(galleries):
+        members = random.permutation(walkers)[:count].tolist()
+        members += random.permutation(others)[: size - count].tolist()
+        roster = roster_of(model, (entries[name] for name in members))
+        for name in members[:count]:
+            for crossing in walked[name]:
+                line = answer(roster, crossing)
+                tally["first"].append([c.person for c in line.candidates] == [name])
+                tally["named"].append(line.person == name)
+                tally["cards_confirmed"].append(answer(roster, crossing, name).person == name)
+        strangers = random.permutation([name for name in walked if name not in members])
+        for name in strangers[:STRANGERS_A_GALLERY]:
+            for crossing in walked[name]:
+                card = members[random.integers(len(members))]
+                tally["strangers_named"].append(answer(roster, crossing).person is not None)
+                tally["thieves_confirmed"].append(answer(roster, crossing, card).person == card)
+    return Rates(*(100 * float(np.mean(tally[field])) for field in Rates._fields))
+
+
+def gaitrec_rows() -> Iterator[tuple[str, int, Rates]]:
+    dataset, model = load_dataset(DATA / "curves" / "gaitrec140.npz"), Model.shipped()
+    tested = np.unique(dataset.person[np.isin(dataset.fold, GAITREC_FOLDS)]).tolist()
+    forces, fz = ChannelSet.FORCES, ChannelSet.FZ
+    ways = {  # channels, whether weights are equal, a bag, and the steps of a crossing
+        "forces": (forces, False, 0, 4),
+        "forces, bag": (forces, False, BAG_KG, 4),
+        "forces, equal weights": (forces, True, 0, 4),
+        "forces, two steps": (forces, False, 0, 2),
+        "forces, one step": (forces, False, 0, 1),
+        "Fz": (fz, False, 0, 4),
+        "Fz, bag": (fz, False, BAG_KG, 4),
+        "Fz, equal weights": (fz, True, 0, 4),
+    }
+    for label, (channels, equal_weights, bag_kg, steps) in ways.items():
+        people = {
+            name: [on(walk, channels) for walk in visit]
+            for name, (visit,) in dataset_people(dataset, equal_weights).items()
+        }
+        enrolled, walked = {name: own[:3] for name, own in people.items()}, {}
+        for name in tested:
+            later = [with_bag(on(walk, channels, steps), bag_kg) for walk in people[name][3:]]
+            walked[name] = [later] if steps == 4 else [[walk] for walk in later]
+        for size in GALLERY_SIZES:
+            galleries = min(MEMBER_CROSSINGS // min(size, len(tested) // 2), 200)
+            yield label, size, rates(model, enrolled, walked, size, galleries)
+
+
+def insole_rows() -> Iterator[tuple[str, int, Rates]]:
+    """People come back for other recordings, some under other conditions."""
+    from treadid_training.default.shipped import fit_without
+
+    dataset = load_dataset(DATA / "curves" / "insoles165.npz")
+    # Of those who came only once, every other one helped to choose settings.
+    strangers = np.unique(dataset.person[dataset.fold < 0])[1::2]
+    tested = np.isin(dataset.fold, INSOLE_FOLDS) | np.isin(dataset.person, strangers)
+    people = dataset_people(dataset.subset(tested))
+    model = fit_without(DATA, people)
+    returning = {name: visits for name, visits in people.items() if len(visits) > 1}
+    once = {name: [visits[0][:2], visits[0][2:4]] for name, visits in people.items()}
+    for label, passes_a_visit, visits_enrolled in (("one recording", 3, 1), ("two", 6, 2)):
+        enrolled = {
+            name: [walk for visit in visits[:visits_enrolled] for walk in visit[:passes_a_visit]]
+            for name, visits in returning.items()
+        }
+        later = {name: [visit[-2:] for visit in visits[1:]] for name, visits in returning.items()}
+        size = len(returning)
+        yield f"enrolled in {label}", size, rates(model, enrolled, once | later, size, galleries=1)
+
+
+def unmet_models(people: Sequence[str]) -> Iterator[tuple[list[str], Model]]:
+    """Fit the shipped model without each third of the walks' people."""
+    from treadid_training.default.shipped import Corpus, fit_without
+
+    corpus = Corpus(DATA / "walks" / "index.csv")
+    for fold in range(WALK_FOLDS):
+        tested = list(people[fold::WALK_FOLDS])
+        yield tested, fit_without(corpus, tested)
+
+
+class PaceCounts(NamedTuple):
+    walks: int
+    first: int
+    named: int
+    card_confirmed: int
+    first_with_bag: int
+    named_with_bag: int
+    named_as_stranger: int  # with their own person left out, bag or none: of twice as many
+
+
+def across_paces(models, channels: ChannelSet = ChannelSet.SIX_AXIS) -> PaceCounts:
+    """Enrol the walks' people by one pass at one pace, and seek them at the other, both ways."""
+    people, counts = two_paces(), []
+    for tested, model in models:
+        for pace in (0, 1):
+            passes = {name: [on(own[pace][0], channels)] for name, own in people.items()}
+            entries = entries_of(model, passes)
+            everyone = roster_of(model, entries.values())
+            for name in tested:
+                walk = on(people[name][1 - pace][0], channels)
+                crossings = [walk], [with_bag(walk, BAG_KG)]
+                plain, laden = (answer(everyone, crossing) for crossing in crossings)
+                without = roster_of(model, (e for e in entries.values() if e.name != name))
+                counts.append(
+                    PaceCounts(
+                        1,
+                        plain.candidates[0].person == name,
+                        plain.person == name,
+                        answer(everyone, [walk], name).person == name,
+                        laden.candidates[0].person == name,
+                        laden.person == name,
+                        sum(answer(without, crossing).person is not None for crossing in crossings),
+                    )
+                )
+    return PaceCounts(*np.sum(counts, axis=0).tolist())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", choices=["gaitrec", "insoles", "paces"])
+    data = parser.parse_args().data
+    if data == "paces":
+        models = list(unmet_models(list(two_paces())))
+        for channels in ChannelSet:
+            print(f"{channels:10}{across_paces(models, channels)}", flush=True)
+        return
+    for label, size, found in gaitrec_rows() if data == "gaitrec" else insole_rows():
+        shares = "".join(f"  {key} {share:5.1f}" for key, share in found._asdict().items())
+        print(f"{label:26} gallery {size:3}, %:{shares}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,0 @@
-"""Fits a model's scoring to labelled embeddings, in NumPy."""

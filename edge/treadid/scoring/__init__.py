@@ -1,0 +1,1 @@
+"""The scorer that a gallery fits for itself, and the measures of how well a model does."""

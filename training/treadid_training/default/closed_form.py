@@ -1,0 +1,92 @@
+"""The network's starting point: a typical step, and a whitening of how one person's steps vary."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.fft import idct
+
+from treadid.signals import Floats
+from treadid_training.default.network import (
+    PART_OF,
+    SIGNAL_OF,
+    SIGNALS,
+    TERMS,
+    GaitNetwork,
+    pace_of,
+)
+from treadid_training.default.noise import about_means, person_noise, whitener
+from treadid_training.default.sources import Source
+
+# Other labs' people differ most from invented ones where these differ from each other, so a little
+# of that spread counts as noise too.
+POPULATION_AS_NOISE = 0.05
+ROBUST_SHRINKAGE = 0.05  # for telling a stumble from a steady step
+# Where people's paces vary less than this, as a variance of log stance times, they teach little.
+LEAST_PACE_VARIANCE = 0.004
+# The pace counts as one more value, at this size for each factor e. People hurry to doors.
+PACE_GAIN = 4.0
+# Fz repeats best, so the other parts' values level off at this share of its limit.
+OTHER_LIMIT = 0.53
+
+
+def solve(network: GaitNetwork, sources: Sequence[Source], shrinkage: float, limit: float) -> None:
+    """Set the layers that are not trained.
+
+    Whitened values level off at `limit` times their usual size, so that one odd moment, such as a
+    hard heel strike, cannot decide a match.
+    """
+    shares = np.array([source.share for source in sources])
+    fz = [(s.curves[:, 0] / s.curves[:, 0].mean(dim=1, keepdim=True)).mean(dim=0) for s in sources]
+    network.typical_fz[:] = torch.from_numpy(np.average(fz, axis=0, weights=shares))
+    slopes = [network.slopes(source.curves) for source in sources]
+    paces = [pace_of(source.stance_s) for source in sources]
+    # (sources, signals): a source has no say in a signal that it lacks.
+    says = shares[:, None] * [some.isfinite().all(dim=2).any(dim=0).numpy() for some in slopes]
+    network.slopes_by_pace[:] = torch.from_numpy(_by_pace(sources, slopes, paces, says > 0))
+    means = [
+        (some - pace[..., None] * network.slopes_by_pace).nanmean(dim=0).nan_to_num().numpy()
+        for some, pace in zip(slopes, paces, strict=True)
+    ]
+    total = says.sum(axis=0)[:, None].clip(1e-9)
+    network.typical_slopes[:] = torch.from_numpy(np.einsum("ns,nsf->sf", says, means) / total)
+    terms = [network.terms(*some).double().numpy() for some in zip(slopes, paces, strict=True)]
+    matrix = np.zeros(network.whiten.weight.shape)
+    matrix[0, 0] = PACE_GAIN * any(pace.any() for pace in paces)
+    for number, signal in enumerate(SIGNALS.values()):
+        if not says[:, number].any():
+            continue
+        own = 1 + number * TERMS + np.arange(signal.terms)
+        noises = [_noise(s, some[:, own]) for s, some in zip(sources, terms, strict=True)]
+        white = whitener(np.average(noises, axis=0, weights=says[:, number]), shrinkage)
+        # Back from terms to moments of the stance: it is moments that go wrong, or are not seen.
+        in_time = white @ idct(np.eye(signal.terms), norm="ortho")
+        matrix[np.ix_(1 + np.flatnonzero(SIGNAL_OF[1:] == number), own)] = in_time.T
+    network.whiten.weight[:] = torch.from_numpy(matrix)
+    squares = np.array([np.square(some @ matrix.T).mean(axis=0) for some in terms])
+    by_value = (says[:, SIGNAL_OF] * squares).sum(axis=0) / total[SIGNAL_OF, 0]
+    sizes = np.sqrt(np.bincount(PART_OF, by_value) / np.bincount(PART_OF)).clip(1e-3)[PART_OF]
+    network.limits[:] = torch.from_numpy(limit * sizes * np.where(PART_OF, OTHER_LIMIT, 1))
+
+
+def _by_pace(
+    sources: Sequence[Source],
+    slopes: Sequence[torch.Tensor],
+    paces: Sequence[torch.Tensor],
+    measured: NDArray[Any],
+) -> Floats:
+    """Regress the slopes on the pace, within each real person."""
+    covariance, variance = np.zeros(slopes[0].shape[1:]), np.zeros((len(SIGNALS), 1))
+    for source, some, pace, signals in zip(sources, slopes, paces, measured, strict=True):
+        if not source.invented:
+            change = pace.numpy() - about_means(pace.numpy(), source.identity)[0][source.identity]
+            covariance += np.tensordot(change[:, 0], some.nan_to_num().numpy(), 1) / len(change)
+            variance[signals] += np.square(change).mean()
+    return covariance / (variance + LEAST_PACE_VARIANCE)
+
+
+def _noise(source: Source, terms: Floats) -> Floats:
+    noise = person_noise(terms, source.identity, source.visit, ROBUST_SHRINKAGE)
+    return noise + POPULATION_AS_NOISE * np.cov(terms.T) if source.invented else noise

@@ -1,1 +1,0 @@
-"""The figures of docs/accuracy.md that `treadid evaluate` does not give."""

@@ -1,0 +1,78 @@
+"""The steps that the network learns from: one lab's, or invented ones."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from treadid.gait.features import Features
+from treadid.model.inputs import graph_inputs
+from treadid_training.default.network import INPUTS, GaitNetwork
+from treadid_training.default.noise import group_numbers
+from treadid_training.default.synthesis import Synthesiser
+
+STEPS_AN_INVENTED_WALKER = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    curves: Tensor  # (steps, 8, FRAMES), as the network reads them
+    stance_s: Tensor  # (steps, 1)
+    person: NDArray[Any]
+    foot: NDArray[Any]
+    visit: NDArray[Any] | None = None
+    invented: bool = False
+    share: float = 1.0  # how much it counts beside the other sources
+    centre_share: float = 1.0  # and how much it says of a typical step at a new site
+
+    @classmethod
+    def of(cls, passes: Features, person: NDArray[Any], visit: NDArray[Any] | None) -> "Source":
+        feeds = graph_inputs(INPUTS, passes)
+        rows, feet = np.nonzero(np.isfinite(feeds["curves"][:, :, 0, 0]))
+        curves, stance_s = feeds["curves"][rows, feet], feeds["context"][rows, feet, None]
+        visits = None if visit is None else visit[rows]
+        return cls(torch.from_numpy(curves), torch.from_numpy(stance_s), person[rows], feet, visits)
+
+    @cached_property
+    def identity(self) -> NDArray[np.intp]:
+        """Number each person's two feet apart, since they differ and each is compared by itself."""
+        return group_numbers(self.person, self.foot)
+
+    def subset(self, rows: NDArray[Any]) -> "Source":
+        return replace(
+            self,
+            curves=self.curves[rows],
+            stance_s=self.stance_s[rows],
+            person=self.person[rows],
+            foot=self.foot[rows],
+            visit=None if self.visit is None else self.visit[rows],
+        )
+
+
+def invent(real: Source, walkers: int, seed: int, share: float) -> Source:
+    """Bend real steps into walkers, each of whom takes a few steps."""
+    signals = torch.cat(GaitNetwork(hidden=1).signals(real.curves), dim=1).double().numpy()
+    synthesiser = Synthesiser(np.random.default_rng(seed))
+    typical = synthesiser.walkers(np.nan_to_num(signals), real.stance_s[:, 0].numpy(), walkers)
+    steps = [synthesiser.step(*typical) for _ in range(STEPS_AN_INVENTED_WALKER)]
+    made, stance_s = (torch.tensor(np.concatenate(x)).float() for x in zip(*steps, strict=True))
+    made[:, np.isnan(signals).all(axis=(0, 2))] = torch.nan
+    forces, cop, twist = made.split([3, 2, 1], dim=1)
+    # Moments along the force give back this twist.
+    moments = twist * forces / forces.square().sum(dim=1, keepdim=True).clip(min=1e-4)
+    person = np.tile(np.arange(walkers), STEPS_AN_INVENTED_WALKER)
+    curves = torch.cat([forces, moments, cop], dim=1)
+    return Source(
+        curves,
+        stance_s[:, None],
+        person,
+        np.zeros_like(person),
+        None,
+        invented=True,
+        share=share,
+        centre_share=1 - real.centre_share,
+    )
