@@ -109,3 +109,19 @@ def test_one_slip_in_enrolment_does_not_move_everyones_threshold(real, slip):
     slipped = margins(real[names[0]][2:] if slip == "duplicate" else mixed)
     assert slipped.mean() == pytest.approx(ordinary.mean(), rel=0.1)
     np.testing.assert_equal(slipped > 0, ordinary > 0)
+
+
+@pytest.mark.parametrize("fitted", [0, 2, 10])
+def test_a_thief_fares_no_better_with_the_card_of_someone_who_is_not_yet_in_the_fit(real, fitted):
+    model, random, confirmed = Model.shipped(), np.random.default_rng(0), []
+    entries = door.entries_of(model, {name: own[:3] for name, own in real.items()})
+    for _ in range(10):
+        members, newcomers, thieves = np.split(random.permutation(list(real)), [fitted, fitted + 3])
+        roster = door.roster_of(model, map(entries.get, members))
+        roster = roster.updated(map(entries.get, newcomers))
+        confirmed += [
+            door.answer(roster, real[thief][3:], card).person == card
+            for card in newcomers
+            for thief in thieves[:20]
+        ]
+    assert 100 * np.mean(confirmed) <= 1.5  # 1%, within the chance of 600 tries

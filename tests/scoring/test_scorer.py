@@ -106,17 +106,17 @@ def test_the_search_finds_what_scoring_everyone_finds(seed, feet):
 @pytest.mark.parametrize("size", [1, 2, 5, 30, 300])
 def test_the_stranger_rate_is_a_ceiling_over_all_the_looks_of_a_crossing(size):
     percent, named = 5, []
-    for seed in range(max(60 // size, 1)):
+    for seed in range(max(60 // size, 4)):
         scorer, templates, _ = fitted(size, seed)
         rate = rate_for_each(percent, size)
-        for steps in people(min(10 * size, 400), (0, 1) * 4, seed=1000 + seed):
+        for steps in people(min(10 * size, 300), (0, 1) * 4, seed=1000 + seed):
             margins = []
             for count in (2, 3, 4, 6, 8):
                 rows, scores = templates.search(probe := probe_of(steps[:count]), 8)
                 best = scores.argmax()
                 margins.append(scores[best] - scorer.threshold(templates, rows[best], probe, rate))
             named.append(max(margins) >= 0)
-    assert 100 * np.mean(named) <= percent + 1  # within chance
+    assert 100 * np.mean(named) <= percent + 1  # within the chance of 600 crossings or more
     assert size < 30 or 100 * np.mean(named) >= percent / 4  # and it is no empty promise
 
 

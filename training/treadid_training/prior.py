@@ -19,7 +19,9 @@ from treadid.signals import Floats
 # A shapeless covariance counts for this many steps of noise, people, and people's asymmetries.
 SHAPE_PRIORS = (200, 30, 30)
 MOST_TRUST = 0.6  # in the shape of the data's covariances: a door is never quite like the lab
-NEW_SITE_SPREAD = 1.15  # strangers' scores spread further on a floor that the model has not met
+# Strangers' scores spread further on a floor that the model has not met. No lab that was tried has
+# shown less than this, though a few held-out people may by chance.
+NEW_SITE_SPREAD, LEAST_SPREAD = 1.15, 1.55
 ENROLLED_STEPS = 6  # of each held-out person, as at a door
 MOST_PEOPLE = 500  # whose pairs are compared
 
@@ -61,7 +63,7 @@ def with_prior(info: ModelInfo, labs: Sequence[Lab], held_out: Sequence[Lab]) ->
     scores = HeldOut(*map(np.concatenate, zip(*by_lab, strict=True)))
     pairs = min(len(scores.crossings), sum(math.comb(size, 2) for size in sizes))
     tails = tuple(
-        Tail(middle=tail.middle, spread=NEW_SITE_SPREAD * tail.spread)
+        Tail(middle=tail.middle, spread=max(NEW_SITE_SPREAD * tail.spread, LEAST_SPREAD))
         for tail in tails_of(scores, pairs, prior)
     )
     prior = prior.model_copy(update={"strangers": tails, "people": sum(sizes)})

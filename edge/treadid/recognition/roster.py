@@ -24,6 +24,9 @@ from treadid.scoring.templates import Templates
 
 # Templates are found by gait, and weight is then added, so some more are scored than are asked for.
 SHORTLIST_ROWS_A_PERSON = 4
+# Two people whom a fit has not met seem more alike than a stranger and a member do. So until the
+# next fit, those who changed are held to this share of the stranger rate.
+UNFITTED_SHARE = 0.05
 
 
 class _Table(NamedTuple):
@@ -32,6 +35,7 @@ class _Table(NamedTuple):
     scorer: Scorer
     templates: Templates
     ids: list[str]  # whose each row is
+    rate_share: float
 
 
 class Hit(NamedTuple):
@@ -45,7 +49,8 @@ class Hit(NamedTuple):
 
         Each row has a threshold of its own, and it is enough that one row reaches it.
         """
-        (scorer, templates, _), rate = self.table, rate_for_each(stranger_percent, people)
+        scorer, templates, _, rate_share = self.table
+        rate = rate_share * rate_for_each(stranger_percent, people)
         return min(
             scorer.threshold(templates, row, probe, rate) + (self.score - score)
             for score, row in self.rows
@@ -75,8 +80,10 @@ class _Scorers(dict[int, Scorer]):
 class _Tables(dict[int, list[_Table]]):
     """Some members' tables for probes of each coverage, made when they are first asked for."""
 
-    def __init__(self, scorers: _Scorers, members: dict[str, Member]) -> None:
-        self._scorers, self.members = scorers, members
+    def __init__(
+        self, scorers: _Scorers, members: dict[str, Member], rate_share: float = 1
+    ) -> None:
+        self._scorers, self.members, self._rate_share = scorers, members, rate_share
 
     def __missing__(self, coverage: int) -> list[_Table]:
         groups: dict[int, list[str]] = {}
@@ -87,7 +94,8 @@ class _Tables(dict[int, list[_Table]]):
             people = [self.members[id_].steps_with(shared) for id_ in ids]
             scorer = self._scorers.for_newcomers(shared, people)
             templates = scorer.templates(people)
-            tables.append(_Table(scorer, templates, [ids[n] for n in templates.person.tolist()]))
+            row_ids = [ids[number] for number in templates.person.tolist()]
+            tables.append(_Table(scorer, templates, row_ids, self._rate_share))
         self[coverage] = tables
         return tables
 
@@ -144,7 +152,7 @@ class Roster:
         if changed:
             later.changed = self.changed | changed
             recent = {id_: members[id_] for id_ in later.changed if id_ in members}
-            later._recent = _Tables(self._scorers, recent)
+            later._recent = _Tables(self._scorers, recent, UNFITTED_SHARE)
             later._stale = len(later.changed & self._fitted.members.keys())
         return later
 

@@ -16,6 +16,8 @@ from treadid.scoring.templates import Templates
 from treadid.signals import Floats
 
 MOST_FITTED = 1000  # people; more would hardly change the fit
+# Thresholds aim a little below the rate, since a crossing may have more steps than members showed.
+AIM = 0.85
 
 
 class Scorer:
@@ -61,7 +63,9 @@ class Scorer:
             standardised = tail.middle + tail.spread * strangers.DEVIATES
             ratios = templates.comparison(probe.counts).ratios(standardised, templates.kinds[row])
             by_weight = self._weights(probe.weight_error)
-            threshold = strangers.level_reached(rate, ratios / self.plda.overconfidence, by_weight)
+            threshold = strangers.level_reached(
+                AIM * rate, ratios / self.plda.overconfidence, by_weight
+            )
             self._thresholds[key] = threshold
         return threshold
 
