@@ -27,8 +27,8 @@ from treadid.recognition.roster import Roster
 from treadid.signals import ChannelSet
 
 STRANGER_PERCENT = 1
-GALLERY_SIZES = (1, 2, 5, 10, 28, 100)
-MEMBER_CROSSINGS = 560  # galleries are drawn until about this many have been tried
+GALLERY_SIZES = (1, 5, 10, 28, 100)
+MEMBER_CROSSINGS = 280  # galleries are drawn until about this many have been tried
 STRANGERS_A_GALLERY = 30
 # The other folds helped to choose settings, so nobody of theirs walks. They only fill galleries.
 GAITREC_FOLDS, INSOLE_FOLDS = (3, 4), (1,)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.gait.support import (
+    alone,
     at_rate,
     forces_only,
     has_pass,
@@ -134,6 +135,14 @@ def test_feet_astride_the_edges_are_not_taken_for_a_crowd_or_a_jump(shift_m):
     given = {reason for walk in walks for reason in reasons_of(unplaced(walk))}
     assert "across_plates" in given
     assert not given & {"two_people", "jumping"}
+
+
+@pytest.mark.parametrize(("stance_s", "reason"), [(0.75, None), (1.2, "two_feet")])
+def test_on_fz_alone_a_hump_is_two_feet_only_if_there_is_time_for_two(stance_s, reason):
+    """Many older people load a foot this gradually."""
+    loads = np.zeros((round(500 * stance_s), 6))
+    loads[:, FZ] = 800 * np.sin(np.linspace(0, np.pi, len(loads))).clip(0) ** 0.65
+    assert reasons_of(alone(loads, 500, Plate(channels=ChannelSet.FZ))) == [reason]
 
 
 def test_two_feet_on_one_unplaced_plate(walk):

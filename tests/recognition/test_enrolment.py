@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.real_steps import dataset_people
 from tests.recognition.walkers import STRANGER, one_crossing, pass_of, passes_of
 from treadid.api import read_walks
+from treadid.datasets.format import load_dataset
 from treadid.errors import DuplicateWalker, GalleryError
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, OtherWalker
@@ -120,3 +122,11 @@ def test_real_people_keep_every_pace_and_lose_an_intruder(data, home):
             recogniser.assess([*own, intruder], "Di").kept == tuple(own) for own, intruder in mixed
         )
     assert caught >= 0.85 * len(mixed)
+
+
+def test_a_slow_pace_is_kept_on_fz_alone(data, home):
+    people = dataset_people(load_dataset(data / "curves" / "baines12-paces.npz"))
+    offered = {name: [*own[0][:2], *own[1][:2]] for name, own in people.items() if len(own) > 1}
+    with Recogniser.open(home) as recogniser:
+        kept = [recogniser.enroll(name, own, force=True).passes for name, own in offered.items()]
+    assert sum(kept) >= 0.9 * 4 * len(offered)

@@ -49,9 +49,10 @@ def with_prior(info: ModelInfo, labs: Sequence[Lab], held_out: Sequence[Lab]) ->
     centre = (shares * means).sum(axis=0) / shares.sum(axis=0).clip(1e-9)
     real, part = [lab for lab in labs if lab.real], part_numbers(info.parts, len(centre))
     samples, says = list(map(_sample, real)), np.array([lab.measured for lab in real])
+    _, *terms = zip(*samples, strict=True)
     noise, person, asymmetry = (
-        Covariance.of(_pooled([sample[term] for sample in samples], says, part, shape_prior))
-        for term, shape_prior in enumerate(SHAPE_PRIORS, start=1)
+        Covariance.of(_pooled(seen, says, part, shape_prior))
+        for seen, shape_prior in zip(terms, SHAPE_PRIORS, strict=True)
     )
     prior = Prior(centre=tuple(centre.round(6).tolist()), covariances=(noise, person, asymmetry))
     info = info.model_copy(update={"prior": prior})

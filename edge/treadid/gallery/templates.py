@@ -1,4 +1,4 @@
-"""One template a person, and the changes that keep a copy in memory up to date."""
+"""A cache of each person's embedded steps, and the changes that keep a copy in memory current."""
 
 from collections.abc import Iterable
 from contextlib import suppress

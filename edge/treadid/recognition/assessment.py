@@ -10,8 +10,9 @@ from treadid.recognition.likeness import REFERENCE_WALKS, Agreement, walk_probe
 from treadid.recognition.probes import aligned, refusal
 from treadid.recognition.roster import Hit, Roster
 from treadid.recognition.verdict import REASONS
-from treadid.recognition.walks import Walk, is_copy, spread, walks_of
+from treadid.recognition.walks import Walk, is_copy, walks_of
 from treadid.scoring.probe import Probe
+from treadid.scoring.steps import evenly
 
 # Refusing an enrolment takes more certainty than naming a walker does.
 DUPLICATE_PERCENT = 0.1
@@ -61,7 +62,7 @@ class Assessment:
         room, taken = max(MAX_ENROLLED_PASSES - len(self._earlier), 0), set[Pass]()
         walks = sorted(walks_of(passes), key=len)
         for place, walk in enumerate(walks):
-            taken.update(spread(walk, (room - len(taken)) // (len(walks) - place)))
+            taken.update(evenly(walk, (room - len(taken)) // (len(walks) - place)))
         if surplus := [some for some in passes if some not in taken]:
             why = (
                 f"{len(surplus)} of the {len(passes)} passes given were not needed: "
@@ -82,7 +83,7 @@ class Assessment:
 
     def _one_person(self, walks: list[Walk], probes: list[Probe]) -> tuple[list[int], bool]:
         """Return the places of the person's walks, and whether none fits their earlier ones."""
-        references = spread(walks_of(self._earlier), REFERENCE_WALKS)
+        references = evenly(walks_of(self._earlier), REFERENCE_WALKS)
         agreement = Agreement(self._roster, [*walks, *references])
         offered, known = range(len(walks)), range(len(walks), len(walks) + len(references))
         named = [self._someone_else(probe, self._stranger_percent) for probe in probes]

@@ -38,6 +38,8 @@ class _Looks:
 
     @property
     def steps(self) -> int:
+        if self.model.one_step and self.probe and len(self.probe.feet) == 1:
+            return 1  # too little was seen of any other to count
         return max(len(walk.steps) for walk in self.walks)
 
     def add(self, walk: Pass) -> None:

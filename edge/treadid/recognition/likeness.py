@@ -15,17 +15,18 @@ from treadid.model.runtime import Model
 from treadid.recognition.members import steps_of
 from treadid.recognition.probes import crossing_probe
 from treadid.recognition.roster import Roster
-from treadid.recognition.walks import Walk, spread, stance_s
+from treadid.recognition.walks import Walk, stance_s
 from treadid.scoring.probe import Probe
+from treadid.scoring.steps import evenly
 from treadid.signals import Floats
 
 PASSES_A_WALK = 4  # more would cost time, and say little more
 REFERENCE_WALKS = 8
 # Likeness is a score in standard deviations above a typical stranger's.
-LEAST_LIKENESS = 0.8
-# Of walks that repeat closely more is asked, up to the likeness that one stranger in 35 reaches.
-REPEAT_SLACK, MOST_ASKED = 1.5, 1.9
-PACE_SLACK = 4.5  # for each factor e between two stance times
+LEAST_LIKENESS = 0.6
+# Of walks that repeat closely more is asked, up to the likeness that one stranger in 20 reaches.
+REPEAT_SLACK, MOST_ASKED = 1.6, 1.7
+PACE_SLACK = 8.0  # for each factor e between two stance times
 # Until members have shown a site's centre, everyone who walks there seems this much more alike.
 UNKNOWN_CENTRE = 1.3
 UNKNOWN_PACE = 0.15  # the log of the ratio assumed when a walk has no whole step
@@ -33,7 +34,7 @@ UNKNOWN_PACE = 0.15  # the log of the ratio assumed when a walk has no whole ste
 
 def walk_probe(model: Model, walk: Walk) -> Probe | None:
     """Return what a crossing shows, or None if the model can read none of it."""
-    return crossing_probe(model, spread(walk, PASSES_A_WALK))
+    return crossing_probe(model, evenly(walk, PASSES_A_WALK))
 
 
 def likeness(roster: Roster, walks: Sequence[Walk]) -> Floats:
@@ -75,5 +76,5 @@ class Agreement:
 
 def fits(roster: Roster, walk: Walk, known: Sequence[Walk]) -> bool:
     """Whether a walk can be that of the person who walked the known ones."""
-    references = spread(known, REFERENCE_WALKS)
+    references = evenly(known, REFERENCE_WALKS)
     return Agreement(roster, [*references, walk]).fits(len(references), range(len(references)))

@@ -89,7 +89,7 @@ def steps_of(probe: Probe, day: float = 0, way: int = 0) -> Steps:
 def _crossings(model: Model, passes: Sequence[StoredPass]) -> list[_Crossing]:
     """A way of walking is the crossings of one enrolment at one pace."""
     crossings, way = [], 0
-    for _, batch in groupby(passes, key=lambda stored: stored.batch):
+    for _, batch in groupby(passes, key=lambda stored: (stored.batch, stored.origin)):
         first, *_ = stored = list(batch)
         slowest_s = 0.0
         for walk in sorted(walks_of(some.walk for some in stored), key=stance_s):

@@ -1,14 +1,12 @@
 """Passes as the walks that they came from."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from statistics import fmean
-from typing import TypeVar
 
 from treadid.gait.step import WHOLE, Pass, Step
 
 Walk = list[Pass]  # the passes of one crossing
-T = TypeVar("T")
 
 # One step read twice, perhaps from two exports, differs by less than this; two steps, by far more.
 SAME_STANCE_S, SAME_PEAK_N = 0.002, 0.5
@@ -58,9 +56,3 @@ def stance_s(walk: Iterable[Pass]) -> float:
     """Return the mean stance of the whole steps, or NaN if none was whole."""
     stances_s = [s.end_s - s.start_s for some in walk for s in some.steps if s.seen == WHOLE]
     return fmean(stances_s) if stances_s else math.nan
-
-
-def spread(items: Sequence[T], count: int) -> list[T]:
-    """Return at most `count` of the items, taken evenly."""
-    count = min(count, len(items))
-    return [items[place * len(items) // count] for place in range(count)]

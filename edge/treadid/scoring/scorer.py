@@ -11,7 +11,7 @@ from treadid.scoring import strangers, weight
 from treadid.scoring.coverage import SIDE
 from treadid.scoring.fitting import fit_plda
 from treadid.scoring.probe import Counts, Probe
-from treadid.scoring.steps import Steps, whole
+from treadid.scoring.steps import Steps, evenly, whole
 from treadid.scoring.templates import Templates
 from treadid.signals import Floats
 
@@ -32,7 +32,7 @@ class Scorer:
         self._info, self._today = info, today
         self._sided = bool(coverage & SIDE) or not info.inputs.one_step
         self._fit = partial(fit_plda, info, width, coverage)
-        self.people = [whole(own) for own in strangers.evenly(people, MOST_FITTED)]
+        self.people = [whole(own) for own in evenly(people, MOST_FITTED)]
         self.plda = self._fit(self.people)
         self._by_weight: dict[float, tuple[Floats, Floats]] = {}
         self._thresholds: dict[tuple[Counts, Counts, float, float], float] = {}
@@ -89,7 +89,7 @@ class Scorer:
         """Some members' log weights with their variances. With no members, any one weight."""
         if not self.people:
             return np.zeros(1), np.array([weight.STRIDE_ERROR**2])
-        members = self.templates(strangers.evenly(self.people, strangers.MOST_TEMPLATES))
+        members = self.templates(evenly(self.people, strangers.MOST_TEMPLATES))
         rows = np.unique(members.person, return_index=True)[1]
         return members.log_weight[rows], members.weight_variance[rows]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from treadid.scoring.coverage import EVERYTHING
 from treadid.scoring.weight import UNKNOWN_ERROR, weights_of
 
 Steps = NDArray[np.void]  # one person's, as records of `step_type`
+T = TypeVar("T")
 FEET: tuple[Side, Side] = ("left", "right")
 
 
@@ -104,3 +105,9 @@ def totals(values: NDArray[Any], group: NDArray[np.intp], groups: int) -> NDArra
     sums = np.zeros((groups, *values.shape[1:]), values.dtype)
     sums[present] = np.add.reduceat(values[order], starts)
     return sums
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    """Return at most this many of the items, from all through the list."""
+    count = min(most, len(items))
+    return [items[place * len(items) // count] for place in range(count)]

@@ -17,7 +17,7 @@ import numpy as np
 from treadid.model.metadata import Prior, Tail
 from treadid.scoring import weight
 from treadid.scoring.plda import Plda
-from treadid.scoring.steps import Steps, joined, totals
+from treadid.scoring.steps import Steps, evenly, joined, totals
 from treadid.scoring.templates import Templates
 from treadid.signals import Floats
 
@@ -147,9 +147,3 @@ def level_reached(rate: float, by_gait: Floats, by_weight: tuple[Floats, Floats]
     levels = np.linspace(gait_alone + ratios.min(), gait_alone + ratios.max(), 32)
     rates = np.exp(np.interp(levels[:, None] - ratios, by_gait, _LOG_TAIL)) @ shares
     return float(np.interp(-math.log(rate), -np.log(rates), levels))
-
-
-def evenly(people: Sequence[Steps], most: int) -> Sequence[Steps]:
-    """Return at most this many of the people, from all through the list."""
-    count = min(most, len(people))
-    return [people[place * len(people) // count] for place in range(count)]

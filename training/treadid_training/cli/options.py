@@ -28,10 +28,13 @@ class Positive(click.FloatRange):
 SETTINGS = {
     "epochs": (click.IntRange(1), "The most epochs to train for."),
     "patience": (click.IntRange(1), "Stop after this many epochs without a lower validation loss."),
-    "batch_size": (click.IntRange(3), "Passes a batch."),
+    "batch_size": (click.IntRange(3), "Passes a batch; for `default`, steps."),
     "learning_rate": (Positive(), "The optimiser's step size."),
     "margin": (Positive(), "The triplet loss's margin."),
-    "shrinkage": (Positive(), "For `linear`: the share of the mean eigenvalue added to each."),
+    "shrinkage": (
+        Positive(),
+        "In whitening, the share of the mean eigenvalue added to each.",
+    ),
 }
 
 dataset_argument = click.argument(
