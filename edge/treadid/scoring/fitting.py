@@ -26,6 +26,9 @@ LARGEST_RESIDUAL = 2
 USUAL_VARIANCES = (1, 1, 0.3)
 # The difference between a person's feet is small, so much of what few steps show of it is noise.
 ASYMMETRY_TRUST = 0.75
+# Steps that were enrolled in one go can repeat more closely than anyone walks from day to day. So
+# the noise is at least this share of the spread between people.
+LEAST_NOISE = 0.2
 
 
 class Observations(NamedTuple):
@@ -89,12 +92,11 @@ def fit_plda(info: ModelInfo, width: int, coverage: int, people: Sequence[Steps]
     part = part_numbers(info.parts, width)[used]
     noise, person, asymmetry = (scale * matrix[used][:, used] for matrix in expected)
     people_prior = SHAPE_PRIOR_PEOPLE_A_VALUE * len(part)
-    axes, diagonals = _diagonalise(
-        _covariance(sample.noise, noise, part, SIZE_PRIOR_STEPS, SHAPE_PRIOR_STEPS),
-        _covariance(sample.person, person, part, SIZE_PRIOR_PEOPLE, people_prior),
-        ASYMMETRY_TRUST
-        * _covariance(sample.asymmetry, asymmetry, part, SIZE_PRIOR_PEOPLE, people_prior),
-    )
+    within = _covariance(sample.noise, noise, part, SIZE_PRIOR_STEPS, SHAPE_PRIOR_STEPS)
+    between = _covariance(sample.person, person, part, SIZE_PRIOR_PEOPLE, people_prior)
+    apart = _covariance(sample.asymmetry, asymmetry, part, SIZE_PRIOR_PEOPLE, people_prior)
+    within += max(LEAST_NOISE * between.trace() - within.trace(), 0) * noise / noise.trace()
+    axes, diagonals = _diagonalise(within, between, ASYMMETRY_TRUST * apart)
     projection = np.zeros((width, len(axes)), np.float32)
     projection[used] = axes
     return Plda(projection, (-centre @ projection).astype(np.float32), *diagonals)
