@@ -24,8 +24,10 @@ from treadid.gallery import restore
 from treadid.gallery.backup import write_backup
 from treadid.gallery.opening import set_aside_if_unreadable
 from treadid.gallery.store import Store
+from treadid.recognition.enrolment import passes_to_enrol
 from treadid.recognition.recogniser import Recogniser
 from treadid.simulator import Walker
+from treadid.simulator.floors import FLOORS
 
 KINDS = ("enrol", "forget", "model", "restore")
 RELEASED_MODEL = ROOT / "tests" / "released" / "0.1" / "model.onnx"  # it has no check of itself
@@ -60,7 +62,6 @@ class Trial:
     def __init__(self, folder, seed):
         self.folder, self.home = folder, folder / "home"
         self.chance = random.Random(seed)
-        self.walks = [analyse(Walker(1).walk(seed=n)).passes[0] for n in range(3)]
         self.state = read_state(self.home)
         self.forgotten = set()
         self.backup = self.backed_up = None
@@ -124,13 +125,16 @@ class Trial:
 
     def enrol(self):
         name = f"Walker {self.serial:05}"
-        action = self.with_recogniser(lambda r: r.enroll(name, self.walks, force=True))
+        # One crossing, so that enrolment has no walk to leave out as someone else's.
+        walks = analyse(Walker(self.serial).cross(FLOORS["grid"], rate_hz=500)).passes
+        walks = passes_to_enrol(walks)
+        action = self.with_recogniser(lambda r: r.enroll(name, walks, force=True))
         if self.state.passes and self.chance.random() < 0.3:
             name = min(self.state.passes, key=self.state.passes.get)
             action = self.with_recogniser(
-                lambda r: r.store.add_passes(r.store.named(name).id, self.walks)
+                lambda r: r.store.add_passes(r.store.named(name).id, walks)
             )
-        passes = self.state.passes | {name: self.state.passes.get(name, 0) + len(self.walks)}
+        passes = self.state.passes | {name: self.state.passes.get(name, 0) + len(walks)}
         return action, replace(self.state, passes=passes)
 
     def forget(self):

@@ -63,4 +63,4 @@ def test_filling_leaves_the_answer_to_a_real_unfiltered_walk_alone(data, name):
         tried = [through_filler(recording, at, frame) for at in loaded[:: len(loaded) // 30]]
         scores = [score(blocks) for blocks, bridged in tried if bridged]
     assert len(scores) > 0.8 * len(tried)
-    assert scores == pytest.approx([whole] * len(scores), abs=0.002)
+    assert scores == pytest.approx([whole] * len(scores), rel=0.002)
