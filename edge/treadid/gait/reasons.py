@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 FAULTY_CHANNEL = "faulty_channel"
 TWO_PEOPLE = "two_people"
+NOT_A_WALK = "not_a_walk"
 JUMPING = "jumping"
 RUNNING = "running"
 STANDING = "standing"
@@ -21,6 +22,7 @@ ADVICE = {
     FAULTY_CHANNEL: "A channel of the plates is dead, stuck, swapped or inverted. "
     "Run `treadid doctor`.",
     TWO_PEOPLE: "Two people were on the plates at once. Cross one at a time.",
+    NOT_A_WALK: "That was not a walk: perhaps a wheelchair, a trolley or a case.",
     JUMPING: "That was a jump. Walk across the plates.",
     RUNNING: "That was running. Walk across the plates.",
     STANDING: "The walker stood on the plates. Walk across without stopping.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import NamedTuple
+from uuid import UUID
 
 from treadid import core
 from treadid.gait.crossings import Crossings, Outcome
@@ -40,6 +41,12 @@ class GaitTracker:
         if self._stages is None:
             return False
         return self._stages.crossings.open is not None or self._stages.detector.landing is not None
+
+    @property
+    def under_way(self) -> frozenset[UUID]:
+        """The crossings that have begun, and that may still give a pass or a rejection."""
+        crossing = self._stages and self._stages.crossings.open
+        return frozenset([crossing.id] if crossing else [])
 
     @property
     def tare(self) -> Floats | None:
