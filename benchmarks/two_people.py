@@ -1,9 +1,10 @@
 """Sends two people over a floor at once, and counts the crossings that blend their steps."""
 
 import argparse
+import math
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -15,7 +16,7 @@ from treadid.gait.analysis import blocks_of, track
 from treadid.gait.step import Pass, Step
 from treadid.recognition.recogniser import Recogniser
 from treadid.signals import FZ, ChannelSet, Recording
-from treadid.simulator.crossing import Route, Stride, Walked, walk_over
+from treadid.simulator.crossing import HALF_FOOT_M, Route, Stride, Walked, walk_over
 from treadid.simulator.floors import FLOORS
 from treadid.simulator.laying import RATE_HZ, strides_of
 
@@ -33,33 +34,38 @@ MOST_EXCESS = 0.1  # of a step's impulse, beyond what one true foot gave
 def together(
     people: list[Iterator[Stride]], floor: str, way: str, random: np.random.Generator
 ) -> tuple[Recording, list[Walked]]:
-    """Return both walks on one floor, and each alone with its feet on the common clock."""
     *routes, delays_s = WAYS[way]
-    first, second = (
+    walks = [
         walk_over(strides, FLOORS[floor], RATE_HZ, random, route)
         for strides, route in zip(people, routes, strict=True)
-    )
-    delay = round(random.uniform(*delays_s) * RATE_HZ)
-    one, other = first.recording.loads, second.recording.loads
-    loads = np.zeros((max(len(one), delay + len(other)), *one.shape[1:]))
-    loads[: len(one)] += one
-    loads[delay : delay + len(other)] += other
-    later = second._replace(feet=[(start + delay, foot) for start, foot in second.feet])
-    return Recording(first.recording.layout, loads), [first, later]
+    ]
+    return overlaid(walks, [0, random.uniform(*delays_s)])
+
+
+def overlaid(walks: list[Walked], starts_s: Iterable[float]) -> tuple[Recording, list[Walked]]:
+    """Return the walks on one floor, and each alone with its feet on the common clock."""
+    delayed = [(round(at_s * RATE_HZ), walk) for at_s, walk in zip(starts_s, walks, strict=True)]
+    samples = max(delay + len(walk.recording.loads) for delay, walk in delayed)
+    loads, later = np.zeros((samples, *walks[0].recording.loads.shape[1:])), []
+    for delay, walk in delayed:
+        loads[delay : delay + len(walk.recording.loads)] += walk.recording.loads
+        later.append(walk._replace(feet=[(start + delay, foot) for start, foot in walk.feet]))
+    return Recording(walks[0].recording.layout, loads), later
 
 
 def owner_of(step: Step, walks: list[Walked], recording: Recording) -> int | None:
     """Return whose foot the step is, or None if it holds more than any one foot gave."""
     first = round(step.start_s * RATE_HZ - (len(step.loads) - step_samples(step)) / 2)
-    centre_x_m = recording.layout.plates[step.plate - 1].centre_m[0]
+    plate = recording.layout.plates[step.plate - 1]
+    reach_m = math.hypot(*plate.size_m) / 2 + HALF_FOOT_M
     fz_n, found = step.loads[:, FZ], []
     for person, walk in enumerate(walks):
         for start, foot in walk.feet:
             at = np.arange(len(fz_n)) + first - start
             true_n = np.interp(at, np.arange(len(foot.force_n)), foot.force_n[:, FZ], 0, 0)
             excess = (fz_n - true_n).clip(0).sum() / fz_n.sum()
-            away_m = abs(foot.cop_m[:, 0].mean() - centre_x_m)  # for two who are in step
-            if excess < MOST_EXCESS:
+            away_m = math.dist(foot.cop_m.mean(axis=0), plate.centre_m)  # for two who are in step
+            if excess < MOST_EXCESS and away_m < reach_m:
                 found.append((np.abs(fz_n - true_n).sum() / fz_n.sum() + away_m, person))
     return min(found)[1] if found else None
 
@@ -87,14 +93,14 @@ def verdict(recording: Recording, walks: list[Walked], recogniser: Recogniser) -
     return "one crossing" if owners else "another rejection"
 
 
-def enrol(recogniser: Recogniser, fold: int) -> list[list[Pass]]:
+def enrol(recogniser: Recogniser, fold: int) -> dict[str, list[Pass]]:
     """Give everyone a weight, enrol three of their passes, and return the others."""
     people = gaitrec_people(fold)
     for (name, own), weight in zip(people.items(), np.linspace(*WEIGHTS, len(people)), strict=True):
         own[:] = [Pass(tuple(replace(s, loads=weight * s.loads) for s in w.steps)) for w in own]
         steps = [tuple(replace(s, channels=ChannelSet.FORCES) for s in w.steps) for w in own[:3]]
         recogniser.enroll(name, list(map(Pass, steps)), force=True)
-    return [own[3:] for own in people.values()]
+    return {name: own[3:] for name, own in people.items()}
 
 
 def trials(
@@ -112,7 +118,7 @@ def main() -> None:
     parser.add_argument("--fold", type=int, default=3, help="of gaitrec140")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, Recogniser.open(home) as recogniser:
-        people = enrol(recogniser, options.fold)
+        people = list(enrol(recogniser, options.fold).values())
         for floor, way in product(("two", "four", "long"), WAYS):
             tried = trials(people, floor, way, options.trials)
             counts = Counter(verdict(*trial, recogniser) for trial in tried)

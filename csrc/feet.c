@@ -66,6 +66,7 @@ tid_foot *tid_land_foot(tid_detector *detector, const tid_plate *plate, vector h
             .damage = plate->damage,
             .ring = foot->ring,
         };
+        detector->changed = true;
         return foot;
     }
     return NULL;

@@ -191,7 +191,7 @@ static void part_feet(tid_detector *detector, tid_plate *plate, dart found) {
     if (!leading) leading = tid_land_foot(detector, plate, heel_m);
     if (!leading) return;
 
-    trailing->parted = leading->parted = true;
+    trailing->parted = leading->parted = detector->changed = true;
     hand_over ends = measure_ends(detector, plate, found);
     int64_t first = end_of(detector, trail, found.from) - (detector->tick + 1) / 2;
     int64_t end = end_of(detector, trail, found.to) - (detector->tick + 1) / 2;

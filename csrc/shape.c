@@ -150,7 +150,7 @@ static void measure_footprint(const slice *slices, vector forward, const tid_flo
     }
 }
 
-static void measure_company(const slice *slices, const double *floor_fz_n, size_t samples,
+static void measure_company(const slice *slices, const double *nearby_fz_n, size_t samples,
                             tid_shape *shape) {
     double floor_n[FIFTHS], company[FIFTHS];
     for (int fifth = 0; fifth < FIFTHS; fifth++) {
@@ -158,7 +158,7 @@ static void measure_company(const slice *slices, const double *floor_fz_n, size_
                end = samples * (size_t)(fifth + 1) / FIFTHS;
         double sum = 0, own_n = between(slices, 20 * fifth, 20 * (fifth + 1)).fz_n;
 #pragma omp simd reduction(+ : sum)
-        for (size_t i = first; i < end; i++) sum += floor_fz_n[i];
+        for (size_t i = first; i < end; i++) sum += nearby_fz_n[i];
         floor_n[fifth] = sum / larger((double)(end - first), 1);
         company[fifth] = larger(floor_n[fifth] / own_n - 1, 0);
         if (fifth)
@@ -207,7 +207,7 @@ static bool has_hole(const double *loads, size_t samples, const slice *slices, d
     return false;
 }
 
-void tid_measure(const double *loads, const double *floor_fz_n, size_t samples, double rate_hz,
+void tid_measure(const double *loads, const double *nearby_fz_n, size_t samples, double rate_hz,
                  const tid_floor *floor, tid_shape *shape) {
     slice slices[SLICES];
     double least[TID_LOADS], most[TID_LOADS];
@@ -219,7 +219,7 @@ void tid_measure(const double *loads, const double *floor_fz_n, size_t samples, 
     measure_ends(loads, samples, rate_hz, slices, shape);
     measure_shear(slices, forward, shape);
     measure_footprint(slices, forward, floor, shape);
-    measure_company(slices, floor_fz_n, samples, shape);
+    measure_company(slices, nearby_fz_n, samples, shape);
 
     shape->holed = least[TID_FZ] < HOLE_N && has_hole(loads, samples, slices, shape->crest_n);
     size_t flat = (size_t)ceil(FLAT_S * rate_hz);

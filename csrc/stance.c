@@ -10,6 +10,9 @@ static const double TICK_S = 0.004;     /* the centre of pressure is judged as a
 static const double TOUCH_N = 15;       /* less may be an empty plate's noise */
 /* Small offsets on many empty plates must not add up to a foot. */
 static const double COMPANY_N = TID_THRESHOLD_N / 2.0;
+/* Further from a foot than this, a load is another walker's own business. It is a step's length,
+ * so the two feet of someone who stands or changes feet are within it. */
+static const double NEARBY_M = 0.75;
 static const double SPARE_S = 0.1; /* of history, for the margins of the longest stance */
 
 static size_t capacity_at(double rate_hz) {
@@ -20,7 +23,7 @@ static size_t capacity_at(double rate_hz) {
 size_t tid_detector_feet(size_t plates) { return plates + 2; }
 
 size_t tid_detector_history(double rate_hz, size_t plates) {
-    return capacity_at(rate_hz) * ((plates + tid_detector_feet(plates)) * TID_LOADS + 1);
+    return capacity_at(rate_hz) * (plates + tid_detector_feet(plates)) * TID_LOADS;
 }
 
 void tid_detector_init(tid_detector *detector, double rate_hz, double threshold_n, size_t plates,
@@ -46,7 +49,6 @@ void tid_detector_init(tid_detector *detector, double rate_hz, double threshold_
     }
     for (size_t i = 0; i < detector->feet; i++, history += ring)
         foot[i] = (tid_foot){.ring = history};
-    detector->floor_fz_n = history;
     tid_detector_seek(detector, 0, false);
 }
 
@@ -59,7 +61,7 @@ void tid_detector_seek(tid_detector *detector, int64_t sample, bool lost) {
         plate->foot = NULL;
         plate->since = plate->next_tick = sample;
         plate->last_empty = sample - 1;
-        plate->last_loaded = NEVER;
+        plate->last_borne = plate->last_loaded = NEVER;
         plate->damage = (tid_damage){lost ? sample - 1 : NEVER, NEVER};
     }
     for (size_t i = 0; i < detector->feet; i++) detector->foot[i].down = false;
@@ -67,6 +69,7 @@ void tid_detector_seek(tid_detector *detector, int64_t sample, bool lost) {
 
 static void lift(tid_detector *detector, tid_foot *foot) {
     foot->down = false;
+    detector->changed = true;
     for (tid_plate *plate = detector->plate; plate < detector->plate + detector->plates; plate++) {
         if (plate->foot != foot) continue;
         plate->foot = NULL;
@@ -110,9 +113,9 @@ static bool is_lost(const double *loads) {
     return !(size < LARGEST_LOAD);
 }
 
-/* Tares a plate's newest sample, adds it to its foot, and returns its vertical force. */
-static double read_plate(tid_detector *detector, tid_plate *plate, const double *loads,
-                         bool at_rail) {
+/* Tares a plate's newest sample, and adds it to its foot. */
+static void read_plate(tid_detector *detector, tid_plate *plate, const double *loads,
+                       bool at_rail) {
     int64_t sample = newest(detector);
     double *tared = loads_at(detector, plate->ring, sample);
     bool lost = is_lost(loads);
@@ -134,13 +137,13 @@ static double read_plate(tid_detector *detector, tid_plate *plate, const double 
         if (lost) foot->damage.last_lost = sample;
         if (at_rail) foot->damage.last_saturated = sample;
     }
-    return tared[TID_FZ];
 }
 
 static void follow_plate(tid_detector *detector, tid_plate *plate) {
     int64_t sample = newest(detector);
     double fz_n = loads_at(detector, plate->ring, sample)[TID_FZ];
     if (fz_n < TOUCH_N) plate->last_empty = sample;
+    else plate->last_borne = sample;
     if (fz_n >= detector->threshold_n) {
         if (!plate->foot || sample - plate->last_loaded > detector->margin) {
             tid_touch(detector, plate, true);
@@ -163,9 +166,9 @@ static void follow_foot(tid_detector *detector, tid_foot *foot) {
     if (sample - foot->last_loaded >= detector->margin) {
         report(detector, foot, 0);
         lift(detector, foot);
-    } else if (sample - foot->start >= detector->max_stance) {
+    } else if (sample - foot->start >= detector->max_stance && !foot->overlong) {
         report(detector, foot, TID_TOO_LONG);
-        foot->overlong = true;
+        foot->overlong = detector->changed = true;
     }
 }
 
@@ -173,34 +176,29 @@ size_t tid_detector_feed(tid_detector *detector, const double *loads, const bool
                          size_t scans) {
     tid_foot *feet_end = detector->foot + detector->feet;
     size_t scan = 0;
-    for (bool finished = false; scan < scans && !finished; scan++) {
+    for (detector->changed = false; scan < scans && !detector->changed; scan++) {
         size_t row = detector->head;
         if (++detector->head == detector->capacity) detector->head = 0;
         detector->next++;
 
         for (tid_foot *foot = detector->foot; foot < feet_end; foot++)
             if (foot->down) memset(foot->ring + row * TID_LOADS, 0, TID_LOADS * sizeof(double));
-        double floor_fz_n = 0;
-        for (size_t i = 0; i < detector->plates; i++, loads += TID_LOADS) {
-            double fz_n =
-                read_plate(detector, &detector->plate[i], loads, saturated && *saturated++);
-            if (fz_n >= COMPANY_N) floor_fz_n += fz_n;
-        }
-        detector->floor_fz_n[row] = floor_fz_n;
+        for (size_t i = 0; i < detector->plates; i++, loads += TID_LOADS)
+            read_plate(detector, &detector->plate[i], loads, saturated && *saturated++);
         for (size_t i = 0; i < detector->plates; i++) follow_plate(detector, &detector->plate[i]);
-        for (tid_foot *foot = detector->foot; foot < feet_end; foot++) {
+        for (tid_foot *foot = detector->foot; foot < feet_end; foot++)
             if (foot->down) follow_foot(detector, foot);
-            finished |= foot->finished;
-        }
     }
     return scan;
 }
 
-int64_t tid_detector_landing(const tid_detector *detector) {
-    int64_t earliest = INT64_MAX;
-    for (const tid_foot *foot = detector->foot; foot < detector->foot + detector->feet; foot++)
-        if (foot->down && !foot->overlong && foot->start < earliest) earliest = foot->start;
-    return earliest;
+size_t tid_detector_landings(const tid_detector *detector, tid_landing *landings) {
+    size_t count = 0;
+    for (const tid_foot *foot = detector->foot; foot < detector->foot + detector->feet; foot++) {
+        if (!foot->down || foot->overlong) continue;
+        landings[count++] = (tid_landing){foot->start, foot->home, foot->heel_m};
+    }
+    return count;
 }
 
 void tid_detector_flush(tid_detector *detector) {
@@ -221,13 +219,35 @@ bool tid_detector_take(tid_detector *detector, tid_contact *contact) {
     return false;
 }
 
+/* Adds what one plate bore near a contact's foot, which is at `foot_m` on the floor. */
+static void add_nearby(const tid_detector *detector, const tid_contact *contact, size_t index,
+                       vector foot_m, double *nearby_fz_n) {
+    const tid_plate *plate = &detector->plate[index];
+    const tid_outline *outline = &detector->outlines[index];
+    if (plate->last_borne < contact->first) return;
+    bool apart =
+        index != contact->plate && outline->placed && detector->outlines[contact->plate].placed;
+    for (int64_t sample = contact->first; sample < contact->last; sample++, nearby_fz_n++) {
+        const double *loads = loads_at(detector, plate->ring, sample);
+        if (loads[TID_FZ] < COMPANY_N) continue;
+        vector way_m = minus(tid_pressed_at(outline, cop_of(loads)), foot_m);
+        if (!apart || dot(way_m, way_m) < NEARBY_M * NEARBY_M) *nearby_fz_n += loads[TID_FZ];
+    }
+}
+
 void tid_detector_copy(const tid_detector *detector, const tid_contact *contact, double *loads,
-                       double *floor_fz_n) {
+                       double *nearby_fz_n) {
     const tid_foot *foot = &detector->foot[contact->foot];
     vector arm_m = times(-1, arm_of(detector, foot, &detector->plate[contact->plate]));
-    memset(loads, 0, (size_t)(contact->last - contact->first) * TID_LOADS * sizeof *loads);
+    size_t samples = (size_t)(contact->last - contact->first);
+    double total[TID_LOADS] = {0};
+    memset(loads, 0, samples * TID_LOADS * sizeof *loads);
     for (int64_t sample = contact->first; sample < contact->last; sample++, loads += TID_LOADS) {
         add_loads(loads, loads_at(detector, foot->ring, sample), arm_m, 1);
-        *floor_fz_n++ = detector->floor_fz_n[row_of(detector, sample)];
+        for (int load = 0; load < TID_LOADS; load++) total[load] += loads[load];
     }
+    vector foot_m = tid_pressed_at(&detector->outlines[contact->plate], cop_of(total));
+    memset(nearby_fz_n, 0, samples * sizeof *nearby_fz_n);
+    for (size_t plate = 0; plate < detector->plates; plate++)
+        add_nearby(detector, contact, plate, foot_m, nearby_fz_n);
 }

@@ -85,6 +85,13 @@ typedef struct {
     uint32_t flags;
 } tid_contact;
 
+/* A foot that is down, and whose contact is still to be reported. */
+typedef struct {
+    int64_t start;
+    size_t plate;
+    tid_vector heel_m; /* on the floor, if the plate is placed */
+} tid_landing;
+
 typedef struct {
     int64_t last_lost, last_saturated;
 } tid_damage;
@@ -116,7 +123,7 @@ typedef struct {
 typedef struct {
     tid_tare tare;
     tid_foot *foot; /* that has had all its load since `since`, or NULL */
-    int64_t since, last_empty, last_loaded, next_tick;
+    int64_t since, last_empty, last_borne, last_loaded, next_tick;
     tid_damage damage;
     double *ring; /* of tared loads */
     tid_trail trail;
@@ -131,7 +138,7 @@ typedef struct {
     const tid_outline *outlines;
     tid_plate *plate;
     tid_foot *foot;
-    double *floor_fz_n; /* (capacity): a ring of what all plates bear together */
+    bool changed; /* the last scan changed the landings, or finished a contact */
 } tid_detector;
 
 /* The feet, and the doubles of history, that a detector needs. */
@@ -144,14 +151,13 @@ void tid_detector_init(tid_detector *detector, double rate_hz, double threshold_
                        tid_foot *foot, double *history);
 
 /* Reads loads (scans, plates, 6), in which a non-finite value is a lost sample, and returns the
- * scans used. It stops early when a contact finishes: take every contact before feeding more.
+ * scans used. It stops early when a foot lands or lifts: take every contact before feeding more.
  * `saturated` is (scans, plates) or NULL. */
 size_t tid_detector_feed(tid_detector *detector, const double *loads, const bool *saturated,
                          size_t scans);
 
-/* The first sample of the earliest contact still to be reported, or INT64_MAX if no foot is down.
- */
-int64_t tid_detector_landing(const tid_detector *detector);
+/* Writes the landings, at most `feet` of them, and returns their number. */
+size_t tid_detector_landings(const tid_detector *detector, tid_landing *landings);
 
 /* Finishes the open contacts as cut off. Take them, then seek before feeding again. */
 void tid_detector_flush(tid_detector *detector);
@@ -162,9 +168,9 @@ void tid_detector_seek(tid_detector *detector, int64_t sample, bool lost);
 bool tid_detector_take(tid_detector *detector, tid_contact *contact);
 
 /* Copies a contact just taken: its loads (last - first, 6), with moments about the centre of its
- * plate, and what the whole floor bore meanwhile. */
+ * plate, and what the floor bore near it meanwhile. An unplaced plate is near every foot. */
 void tid_detector_copy(const tid_detector *detector, const tid_contact *contact, double *loads,
-                       double *floor_fz_n);
+                       double *nearby_fz_n);
 
 /* ---- shape.c: what the quality gate needs to know of one contact */
 
@@ -189,9 +195,9 @@ typedef struct {
     double onset, release;    /* over a twentieth of the stance */
     double jump_in, jump_out; /* in one sample, less what a foot can do in that time */
 
-    double company;         /* ratio of other feet's load in mid-stance */
+    double company;         /* ratio of other load nearby in mid-stance */
     double lasting_company; /* the lesser such ratio in the fifths before and after */
-    double throng_n;        /* the most that the whole floor bore over two fifths on end */
+    double throng_n;        /* the most that the floor bore nearby over two fifths on end */
     bool holed;             /* the force vanished for a moment under a loaded foot */
     bool clipped;           /* a load has a flat top with sharp corners */
 
@@ -207,8 +213,8 @@ typedef struct {
 } tid_shape;
 
 /* Measures a stance of one sample or more: loads (samples, 6) and, over the same time, what the
- * whole floor bore. Without moments every centre of pressure is (0, 0). */
-void tid_measure(const double *loads, const double *floor_fz_n, size_t samples, double rate_hz,
+ * floor bore nearby. Without moments every centre of pressure is (0, 0). */
+void tid_measure(const double *loads, const double *nearby_fz_n, size_t samples, double rate_hz,
                  const tid_floor *floor, tid_shape *shape);
 
 /* Writes loads (samples, 6) to another array, in the frame whose y axis is the unit `forward`. */

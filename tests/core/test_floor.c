@@ -24,11 +24,11 @@ static void check_contact(const tid_detector *detector, const tid_contact *conta
     assert(detector->next - contact->first <= (int64_t)detector->capacity);
     size_t samples = (size_t)(contact->last - contact->first);
     double *loads = malloc(samples * TID_LOADS * sizeof(double));
-    double *floor_fz_n = malloc(samples * sizeof(double));
-    tid_detector_copy(detector, contact, loads, floor_fz_n);
+    double *nearby_fz_n = malloc(samples * sizeof(double));
+    tid_detector_copy(detector, contact, loads, nearby_fz_n);
     for (size_t i = 0; i < samples * TID_LOADS; i++) assert(isfinite(loads[i]));
     free(loads);
-    free(floor_fz_n);
+    free(nearby_fz_n);
 }
 
 /* The history starts as NaN, so a contact that includes a row which was never written shows it. */

@@ -132,7 +132,7 @@ def test_a_drop_jump_on_one_plate_is_no_crowd(data):
 
 def test_two_people_are_never_named_as_one(data, home):
     with Recogniser.open(home) as recogniser:
-        people = two_people.enrol(recogniser, fold=3)
+        people = list(two_people.enrol(recogniser, fold=3).values())
         verdicts = [
             two_people.verdict(*trial, recogniser)
             for way in two_people.WAYS

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.gait.support import overlaid, stream, summary, with_loads
+from tests.gait.support import overlaid, stream, summary, unplaced, with_loads
 from treadid import core
 from treadid.gait.analysis import analyse
 from treadid.gait.crossings import CROSSING_GAP_S, LONE_STEP_WAIT_S, judge
@@ -51,13 +51,14 @@ def test_a_lone_step_comes_after_the_stated_wait():
     assert time_s == pytest.approx(found.steps[0].end_s + LONE_STEP_WAIT_S, abs=0.005)
 
 
-def test_a_crossing_without_a_good_step_gives_one_rejection():
-    recording = padded(walk(), 2)
+@pytest.mark.parametrize(("placed", "wait_s"), [(True, LONE_STEP_WAIT_S), (False, CROSSING_GAP_S)])
+def test_a_crossing_without_a_good_step_gives_one_rejection(placed, wait_s):
+    recording = padded(walk() if placed else unplaced(walk()), 2)
     recording.loads[[350, 650]] = np.nan
     ((found, time_s),) = timed_outcomes(recording)
     assert isinstance(found, Rejection)
     assert (found.reason, len(found.steps), found.simulated) == ("lost_samples", 2, True)
-    assert time_s == pytest.approx(found.steps[1].end_s + CROSSING_GAP_S, abs=0.005)
+    assert time_s == pytest.approx(found.steps[1].end_s + wait_s, abs=0.005)
 
 
 def test_four_plates_give_three_passes_of_one_crossing():

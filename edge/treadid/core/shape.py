@@ -66,7 +66,7 @@ def measure(contact: Contact, rate_hz: float) -> Shape:
     shape = ffi.new("tid_shape *")
     lib.tid_measure(
         ffi.from_buffer(_DOUBLES, loads),
-        ffi.from_buffer(_DOUBLES, contact.floor_fz_n[rows]),
+        ffi.from_buffer(_DOUBLES, contact.nearby_fz_n[rows]),
         len(loads),
         rate_hz,
         contact.floor,

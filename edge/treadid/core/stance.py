@@ -4,7 +4,7 @@ import enum
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,11 +35,26 @@ class Contact:
     start_sample: int
     end_sample: int  # one past the stance
     loads: Floats  # (samples, 6), tared, about that plate's centre; a lost sample repeats the last
-    floor_fz_n: Floats  # what all plates bore together over the same time
+    nearby_fz_n: Floats  # what the floor bore near the foot over the same time, the foot included
     flags: ContactFlag
     threshold_n: float
     floor: Any = field(repr=False)  # the `tid_floor` around its plate
     outlines: Any = field(repr=False)  # which that points into
+
+
+class Landing(NamedTuple):
+    """A foot that is down, and whose contact is still to come."""
+
+    start_sample: int
+    heel_m: tuple[float, float] | None  # on the floor; None on an unplaced plate
+
+
+class Change(NamedTuple):
+    """A moment at which feet landed or lifted."""
+
+    next_sample: int
+    contacts: list[Contact]  # those that it finished
+    landings: list[Landing]  # all that are down from then on
 
 
 def is_placed(plate: Plate) -> bool:
@@ -82,6 +97,7 @@ class StanceDetector:
         self._floors = [ffi.new("tid_floor *", (self._outlines, count, i)) for i in range(count)]
         self._state = ffi.new("tid_detector *")
         self._contact = ffi.new("tid_contact *")
+        self._landings = ffi.new("tid_landing[]", len(self._feet))
         lib.tid_detector_init(
             self._state,
             rate_hz,
@@ -95,12 +111,6 @@ class StanceDetector:
         )
 
     @property
-    def landing(self) -> int | None:
-        """The first sample of the earliest contact still to be reported, if a foot is down."""
-        sample: int = lib.tid_detector_landing(self._state)
-        return sample if sample < self._state.next else None
-
-    @property
     def tare(self) -> Floats:
         return np.array([list(plate.tare.zero) for plate in self._plates])
 
@@ -108,6 +118,13 @@ class StanceDetector:
         self, first_sample: int, loads: Floats, saturated: NDArray[np.bool_] | None = None
     ) -> list[Contact]:
         """Take untared loads, (samples, plates, 6), and return the contacts that they finish."""
+        changes = self.follow(first_sample, loads, saturated)
+        return [contact for change in changes for contact in change.contacts]
+
+    def follow(
+        self, first_sample: int, loads: Floats, saturated: NDArray[np.bool_] | None = None
+    ) -> list[Change]:
+        """As `feed`, but tell also when each contact finished, and which feet were down."""
         if loads.shape[1:] != self._shape:
             raise ValueError(f"loads shaped {loads.shape} do not suit {self._shape[0]} plates")
         if saturated is not None and saturated.shape != loads.shape[:2]:
@@ -115,8 +132,8 @@ class StanceDetector:
         if not self._started:
             lib.tid_detector_seek(self._state, first_sample, False)
             self._started = True
-        contacts = self._skip_to(first_sample) if first_sample != self._state.next else []
-        return contacts + self._feed(loads, saturated)
+        changes = self._skip_to(first_sample) if first_sample != self._state.next else []
+        return changes + self._feed(loads, saturated)
 
     def flush(self) -> list[Contact]:
         """End the stream, and return the open contacts as cut off. The tare is kept."""
@@ -124,18 +141,18 @@ class StanceDetector:
         self._started = False
         return self._take()
 
-    def _skip_to(self, sample: int) -> list[Contact]:
+    def _skip_to(self, sample: int) -> list[Change]:
         gap = sample - self._state.next
         if 0 < gap <= self._bridged_gap:
             return self._feed(np.full((gap, *self._shape), np.nan), None)
-        contacts = self._feed(np.full((1, *self._shape), np.nan), None)
+        changes = self._feed(np.full((1, *self._shape), np.nan), None)
         lib.tid_detector_flush(self._state)
-        contacts += self._take()
+        changes.append(self._change())
         lib.tid_detector_seek(self._state, sample, True)
-        return contacts
+        return changes
 
-    def _feed(self, loads: Floats, saturated: NDArray[np.bool_] | None) -> list[Contact]:
-        contacts = []
+    def _feed(self, loads: Floats, saturated: NDArray[np.bool_] | None) -> list[Change]:
+        changes = []
         loads = np.ascontiguousarray(loads, np.float64)
         if saturated is not None:
             saturated = np.ascontiguousarray(saturated, np.bool_)
@@ -147,20 +164,28 @@ class StanceDetector:
                 ffi.NULL if saturated is None else ffi.from_buffer("bool[]", saturated[done:]),
                 len(loads) - done,
             )
-            contacts += self._take()
-        return contacts
+            if self._state.changed:
+                changes.append(self._change())
+        return changes
+
+    def _change(self) -> Change:
+        landings = []
+        for foot in self._landings[0 : lib.tid_detector_landings(self._state, self._landings)]:
+            placed = self._outlines[foot.plate].placed
+            landings.append(Landing(foot.start, (foot.heel_m.x, foot.heel_m.y) if placed else None))
+        return Change(self._state.next, self._take(), landings)
 
     def _take(self) -> list[Contact]:
         contacts = []
         found = self._contact
         while lib.tid_detector_take(self._state, found):
             loads = np.empty((found.last - found.first, 6))
-            floor_fz_n = np.empty(len(loads))
+            nearby_fz_n = np.empty(len(loads))
             lib.tid_detector_copy(
                 self._state,
                 found,
                 ffi.from_buffer("double[]", loads),
-                ffi.from_buffer("double[]", floor_fz_n),
+                ffi.from_buffer("double[]", nearby_fz_n),
             )
             contacts.append(
                 Contact(
@@ -169,7 +194,7 @@ class StanceDetector:
                     found.start,
                     found.end,
                     loads,
-                    floor_fz_n,
+                    nearby_fz_n,
                     ContactFlag(found.flags),
                     self._state.threshold_n,
                     self._floors[found.plate],

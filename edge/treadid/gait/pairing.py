@@ -37,6 +37,18 @@ def is_next(first: PendingStep, second: PendingStep) -> bool:
     return in_time and first.start_s < second.start_s and told_apart
 
 
+def is_within_a_step(one: PendingStep, other: PendingStep) -> bool:
+    if one.place_m is None or other.place_m is None:
+        return True
+    return math.dist(one.place_m, other.place_m) < STEP_RANGE_M[1]
+
+
+def shares_doubt(crowded: PendingStep, later: PendingStep) -> bool:
+    """Whether a step that looks sound overlaps a contact of two people, and may be either's."""
+    overlaps = later.start_s < crowded.end_s and is_within_a_step(crowded, later)
+    return overlaps and (later.whole or later.overhangs)
+
+
 def offset_m(origin: PendingStep, other: PendingStep, forward: Vector) -> Vector | None:
     """Return how far one foot is to the right of another and ahead of it, if the layout tells."""
     here, there = origin.centre_m, other.centre_m

@@ -17,6 +17,7 @@ class PendingStep:
         self.start_s = contact.start_sample / layout.rate_hz
         self.end_s = contact.end_sample / layout.rate_hz
         self.stance_s = self.end_s - self.start_s
+        self.middle_s = self.start_s + self.stance_s / 2
         self.shape = shape = core.measure(contact, layout.rate_hz)
         flags = int(contact.flags)
         self.parted = bool(flags & gate.PARTED)
@@ -24,6 +25,7 @@ class PendingStep:
         self.forward: Vector = (shape.forward_x, shape.forward_y)
         plate_m = plate.centre_m  # None unless the layout tells where on the floor it is
         self.centre_m = plate_m and (plate_m[0] + shape.centre_x_m, plate_m[1] + shape.centre_y_m)
+        self.place_m = self.centre_m if self.placed else None  # to within a foot, not a plate
         # The body is to the right of a left foot, and the ground pushes towards it.
         self.is_left = shape.rightward >= 0
         self.side_known = plate.channels.has_shear

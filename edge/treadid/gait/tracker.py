@@ -5,7 +5,8 @@ from typing import NamedTuple
 from uuid import UUID
 
 from treadid import core
-from treadid.gait.crossings import Crossings, Outcome
+from treadid.gait.crossing import Outcome
+from treadid.gait.crossings import Crossings
 from treadid.gait.footprint import Footprint
 from treadid.signals import Block, Floats, Layout
 
@@ -38,15 +39,14 @@ class GaitTracker:
     @property
     def busy(self) -> bool:
         """Whether a foot is down or a crossing is open."""
-        if self._stages is None:
-            return False
-        return self._stages.crossings.open is not None or self._stages.detector.landing is not None
+        crossings = self._stages and self._stages.crossings
+        return bool(crossings and (crossings.open or crossings.landings))
 
     @property
     def under_way(self) -> frozenset[UUID]:
         """The crossings that have begun, and that may still give a pass or a rejection."""
-        crossing = self._stages and self._stages.crossings.open
-        return frozenset([crossing.id] if crossing else [])
+        crossings = self._stages.crossings.open if self._stages else []
+        return frozenset(crossing.id for crossing in crossings)
 
     @property
     def tare(self) -> Floats | None:
@@ -64,14 +64,13 @@ class GaitTracker:
         elif block.restarted or block.first_sample < self._next_sample:
             outcomes = self.flush()
         layout, detector, crossings = stages
-        for contact in detector.feed(block.first_sample, block.loads, block.saturated):
-            outcomes += crossings.add(contact)
+        for change in detector.follow(block.first_sample, block.loads, block.saturated):
+            outcomes += crossings.advance(change.next_sample / layout.rate_hz)
+            for contact in change.contacts:
+                outcomes += crossings.add(contact)
+            crossings.landings = change.landings
         self._next_sample = block.first_sample + len(block.loads)
-        if crossings.open:
-            landing = detector.landing
-            known_until = self._next_sample if landing is None else landing
-            outcomes += crossings.advance(known_until / layout.rate_hz)
-        return outcomes
+        return outcomes + crossings.advance(self._next_sample / layout.rate_hz)
 
     def flush(self) -> list[Outcome]:
         """Settle everything, as the stream has ended or broken off. Feeding may go on after."""
