@@ -54,18 +54,23 @@ def overlaid(walks: list[Walked], starts_s: Iterable[float]) -> tuple[Recording,
 
 
 def owner_of(step: Step, walks: list[Walked], recording: Recording) -> int | None:
-    """Return whose foot the step is, or None if it holds more than any one foot gave."""
+    """Return whose foot the step is, or None if it holds more than any one person gave."""
     first = round(step.start_s * RATE_HZ - (len(step.loads) - step_samples(step)) / 2)
     plate = recording.layout.plates[step.plate - 1]
     reach_m = math.hypot(*plate.size_m) / 2 + HALF_FOOT_M
     fz_n, found = step.loads[:, FZ], []
+    samples = first + np.arange(len(fz_n))
     for person, walk in enumerate(walks):
-        for start, foot in walk.feet:
-            at = np.arange(len(fz_n)) + first - start
-            true_n = np.interp(at, np.arange(len(foot.force_n)), foot.force_n[:, FZ], 0, 0)
-            excess = (fz_n - true_n).clip(0).sum() / fz_n.sum()
+        feet_n = [
+            np.interp(samples - start, np.arange(len(foot.force_n)), foot.force_n[:, FZ], 0, 0)
+            for start, foot in walk.feet
+        ]
+        for (_, foot), true_n in zip(walk.feet, feet_n, strict=True):
+            # The tip of a foot is all in double support, and may hold some of the other foot.
+            own_n = true_n if step.whole else sum(feet_n)
+            excess = (fz_n - own_n).clip(0).sum() / fz_n.sum()
             away_m = math.dist(foot.cop_m.mean(axis=0), plate.centre_m)  # for two who are in step
-            if excess < MOST_EXCESS and away_m < reach_m:
+            if excess < MOST_EXCESS and away_m < reach_m and true_n.any():
                 found.append((np.abs(fz_n - true_n).sum() / fz_n.sum() + away_m, person))
     return min(found)[1] if found else None
 

@@ -15,6 +15,8 @@ static const double FLAT_S = 0.025; /* a clipped load holds one value for this l
 static const double CORNER = 0.04;  /* of the peak: the least drop beside a flat top */
 static const double ROUNDED_STEPS = 8;
 static const double HOLE_N = TID_THRESHOLD_N / 2.0;
+static const double STEADY_LOAD = 0.12; /* the most that a wheel's load changes between slices */
+enum { ROLLING_SLICES = 12 };      /* in the others, wheels may come onto a plate or leave it */
 static const double LEVER_M = 0.1; /* compares a moment with a force */
 
 typedef struct {
@@ -150,6 +152,21 @@ static void measure_footprint(const slice *slices, vector forward, const tid_flo
     }
 }
 
+/* A foot's pressure dwells at the heel and the ball, and its load comes and goes gradually. */
+static double steady_travel(const slice *slices, vector forward) {
+    double moves_m[SLICES - 1]; /* the longest first */
+    for (int i = 0; i < SLICES - 1; i++) {
+        const slice *from = slices + i, *to = from + 1;
+        bool steady = fabs(to->fz_n - from->fz_n) < STEADY_LOAD * from->fz_n;
+        double move_m = steady ? dot(minus(to->cop_m, from->cop_m), forward) : 0;
+        int place = i;
+        for (; place > 0 && moves_m[place - 1] < move_m; place--)
+            moves_m[place] = moves_m[place - 1];
+        moves_m[place] = move_m;
+    }
+    return SLICES * moves_m[ROLLING_SLICES - 1];
+}
+
 static void measure_company(const slice *slices, const double *nearby_fz_n, size_t samples,
                             tid_shape *shape) {
     double floor_n[FIFTHS], company[FIFTHS];
@@ -219,6 +236,7 @@ void tid_measure(const double *loads, const double *nearby_fz_n, size_t samples,
     measure_ends(loads, samples, rate_hz, slices, shape);
     measure_shear(slices, forward, shape);
     measure_footprint(slices, forward, floor, shape);
+    shape->wheeled_m = steady_travel(slices, forward);
     measure_company(slices, nearby_fz_n, samples, shape);
 
     shape->holed = least[TID_FZ] < HOLE_N && has_hole(loads, samples, slices, shape->crest_n);
@@ -228,6 +246,14 @@ void tid_measure(const double *loads, const double *nearby_fz_n, size_t samples,
         shape->clipped |= rests_at(loads + load, samples, flat, most[load], corner) ||
                           rests_at(loads + load, samples, flat, least[load], corner);
     }
+}
+
+double tid_wheeled_m(const double *loads, size_t samples) {
+    slice slices[SLICES];
+    double least[TID_LOADS], most[TID_LOADS];
+    tid_shape shape;
+    cut_slices(loads, samples, slices, least, most);
+    return steady_travel(slices, find_forward(slices, &shape));
 }
 
 TID_VECTORISED

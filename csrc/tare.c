@@ -9,6 +9,8 @@ static const double QUIET_SD_N = 15;  /* the noisiest empty plates reach 9 N */
 static const double STEADY_N = 5;     /* between the means of windows that read the same */
 static const double JUMP_N = 20;      /* less than this is drift */
 static const double LIGHTEST_N = 150; /* no walker weighs less, so a lighter load is an offset */
+/* Up to an adult's weight, so is a load that does not sway, as everyone does who stands. */
+static const double ADULT_N = 550, SWAY_NM = 0.5;
 
 enum {
     DRIFT_WINDOWS = 20, /* the time constant of drift */
@@ -26,17 +28,21 @@ void tid_tare_init(tid_tare *tare, double rate_hz, const double *zero) {
 }
 
 static uint32_t windows_before_jump(const tid_tare *tare, double excess_n) {
-    if (excess_n >= LIGHTEST_N) return HEAVY_WAIT;
+    if (excess_n >= (tare->swayed || !tare->learnt_windows ? LIGHTEST_N : ADULT_N))
+        return HEAVY_WAIT;
     if (tare->learnt_windows == 0) return 1;
     if (fabs(excess_n) < JUMP_N) return UINT32_MAX;
     return excess_n < 0 ? NEGATIVE_WAIT : LIGHT_WAIT;
 }
 
 static bool follow_jump(tid_tare *tare, const double *mean, bool quiet) {
-    if (!quiet || fabs(mean[TID_FZ] - tare->steady_fz_n) > STEADY_N) {
-        tare->steady_fz_n = mean[TID_FZ];
+    const double *steady = tare->steady;
+    if (!quiet || fabs(mean[TID_FZ] - steady[TID_FZ]) > STEADY_N) {
+        memcpy(tare->steady, mean, sizeof tare->steady);
         tare->steady_windows = 0;
+        tare->swayed = false;
     }
+    tare->swayed |= hypot(mean[TID_MX] - steady[TID_MX], mean[TID_MY] - steady[TID_MY]) > SWAY_NM;
     if (quiet && tare->steady_windows < HEAVY_WAIT) tare->steady_windows++;
     if (tare->steady_windows < windows_before_jump(tare, mean[TID_FZ] - tare->zero[TID_FZ]))
         return false;

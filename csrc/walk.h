@@ -22,8 +22,9 @@ typedef struct {
     /* The last window waits here until the next shows that no foot was about to land. */
     double held[TID_LOADS];
     uint32_t empty_windows;
-    /* A run of windows that all read the same. */
-    double steady_fz_n;
+    /* A run of windows that all read the same Fz, and the first of them. */
+    double steady[TID_LOADS];
+    bool swayed; /* the moments changed meanwhile */
     uint32_t steady_windows;
 } tid_tare;
 
@@ -204,18 +205,22 @@ typedef struct {
     double centre_x_m, centre_y_m; /* the mean centre of pressure, from the plate's centre */
     double roll_m;                 /* adult: its forward travel from first contact to push-off */
     double length_m, width_m;      /* the extent of its path under load */
-    double edge_m;                 /* its least distance from the floor's edge */
-    double centre_edge_m;          /* that of its mean: negative beside the floor */
-    double edge_share;             /* the impulse's share that was borne close to an edge */
-    double room_behind_m;          /* adult: from the push-off back to the edge */
-    double room_ahead_m;           /* adult: from the heel strike on to the edge */
-    double toe_gap_m;              /* adult: from the end of the path on to the edge */
+    double wheeled_m; /* how far it would go at the pace that it mostly kept under a steady load */
+    double edge_m;    /* its least distance from the floor's edge */
+    double centre_edge_m; /* that of its mean: negative beside the floor */
+    double edge_share;    /* the impulse's share that was borne close to an edge */
+    double room_behind_m; /* adult: from the push-off back to the edge */
+    double room_ahead_m;  /* adult: from the heel strike on to the edge */
+    double toe_gap_m;     /* adult: from the end of the path on to the edge */
 } tid_shape;
 
 /* Measures a stance of one sample or more: loads (samples, 6) and, over the same time, what the
  * floor bore nearby. Without moments every centre of pressure is (0, 0). */
 void tid_measure(const double *loads, const double *nearby_fz_n, size_t samples, double rate_hz,
                  const tid_floor *floor, tid_shape *shape);
+
+/* A shape's `wheeled_m` alone. */
+double tid_wheeled_m(const double *loads, size_t samples);
 
 /* Writes loads (samples, 6) to another array, in the frame whose y axis is the unit `forward`. */
 void tid_turn(const double *loads, size_t samples, double forward_x, double forward_y,

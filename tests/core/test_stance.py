@@ -95,7 +95,7 @@ def test_follows_drift_far_past_the_threshold():
 def test_recovers_from_a_box_left_on_the_plate_and_taken_away():
     step = level(600, 0.7)
     loads = one_plate(
-        level(0, 1), level(300, 35), step + level(300, 0.7), level(300, 1), level(0, 1), step
+        level(0, 1), level(600, 35), step + level(600, 0.7), level(600, 1), level(0, 1), step
     )
     box, *steps = detect(loads)
     assert box.flags == ContactFlag.TOO_LONG

@@ -12,7 +12,7 @@ from treadid.core.frames import (
     encode_status,
 )
 from treadid.core.limits import MARGIN_S, MAX_RATE_HZ, MAX_STANCE_S, MIN_RATE_HZ, THRESHOLD_N
-from treadid.core.shape import Shape, measure, share_seen, turn
+from treadid.core.shape import Shape, measure, share_seen, turn, wheeled_m
 from treadid.core.stance import Contact, ContactFlag, Landing, StanceDetector, is_placed
 from treadid.core.time_normalisation import FRAMES, Stance, normalise
 
@@ -43,4 +43,5 @@ __all__ = [
     "normalise",
     "share_seen",
     "turn",
+    "wheeled_m",
 ]

@@ -41,6 +41,7 @@ class Shape:
     roll_m: float
     length_m: float
     width_m: float
+    wheeled_m: float
     edge_m: float
     centre_edge_m: float
     edge_share: float
@@ -73,6 +74,12 @@ def measure(contact: Contact, rate_hz: float) -> Shape:
         shape,
     )
     return Shape(*_SHAPE.unpack(ffi.buffer(shape)))
+
+
+def wheeled_m(loads: Floats) -> float:
+    """Return a shape's `wheeled_m` for any loads, (samples >= 1, 6)."""
+    buffer = ffi.from_buffer(_DOUBLES, np.ascontiguousarray(loads, np.float64))
+    return float(lib.tid_wheeled_m(buffer, len(loads)))
 
 
 def share_seen(part: Contact, whole: Contact, forward: tuple[float, float]) -> float:

@@ -17,6 +17,7 @@ from treadid.signals import Block, Recording
 
 BLOCK_SAMPLES = 20_000  # bounds the contacts that are held at once
 KEPT_STEPS = 1000  # in the rejection of a file
+TOLD_BESIDE_PASSES = (reasons.TWO_PEOPLE, reasons.NOT_A_WALK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ def track(
 ) -> Iterator[Pass | Rejection]:
     """Yield a file's passes or, if it has none, one rejection, in bounded memory.
 
-    Beside passes, only a crossing of two people at once is worth a rejection of its own.
+    Beside passes, only two people at once or wheels are worth a rejection of its own.
     """
     blocks = iter(blocks)
     opening = opening_blocks(blocks)
@@ -74,12 +75,12 @@ def track(
             on_step(footprint)
 
     tracker = GaitTracker(note, opening_tare(joined(opening)) if opening else None, threshold_n)
-    crowds: deque[Rejection] = deque(maxlen=KEPT_STEPS)  # held until the file shows a pass
+    held: deque[Rejection] = deque(maxlen=KEPT_STEPS)  # held until the file shows a pass
     for outcome in outcomes_of(tracker, itertools.chain(opening, blocks)):
-        if isinstance(outcome, Rejection) and outcome.reason == reasons.TWO_PEOPLE:
-            crowds.append(outcome)
-        while crowds and None in given:
-            yield crowds.popleft()
+        if isinstance(outcome, Rejection) and outcome.reason in TOLD_BESIDE_PASSES:
+            held.append(outcome)
+        while held and None in given:
+            yield held.popleft()
         if isinstance(outcome, Pass):
             yield outcome
     if None not in given:

@@ -12,10 +12,12 @@ from treadid.plates import level_axes
 from treadid.signals import Floats, Plate
 
 BESIDE_M = 0.6  # a foot this near the last may be the same person's, whichever way they face
+WHEELBASE_M = 1.0  # and so far behind a wheel may be another of the same vehicle
 STRIDE_M, FASTEST_M_S = 0.75, 2.2  # further on, they reach the first plus the second times the time
 USUAL_M_S = 1.25
 CLEAR_TRAVEL_M = 0.45  # a shorter way from the first foot says little of the heading or the speed
 MISSED_STEP_M = 0.9  # the least that two steps cover, the first of which missed the floor
+HALF_FOOT_M = 0.15
 GAPLESS = 0.96  # of the rectangle around the plates
 CORNERS = np.array([[-0.5, -0.5], [-0.5, 0.5], [0.5, -0.5], [0.5, 0.5]])
 
@@ -32,7 +34,8 @@ class Extent:
 
     @cached_property
     def _corners_m(self) -> Floats:
-        return np.concatenate(
+        """(plates, 4, 2)"""
+        return np.array(
             [
                 CORNERS * np.array(plate.size_m) @ level_axes(plate.yaw_rad) + plate.centre_m
                 for plate in self._plates
@@ -41,7 +44,7 @@ class Extent:
 
     @cached_property
     def is_gapless(self) -> bool:
-        sides_m = np.ptp(self._corners_m @ level_axes(self._plates[0].yaw_rad).T, axis=0)
+        sides_m = np.ptp(self._corners_m @ level_axes(self._plates[0].yaw_rad).T, axis=(0, 1))
         area_m2 = np.array([plate.size_m for plate in self._plates]).prod(axis=1).sum()
         return bool(area_m2 > GAPLESS * sides_m.prod())
 
@@ -49,12 +52,18 @@ class Extent:
         """Return how far the furthest corner of a plate lies beyond a point."""
         return float((self._corners_m @ way).max()) - dot(point_m, way)
 
+    def span_under_m(self, foot_m: Vector, way: Vector) -> tuple[float, float]:
+        """Return where the plates that a foot may touch begin and end, along a way from it."""
+        along_m = self._corners_m @ way - dot(foot_m, way)
+        touched = (along_m.min(axis=1) < HALF_FOOT_M) & (along_m.max(axis=1) > -HALF_FOOT_M)
+        return along_m[touched].min(initial=0), along_m[touched].max(initial=0)
+
 
 class Course:
     """Follows the feet of one crossing. Where their places are unknown, anything is possible."""
 
     def __init__(self, first: PendingStep) -> None:
-        self._first = self.last = first
+        self._first = self._before_last = self.last = first
         self._heading: Vector | None = None
         self._speed_m_s = USUAL_M_S
         self.extend(first)
@@ -62,7 +71,9 @@ class Course:
     def extend(self, foot: PendingStep) -> None:
         if foot.start_s < self.last.start_s and not foot.whole and self.last.whole:
             return
-        self.last = foot
+        if self.last.wheeled and not foot.wheeled:
+            return  # wheels keep their own course, beside the feet that they spoil
+        self._before_last, self.last = self.last, foot
         if foot.whole:
             self._heading = foot.forward
         start_m, elapsed_s = self._first.place_m, foot.middle_s - self._first.middle_s
@@ -75,13 +86,15 @@ class Course:
 
     def reaches(self, place_m: Vector | None, start_s: float) -> bool:
         """Whether the same person can have put a foot down there and then."""
-        if place_m is None or self.last.place_m is None:
+        # A heel that grazes the floor's end is over before the foot behind it.
+        origin = self.last if start_s > self.last.start_s else self._before_last
+        if place_m is None or origin.place_m is None:
             return True
-        way_m = between(self.last.place_m, place_m)
+        way_m = between(origin.place_m, place_m)
         away_m = math.hypot(*way_m)
         if self._heading and dot(way_m, self._heading) < 0:
-            return away_m < BESIDE_M
-        return away_m < STRIDE_M + FASTEST_M_S * max(start_s - self.last.start_s, 0)
+            return away_m < (WHEELBASE_M if origin.wheeled else BESIDE_M)
+        return away_m < STRIDE_M + FASTEST_M_S * max(start_s - origin.start_s, 0)
 
     def miss_m(self, foot: PendingStep) -> float:
         """Return how far a foot fell from where this walker was expected by then."""
@@ -102,6 +115,11 @@ class Course:
             return False
         heading = self._heading or (None if last.reason in AIMLESS else last.forward)
         return heading is None or extent.ahead_m(last.place_m, heading) > MISSED_STEP_M
+
+
+def apart_m(one: PendingStep, other: PendingStep) -> float:
+    """Return the distance between two contacts. Where it is unknown, they may be side by side."""
+    return math.dist(one.place_m, other.place_m) if one.place_m and other.place_m else 0.0
 
 
 def between(here_m: Vector, there_m: Vector) -> Vector:

@@ -36,6 +36,8 @@ class Crossing:
         self._passed = False
         self._direction: str | None = None
         self._rejected: tuple[Step, ...] = ()
+        self._reasons: set[str | None] = set()
+        self._densest: PendingStep | None = None  # the heaviest that looked like two people's
         self._latest: PendingStep | None = None  # the last that may pair with the next
         self._latest_whole: PendingStep | None = None
 
@@ -45,10 +47,13 @@ class Crossing:
         return self._latest if self._latest and self._latest.step is None else None
 
     @property
-    def is_crowd(self) -> bool:
-        """Whether it has shown two people, and no step that is one's own."""
-        crowded = any(step.reason == reasons.TWO_PEOPLE for step in self._rejected)
-        return crowded and not self._passed and self._latest_whole is None
+    def has_walker(self) -> bool:
+        return self._passed or self._latest_whole is not None
+
+    @property
+    def reason(self) -> str | None:
+        """What it would be rejected for, were it to end now."""
+        return None if self.has_walker else reasons.most_telling(self._reasons)
 
     def offer(self, pending: PendingStep) -> list[Outcome] | None:
         """Take a contact, and return what it completes. Return None if it is of another walk."""
@@ -66,8 +71,8 @@ class Crossing:
             outcomes = self.stop_waiting()
             self._latest = pending
         else:
-            if pending.reason == reasons.TWO_PEOPLE and waiting:
-                self._reject_waiting(waiting, reasons.TWO_PEOPLE)
+            if waiting and self._is_second_person(pending):
+                self.reject_waiting(waiting, reasons.TWO_PEOPLE)
             self._reject(pending)
         self._note(pending)
         return outcomes
@@ -78,7 +83,7 @@ class Crossing:
         if waiting is None:
             return []
         if waiting.reason:
-            self._reject_waiting(waiting, waiting.reason)
+            self.reject_waiting(waiting, waiting.reason)
             return []
         return [self._pass((self._settle(waiting),), pairing.direction_of(waiting, None))]
 
@@ -86,7 +91,7 @@ class Crossing:
         outcomes = self.stop_waiting()
         if self._passed:
             return outcomes
-        reason = reasons.most_telling(step.reason for step in self._rejected)
+        reason = reasons.most_telling(self._reasons)
         return [Rejection(reason, self._rejected, self._number, None, self._simulated, self.id)]
 
     def _note(self, pending: PendingStep) -> None:
@@ -104,9 +109,11 @@ class Crossing:
         earlier = self._latest_whole
         if earlier is None:
             # Until a step is good, it is all one attempt. But one of two people is not both.
-            return not (self._passed or (self.is_crowd and pending.whole))
-        if pending.reason == reasons.TWO_PEOPLE:
-            return not self._passed  # the second person is owed an answer too
+            crowd = self._densest and pairing.outweighs(self._densest, pending)
+            wheels = reasons.NOT_A_WALK in self._reasons
+            return not (self._passed or (pending.whole and (crowd or wheels)))
+        if self._is_second_person(pending):
+            return not self._passed  # they are owed an answer too
         offset_m = pairing.offset_m(earlier, pending, earlier.forward)
         if offset_m and earlier.placed and pending.placed:
             returns = offset_m[1] < pairing.STEP_RANGE_M[0]
@@ -121,6 +128,11 @@ class Crossing:
             and pairing.is_on_course(earlier, pending)
         )
 
+    def _is_second_person(self, pending: PendingStep) -> bool:
+        own = self._latest_whole
+        crowded = pending.reason == reasons.TWO_PEOPLE
+        return crowded and (own is None or pairing.outweighs(pending, own))
+
     def _pair(self, second: PendingStep) -> Pass | None:
         first = self._latest
         if first is None or not pairing.is_next(first, second):
@@ -128,7 +140,7 @@ class Crossing:
         if first.whole and second.whole:
             first_fault, second.reason = pairing.pair_faults(first, second)
             if first_fault and self.waiting:
-                self._reject_waiting(first, first_fault)
+                self.reject_waiting(first, first_fault)
             paired = not first_fault and not second.reason
         elif second.whole:
             # Part of a foot shows too little to tie a whole one to the steps before it.
@@ -146,7 +158,7 @@ class Crossing:
         steps = first.step or self._settle(first), self._settle(second)
         return self._pass(steps, pairing.direction_of(first, second))
 
-    def _reject_waiting(self, waiting: PendingStep, reason: str) -> None:
+    def reject_waiting(self, waiting: PendingStep, reason: str) -> None:
         waiting.reason, self._latest = reason, None
         if self._latest_whole is waiting:
             self._latest_whole = None
@@ -154,6 +166,13 @@ class Crossing:
 
     def _reject(self, pending: PendingStep) -> None:
         self._rejected = (*self._rejected, self._settle(pending))[-KEPT_REJECTED_STEPS:]
+        self._reasons.add(pending.reason)
+        densest = self._densest or pending
+        if (
+            pending.reason == reasons.TWO_PEOPLE
+            and pending.shape.throng_n >= densest.shape.throng_n
+        ):
+            self._densest = pending
 
     def _pass(self, steps: tuple[Step, ...], direction: str | None) -> Pass:
         self._passed, self._direction = True, self._direction or direction

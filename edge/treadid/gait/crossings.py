@@ -8,9 +8,10 @@ import math
 from collections.abc import Callable, Iterable
 
 from treadid.core import Contact, Landing
-from treadid.gait import pairing, reasons
+from treadid.gait import reasons
 from treadid.gait.course import Extent
 from treadid.gait.crossing import Crossing, Outcome
+from treadid.gait.doubts import Doubts
 from treadid.gait.footprint import Footprint
 from treadid.gait.pending import PendingStep
 from treadid.signals import Layout
@@ -18,7 +19,6 @@ from treadid.signals import Layout
 LONE_STEP_WAIT_S = 0.25  # by then a walker's next foot is down, and a runner's too
 CROSSING_GAP_S = 1.5  # two steps may fall between plates
 SHORTEST_CONTACT_S = 0.05  # anything briefer is a knock, or a plate ringing
-LONGEST_DOUBT_S = 1.0  # feet parted from a crowd's are doubted in turn, but a treadmill goes on
 
 
 class Crossings:
@@ -33,8 +33,7 @@ class Crossings:
         self._layout = layout
         self._extent = Extent(layout.plates)
         self._on_step = on_step
-        self._crowd_seen_s = -math.inf  # when two people were last seen at once
-        self._crowded: PendingStep | None = None  # a step that overlaps this may be either's
+        self._doubts = Doubts(self._extent)
         self._due_s = math.inf  # nothing can be settled before this
 
     @property
@@ -50,16 +49,15 @@ class Crossings:
         if contact.end_sample - contact.start_sample < SHORTEST_CONTACT_S * self._layout.rate_hz:
             return []
         pending = PendingStep(contact, self._layout)
-        crowded = pending.reason == reasons.TWO_PEOPLE
-        inherited = self._crowded is not None and pairing.shares_doubt(self._crowded, pending)
-        if inherited:
-            pending.reason = reasons.TWO_PEOPLE
+        own_reason = pending.reason
+        self._doubts.judge(pending)
+        inherited = pending.reason != own_reason
+        if pending.wheeled:
+            for crossing in self.open:
+                if crossing.waiting and self._doubts.is_run_over(crossing.waiting, pending):
+                    crossing.reject_waiting(crossing.waiting, reasons.NOT_A_WALK)
         outcomes = self._assign(pending)
-        if crowded or (pending.reason == reasons.TWO_PEOPLE and not inherited):
-            self._crowd_seen_s = pending.end_s
-        doubted = pending.parted and pending.reason == reasons.TWO_PEOPLE
-        if crowded or (doubted and pending.end_s < self._crowd_seen_s + LONGEST_DOUBT_S):
-            self._crowded = pending
+        self._doubts.note(pending, inherited)
         self._due_s = -math.inf
         return outcomes
 
@@ -76,28 +74,37 @@ class Crossings:
 
     def end(self) -> list[Outcome]:
         """Settle everything. Time may start again afterwards."""
-        self._crowd_seen_s, self._crowded, self.landings = -math.inf, None, []
-        return [outcome for crossing in self.open[:] for outcome in self._close(crossing)]
+        outcomes = [outcome for crossing in self.open[:] for outcome in self._close(crossing)]
+        self._doubts, self.landings = Doubts(self._extent), []
+        return outcomes
 
     def _assign(self, pending: PendingStep) -> list[Outcome]:
-        within_reach = [
-            crossing
-            for crossing in self.open
-            if crossing.course.reaches(pending.place_m, pending.start_s)
-        ]
-        # Only the likeliest is asked: a foot that it turns down is not thereby another's.
-        likeliest = min(within_reach, key=lambda each: each.course.miss_m(pending), default=None)
-        if likeliest and (outcomes := likeliest.offer(pending)) is not None:
-            return outcomes
-        # Without places, only one crossing can be followed.
-        outcomes = self._close(likeliest) if likeliest and not self._extent.known else []
-        if pending.reason == reasons.TWO_PEOPLE:
-            for crossing in self.open:
-                if crossing.is_crowd:
-                    return outcomes + crossing.add(pending)
+        outcomes: list[Outcome] = []
+        if likeliest := self._likeliest(pending):
+            if (taken := likeliest.offer(pending)) is not None:
+                return taken
+            if not self._extent.known:  # without places, only one crossing can be followed
+                outcomes = self._close(likeliest)
+        crowd = self._crowd() if pending.reason == reasons.TWO_PEOPLE else None
+        return outcomes + (crowd or self._begin(pending)).add(pending)
+
+    def _likeliest(self, pending: PendingStep) -> Crossing | None:
+        """Only this crossing is asked: a foot that it turns down is not thereby another's."""
+        able = [each for each in self.open if each.course.reaches(pending.place_m, pending.start_s)]
+        if self._extent.known and pending.wheeled:
+            wheels = [each for each in able if each.course.last.wheeled]
+            able = wheels or [each for each in able if not each.has_walker]
+        elif self._extent.known and pending.whole:
+            able = [each for each in able if not each.course.last.wheeled]
+        return min(able, key=lambda each: each.course.miss_m(pending), default=None)
+
+    def _crowd(self) -> Crossing | None:
+        return next((each for each in self.open if each.reason == reasons.TWO_PEOPLE), None)
+
+    def _begin(self, pending: PendingStep) -> Crossing:
         self.counted += 1
         self.open.append(Crossing(self.counted, pending, self._layout.simulated, self._on_step))
-        return outcomes + self.open[-1].add(pending)
+        return self.open[-1]
 
     def _next_due_s(self, crossing: Crossing) -> float:
         """Return when its waiting step goes alone or else it ends, unless a foot puts that off."""
@@ -115,7 +122,13 @@ class Crossings:
 
     def _close(self, crossing: Crossing) -> list[Outcome]:
         self.open.remove(crossing)
-        return crossing.close()
+        outcomes = crossing.close()
+        last = crossing.course.last
+        if crossing.has_walker or last.wheeled:
+            return outcomes
+        # Steps that wheels or a crowd spoilt are answered once, by the wheels or the crowd's last.
+        crowd = self._crowd() if crossing.reason == reasons.TWO_PEOPLE else None
+        return [] if crowd or self._doubts.wheels_were_near(last) else outcomes
 
 
 def judge(contacts: Iterable[Contact], layout: Layout) -> list[Outcome]:

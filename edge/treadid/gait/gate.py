@@ -51,6 +51,10 @@ LONGEST_PATH_M, WIDEST_PATH_M = 0.34, 0.15
 CANCELLED_PUSH = 0.015  # the sideways pushes of a left and a right foot cancel
 MOST_SECOND_BRAKING, MOST_CANCELLED_BRAKING = 0.045, 0.02
 
+# Wheels
+LEAST_WHEELED_M = 0.3  # longer than a foot, whose pressure keeps up 0.2 m at most
+MOST_BELT_RELEASE = 0.3  # a treadmill carries a foot backwards as steadily, but it lifts gradually
+
 # Edges
 TOUCHING_M = 0.02
 MOST_EDGE_SHARE = 0.12
@@ -83,6 +87,8 @@ def fault(shape: Shape, stance_s: float, flags: int, plate: Plate) -> str | None
     """Return why a contact is not one whole walking step, or None if it is."""
     if flags & LOST:
         return reasons.LOST_SAMPLES
+    if is_wheeled(shape):
+        return reasons.NOT_A_WALK
     if stance_s > PAUSE_S and holds_a_jump(shape):
         return reasons.JUMPING
     if flags & SATURATED:
@@ -106,6 +112,11 @@ def fault(shape: Shape, stance_s: float, flags: int, plate: Plate) -> str | None
         if odd or (reason is None and is_thronged(shape, shape.mean_n)):
             return reasons.TWO_PEOPLE
     return reason
+
+
+def is_wheeled(shape: Shape) -> bool:
+    on_belt = shape.wheeled_m < 0 and shape.release < MOST_BELT_RELEASE
+    return abs(shape.wheeled_m) > LEAST_WHEELED_M and not on_belt
 
 
 def is_thronged(shape: Shape, mean_n: float) -> bool:

@@ -37,16 +37,13 @@ def is_next(first: PendingStep, second: PendingStep) -> bool:
     return in_time and first.start_s < second.start_s and told_apart
 
 
-def is_within_a_step(one: PendingStep, other: PendingStep) -> bool:
-    if one.place_m is None or other.place_m is None:
-        return True
-    return math.dist(one.place_m, other.place_m) < STEP_RANGE_M[1]
+def outweighs(crowded: PendingStep, step: PendingStep) -> bool:
+    """Whether a contact that looks like two people's was more than this step's walker can explain.
 
-
-def shares_doubt(crowded: PendingStep, later: PendingStep) -> bool:
-    """Whether a step that looks sound overlaps a contact of two people, and may be either's."""
-    overlaps = later.start_s < crowded.end_s and is_within_a_step(crowded, later)
-    return overlaps and (later.whole or later.overhangs)
+    One walker's feet look so too when they are parted badly.
+    """
+    may_be_two = step.shape.mean_n > TWO_LIGHTEST_N
+    return may_be_two or not crowded.placed or gate.is_thronged(crowded.shape, step.shape.mean_n)
 
 
 def offset_m(origin: PendingStep, other: PendingStep, forward: Vector) -> Vector | None:

@@ -1,5 +1,7 @@
 """A contact on its way to becoming a step. Its neighbours can still change the verdict."""
 
+from dataclasses import replace
+
 from treadid import core
 from treadid.gait import gate, reasons
 from treadid.gait.step import WHOLE, Step
@@ -22,6 +24,9 @@ class PendingStep:
         flags = int(contact.flags)
         self.parted = bool(flags & gate.PARTED)
         self.reason = gate.fault(shape, self.stance_s, flags, plate)
+        # What the contact itself shows. Its neighbours can give it these reasons too.
+        self.wheeled = self.reason == reasons.NOT_A_WALK
+        self.crowded = self.reason == reasons.TWO_PEOPLE
         self.forward: Vector = (shape.forward_x, shape.forward_y)
         plate_m = plate.centre_m  # None unless the layout tells where on the floor it is
         self.centre_m = plate_m and (plate_m[0] + shape.centre_x_m, plate_m[1] + shape.centre_y_m)
@@ -43,6 +48,11 @@ class PendingStep:
         return self.whole_stance_s is not None or (
             self.placed and self.reason == reasons.PARTIAL_FOOT
         )
+
+    def disregard_company(self) -> None:
+        """Judge it again, as if nothing else had been on the floor."""
+        self.shape = replace(self.shape, company=0, lasting_company=0, throng_n=0)
+        self.reason = gate.fault(self.shape, self.stance_s, int(self.contact.flags), self.plate)
 
     def as_step(self) -> Step:
         return Step(

@@ -21,8 +21,8 @@ NO_STEPS = "no_steps"
 ADVICE = {
     FAULTY_CHANNEL: "A channel of the plates is dead, stuck, swapped or inverted. "
     "Run `treadid doctor`.",
-    TWO_PEOPLE: "Two people were on the plates at once. Cross one at a time.",
     NOT_A_WALK: "That was not a walk: perhaps a wheelchair, a trolley or a case.",
+    TWO_PEOPLE: "Two people were on the plates at once. Cross one at a time.",
     JUMPING: "That was a jump. Walk across the plates.",
     RUNNING: "That was running. Walk across the plates.",
     STANDING: "The walker stood on the plates. Walk across without stopping.",

@@ -107,6 +107,8 @@ class FloorGuard:
         unfinished = self._look()
         doubts = [plate.doubt * (self._now_s - plate.last_s < SUSPECT_S) for plate in self.plates]
         for contact in unfinished:
+            if self.plates[contact.plate].suspects.is_half_done(contact):
+                continue
             for index, evidence in self._evidence(contact).items():
                 doubts[index] = self.plates[index].doubt_after(evidence)
         faulty = any(plate.faulty for plate in self.plates)
@@ -127,6 +129,8 @@ class FloorGuard:
     def _evidence(self, contact: Spell) -> dict[int, Floats]:
         """Return the evidence on the contact's plate, and on that of the step before it."""
         suspects = self.plates[contact.plate].suspects
+        if suspects.is_wheeled(contact):
+            return {}
         evidence, stride = suspects.evidence(contact)
         found = {contact.plate: evidence - FORGIVEN}
         if stride is None:

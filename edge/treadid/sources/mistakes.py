@@ -12,6 +12,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from treadid import core
+from treadid.gait.gate import LEAST_WHEELED_M
 from treadid.plates import to_floor
 from treadid.signals import FZ, ChannelSet, Floats
 from treadid.sources import mechanics
@@ -25,10 +27,15 @@ SIGMAS_APART = (0.067, 0.933)  # quantiles that lie three deviations apart
 CROSSTALK = 0.002  # of the load: an input that carries no more than this is dead
 LEAST_STEP_N = 250.0  # under a light and brief touch, a sound input may stay still too
 WHOLE_S = (0.45, 1.5)  # a contact that may be all of one stance
+ONE_STANCE_S = 0.8  # a longer contact may hold a finished step as well
 BEARING, LIFTED = 0.6, 0.25  # shares of a contact's peak
 NONSENSE = 5.0  # the impossibility that counts even if no single mistake explains it
 DEAD_EXPLAINS = 0.8  # of a misfit, so that a swap which mends it all is the likelier cause
+RESTING_EVIDENCE = (
+    0.7  # a sound Mz rests in mid-stance too, if the foot is central and does not twist
+)
 PAIR_EVIDENCE = 0.6  # the other foot may be another walker's, so one pair proves nothing
+PART_S, PART_WHEELED_M = 0.35, 0.2  # no foot's pressure goes so far so steadily in this time
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,20 @@ class Suspects:
         dead = [Mistake("dead", (channel,)) for channel in own.tolist()]
         self.mistakes = [*dead, *mendable, Mistake("unexplained")]
 
+    def is_wheeled(self, contact: Spell) -> bool:
+        """Wheels obey few of a foot's laws and leave shear still, so they say nothing of wires."""
+        loads = contact.counts @ self._to_loads[0]
+        # A contact may also hold the foot of whoever leads the wheels, so its parts are tried too.
+        rows = round(len(loads) * PART_S / contact.seconds)
+        parts = (loads[first : first + rows] for first in range(0, len(loads) - rows, rows // 3))
+        return rolls(loads, LEAST_WHEELED_M) or any(rolls(part, PART_WHEELED_M) for part in parts)
+
+    def is_half_done(self, contact: Spell) -> bool:
+        """Whether it is a step still in its course, which has no part in any outcome yet."""
+        fz_n = contact.counts @ self._to_loads[0, :, FZ]
+        bearing = bool(fz_n[-1] > max(LIFTED * fz_n.max(), core.THRESHOLD_N))
+        return bearing and contact.seconds < ONE_STANCE_S
+
     def evidence(self, contact: Spell) -> tuple[Floats, Gist | None]:
         """Return the evidence on `mistakes`, and the contact's gist if it may be one stance."""
         loads = contact.counts @ self._to_loads
@@ -101,7 +122,7 @@ class Suspects:
         mended[self._foreign] = np.minimum(mended[self._foreign], max(misfits[0][0], dead.max()))
         if dead.max() > 0:  # no swap within the plate brings a still input to life
             mended[~self._foreign] = np.minimum(mended[~self._foreign], 0)
-        dead[dead > 0] = max(DEAD_EXPLAINS * misfits[0][0], 1)
+        dead[dead > 0] = np.maximum(DEAD_EXPLAINS * misfits[0][0], dead[dead > 0])
         return np.concatenate([dead, mended, [1 if impossible[0] > NONSENSE else -1]]), stride
 
     def pair_evidence(self, stride: Gist, other: Gist, first: bool) -> Floats:
@@ -116,16 +137,23 @@ class Suspects:
         peak_n = (np.abs(counts) @ self._newtons).max()
         # Not the deviation, which the jump of an input that has just failed would swell.
         moved = np.ptp(np.quantile(counts, SIGMAS_APART, axis=0), axis=0) / 3
+        least = np.maximum(MOVED * contact.noise[self._inputs], CROSSTALK * peak_n / self._newtons)
+        telling = contact.seconds >= WHOLE_S[0] or peak_n > LEAST_STEP_N
+        deadness = np.where(moved <= least, float(telling), -1.0)
         if fz_n.max() > LEAST_STEP_N:
             # In mid-stance the other foot is in the air, so a wire from its plate is still too.
             first, last = np.flatnonzero(fz_n > BEARING * fz_n.max())[[0, -1]]
             share, margin = (last - first) / len(fz_n), (last - first) // 5
             if WHOLE_S[0] / 2 < share * contact.seconds < WHOLE_S[1]:
                 middle = counts[first + margin : last - margin]
-                moved = np.minimum(moved, np.sqrt((middle**2).mean(axis=0)))
-        least = np.maximum(MOVED * contact.noise[self._inputs], CROSSTALK * peak_n / self._newtons)
-        telling = contact.seconds >= WHOLE_S[0] or peak_n > LEAST_STEP_N
-        return np.where(moved <= least, float(telling), -1.0)
+                rests = np.sqrt((middle**2).mean(axis=0)) <= least
+                deadness[rests & (moved > least)] = RESTING_EVIDENCE
+        return deadness
+
+
+def rolls(loads: Floats, least_m: float) -> bool:
+    borne = bool(np.median(loads[:, FZ]) > core.THRESHOLD_N)  # otherwise the pressure has no centre
+    return borne and abs(core.wheeled_m(loads)) > least_m
 
 
 def mending(misfits: Floats) -> Floats:
