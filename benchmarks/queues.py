@@ -53,7 +53,7 @@ def in_file(
     walks: list[Walked], headway_s: float, by_first_foot: bool = False
 ) -> tuple[Recording, list[Walked]]:
     """The headway is between the bodies in the middle of the floor, or else the first feet."""
-    starts_s = headway_s * np.arange(len(walks))
+    starts_s = headway_s * np.arange(len(walks), dtype=float)
     if not by_first_foot:
         starts_s -= [at_middle_s(walk) for walk in walks]
     return overlaid(walks, starts_s - starts_s.min())

@@ -1,7 +1,6 @@
 """Sends two people over a floor at once, and counts the crossings that blend their steps."""
 
 import argparse
-import math
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -57,7 +56,7 @@ def owner_of(step: Step, walks: list[Walked], recording: Recording) -> int | Non
     """Return whose foot the step is, or None if it holds more than any one person gave."""
     first = round(step.start_s * RATE_HZ - (len(step.loads) - step_samples(step)) / 2)
     plate = recording.layout.plates[step.plate - 1]
-    reach_m = math.hypot(*plate.size_m) / 2 + HALF_FOOT_M
+    reach_m = np.array(plate.size_m) / 2 + HALF_FOOT_M
     fz_n, found = step.loads[:, FZ], []
     samples = first + np.arange(len(fz_n))
     for person, walk in enumerate(walks):
@@ -69,9 +68,9 @@ def owner_of(step: Step, walks: list[Walked], recording: Recording) -> int | Non
             # The tip of a foot is all in double support, and may hold some of the other foot.
             own_n = true_n if step.whole else sum(feet_n)
             excess = (fz_n - own_n).clip(0).sum() / fz_n.sum()
-            away_m = math.dist(foot.cop_m.mean(axis=0), plate.centre_m)  # for two who are in step
-            if excess < MOST_EXCESS and away_m < reach_m and true_n.any():
-                found.append((np.abs(fz_n - true_n).sum() / fz_n.sum() + away_m, person))
+            away_m = np.abs(foot.cop_m.mean(axis=0) - plate.centre_m)  # for two who are in step
+            if excess < MOST_EXCESS and all(away_m < reach_m) and (true_n > 0).mean() > 0.5:
+                found.append((np.abs(fz_n - true_n).sum() / fz_n.sum() + away_m[0], person))
     return min(found)[1] if found else None
 
 

@@ -114,18 +114,20 @@ static bool is_lost(const double *loads) {
 }
 
 /* Tares a plate's newest sample, and adds it to its foot. */
-static void read_plate(tid_detector *detector, tid_plate *plate, const double *loads,
-                       bool at_rail) {
+static void read_plate(tid_detector *detector, tid_plate *plate, size_t row,
+                       const double *restrict loads, bool at_rail) {
     int64_t sample = newest(detector);
-    double *tared = loads_at(detector, plate->ring, sample);
+    double *tared = plate->ring + row * TID_LOADS;
     bool lost = is_lost(loads);
     if (lost) {
         memcpy(tared, loads_at(detector, plate->ring, sample - 1), TID_LOADS * sizeof(double));
     } else {
         /* A dead converter is steady, but says nothing of the empty plate. */
         bool jumped = !at_rail && tid_tare_update(&plate->tare, loads, plate->foot);
-        if (jumped && plate->foot && sample - plate->last_loaded <= detector->margin)
+        if (jumped && plate->foot && sample - plate->last_loaded <= detector->margin) {
             lift(detector, plate->foot);
+            detector->rezeroed = true;
+        }
         for (size_t load = 0; load < TID_LOADS; load++)
             tared[load] = loads[load] - plate->tare.zero[load];
     }
@@ -133,15 +135,15 @@ static void read_plate(tid_detector *detector, tid_plate *plate, const double *l
     if (at_rail) plate->damage.last_saturated = sample;
     tid_foot *foot = plate->foot;
     if (foot) {
-        add_loads(loads_at(detector, foot->ring, sample), tared, arm_of(detector, foot, plate), 1);
+        add_loads(foot->ring + row * TID_LOADS, tared, arm_of(detector, foot, plate), 1);
         if (lost) foot->damage.last_lost = sample;
         if (at_rail) foot->damage.last_saturated = sample;
     }
 }
 
-static void follow_plate(tid_detector *detector, tid_plate *plate) {
+static void follow_plate(tid_detector *detector, tid_plate *plate, size_t row) {
     int64_t sample = newest(detector);
-    double fz_n = loads_at(detector, plate->ring, sample)[TID_FZ];
+    double fz_n = plate->ring[row * TID_LOADS + TID_FZ];
     if (fz_n < TOUCH_N) plate->last_empty = sample;
     else plate->last_borne = sample;
     if (fz_n >= detector->threshold_n) {
@@ -176,7 +178,8 @@ size_t tid_detector_feed(tid_detector *detector, const double *loads, const bool
                          size_t scans) {
     tid_foot *feet_end = detector->foot + detector->feet;
     size_t scan = 0;
-    for (detector->changed = false; scan < scans && !detector->changed; scan++) {
+    detector->changed = detector->rezeroed = false;
+    for (; scan < scans && !detector->changed; scan++) {
         size_t row = detector->head;
         if (++detector->head == detector->capacity) detector->head = 0;
         detector->next++;
@@ -184,8 +187,9 @@ size_t tid_detector_feed(tid_detector *detector, const double *loads, const bool
         for (tid_foot *foot = detector->foot; foot < feet_end; foot++)
             if (foot->down) memset(foot->ring + row * TID_LOADS, 0, TID_LOADS * sizeof(double));
         for (size_t i = 0; i < detector->plates; i++, loads += TID_LOADS)
-            read_plate(detector, &detector->plate[i], loads, saturated && *saturated++);
-        for (size_t i = 0; i < detector->plates; i++) follow_plate(detector, &detector->plate[i]);
+            read_plate(detector, &detector->plate[i], row, loads, saturated && *saturated++);
+        for (size_t i = 0; i < detector->plates; i++)
+            follow_plate(detector, &detector->plate[i], row);
         for (tid_foot *foot = detector->foot; foot < feet_end; foot++)
             if (foot->down) follow_foot(detector, foot);
     }
@@ -230,7 +234,7 @@ static void add_nearby(const tid_detector *detector, const tid_contact *contact,
     for (int64_t sample = contact->first; sample < contact->last; sample++, nearby_fz_n++) {
         const double *loads = loads_at(detector, plate->ring, sample);
         if (loads[TID_FZ] < COMPANY_N) continue;
-        vector way_m = minus(tid_pressed_at(outline, cop_of(loads)), foot_m);
+        vector way_m = minus(plus(outline->centre_m, cop_of(loads)), foot_m);
         if (!apart || dot(way_m, way_m) < NEARBY_M * NEARBY_M) *nearby_fz_n += loads[TID_FZ];
     }
 }

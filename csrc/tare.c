@@ -83,7 +83,7 @@ static bool close_window(tid_tare *tare) {
     return jumped;
 }
 
-bool tid_tare_update(tid_tare *tare, const double *loads, bool in_contact) {
+bool tid_tare_update(tid_tare *restrict tare, const double *restrict loads, bool in_contact) {
     for (size_t load = 0; load < TID_LOADS; load++) tare->sum[load] += loads[load];
     tare->sum_fz_squared += loads[TID_FZ] * loads[TID_FZ];
     tare->touched |= in_contact;

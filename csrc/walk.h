@@ -139,7 +139,8 @@ typedef struct {
     const tid_outline *outlines;
     tid_plate *plate;
     tid_foot *foot;
-    bool changed; /* the last scan changed the landings, or finished a contact */
+    bool changed;  /* the last scan changed the landings, or finished a contact */
+    bool rezeroed; /* and what had been taken for a foot proved to be a jump of the zero */
 } tid_detector;
 
 /* The feet, and the doubles of history, that a detector needs. */

@@ -13,7 +13,7 @@ from treadid.core.frames import (
 )
 from treadid.core.limits import MARGIN_S, MAX_RATE_HZ, MAX_STANCE_S, MIN_RATE_HZ, THRESHOLD_N
 from treadid.core.shape import Shape, measure, share_seen, turn, wheeled_m
-from treadid.core.stance import Contact, ContactFlag, Landing, StanceDetector, is_placed
+from treadid.core.stance import Change, Contact, ContactFlag, Landing, StanceDetector, is_placed
 from treadid.core.time_normalisation import FRAMES, Stance, normalise
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "MAX_STANCE_S",
     "MIN_RATE_HZ",
     "THRESHOLD_N",
+    "Change",
     "Contact",
     "ContactFlag",
     "Description",

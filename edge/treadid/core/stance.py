@@ -55,6 +55,7 @@ class Change(NamedTuple):
     next_sample: int
     contacts: list[Contact]  # those that it finished
     landings: list[Landing]  # all that are down from then on
+    rezeroed: bool  # what had been taken for a foot proved to be a jump of the zero
 
 
 def is_placed(plate: Plate) -> bool:
@@ -173,7 +174,7 @@ class StanceDetector:
         for foot in self._landings[0 : lib.tid_detector_landings(self._state, self._landings)]:
             placed = self._outlines[foot.plate].placed
             landings.append(Landing(foot.start, (foot.heel_m.x, foot.heel_m.y) if placed else None))
-        return Change(self._state.next, self._take(), landings)
+        return Change(self._state.next, self._take(), landings, self._state.rezeroed)
 
     def _take(self) -> list[Contact]:
         contacts = []

@@ -11,9 +11,9 @@ from treadid.gait.pending import PendingStep, Vector
 from treadid.plates import level_axes
 from treadid.signals import Floats, Plate
 
-BESIDE_M = 0.6  # a foot this near the last may be the same person's, whichever way they face
-WHEELBASE_M = 1.0  # and so far behind a wheel may be another of the same vehicle
-STRIDE_M, FASTEST_M_S = 0.75, 2.2  # further on, they reach the first plus the second times the time
+BEHIND_M = 0.35  # a foot that lands further behind the last is a follower's
+WHEELBASE_M = 1.0  # the longest way from a vehicle's axle to its next
+LEAD_M, FASTEST_M_S = 0.75, 2.2  # a foot lands at most this lead beyond where this speed takes it
 USUAL_M_S = 1.25
 CLEAR_TRAVEL_M = 0.45  # a shorter way from the first foot says little of the heading or the speed
 MISSED_STEP_M = 0.9  # the least that two steps cover, the first of which missed the floor
@@ -34,7 +34,7 @@ class Extent:
 
     @cached_property
     def _corners_m(self) -> Floats:
-        """(plates, 4, 2)"""
+        """Each plate's corners, (plates, 4, 2)."""
         return np.array(
             [
                 CORNERS * np.array(plate.size_m) @ level_axes(plate.yaw_rad) + plate.centre_m
@@ -66,11 +66,10 @@ class Course:
         self._first = self._before_last = self.last = first
         self._heading: Vector | None = None
         self._speed_m_s = USUAL_M_S
-        self.extend(first)
 
     def extend(self, foot: PendingStep) -> None:
         if foot.start_s < self.last.start_s and not foot.whole and self.last.whole:
-            return
+            return  # a graze in the middle of a stance
         if self.last.wheeled and not foot.wheeled:
             return  # wheels keep their own course, beside the feet that they spoil
         self._before_last, self.last = self.last, foot
@@ -93,8 +92,8 @@ class Course:
         way_m = between(origin.place_m, place_m)
         away_m = math.hypot(*way_m)
         if self._heading and dot(way_m, self._heading) < 0:
-            return away_m < (WHEELBASE_M if origin.wheeled else BESIDE_M)
-        return away_m < STRIDE_M + FASTEST_M_S * max(start_s - origin.start_s, 0)
+            return away_m < (WHEELBASE_M if origin.wheeled else BEHIND_M)
+        return away_m < LEAD_M + FASTEST_M_S * max(start_s - origin.start_s, 0)
 
     def miss_m(self, foot: PendingStep) -> float:
         """Return how far a foot fell from where this walker was expected by then."""

@@ -87,6 +87,11 @@ class Crossing:
             return []
         return [self._pass((self._settle(waiting),), pairing.direction_of(waiting, None))]
 
+    def blame_the_zero(self) -> None:
+        """Note that a load on the floor has proved to be an offset, and so no second person."""
+        if reasons.TWO_PEOPLE in self._reasons:
+            self._reasons.add(reasons.NOT_A_WALK)
+
     def close(self) -> list[Outcome]:
         outcomes = self.stop_waiting()
         if self._passed:

@@ -7,7 +7,7 @@ the landings alone, and not on how often `advance` is called between their chang
 import math
 from collections.abc import Callable, Iterable
 
-from treadid.core import Contact, Landing
+from treadid.core import Change, Contact, Landing
 from treadid.gait import reasons
 from treadid.gait.course import Extent
 from treadid.gait.crossing import Crossing, Outcome
@@ -18,6 +18,8 @@ from treadid.signals import Layout
 
 LONE_STEP_WAIT_S = 0.25  # by then a walker's next foot is down, and a runner's too
 CROSSING_GAP_S = 1.5  # two steps may fall between plates
+MOST_MISS_M = 0.5  # from where a walker was expected; the next in a queue is further
+LONGEST_STEP_S = 0.75  # of most walkers
 SHORTEST_CONTACT_S = 0.05  # anything briefer is a knock, or a plate ringing
 
 
@@ -37,13 +39,19 @@ class Crossings:
         self._due_s = math.inf  # nothing can be settled before this
 
     @property
-    def landings(self) -> list[Landing]:
-        """The feet that are down. Any of them may keep a crossing open."""
-        return self._landings
+    def busy(self) -> bool:
+        return bool(self.open or self._landings)
 
-    @landings.setter
-    def landings(self, landings: list[Landing]) -> None:
-        self._landings, self._due_s = landings, -math.inf
+    def follow(self, change: Change) -> list[Outcome]:
+        """Take the detector's next change, after all that fell due before it."""
+        outcomes = self.advance(change.next_sample / self._layout.rate_hz)
+        for contact in change.contacts:
+            outcomes += self.add(contact)
+        if change.rezeroed:
+            for crossing in self.open:
+                crossing.blame_the_zero()
+        self._landings, self._due_s = change.landings, -math.inf
+        return outcomes
 
     def add(self, contact: Contact) -> list[Outcome]:
         if contact.end_sample - contact.start_sample < SHORTEST_CONTACT_S * self._layout.rate_hz:
@@ -75,7 +83,7 @@ class Crossings:
     def end(self) -> list[Outcome]:
         """Settle everything. Time may start again afterwards."""
         outcomes = [outcome for crossing in self.open[:] for outcome in self._close(crossing)]
-        self._doubts, self.landings = Doubts(self._extent), []
+        self._doubts, self._landings = Doubts(self._extent), []
         return outcomes
 
     def _assign(self, pending: PendingStep) -> list[Outcome]:
@@ -89,14 +97,18 @@ class Crossings:
         return outcomes + (crowd or self._begin(pending)).add(pending)
 
     def _likeliest(self, pending: PendingStep) -> Crossing | None:
-        """Only this crossing is asked: a foot that it turns down is not thereby another's."""
+        """Return the one crossing to ask. A foot that it turns down is not thereby another's."""
         able = [each for each in self.open if each.course.reaches(pending.place_m, pending.start_s)]
         if self._extent.known and pending.wheeled:
             wheels = [each for each in able if each.course.last.wheeled]
             able = wheels or [each for each in able if not each.has_walker]
         elif self._extent.known and pending.whole:
             able = [each for each in able if not each.course.last.wheeled]
-        return min(able, key=lambda each: each.course.miss_m(pending), default=None)
+            if len(self.open) > 1:  # among other people, a walker is known by keeping their pace
+                able = [each for each in able if each.course.miss_m(pending) < MOST_MISS_M]
+        if len(able) > 1:
+            able.sort(key=lambda each: each.course.miss_m(pending))
+        return able[0] if able else None
 
     def _crowd(self) -> Crossing | None:
         return next((each for each in self.open if each.reason == reasons.TWO_PEOPLE), None)
@@ -108,17 +120,18 @@ class Crossings:
 
     def _next_due_s(self, crossing: Crossing) -> float:
         """Return when its waiting step goes alone or else it ends, unless a foot puts that off."""
-        if waiting := crossing.waiting:
-            due_s = waiting.end_s + LONE_STEP_WAIT_S
-        elif crossing.course.may_resume(self._extent):
-            due_s = crossing.end_s + CROSSING_GAP_S
-        else:
-            due_s = crossing.end_s + LONE_STEP_WAIT_S
+        waiting, course = crossing.waiting, crossing.course
+        due_s = (waiting or crossing).end_s + LONE_STEP_WAIT_S
+        landed_s = math.inf  # when the first foot landed that may be this crossing's
         for landing in self._landings:
             start_s = landing.start_sample / self._layout.rate_hz
-            if start_s <= due_s and crossing.course.reaches(landing.heel_m, start_s):
-                return math.inf
-        return due_s
+            # A load that stays may prove to be a jump of the zero, and so no second person.
+            stays = start_s < due_s - LONGEST_STEP_S and crossing.reason == reasons.TWO_PEOPLE
+            if stays or course.reaches(landing.heel_m, start_s):
+                landed_s = min(landed_s, start_s)
+        if due_s < landed_s and not waiting and course.may_resume(self._extent):
+            due_s = crossing.end_s + CROSSING_GAP_S
+        return due_s if due_s < landed_s else math.inf
 
     def _close(self, crossing: Crossing) -> list[Outcome]:
         self.open.remove(crossing)

@@ -9,7 +9,8 @@ from treadid.gait.pending import PendingStep
 
 LONGEST_DOUBT_S = 1.0  # feet parted from a crowd's are doubted in turn, but a treadmill goes on
 ROLLS_ON_S = 1.5  # for so long, wheels are taken to keep their speed and heading
-LED_WITHIN_M = 1.8  # from a trolley's front wheels to the feet of whoever pushes it
+# From a trolley's wheels to the feet of whoever pushes it, in place and in time.
+LED_WITHIN_M, LED_WITHIN_S = 1.8, 0.8
 
 
 class Doubts:
@@ -36,7 +37,7 @@ class Doubts:
                 pending.reason = reasons.TWO_PEOPLE
 
     def is_run_over(self, foot: PendingStep, axle: PendingStep) -> bool:
-        """Whether wheels that keep their course were on one of a foot's plates while it was down."""
+        """Whether wheels that keep their course were on a foot's plates while it was down."""
         if not (self._extent.known and foot.place_m and axle.place_m):
             return False  # then any load but its own is company
         if foot.start_s > axle.end_s + ROLLS_ON_S:
@@ -51,7 +52,7 @@ class Doubts:
 
     def wheels_were_near(self, pending: PendingStep) -> bool:
         return any(
-            pending.start_s < axle.end_s + ROLLS_ON_S and apart_m(axle, pending) < LED_WITHIN_M
+            pending.start_s < axle.end_s + LED_WITHIN_S and apart_m(axle, pending) < LED_WITHIN_M
             for axle in self._axles
         )
 

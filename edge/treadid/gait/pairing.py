@@ -22,7 +22,8 @@ PUSH_PER_M = 0.1  # what a foot's place beside the other is worth as a sign of i
 CLEAR_WIDTH_M = 0.03
 
 LEAST_SAME_WAY = 0.3  # the cosine between two headings
-MOST_SETBACK_M = 0.25  # on a treadmill the walker gets nowhere
+MOST_SETBACK_M = 0.1  # someone who limps may only draw one foot level with the other
+MOST_BELT_SETBACK_M = 0.25  # on a treadmill the walker gets nowhere
 FOOT_M = 0.3
 FASTEST_WALK_M_S = 3.0
 STEP_RANGE_M = (0.15, 1.1)  # between the parts of two feet that the floor bore
@@ -63,7 +64,9 @@ def is_on_course(earlier: PendingStep, later: PendingStep) -> bool:
     (then_x, then_y), (now_x, now_y) = earlier.forward, later.forward
     reach_m = FOOT_M + FASTEST_WALK_M_S * (later.start_s - earlier.start_s)
     same_way = then_x * now_x + then_y * now_y >= LEAST_SAME_WAY
-    return same_way and offset[1] > -MOST_SETBACK_M and math.hypot(*offset) < reach_m
+    on_firm_floor = earlier.placed and earlier.shape.roll_m > 0
+    setback_m = MOST_SETBACK_M if on_firm_floor else MOST_BELT_SETBACK_M
+    return same_way and offset[1] > -setback_m and math.hypot(*offset) < reach_m
 
 
 def alikeness(one: float, other: float) -> float:

@@ -39,8 +39,7 @@ class GaitTracker:
     @property
     def busy(self) -> bool:
         """Whether a foot is down or a crossing is open."""
-        crossings = self._stages and self._stages.crossings
-        return bool(crossings and (crossings.open or crossings.landings))
+        return self._stages is not None and self._stages.crossings.busy
 
     @property
     def under_way(self) -> frozenset[UUID]:
@@ -65,10 +64,7 @@ class GaitTracker:
             outcomes = self.flush()
         layout, detector, crossings = stages
         for change in detector.follow(block.first_sample, block.loads, block.saturated):
-            outcomes += crossings.advance(change.next_sample / layout.rate_hz)
-            for contact in change.contacts:
-                outcomes += crossings.add(contact)
-            crossings.landings = change.landings
+            outcomes += crossings.follow(change)
         self._next_sample = block.first_sample + len(block.loads)
         return outcomes + crossings.advance(self._next_sample / layout.rate_hz)
 
