@@ -42,6 +42,8 @@ static bool follow_jump(tid_tare *tare, const double *mean, bool quiet) {
         tare->steady_windows = 0;
         tare->swayed = false;
     }
+    /* The first window may still hold the tail of a step. */
+    if (tare->steady_windows == 1) memcpy(tare->steady + TID_MX, mean + TID_MX, 2 * sizeof *mean);
     tare->swayed |= hypot(mean[TID_MX] - steady[TID_MX], mean[TID_MY] - steady[TID_MY]) > SWAY_NM;
     if (quiet && tare->steady_windows < HEAVY_WAIT) tare->steady_windows++;
     if (tare->steady_windows < windows_before_jump(tare, mean[TID_FZ] - tare->zero[TID_FZ]))

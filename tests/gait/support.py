@@ -106,6 +106,33 @@ def stream(recording, cuts):
     return outcomes + tracker.flush()
 
 
+@dataclasses.dataclass
+class Span:
+    """The time for which a crossing was under way, and what it gave meanwhile."""
+
+    began_s: float
+    ended_s: float | None = None
+    outcomes: list = dataclasses.field(default_factory=list)
+
+
+def timeline(recording, empty_s=2, block_s=0.02):
+    """Each crossing's span, from feeding a recording live and then its last sample over again."""
+    layout, tracker, spans = recording.layout, GaitTracker(), {}
+    size, after = round(block_s * layout.rate_hz), round(empty_s * layout.rate_hz)
+    loads = np.pad(recording.loads, [(0, after), (0, 0), (0, 0)], mode="edge")
+    for first in range(0, len(loads), size):
+        now_s = (first + size) / layout.rate_hz
+        for outcome in tracker.feed(Block(layout, first, loads[first : first + size])):
+            span = spans.setdefault(outcome.crossing_id, Span(now_s))
+            assert span.ended_s is None, "an outcome came after its crossing was over"
+            span.outcomes.append(outcome)
+        for crossing_id in tracker.under_way:
+            spans.setdefault(crossing_id, Span(now_s))
+        for crossing_id in spans.keys() - tracker.under_way:
+            spans[crossing_id].ended_s = spans[crossing_id].ended_s or now_s
+    return list(spans.values())
+
+
 def summary(outcomes):
     return [
         (

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 
-from tests.gait.support import with_loads
+from tests.gait.support import stream, with_loads
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
+from treadid.gait.step import Pass
 from treadid.gait.tare import opening_tare
-from treadid.signals import FZ, Recording
+from treadid.signals import FZ, MX, Recording
 from treadid.simulator import Walker
+from treadid.simulator.crossing import EMPTY_FLOOR_S
+from treadid.simulator.floors import FLOORS
 
 RATE_HZ = 500
 OFFSET = np.array([[5, -8, 70, 2, -3, 1], [-4, 9, -45, 1, 1, -2]], float)
@@ -52,6 +55,37 @@ def test_walks_either_side_of_a_jump_give_the_same_curves(walk, jump_n):
     assert [step.reason for step in analysis.steps] == [None] * 4
     before, after = features_of(analysis.passes).curves
     np.testing.assert_allclose(after, before, atol=4)
+
+
+def jumped(seed, jump_n, after_s):
+    """A crossing, with one plate's zero jumping so long after the first foot lands."""
+    walk, empty = Walker(seed).cross(FLOORS["four"], rate_hz=RATE_HZ), 8 * RATE_HZ
+    loads = np.pad(walk.loads, [(empty, empty), (0, 0), (0, 0)])
+    loads[empty + round((EMPTY_FLOOR_S + after_s) * RATE_HZ) :, seed % 4, FZ] += jump_n
+    return with_loads(walk, loads)
+
+
+@pytest.mark.parametrize("jump_n", [60, 200, 500])
+def test_a_zero_that_jumps_gives_no_outcome_and_spares_the_next_walker(jump_n):
+    for seed in range(4):
+        outcomes = stream(jumped(seed, jump_n, -2), [])
+        assert {(type(each), each.crossing) for each in outcomes} == {(Pass, 1)}
+
+
+@pytest.mark.parametrize("after_s", [-0.5, 0.5])
+def test_a_zero_that_jumps_beside_a_walker_is_no_second_person(after_s):
+    for seed in range(8):
+        outcomes = stream(jumped(seed, 300, after_s), [])
+        assert "two_people" not in [getattr(each, "reason", None) for each in outcomes]
+
+
+def test_a_child_who_sways_is_not_taken_for_a_jump(walk):
+    loads = np.zeros((8 * RATE_HZ, 2, 6))
+    loads[RATE_HZ:, 0, FZ] = 300
+    loads[RATE_HZ:, 0, MX] = (
+        300 * 0.003 * np.sin(2 * np.pi * 0.3 * np.arange(7 * RATE_HZ) / RATE_HZ)
+    )
+    assert [each.reason for each in stream(with_loads(walk, loads), [])] == ["standing"]
 
 
 def test_a_dead_converter_does_not_become_the_tare(walk):

@@ -15,6 +15,8 @@ from treadid.settings.template import plates_text
 from treadid.signals import FX, FY, FZ, ChannelSet
 from treadid.simulator import Bridge, Walker
 from treadid.simulator.cast import everyday_walk
+from treadid.simulator.floors import Floor
+from treadid.simulator.wheels import VEHICLES, roll_over
 
 FLOORS = {"plates": on_plates, "cells": on_cells}
 WALKS = [everyday_walk(number, seed) for number in (1, 2) for seed in range(3)]
@@ -133,6 +135,35 @@ def test_unaimed_walks_and_a_parcel_raise_no_alarm(floor):
         assert "faulty_channel" not in [getattr(each, "reason", None) for each in outcomes]
         walked(source, floor, parcel)
         assert source.health.fault is None
+
+
+def rolled(kind, seed):
+    floor = Floor(WALKS[0].layout.plates)
+    return roll_over(kind, floor, WALKS[0].layout.rate_hz, np.random.default_rng(seed))
+
+
+@pytest.mark.parametrize("floor", FLOORS)
+@pytest.mark.parametrize("kind", VEHICLES)
+def test_wheels_raise_no_alarm_and_hide_no_dead_input(floor, kind):
+    source = Played()
+    for seed in range(6):
+        assert [each.reason for each in walked(source, floor, rolled(kind, seed))] == ["not_a_walk"]
+        assert source.health.fault is None
+    for seed, walk in enumerate(WALKS[:3]):
+        walked(source, floor, walk, dead(1))
+        walked(source, floor, rolled(kind, seed), dead(1))
+    assert "input 2 is dead or stuck" in source.health.fault
+
+
+def test_wheelchairs_through_an_amplifiers_wiring_raise_no_alarm(tmp_path, home):
+    home.mkdir()
+    (home / "settings.toml").write_text(plates_text("bertec"))
+    with Bridge(tmp_path / "port", np.inf, wiring=example_settings().wiring(16)) as bridge:
+        for recording in [*(rolled("wheelchair", seed) for seed in range(3)), WALKS[0]]:
+            bridge.play(recording)
+        *wheels, walk = itertools.islice(live_walks(str(bridge.link)), 4)
+    assert [outcome.reason for outcome in wheels] == ["not_a_walk"] * 3
+    assert isinstance(walk, Pass)
 
 
 def test_a_tile_on_uneven_feet_is_no_fault():

@@ -12,7 +12,7 @@ from treadid.plates import level_axes
 from treadid.signals import Floats, Plate
 
 BEHIND_M = 0.35  # a foot that lands further behind the last is a follower's
-WHEELBASE_M = 1.0  # the longest way from a vehicle's axle to its next
+SPREAD_M = 1.0  # the axles of one vehicle lie within this, and the feet of two people together
 LEAD_M, FASTEST_M_S = 0.75, 2.2  # a foot lands at most this lead beyond where this speed takes it
 USUAL_M_S = 1.25
 CLEAR_TRAVEL_M = 0.45  # a shorter way from the first foot says little of the heading or the speed
@@ -83,16 +83,19 @@ class Course:
             self._speed_m_s = min(travel_m / elapsed_s, FASTEST_M_S)
             self._heading = self._heading or (x_m / travel_m, y_m / travel_m)
 
-    def reaches(self, place_m: Vector | None, start_s: float) -> bool:
-        """Whether the same person can have put a foot down there and then."""
+    def reaches(self, place_m: Vector | None, start_s: float, crowd: bool) -> bool:
+        """Whether the same person, or one of a crowd, can have put a foot down there and then."""
         # A heel that grazes the floor's end is over before the foot behind it.
         origin = self.last if start_s > self.last.start_s else self._before_last
         if place_m is None or origin.place_m is None:
             return True
         way_m = between(origin.place_m, place_m)
         away_m = math.hypot(*way_m)
+        spread = origin.wheeled or (crowd and start_s < origin.end_s)
+        if away_m < (SPREAD_M if spread else BEHIND_M):
+            return True
         if self._heading and dot(way_m, self._heading) < 0:
-            return away_m < (WHEELBASE_M if origin.wheeled else BEHIND_M)
+            return False
         return away_m < LEAD_M + FASTEST_M_S * max(start_s - origin.start_s, 0)
 
     def miss_m(self, foot: PendingStep) -> float:

@@ -8,7 +8,7 @@ from uuid import uuid4
 from treadid.gait import pairing, reasons
 from treadid.gait.course import Course
 from treadid.gait.footprint import Footprint
-from treadid.gait.pending import PendingStep
+from treadid.gait.pending import PendingStep, Vector
 from treadid.gait.step import Pass, Rejection, Side, Step
 
 KEPT_REJECTED_STEPS = 16
@@ -54,6 +54,13 @@ class Crossing:
     def reason(self) -> str | None:
         """What it would be rejected for, were it to end now."""
         return None if self.has_walker else reasons.most_telling(self._reasons)
+
+    @property
+    def is_crowd(self) -> bool:
+        return self.reason == reasons.TWO_PEOPLE
+
+    def reaches(self, place_m: Vector | None, start_s: float) -> bool:
+        return self.course.reaches(place_m, start_s, self.is_crowd)
 
     def offer(self, pending: PendingStep) -> list[Outcome] | None:
         """Take a contact, and return what it completes. Return None if it is of another walk."""

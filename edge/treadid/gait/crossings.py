@@ -98,7 +98,7 @@ class Crossings:
 
     def _likeliest(self, pending: PendingStep) -> Crossing | None:
         """Return the one crossing to ask. A foot that it turns down is not thereby another's."""
-        able = [each for each in self.open if each.course.reaches(pending.place_m, pending.start_s)]
+        able = [each for each in self.open if each.reaches(pending.place_m, pending.start_s)]
         if self._extent.known and pending.wheeled:
             wheels = [each for each in able if each.course.last.wheeled]
             able = wheels or [each for each in able if not each.has_walker]
@@ -111,7 +111,7 @@ class Crossings:
         return able[0] if able else None
 
     def _crowd(self) -> Crossing | None:
-        return next((each for each in self.open if each.reason == reasons.TWO_PEOPLE), None)
+        return next((each for each in self.open if each.is_crowd), None)
 
     def _begin(self, pending: PendingStep) -> Crossing:
         self.counted += 1
@@ -120,18 +120,23 @@ class Crossings:
 
     def _next_due_s(self, crossing: Crossing) -> float:
         """Return when its waiting step goes alone or else it ends, unless a foot puts that off."""
-        waiting, course = crossing.waiting, crossing.course
+        waiting = crossing.waiting
         due_s = (waiting or crossing).end_s + LONE_STEP_WAIT_S
         landed_s = math.inf  # when the first foot landed that may be this crossing's
         for landing in self._landings:
             start_s = landing.start_sample / self._layout.rate_hz
             # A load that stays may prove to be a jump of the zero, and so no second person.
-            stays = start_s < due_s - LONGEST_STEP_S and crossing.reason == reasons.TWO_PEOPLE
-            if stays or course.reaches(landing.heel_m, start_s):
+            stays = start_s < due_s - LONGEST_STEP_S and crossing.is_crowd
+            if stays or crossing.reaches(landing.heel_m, start_s):
                 landed_s = min(landed_s, start_s)
-        if due_s < landed_s and not waiting and course.may_resume(self._extent):
+        if due_s < landed_s and not waiting and self._may_resume(crossing):
             due_s = crossing.end_s + CROSSING_GAP_S
         return due_s if due_s < landed_s else math.inf
+
+    def _may_resume(self, crossing: Crossing) -> bool:
+        # A walker whose steps were lost in a crowd has left with it.
+        went_with_crowd = not self._landings and self._doubts.crowd_seen_s > crossing.end_s
+        return not went_with_crowd and crossing.course.may_resume(self._extent)
 
     def _close(self, crossing: Crossing) -> list[Outcome]:
         self.open.remove(crossing)
@@ -140,7 +145,7 @@ class Crossings:
         if crossing.has_walker or last.wheeled:
             return outcomes
         # Steps that wheels or a crowd spoilt are answered once, by the wheels or the crowd's last.
-        crowd = self._crowd() if crossing.reason == reasons.TWO_PEOPLE else None
+        crowd = self._crowd() if crossing.is_crowd else None
         return [] if crowd or self._doubts.wheels_were_near(last) else outcomes
 
 

@@ -20,7 +20,7 @@ class Doubts:
         self._extent = extent
         self._crowded: list[PendingStep] = []
         self._axles: list[PendingStep] = []
-        self._crowd_seen_s = -math.inf  # when two people were last seen at once
+        self.crowd_seen_s = -math.inf  # when two people were last seen at once
 
     def judge(self, pending: PendingStep) -> None:
         """Change a contact's reason by what was around it."""
@@ -62,8 +62,8 @@ class Doubts:
             self._axles = [*recent(self._axles, pending), pending]
         elif pending.reason == reasons.TWO_PEOPLE:
             if not inherited:
-                self._crowd_seen_s = pending.end_s
-            spreads = pending.parted and pending.end_s < self._crowd_seen_s + LONGEST_DOUBT_S
+                self.crowd_seen_s = pending.end_s
+            spreads = pending.parted and pending.end_s < self.crowd_seen_s + LONGEST_DOUBT_S
             if spreads or pending.crowded:
                 self._crowded = [*recent(self._crowded, pending), pending]
 
