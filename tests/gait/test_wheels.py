@@ -6,7 +6,7 @@ import pytest
 from benchmarks.real_steps import gaitrec_people
 from benchmarks.two_people import owner_of
 from benchmarks.wheels import led, summary
-from tests.gait.support import stream, timeline
+from tests.gait.support import analysed, stream, timeline
 from treadid.gait.analysis import analyse, blocks_of, track
 from treadid.signals import FZ
 from treadid.simulator.floors import FLOORS
@@ -42,3 +42,8 @@ def test_whoever_leads_wheels_keeps_their_clean_steps_and_no_others(data, kind, 
         assert all(owner_of(step, [walk], recording) == 0 for step in steps)
         passed += bool(steps)
     assert passed >= least_passed
+
+
+@pytest.mark.parametrize("name", ["motek_treadmill_walk.c3d", "subject01_treadmill.mot"])
+def test_real_feet_that_a_belt_carries_are_no_wheels(data, name):
+    assert {step.reason for step in analysed(data / "labs" / name).steps} == {None, "cut_off"}

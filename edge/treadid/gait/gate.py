@@ -87,7 +87,7 @@ def fault(shape: Shape, stance_s: float, flags: int, plate: Plate) -> str | None
     """Return why a contact is not one whole walking step, or None if it is."""
     if flags & LOST:
         return reasons.LOST_SAMPLES
-    if is_wheeled(shape):
+    if is_wheeled(shape) and not flags & CUT:  # a foot on a belt may be cut off as abruptly
         return reasons.NOT_A_WALK
     if stance_s > PAUSE_S and holds_a_jump(shape):
         return reasons.JUMPING
