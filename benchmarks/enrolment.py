@@ -15,7 +15,6 @@ from benchmarks.floors import GAITREC_FOLDS, ROWS, cross, gaitrec
 from treadid.model.runtime import Model
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import passes_to_enrol
-from treadid.recognition.likeness import fits
 from treadid.recognition.roster import Roster
 
 
@@ -42,8 +41,6 @@ def trials(roster, own, other):
     yield "intruder left out", other[0][0] not in advice([*own[:3], other[0]]).kept
     yield "own walks refused under their name", advice(own[3:], own[:3]).other_walker
     yield "another's refused under it", advice(other[:3], own[:3]).other_walker
-    yield "own pass not learnt", not fits(roster, own[3][:1], own[:3])
-    yield "another's not learnt", not fits(roster, other[0][:1], own[:3])
 
 
 def main():

@@ -15,7 +15,10 @@ def alarms(hall, order):
         ({}, "Ada stranger stranger 3s", 2),
         ({}, "Ada two_people 3s", 1),
         ({}, "Ada 6s stranger 3s", 0),
-        ({}, "stranger Ada 3s", 0),
+        ({}, "stranger Ada 3s", 1),
+        ({}, "stranger 6s Ada 3s", 0),
+        ({}, "stranger stranger- Ada 3s", 0),
+        ({}, "Ada not_a_walk 3s", 0),
         ({}, "Ada Ben 3s", 0),
         ({}, "Ada stranger- 3s", 0),
         ({}, "Ada running 3s", 0),  # perhaps her own last step
@@ -25,6 +28,8 @@ def alarms(hall, order):
         ({"two_factor": True}, "#Ada Ada Ben 11s", 1),
         ({"two_factor": True}, "#Ada Ada Ben 8s #Ben 11s", 0),
         ({"two_factor": True}, "Ada stranger #Ada 11s", 1),
+        ({"two_factor": True}, "stranger Ada #Ada 11s", 1),
+        ({"two_factor": True}, "#Cy 6s Cy stranger 11s", 1),
         ({"two_factor": True}, "Ada Ben #Ada #Ben 11s", 0),
         ({"two_factor": True}, "#Ada Ada stranger 3s stranger- 11s", 0),  # it had shut
     ],

@@ -32,8 +32,8 @@ def test_what_locks_gait_alone_out(hall, order, locked):
 def test_a_crossing_is_one_try_and_a_later_pass_can_redeem_it(hall):
     hall = hall(door=THREE)
     hall.play("stranger stranger")
-    first = hall.walk("Ada", named=False)
-    hall.walk("Ada", named=False, same_as=first)
+    first = hall.walk("Ada", named=False, ends=False)
+    hall.walk("Ada", named=False, same_as=first, ends=False)
     hall.walk("Ada", same_as=first)
     assert (hall.doors[-1], hall.keeper.lockouts()) == ("opened", [])
 
@@ -51,9 +51,9 @@ def test_a_suspended_person_locks_nobody_out_and_their_tries_are_theirs(hall):
 
 def test_a_card_s_lockout_is_listed_outlasts_a_restart_and_can_be_ended_alone(hall):
     hall = hall(door=THREE)
-    hall.play("#Ada stranger stranger stranger")
+    hall.play("#Ada stranger " * 3)
     hall.restart()
-    assert dict(hall.keeper.lockouts()) == {None: 100, hall.ids["Ada"]: 100}
+    assert dict(hall.keeper.lockouts()) == pytest.approx({None: 100, hall.ids["Ada"]: 100})
     assert hall.play("#Ada Ada #Ben Ben")[-2:] == ["locked_out", "opened"]
     hall.keeper.end_lockout(hall.ids["Ada"])
     assert hall.play("#Ada Ada Ben")[-2:] == ["opened", "locked_out"]

@@ -3,11 +3,9 @@
 import pytest
 from pydantic import ValidationError
 
-from tests.door.hall import restore
+from tests.door.hall import PANEL, restore
 from tests.gallery.support import LONG_AGO
 from treadid.settings import Settings
-
-PANEL = {"port": "unused", "key_file": "unused"}
 
 
 @pytest.mark.parametrize(
@@ -27,6 +25,7 @@ PANEL = {"port": "unused", "key_file": "unused"}
 def test_the_verdict_and_its_light(hall, door, walk, verdict, lights):
     hall = hall(door=door)
     hall.walk("Ada", **walk)
+    hall.wait(11)
     assert (hall.doors, hall.lights, len(hall.pulses)) == ([verdict], lights, verdict == "opened")
 
 
@@ -36,7 +35,7 @@ def test_the_verdict_and_its_light(hall, door, walk, verdict, lights):
     [
         (lambda hall, who: hall.store.set_allowed_in(who, False), "not_allowed"),
         (lambda hall, who: hall.store.set_last_day(who, LONG_AGO), "expired"),
-        (lambda hall, _: hall.faults.report("source", "a channel is dead"), "fault"),
+        (lambda hall, _: hall.faults.report("gallery", "it is damaged"), "fault"),
         (lambda hall, _: setattr(hall, "site_in_contact", False), "site_offline"),
         (lambda hall, _: restore(hall.store), "would_open"),
     ],
@@ -44,7 +43,7 @@ def test_the_verdict_and_its_light(hall, door, walk, verdict, lights):
 def test_what_keeps_the_relay_off_keeps_the_panel_from_hearing(hall, order, change, verdict):
     hall = hall(panel=PANEL)
     change(hall, hall.ids[order.split()[0].lstrip("#")])
-    assert hall.play(order) == [verdict]
+    assert set(hall.play(order)) == {verdict}
     assert (hall.pulses, hall.credentials) == ([], [])
     assert ("match" in hall.lights) == (verdict == "would_open")
 
@@ -66,6 +65,7 @@ def test_a_walk_that_is_judged_late_opens_nothing(hall):
 def test_a_fault_that_is_over_before_the_walk_is_judged_still_counts(hall):
     hall = hall()
     hall.keeper.walked(hall.decision("Ada"), hall.now, during_fault=True)
+    hall.keeper.floor_changed((), hall.now)
     assert hall.play("1s") == ["fault"]
 
 
@@ -86,6 +86,9 @@ def test_the_panel_hears_the_walker_s_own_card_or_number_and_never_another_s(hal
     ("settings", "complaint"),
     [
         ({"door": {"trial": False}}, "needs direction"),
+        ({"door": {"shadow": True}}, "expected a .panel"),
+        ({"door": {"shadow": True, "trial": False, "direction": "+y"}}, "remove it"),
+        ({"panel": {"pass_unknown_cards": True}}, "needs port"),
         ({"door": {"relay_pin": 4, "match_light_pin": 4}}, "own"),
         ({"door": {"relay_pin": 4}, "contact": {"pin": 4}}, "own"),
         ({"reader": {"type": "osdp", "port": "a"}}, "needs key_file"),

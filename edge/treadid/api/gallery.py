@@ -33,11 +33,11 @@ class Card:
 
 @dataclass(frozen=True)
 class Batch:
-    """The passes of one enrolment, or one pass that an operator confirmed."""
+    """The passes of one enrolment, or of one crossing that a card or an operator taught."""
 
     id: str
     added: datetime
-    origin: str  # "enrolled" or "confirmed"
+    origin: str  # "enrolled", "confirmed" or "candidate"
     passes: int
 
 
@@ -48,7 +48,7 @@ class Event:
     number: int  # rises as events are logged
     time: datetime
     kind: str
-    decision: str
+    decision: str | None  # None for a card or an alarm
     person: str | None  # who was named
     claimed: str | None  # whose card was shown
     actual: str | None  # who an operator says it was

@@ -17,6 +17,7 @@ COMMANDS = {
         "identify": "Say who walked in recordings.",
         "verify": "Check a claimed identity against a recording.",
         "run": "Identify live, and run the door and its console.",
+        "events": "Show the door's log.",
         "people": "List, import, change, export or forget people.",
     },
     "Set up plates": {
@@ -28,6 +29,7 @@ COMMANDS = {
     },
     "Look after a site": {
         "console": "Set the console's password and API tokens.",
+        "cards-alone": "Let cards open the door without a walk, for a set time.",
         "backup": "Write an encrypted backup.",
         "restore": "Restore a backup.",
         "clock": "Show the time that the door goes by, or confirm a jump.",
@@ -67,7 +69,8 @@ class Commands(click.Group):
 
             return entry_points(group="treadid.commands")[cmd_name].load()
         if cmd_name in self.list_commands(ctx):
-            return getattr(importlib.import_module(f"treadid.cli.{cmd_name}"), cmd_name)
+            name = cmd_name.replace("-", "_")
+            return getattr(importlib.import_module(f"treadid.cli.{name}"), name)
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

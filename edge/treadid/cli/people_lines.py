@@ -44,6 +44,7 @@ def person_line(person: Person) -> dict[str, object]:
         "end_date": person.last_day and person.last_day.isoformat(),
         "card_only": person.card_only,
         "learning": person.learning,
+        "grace_until": person.grace_until and iso_time(person.grace_until),
     }
 
 
@@ -53,6 +54,7 @@ def status(person: Person, now: float) -> str:
         "barred": not person.allowed_in,
         counted(person.cards, "card", "cards"): person.cards,
         "learning": person.learning,
+        "in grace": person.in_grace(now),
         "card only": person.card_only and not person.learning,
         "no consent": person.agreed is False,
         f"{'ended' if person.has_ended(now) else 'ends'} {person.last_day}": person.last_day,

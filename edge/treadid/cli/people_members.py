@@ -9,11 +9,11 @@ import click
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note
 from treadid.cli.people_lines import confirm, numbered, print_dated, report
-from treadid.gallery.records import Entry
-from treadid.gallery.store import Store
+from treadid.gallery.records import Entry, Person
+from treadid.gallery.store import GRACE_DAYS, MAX_GRACE_DAYS, Store
 
 learn_option = click.option(
-    "--learn", is_flag=True, help="They agreed to be enrolled by their first walks with the card."
+    "--learn", is_flag=True, help="They agreed to have their walk learnt as they use the card."
 )
 
 
@@ -40,11 +40,23 @@ def add(
 @click.argument("name")
 @click.option("--add", "adding", is_flag=True, help="Read a card's number from a prompt or stdin.")
 @click.option("--remove", "number", type=click.IntRange(1), help="Take away the card listed so.")
+@click.option(
+    "--lost-on",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="YYYY-MM-DD",
+    help="With --remove, also take out what the card taught the door from this day on.",
+)
 @click.option("--label", help="What to call the card that is added, or that they already have.")
 @home_option
 @json_option
 def card(
-    name: str, adding: bool, number: int | None, label: str | None, home: Path, as_json: bool
+    name: str,
+    adding: bool,
+    number: int | None,
+    lost_on: datetime | None,
+    label: str | None,
+    home: Path,
+    as_json: bool,
 ) -> None:
     """Show, add or remove a person's cards.
 
@@ -53,14 +65,15 @@ def card(
     """
     if label is not None and not adding:
         raise click.UsageError("--label goes with --add.")
+    if lost_on and number is None:
+        raise click.UsageError("--lost-on goes with --remove.")
     with Store.open(home) as store:
-        person = store.named(name)
+        person, unlearnt = store.named(name), 0
         typed = _read_card() if adding else None
         with store.transaction():
             if number is not None:
-                store.cards.remove(
-                    person.id, numbered(store.cards.of(person.id), number, "card").id
-                )
+                lost = numbered(store.cards.of(person.id), number, "card")
+                unlearnt = store.remove_lost_card(person.id, lost.id, lost_on and lost_on.date())
             if typed is not None:
                 store.cards.add(person.id, typed, label)
         cards = store.cards.of(person.id)
@@ -69,6 +82,8 @@ def card(
         for place, one in enumerate(cards, 1)
     ]
     print_dated(lines, as_json, f"{person.name} has no card.")
+    if lost_on:
+        note(f"Took out the {counted(unlearnt, 'pass', 'passes')} that it had taught since then.")
     if adding and len(cards) > 1:
         note(f"All {len(cards)} cards open the door. --remove takes a lost one away.")
 
@@ -92,11 +107,14 @@ def remove_card(home: Path, as_json: bool) -> None:
 def card_only(name: str, learn: bool, undo: bool, home: Path, as_json: bool) -> None:
     """Let a person's card open the door without their walk.
 
-    For someone whose walk is still being learnt, this withdraws their consent.
+    For someone whose walk is still being learnt, this withdraws their consent. For someone who is
+    enrolled, --learn begins a grace period.
     """
     entry: Entry = "walk" if undo else "learning" if learn else "card_only"
     with Store.open(home) as store:
         person = store.set_entry(store.named(name).id, entry)
+    if entry == "learning" and not person.learning:
+        return _report_grace(person, as_json)
     report(person, "A walk is needed for" if undo else "A card is enough for", as_json)
     if entry == "walk" and not person.enrolled_passes:
         note("They have no walk enrolled, so they cannot get in until you enrol them.")
@@ -104,6 +122,20 @@ def card_only(name: str, learn: bool, undo: bool, home: Path, as_json: bool) -> 
         note(
             "Their walks are kept. If they no longer agree: treadid people consent NAME --withdraw"
         )
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--days", type=click.IntRange(1, MAX_GRACE_DAYS), default=GRACE_DAYS, show_default=True
+)
+@click.option("--end", is_flag=True, help="End it now.")
+@home_option
+@json_option
+def grace(name: str, days: int, end: bool, home: Path, as_json: bool) -> None:
+    """Let a person's card be enough for some days, while the door learns their walk anew."""
+    with Store.open(home) as store:
+        _report_grace(store.set_grace(store.named(name).id, None if end else days), as_json)
 
 
 @click.command()
@@ -161,10 +193,17 @@ def end(name: str, last_day: datetime | None, undo: bool, home: Path, as_json: b
     report(person, "No end date for" if undo else f"{person.last_day} is the last day of", as_json)
 
 
+def _report_grace(person: Person, as_json: bool) -> None:
+    if person.grace_until is None:
+        return report(person, "No grace period for", as_json)
+    until = datetime.fromtimestamp(person.grace_until)
+    report(person, f"Until {until:%F %R}, a card is enough for", as_json)
+
+
 def _read_card() -> str:
     if sys.stdin.isatty():
         return click.prompt("Card", hide_input=True, err=True)
     return sys.stdin.readline()
 
 
-COMMANDS = (add, card, remove_card, card_only, consent, set_id, end)
+COMMANDS = (add, card, remove_card, card_only, grace, consent, set_id, end)

@@ -224,6 +224,7 @@ def status(home: Path, as_json: bool) -> None:
 @json_option
 def events(limit: int, home: Path, as_json: bool) -> None:
     """Show the log of all doors, newest first."""
+    from treadid.cli.events import print_events
     from treadid.gallery.store import Store
     from treadid.site.log import site_events
 
@@ -233,9 +234,7 @@ def events(limit: int, home: Path, as_json: bool) -> None:
             for event in found:
                 print_json(event)
         else:
-            columns = ("time", "door", "decision", "person", "reason", "action")
-            rows = ([event[column] or "" for column in columns] for event in found)
-            print_table([column.title() for column in columns], rows)
+            print_events(found, with_doors=True)
 
 
 def _sync(store: "Store", as_json: bool) -> None:

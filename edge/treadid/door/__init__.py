@@ -1,5 +1,6 @@
 """Decides when a door opens.
 
-`rules`, `pairing`, `lockout` and `alarms` do no I/O and read no clock. Their times are monotonic:
-a Pi has no calendar that survives a power cut. The other modules drive the equipment.
+`attempt`, `pairing`, `rules`, `lockout` and `alarms` do no I/O and read no clock. Their times are
+monotonic: a Pi has no calendar that survives a power cut.
+The other modules drive the equipment.
 """

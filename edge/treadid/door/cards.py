@@ -55,6 +55,6 @@ def is_wiegand(bits: str) -> bool:
     return len(bits) in NUMBER_BITS and with_parity(bits[1:-1]) == bits
 
 
-def credential(card: ShownCard | None, own_number: int, wiegand_bits: int) -> str:
-    """Return the bits that the panel hears: the card shown, or else the person's own number."""
-    return (card and card.as_bits(wiegand_bits)) or f"{own_number:0{OWN_NUMBER_BITS}b}"
+def own_number_bits(number: int) -> str:
+    """Return a person's own number as the panel hears it."""
+    return f"{number:0{OWN_NUMBER_BITS}b}"

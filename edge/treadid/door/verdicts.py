@@ -1,4 +1,4 @@
-"""What the door can do about a walk or a card, and the light that says so."""
+"""What the door can do about an attempt, and the light that says so."""
 
 from enum import StrEnum
 
@@ -9,7 +9,6 @@ class Verdict(StrEnum):
     OPENED = "opened"
     SENT_TO_PANEL = "sent_to_panel"
     WOULD_OPEN = "would_open"
-    ALREADY_OPENED = "already_opened"
     NO_MATCH = "no_match"
     CLAIM_MISMATCH = "claim_mismatch"
     SIMULATED = "simulated"
@@ -24,6 +23,9 @@ class Verdict(StrEnum):
     FAULT = "fault"
     UNKNOWN_CARD = "unknown_card"
     NO_WALK = "no_walk"
+    IN_DOUBT = "in_doubt"
+    ENROLLING = "enrolling"
+    AWAITING_WALK = "awaiting_walk"  # a card that shadow mode has passed on, until its answer
     TAILGATING = "tailgating"
     HELD_OPEN = "held_open"
     FORCED = "forced"
@@ -53,16 +55,14 @@ PANEL_LIGHTS = {
 }
 
 
-def light_for(verdict: Verdict, usable: bool) -> Light | None:
+def light_for(verdict: Verdict) -> Light | None:
     """Return None while the answer is still to come, or if nobody is waiting for one."""
     match verdict:
         case Verdict.OPENED | Verdict.WOULD_OPEN:
             return Light.MATCH
-        case Verdict.SENT_TO_PANEL | Verdict.NEEDS_CLAIM:
+        case Verdict.SENT_TO_PANEL | Verdict.NEEDS_CLAIM | Verdict.WRONG_WAY:
             return None
-        case Verdict.ALREADY_OPENED | Verdict.WRONG_WAY:
-            return None
-        case Verdict.TOO_LATE:
+        case Verdict.TOO_LATE | Verdict.NO_WALK | Verdict.IN_DOUBT:
             return Light.WALK_AGAIN
         case _:
-            return Light.UNKNOWN if usable else Light.WALK_AGAIN
+            return Light.UNKNOWN

@@ -60,11 +60,6 @@ class AuditLog:
         entry_id, now = str(uuid.uuid4()), self._clock.now()
         self.add(AuditEntry(0, entry_id, now, actor, via, action, person_id, None, detail))
 
-    def record_unless_routine(self, action: str, detail: str, person_id: str | None) -> None:
-        """Leave out what the door does after every card: the event log has that."""
-        if current_actor()[1] != "door":
-            self.record(action, detail, person_id)
-
     def add(self, entry: AuditEntry) -> None:
         """Write an entry, such as a backup's. It loses its detail if its person is not here."""
         person, detail = None, entry.detail.encode() if entry.detail else None

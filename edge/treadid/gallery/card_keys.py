@@ -32,6 +32,11 @@ def keyed_ids(db: Database, text: str) -> list[str]:
     return [str(uuid.UUID(hashed, version=4)) for hashed in digests(db, text)]
 
 
+def card_mark(card_digest: str) -> str:
+    """Return the bare UUID by which a forgotten member's card is told from a visitor's."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"card {card_digest}"))
+
+
 def list_marks(db: Database, purpose: str, name: str | None, member_id: str | None) -> list[str]:
     """Return UUIDs that stand for a name and an ID, by which a list's row is known again."""
     by_name = keyed_ids(db, f"{purpose} name:{name_key(name)}") if name else []

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 from treadid.errors import GalleryError
 from treadid.gallery.audit import AuditLog
-from treadid.gallery.card_keys import digests
+from treadid.gallery.card_keys import card_mark, digest, digests, secrets_of
 from treadid.gallery.card_numbers import normal_card_number
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
 from treadid.gallery.facts import Fact, Rank
 from treadid.gallery.merge import Facts
 from treadid.gallery.names import clean_label
-from treadid.gallery.records import Person, existing_person, get_person
+from treadid.gallery.records import Person, existing_person, get_person, is_forgotten
 
 MAX_CARDS = 20  # for one person
 PANEL_NUMBER_BYTES = 7
+SHORTEST_PANEL_NUMBER_BITS = 33  # but for one in 16 million, which spares most cards a long search
 
 
 class Card(NamedTuple):
@@ -62,6 +63,15 @@ class Cards:
         with self._db.reading():
             holders = {holding.person_id for holding in self.holdings(number)}
             return get_person(self._db, holders.pop()) if len(holders) == 1 else None
+
+    def is_new(self, number: str) -> bool:
+        """Whether a number has never stood for a member, as their card or as their panel number."""
+        db, normal = self._db, normal_card_number(number)
+        with db.reading():
+            marks = map(card_mark, digests(db, normal))
+            if self.history(number) or any(is_forgotten(db, mark) for mark in marks):
+                return False
+            return not (normal.isdigit() and self._is_panel_number(int(normal)))
 
     def history(self, number: str) -> list[Holding]:
         """Return who has this number, and who had it, the highest rank first."""
@@ -126,9 +136,11 @@ class Cards:
             for card in self.with_number(person_id, number)
         )
 
-    def remove(self, person_id: str, card_id: str) -> None:
+    def remove(self, person_id: str, card_id: str) -> Card:
         with self._db.writing():
-            self._take_away(person_id, self._existing(person_id, card_id).digest)
+            card = self._existing(person_id, card_id)
+            self._take_away(person_id, card.digest)
+        return card
 
     def remove_number(self, number: str, person_id: str | None = None) -> list[Person]:
         """Take a card from whoever has it, or from one person. Return those who lost it.
@@ -154,7 +166,7 @@ class Cards:
 
     def panel_number_text(self, person_id: str) -> str:
         self.ensure_key()
-        return digests(self._db, f"panel:{person_id}")[0][: 2 * PANEL_NUMBER_BYTES].upper()
+        return _panel_number(secrets_of(self._db)[0], person_id)
 
     def has_key(self) -> bool:
         return self._db.value("SELECT 1 FROM card_keys") is not None
@@ -167,9 +179,20 @@ class Cards:
                     key = {"secret": os.urandom(32).hex(), "made_at": self._clock.now()}
                     self._facts.decide(str(uuid.uuid4()), card_key=key)
 
-    def _take_away(self, person_id: str, digest: str) -> None:
-        label = self._facts.current(person_id, f"card_label:{digest}")
-        self._facts.decide(person_id, **{f"card:{digest}": None})
+    def _is_panel_number(self, number: int) -> bool:
+        if number.bit_length() < SHORTEST_PANEL_NUMBER_BITS:
+            return False
+        text = f"{number:0{2 * PANEL_NUMBER_BYTES}X}"
+        everyone = self._db.rows("SELECT id FROM people UNION ALL SELECT id FROM forgotten")
+        return any(
+            _panel_number(secret, person_id) == text
+            for secret in secrets_of(self._db)
+            for (person_id,) in everyone
+        )
+
+    def _take_away(self, person_id: str, card_digest: str) -> None:
+        label = self._facts.current(person_id, f"card_label:{card_digest}")
+        self._facts.decide(person_id, **{f"card:{card_digest}": None})
         self._audit.record("card_removed", (label and label.value) or "", person_id)
 
     def _existing(self, person_id: str, card_id: str) -> Card:
@@ -177,3 +200,7 @@ class Cards:
             if card.id == card_id:
                 return card
         raise GalleryError(f"{existing_person(self._db, person_id).name} has no such card")
+
+
+def _panel_number(secret: str, person_id: str) -> str:
+    return digest(secret, f"panel:{person_id}")[: 2 * PANEL_NUMBER_BYTES].upper()

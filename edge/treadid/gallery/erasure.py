@@ -90,7 +90,14 @@ def _clear_log(db: Database, wait_s: float) -> None:
         for column in PEOPLE_COLUMNS
     )
 
+    # The counts stay, or forgetting someone would hide how often the door was wrong about them.
+    keep_count = f"""INSERT INTO nameless_tallies
+        SELECT week, outcome, ifnull(checked_by, ''), simulated, 1 FROM events
+        WHERE number = ? AND outcome IS NOT NULL AND EXISTS ({heirless})
+        ON CONFLICT DO UPDATE SET walks = walks + 1"""
+
     def clear(row: tuple[int]) -> None:
+        db.run(keep_count, *row)
         if not db.run(f"DELETE FROM events WHERE number = ? AND EXISTS ({heirless})", *row):
             db.run(f"UPDATE events SET {to_heirs}, version = version + 1 WHERE number = ?", *row)
 

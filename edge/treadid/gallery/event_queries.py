@@ -7,12 +7,21 @@ from typing import Any, Literal, NamedTuple
 from treadid.gait.step import Pass
 from treadid.gallery.database import Database
 from treadid.gallery.erasure import PEOPLE_COLUMNS
-from treadid.gallery.steps import decode_pass
+from treadid.gallery.steps import decode_crossing
 
+# Release 0.2 logged a crossing again when its answer changed, and marked the first `superseded`.
 Kind = Literal["walk", "superseded", "card", "alarm"]
 # Migration 003 defines these. `named` includes every match that nothing has checked.
 Outcome = Literal[
-    "named", "misnamed", "stranger_named", "missed", "stranger_unknown", "unknown", "rejected"
+    "named",
+    "misnamed",
+    "stranger_named",
+    "missed",
+    "stranger_unknown",
+    "unknown",
+    "rejected",
+    "card_refused",  # its walk did not confirm it, and nobody has said whose walk that was
+    "card_in_doubt",  # the door could not tell which walk was the card's
 ]
 Check = Literal["card", "review"]
 
@@ -26,7 +35,7 @@ class Event(NamedTuple):
     number: int  # rises as events are logged; for paging
     id: str
     time: float  # seconds since 1970
-    decision: str
+    decision: str | None  # None for a card or an alarm
     person_id: str | None  # who was named
     person: str | None
     claimed_id: str | None  # whose card was shown
@@ -34,7 +43,7 @@ class Event(NamedTuple):
     actual_id: str | None  # who the operator says it was
     actual: str | None
     review: Literal["confirmed", "corrected"] | None
-    pass_id: str | None  # the pass that the review added to the gallery
+    pass_id: str | None  # a pass that the gallery gained from it
     score: float | None
     threshold: float | None
     steps: int
@@ -69,7 +78,7 @@ SELECT_EVENTS = f"""
 PLAIN_COLUMNS = (
     *("id", "time", "kind", "decision", "review", "reviewed_at", "pass_id", "score", "threshold"),
     *("steps", "crossing", "direction", "reason", "action", "panel", "simulated", "week"),
-    *("days_enrolled", "version"),
+    *("days_enrolled", "tried", "version"),
 )
 PEOPLE_IDS = ("person_id", "claimed_id", "actual_id", "withheld_id")
 SELECT_PORTABLE = f"""
@@ -125,7 +134,7 @@ class EventQueries:
             "(checked_by IS NOT NULL) = ?": checked,
             "(review IS NOT NULL) = ?": reviewed,
             "simulated = ?": simulated,
-            f"{NUMBER} IN (iif(review IS NULL, named, NULL), walker)": person_id,
+            f"{NUMBER} IN (iif(review IS NULL, ifnull(named, claimed), NULL), walker)": person_id,
             f"{NUMBER} IN ({', '.join(PEOPLE_COLUMNS)})": mentioning,
             # The plus keeps SQLite off the index of times, whose rows it would sort for each page.
             "+time >= ?": since,
@@ -138,12 +147,18 @@ class EventQueries:
             f"SELECT {columns} FROM ({page})", *used.values(), -1 if limit is None else limit
         )
 
-    def walk(self, event_id: str) -> Pass | None:
-        """Return an event's steps, if they were kept."""
+    def walks(self, event_id: str) -> list[Pass]:
+        """Return the passes of an event's crossing, if they were kept."""
         with self._db.reading():
             blob = self._db.value(f"SELECT steps_blob FROM events WHERE {THE_EVENT}", event_id)
             data = self._db.blob(blob)
-        return None if data is None else decode_pass(data)
+        return [] if data is None else decode_crossing(data)
+
+    def untried(self, limit: int) -> list[Event]:
+        """Return members' checked crossings that have not yet been tried as an impostor's."""
+        due = "steps_blob IS NOT NULL AND walker IS NOT NULL AND kind = 'walk' AND NOT tried"
+        rows = self._db.rows(f"{SELECT_EVENTS} AND {due} ORDER BY time LIMIT ?", limit)
+        return list(map(_event, rows))
 
     def unsent(self, limit: int) -> list[dict[str, Any]]:
         """Return the oldest events that the site lacks, or has in an earlier version."""

@@ -1,19 +1,21 @@
-"""Writing the log of decisions: appending, reviews and retention."""
+"""Writing the log of attempts and alarms: appending, reviews and retention."""
 
 import math
 import os
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 from treadid.decision import Decision
 from treadid.errors import GalleryError
+from treadid.gait.step import Pass
 from treadid.gallery.audit import AuditLog
 from treadid.gallery.clock import DAY_S, Clock
 from treadid.gallery.database import Database
 from treadid.gallery.event_queries import THE_EVENT, Event, EventQueries, Kind, week_of
 from treadid.gallery.fact_table import FactTable
 from treadid.gallery.records import existing_person, number_of
-from treadid.gallery.steps import encode_pass
+from treadid.gallery.steps import encode_crossing
 
 __all__ = ["Event", "EventLog"]
 
@@ -36,51 +38,41 @@ class EventLog(EventQueries):
 
     def append(
         self,
-        decision: Decision,
+        decision: Decision | None,
         *,
         at: float | None = None,
         action: str | None = None,
         claimed_id: str | None = None,
         keep_steps: bool = False,
         kind: Kind = "walk",
+        reason: str | None = None,
         panel: str | None = None,
-        supersedes: str | None = None,
+        amends: str | None = None,
     ) -> Event | None:
-        """Log a decision, unless it concerns someone who has been forgotten since it was made.
+        """Log an event, unless it concerns someone who has been forgotten since it happened.
 
-        `supersedes` is an earlier event of the same crossing, which then stops counting as a walk.
+        A card or an alarm has no `decision`. An attempt has one event, so whatever joins it later
+        `amends` that one.
         """
-        walk = decision.walk if keep_steps else None
+        named_id, withheld_id = decision and decision.person_id, decision and decision.withheld_id
+        people = {"named": named_id, "claimed": claimed_id, "withheld": withheld_id}
         with self._db.writing():
             now = self._clock.note()
             at = now if at is None else at
-            event_id = new_event_id(at)
-            people = {"named": decision.person_id, "claimed": claimed_id}
-            people |= {"withheld": decision.withheld_id}
-            numbers = {role: number_of(self._db, who) for role, who in people.items() if who}
-            if None in numbers.values():
+            numbers = {role: who and number_of(self._db, who) for role, who in people.items()}
+            if any(people[role] and not numbers[role] for role in people):
                 return None
-            row = {
-                "id": event_id,
-                "time": at,
-                "kind": kind,
-                "decision": decision.decision,
-                "score": _finite(decision.score),
-                "threshold": _finite(decision.threshold),
-                "steps": decision.steps,
-                "crossing": decision.crossing,
-                "direction": decision.direction,
-                "reason": decision.reason,
-                "action": action,
-                "panel": panel,
-                "simulated": bool(decision.simulated),
-                "steps_blob": None if walk is None else self._db.put_blob(encode_pass(walk)),
-                "week": week_of(at),
-                "days_enrolled": self._days_enrolled(claimed_id, at),
-            }
-            self._db.insert("events", row | numbers)
-            if supersedes is not None:
-                self._correct(supersedes, kind="superseded")
+            row = {"kind": kind, "action": action, **numbers, **_columns_of(decision)}
+            row["reason"] = reason or row["reason"]
+            if amends and (earlier := self.get(amends)):
+                self.drop_steps(amends)
+                if not earlier.review:
+                    row["days_enrolled"] = self._days_enrolled(claimed_id, at)
+                return self._correct(amends, **row, steps_blob=self._kept(decision, keep_steps))
+            event_id = new_event_id(at)
+            row |= {"id": event_id, "time": at, "week": week_of(at), "panel": panel}
+            row["days_enrolled"] = self._days_enrolled(claimed_id, at)
+            self._db.insert("events", row | {"steps_blob": self._kept(decision, keep_steps)})
             return self.get(event_id)
 
     def review(self, event_id: str, actual_id: str | None, pass_id: str | None = None) -> Event:
@@ -105,11 +97,25 @@ class EventLog(EventQueries):
 
     def clear_review(self, event_id: str) -> None:
         with self._db.writing():
-            if (event := self.get(event_id)) and event.review:
+            if (event := self.get(event_id)) and (event.review or event.pass_id):
                 self._note("review_undone", event, event.actual_id)
                 cleared = dict.fromkeys(("actual", "pass_id", "review", "reviewed_at"))
                 days = self._days_enrolled(event.claimed_id, event.time)
                 self._correct(event_id, **cleared, days_enrolled=days)
+
+    def extend_steps(self, event_id: str, walks: Sequence[Pass]) -> None:
+        """Keep a whole crossing, in place of the passes that it had when it was answered."""
+        with self._db.writing():
+            if self._drop_steps(THE_EVENT, event_id):
+                blob = self._db.put_blob(encode_crossing(walks))
+                self._db.run(f"UPDATE events SET steps_blob = ?2 WHERE {THE_EVENT}", event_id, blob)
+
+    def set_pass(self, event_id: str, pass_id: str) -> Event | None:
+        """Note that the door has learnt from an event."""
+        return self._correct(event_id, pass_id=pass_id)
+
+    def mark_tried(self, event_id: str) -> None:
+        self._db.run(f"UPDATE events SET tried = 1 WHERE {THE_EVENT}", event_id)
 
     def set_action(self, event_id: str, action: str) -> Event | None:
         """Correct what the log says the door did."""
@@ -130,6 +136,7 @@ class EventLog(EventQueries):
         self._db.in_slices(
             range(0, count, PRUNED_AT_ONCE), lambda _: self._db.run(delete, oldest, PRUNED_AT_ONCE)
         )
+        self._db.run("DELETE FROM nameless_tallies WHERE week < ?", week_of(max(oldest, 0)))
         return count
 
     def prune_steps(self, days: float) -> int:
@@ -154,6 +161,11 @@ class EventLog(EventQueries):
     def mark_all_unsent(self) -> None:
         self._db.run("UPDATE events SET sent_version = 0 WHERE sent_version > 0")
 
+    def _kept(self, decision: Decision | None, keep_steps: bool) -> int | None:
+        if not (keep_steps and decision and decision.walk):
+            return None
+        return self._db.put_blob(encode_crossing(decision.walks or [decision.walk]))
+
     def _drop_steps(self, where: str, value: object) -> int:
         def drop(row: tuple[int]) -> None:
             theirs = "SELECT steps_blob FROM events WHERE number = ?"
@@ -176,7 +188,7 @@ class EventLog(EventQueries):
     def _note(self, action: str, event: Event, actual_id: str | None) -> None:
         about = actual_id or event.person_id or event.claimed_id
         detail = "" if actual_id else "put down to a stranger"
-        self._audit.record_unless_routine(action, detail, about)
+        self._audit.record(action, detail, about)
 
     def _days_enrolled(self, person_id: str | None, at: float) -> int | None:
         """Count from their last enrolment before the walk, or else from when they were added."""
@@ -186,6 +198,21 @@ class EventLog(EventQueries):
         times = [one["time"] for one in passes if one["origin"] == "enrolled" and one["time"] <= at]
         enrolled_at = max(times) if times else existing_person(self._db, person_id).enrolled_at
         return int(max(at - enrolled_at, 0) // DAY_S)
+
+
+def _columns_of(decision: Decision | None) -> dict[str, Any]:
+    if decision is None:
+        return {"steps": 0, "crossing": 0, "simulated": False, "reason": None}
+    return {
+        "decision": decision.decision,
+        "score": _finite(decision.score),
+        "threshold": _finite(decision.threshold),
+        "steps": decision.steps,
+        "crossing": decision.crossing,
+        "direction": decision.direction,
+        "reason": decision.reason,
+        "simulated": bool(decision.simulated),
+    }
 
 
 def _finite(value: float | None) -> float | None:

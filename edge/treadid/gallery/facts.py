@@ -23,12 +23,13 @@ PERSON_TOPICS = (
     "suspended",
     "last_day",  # an ISO date, or None
     "entry",  # one of ENTRIES
+    "grace_until",  # the time until which their card is enough, or None
     "consent",  # whether they agree to be recognised by their walk
     "consent_note",
     "card:",  # its id and when it was added; None once removed
     "card_label:",
     "card_used:",  # when
-    "pass:",  # its origin, time and batch; None once removed
+    "pass:",  # its origin, time, batch and what taught it; None once removed
 )
 OTHER_TOPICS = (
     "forgotten",  # of any UUID
@@ -145,7 +146,7 @@ def strictness_of(topic: str, value: Any) -> int | None:
     match kind_of(topic):
         case "barred" | "suspended":
             return int(bool(value))
-        case "consent" | "card:" | "pass:":
+        case "consent" | "grace_until" | "card:" | "pass:":
             return int(not value)
         case "last_day":
             return 0 if value is None else 1 + (date.max - date.fromisoformat(value)).days

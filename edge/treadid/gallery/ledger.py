@@ -30,7 +30,7 @@ HEADERS = {
     WITHDRAWN: "# treadid: withdrawn access, format 1",
 }
 KINDS = (
-    *("barred", "suspended", "last_day", "entry", "consent", "card:", "pass:"),
+    *("barred", "suspended", "last_day", "entry", "grace_until", "consent", "card:", "pass:"),
     *("role", "revoked", "merged"),
 )
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)

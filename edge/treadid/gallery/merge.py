@@ -13,7 +13,7 @@ from typing import Any
 from treadid.errors import GalleryError
 from treadid.gallery import erasure, ledger
 from treadid.gallery.audit import current_actor
-from treadid.gallery.card_keys import list_marks
+from treadid.gallery.card_keys import card_mark, list_marks
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
 from treadid.gallery.fact_table import NOBODY, FactTable, Owner
@@ -199,7 +199,10 @@ class Facts(FactTable):
     def _forget(self, fact: Fact) -> None:
         db, subject = self._db, fact.subject
         person = get_person(db, subject)
+        theirs = "SELECT digest FROM cards JOIN people ON number = person WHERE people.id = ?"
+        cards = db.rows(theirs, subject)
         self.erase(subject)
+        self.merge(replace(fact, subject=card_mark(digest)) for (digest,) in cards)
         if person and self.current(GALLERY, "takes_lists"):
             marks = list_marks(db, "forgotten", person.name, person.member_id)
             self.merge(replace(fact, subject=mark) for mark in marks)

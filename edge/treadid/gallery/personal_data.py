@@ -10,12 +10,12 @@ from treadid.gallery.audit import AuditEntry
 from treadid.gallery.cards import Card
 from treadid.gallery.events import Event, EventLog
 from treadid.gallery.records import StoredPass, existing_person
-from treadid.gallery.steps import describe_step
+from treadid.gallery.steps import as_one, describe_step
 from treadid.gallery.store import Store
 from treadid.signals import LOADS
 
 VERSION = 1
-DECIDED = ("barred", "suspended", "last_day", "entry", "consent", "card:")
+DECIDED = ("barred", "suspended", "last_day", "entry", "grace_until", "consent", "card:")
 
 
 def personal_data(store: Store, person_id: str) -> dict[str, Any]:
@@ -37,6 +37,7 @@ def personal_data(store: Store, person_id: str) -> dict[str, Any]:
             "end_date": person.last_day and person.last_day.isoformat(),
             "card_only": person.card_only,
             "learning": person.learning,
+            "grace_until": person.grace_until and iso_time(person.grace_until),
             "panel_number": cards.panel_number_text(person_id) if cards.has_key() else None,
             "cards": list(map(_card, cards.of(person_id))),
             "account": account and {"role": account.role, "added_at": iso_time(account.added_at)},
@@ -88,7 +89,7 @@ def _walk(walk: Pass) -> dict[str, Any]:
 def _event(event: Event, person_id: str, log: EventLog) -> dict[str, Any]:
     """Leave out other people: their names, and their steps when taken for this person's."""
     walker_id = event.actual_id if event.review else event.person_id
-    walk = log.walk(event.id) if walker_id == person_id else None
+    walks = log.walks(event.id) if walker_id == person_id else []
     return {
         "time": iso_time(event.time),
         "kind": event.kind,
@@ -101,5 +102,5 @@ def _event(event: Event, person_id: str, log: EventLog) -> dict[str, Any]:
         "reason": event.reason,
         "action": event.action,
         "panel": event.panel,
-        "walk": None if walk is None else _walk(walk),
+        "walk": _walk(as_one(walks)) if walks else None,
     }

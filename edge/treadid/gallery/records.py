@@ -8,14 +8,17 @@ from treadid.errors import GalleryError
 from treadid.gait.step import Pass
 from treadid.gallery.database import Database
 
-Origin = Literal["enrolled", "confirmed"]
+# A `candidate` is part of no template. It waits for other walks to agree with it.
+Origin = Literal["enrolled", "confirmed", "candidate"]
 Entry = Literal["walk", "learning", "card_only"]
 
 NO_CONSENT_NOTE = "not stated"
+BY_NAME = ""
 
 SELECT_PEOPLE = """
     SELECT id, name, consent_note, added, suspended, barred, passes, last_day, entry, consent,
-        member_id, enrolled_passes, (SELECT count(id) FROM cards WHERE person = people.number)
+        member_id, grace_until, enrolled_passes,
+        (SELECT count(id) FROM cards WHERE person = people.number)
     FROM people"""
 
 
@@ -32,13 +35,14 @@ class Person:
     entry: Entry = "walk"
     agreed: bool | None = None  # to be recognised by their walk; None if nobody has said
     member_id: str | None = None  # the site's own
-    enrolled_passes: int = field(default=0, compare=False)  # of `passes`; the rest are confirmed
+    grace_until: float | None = None  # their card is enough until then
+    enrolled_passes: int = field(default=0, compare=False)  # of `passes`
     cards: int = field(default=0, compare=False)
 
     @classmethod
     def from_row(cls, row: Any) -> "Person":
         person_id, name, note, added, suspended, barred, passes, last_day, entry = row[:9]
-        consent, member_id, enrolled_passes, cards = row[9:]
+        consent, member_id, grace_until, enrolled_passes, cards = row[9:]
         return cls(
             person_id,
             name,
@@ -51,6 +55,7 @@ class Person:
             "card_only" if entry == "learning" and consent == 0 else entry,
             None if consent is None else bool(consent),
             member_id,
+            grace_until,
             enrolled_passes,
             cards,
         )
@@ -69,8 +74,19 @@ class Person:
     def two_factor_ready(self) -> bool:
         return self.cards > 0 and self.enrolled_passes > 0
 
+    def in_grace(self, now: float) -> bool:
+        return self.grace_until is not None and now < self.grace_until
+
     def has_ended(self, now: float) -> bool:
         return self.last_day is not None and date.fromtimestamp(now) > self.last_day
+
+
+class Lesson(NamedTuple):
+    """Where a pass that was learnt at a door came from, so that it can be taken out again."""
+
+    time: float  # when it was walked
+    event: str
+    card: str | None = None  # its digest; BY_NAME for a claim by name; None for a review
 
 
 @dataclass(frozen=True)
@@ -80,10 +96,12 @@ class StoredPass:
     time: float
     walk: Pass
     batch: str | None = None
+    event: str | None = None  # with `card`, of its `Lesson`
+    card: str | None = None
 
 
 class Batch(NamedTuple):
-    """The passes of one enrolment, or one confirmed pass."""
+    """The passes of one enrolment, or of one crossing that was learnt."""
 
     id: str
     time: float

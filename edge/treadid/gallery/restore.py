@@ -117,6 +117,7 @@ class _Restore:
                 self._copy_files(undo, whole_device=False)
         store.settle(keepers=here)
         events = self._copy_events(missing_events)
+        store.tallies.take_nameless_from(backup.db)
         self._copy_audit()
         erasure.wipe(store.db)
         now_here = {person.id for person in store.people()}

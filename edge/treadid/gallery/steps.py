@@ -1,6 +1,8 @@
-"""A pass as bytes: one line of JSON, then each step's loads as little-endian float32."""
+"""A pass or a crossing as bytes: a line of JSON, then the loads as little-endian float32."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,9 +30,30 @@ def describe_step(step: Step) -> dict[str, Any]:
     }
 
 
-def encode_pass(walk: Pass) -> bytes:
+def as_one(walks: Sequence[Pass]) -> Pass:
+    """Return all the steps of a crossing's passes, each once."""
+    steps = {step.start_s: step for walk in walks for step in walk.steps}
+    return replace(walks[-1], steps=tuple(steps.values()))
+
+
+def encode_crossing(walks: Sequence[Pass]) -> bytes:
+    """Consecutive passes share a step, which is stored once."""
+    whole = as_one(walks)
+    starts_s = [step.start_s for step in whole.steps]
+    passes = [[starts_s.index(step.start_s) for step in walk.steps] for walk in walks]
+    return encode_pass(whole, passes=passes)
+
+
+def decode_crossing(data: bytes) -> list[Pass]:
+    whole = decode_pass(data)
+    passes = read_header(data).get("passes", [range(len(whole.steps))])
+    return [replace(whole, steps=tuple(whole.steps[at] for at in places)) for places in passes]
+
+
+def encode_pass(walk: Pass, **more: object) -> bytes:
     header = {
         "version": VERSION,
+        **more,
         "direction": walk.direction,
         "simulated": bool(walk.simulated),
         "steps": [describe_step(step) | {"samples": len(step.loads)} for step in walk.steps],

@@ -3,10 +3,10 @@
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -17,7 +17,7 @@ from treadid.gallery.accounts import Accounts
 from treadid.gallery.audit import AuditLog, acting_as
 from treadid.gallery.card_keys import list_marks
 from treadid.gallery.cards import Cards
-from treadid.gallery.clock import Clock
+from treadid.gallery.clock import DAY_S, Clock
 from treadid.gallery.database import WRITER_WAIT_S, Database
 from treadid.gallery.events import EventLog
 from treadid.gallery.facts import Rank
@@ -25,7 +25,7 @@ from treadid.gallery.member_ids import clean_member_id
 from treadid.gallery.merge import GALLERY, Facts
 from treadid.gallery.names import clean_consent, clean_name, name_key, search_key
 from treadid.gallery.opening import open_gallery
-from treadid.gallery.records import Batch, Entry, Origin, Person, StoredPass
+from treadid.gallery.records import BY_NAME, Batch, Entry, Lesson, Origin, Person, StoredPass
 from treadid.gallery.scoring import ModelStore
 from treadid.gallery.secrets import Secrets
 from treadid.gallery.steps import decode_pass, encode_pass
@@ -51,6 +51,9 @@ ENTRY_WORDS: dict[Entry, str] = {
     "learning": "card, until their walk is learnt",
     "card_only": "card only",
 }
+GRACE_DAYS, MAX_GRACE_DAYS = 14, 90
+CARDS_ALONE_UNTIL = "door.cards_alone_until"  # a secret's name
+MAX_CARDS_ALONE_MINUTES = 7 * 24 * 60
 
 
 class Unconfirmed(NamedTuple):
@@ -205,14 +208,33 @@ class Store:
         return self._decide(person_id, "end_date_set", day or "none", last_day=day)
 
     def set_entry(self, person_id: str, entry: Entry) -> Person:
-        """Say how someone gets in. To start or stop learning is to give or withdraw consent."""
+        """Say how someone gets in. To start or stop learning is to give or withdraw consent.
+
+        Someone who is enrolled already is learnt anew in a grace period, which ends by itself.
+        """
         with self.transaction():
             person = self._existing(person_id)
             if entry == "card_only" and person.learning and not person.enrolled_passes:
                 self.withdraw_consent(person_id)
             elif entry == "learning":
                 self._decide(person_id, "consent_given", "to be learnt", consent=True)
+                if person.enrolled_passes:
+                    self._decide(person_id, "entry_set", ENTRY_WORDS["walk"], entry="walk")
+                    return self.set_grace(person_id, GRACE_DAYS)
+            elif entry == "walk" and person.in_grace(self.clock.now()):
+                self.set_grace(person_id, None)
             return self._decide(person_id, "entry_set", ENTRY_WORDS[entry], entry=entry)
+
+    def set_grace(self, person_id: str, days: float | None) -> Person:
+        """Let someone's card be enough for some days, while the door learns their walk anew."""
+        if days is None:
+            return self._decide(person_id, "grace_ended", grace_until=None)
+        if self._existing(person_id).card_only:
+            raise GalleryError("their card is enough already. A grace period would change nothing")
+        if not 0 < days <= MAX_GRACE_DAYS:
+            raise GalleryError(f"a grace period lasts up to {MAX_GRACE_DAYS} days. Give fewer")
+        until = self.clock.now() + days * DAY_S
+        return self._decide(person_id, "grace_begun", f"until {_local(until)}", grace_until=until)
 
     def set_consent_note(self, person_id: str, note: str) -> Person:
         note = clean_consent(note)
@@ -254,7 +276,11 @@ class Store:
             return self._existing(person_id)
 
     def add_passes(
-        self, person_id: str, walks: Sequence[Pass], origin: Origin = "enrolled"
+        self,
+        person_id: str,
+        walks: Sequence[Pass],
+        origin: Origin = "enrolled",
+        lessons: Mapping[Pass, Lesson] | None = None,
     ) -> list[str]:
         """Add one batch, and return its passes' ids. Enrolling someone ends their `learning`."""
         pass_ids = [str(uuid.uuid4()) for _ in walks]
@@ -267,6 +293,7 @@ class Store:
                 )
             for pass_id, walk in zip(pass_ids, walks, strict=True):
                 described = {"origin": origin, "time": self.clock.now(), "batch": pass_ids[0]}
+                described |= lessons[walk]._asdict() if lessons else {}
                 added = self.facts.draft(person_id, f"pass:{pass_id}", described)
                 # A pass never changes, so any removal outranks it and every copy is the same.
                 facts.append(replace(added, rank=Rank(), steps=encode_pass(walk)))
@@ -285,19 +312,22 @@ class Store:
             for fact in self.facts.passes_with_steps(person_id)
         ]
 
-    def remove_pass(self, person_id: str, pass_id: str) -> bool:
-        """Return whether it existed."""
+    def described_passes(self, person_id: str) -> dict[str, dict[str, Any]]:
+        """Return the fields of `passes` by their ids, without reading any steps."""
+        return {stored.fact.item: stored.fact.value for stored in self.facts.passes_of(person_id)}
+
+    def remove_passes(self, person_id: str, pass_ids: Collection[str]) -> int:
+        """Return how many of them existed."""
         with self.db.writing():
-            held = self.facts.current(person_id, f"pass:{pass_id}")
-            if existed := bool(held and held.value):
-                self.facts.decide(person_id, **{f"pass:{pass_id}": None})
-        return existed
+            held = self.described_passes(person_id).keys() & pass_ids
+            self.facts.decide(person_id, **{f"pass:{pass_id}": None for pass_id in held})
+        return len(held)
 
     def batches(self, person_id: str) -> list[Batch]:
         """Return a person's batches of passes, oldest first."""
         batches = defaultdict(list)
-        for stored in self.facts.passes_of(person_id):
-            batches[stored.fact.value["batch"]].append(stored.fact.value)
+        for described in self.described_passes(person_id).values():
+            batches[described["batch"]].append(described)
         return [
             Batch(batch_id, passes[0]["time"], passes[0]["origin"], len(passes))
             for batch_id, passes in batches.items()
@@ -305,15 +335,53 @@ class Store:
 
     def remove_batch(self, person_id: str, batch_id: str) -> int:
         """Take a batch out again, and return how many passes it had."""
+        removed = self._take_out(person_id, "batch_removed", lambda it: it["batch"] == batch_id)
+        if not removed:
+            raise GalleryError("that batch of passes is no longer in the gallery")
+        return removed
+
+    def remove_lost_card(self, person_id: str, card_id: str, lost_on: date | None) -> int:
+        """Remove a card, and the passes that it taught from a day on. Return how many those were.
+
+        Passes of which no card is known go too, unless an operator vouched for them.
+        """
         with self.db.writing():
-            facts = (stored.fact for stored in self.facts.passes_of(person_id))
-            topics = [fact.topic for fact in facts if fact.value["batch"] == batch_id]
-            if not topics:
-                raise GalleryError("that batch of passes is no longer in the gallery")
-            self._decide(
-                person_id, "batch_removed", f"passes: {len(topics)}", **dict.fromkeys(topics)
-            )
-        return len(topics)
+            card = self.cards.remove(person_id, card_id)
+            if lost_on is None:
+                return 0
+            if lost_on > date.fromtimestamp(self.clock.now()):
+                raise GalleryError("that day is yet to come. Give the last day that they had it")
+
+            def was_taught(described: dict[str, Any]) -> bool:
+                # Earlier releases noted nothing of where a confirmed pass came from.
+                unknown = BY_NAME if described["origin"] == "confirmed" else None
+                by_card = described.get("card", unknown) in (card.digest, BY_NAME)
+                return by_card and date.fromtimestamp(described["time"]) >= lost_on
+
+            removed = self._take_out(person_id, "unlearnt", was_taught)
+            entry = self.facts.current(person_id, "entry")
+            if entry and entry.via == "door" and not self._existing(person_id).enrolled_passes:
+                self.facts.merge([self.facts.draft_as_door(person_id, "entry", "learning")])
+            return removed
+
+    def cards_alone_until(self) -> float | None:
+        """Return the end of the time in which this door needs cards and no walks, if it runs."""
+        until = float(self.secrets.get(CARDS_ALONE_UNTIL) or 0)
+        return until if until and self.clock.now() < until else None
+
+    def set_cards_alone(self, minutes: float | None) -> float | None:
+        """Begin such a time, or with None end it. Return its end."""
+        if minutes is not None and not 0 < minutes <= MAX_CARDS_ALONE_MINUTES:
+            raise GalleryError("cards alone can open for up to 7 days at a time. Give less")
+        with self.db.writing():
+            if minutes is not None:
+                until = self.clock.note() + 60 * minutes
+                self.secrets.set(CARDS_ALONE_UNTIL, str(until))
+                self.audit.record("cards_alone_begun", f"until {_local(until)}")
+            elif self.cards_alone_until():
+                self.secrets.delete(CARDS_ALONE_UNTIL)
+                self.audit.record("cards_alone_ended")
+            return self.cards_alone_until()
 
     def unconfirmed_restore(self) -> Unconfirmed | None:
         """While there is one, the door keeps to trial mode."""
@@ -353,6 +421,16 @@ class Store:
             self.audit.record(action, detail, person_id)
             return self._existing(person_id)
 
+    def _take_out(
+        self, person_id: str, action: str, is_meant: Callable[[dict[str, Any]], bool]
+    ) -> int:
+        with self.db.writing():
+            held = self.described_passes(person_id)
+            meant = [pass_id for pass_id, described in held.items() if is_meant(described)]
+            if meant:
+                self.audit.record(action, f"passes: {len(meant)}", person_id)
+            return self.remove_passes(person_id, meant)
+
     def _existing(self, person_id: str) -> Person:
         return records.existing_person(self.db, person_id)
 
@@ -381,3 +459,7 @@ class Store:
 
     def _last_erasure(self) -> int:
         return self.db.value("SELECT erased_revision FROM state")
+
+
+def _local(time: float) -> str:
+    return f"{datetime.fromtimestamp(time).astimezone():%F %R %Z}"

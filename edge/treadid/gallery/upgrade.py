@@ -91,6 +91,8 @@ def _move_events(db: Database, old: "_OldGallery") -> None:
             SELECT {EVENT_COLUMNS}, {", ".join(numbers)} FROM old_events
             WHERE id IS NOT NULL AND {" AND ".join(known)}"""
     )
+    # Format 2 logged a card or an alarm as a rejected walk.
+    db.run("UPDATE events SET decision = NULL WHERE kind IN ('card', 'alarm')")
     with_steps = """SELECT number, old_events.steps_blob FROM old_events JOIN events USING (number)
         WHERE old_events.steps_blob IS NOT NULL"""
     for number, old_blob in db.rows(with_steps):

@@ -4,9 +4,9 @@ Every pass is a look at all that the crossing has shown so far. The first look t
 is the answer, since a door acts on it; later lines repeat it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from treadid.decision import Decision
 from treadid.gait.step import Pass, Rejection
@@ -80,6 +80,15 @@ class Follower:
         if line.person_id:
             crossing.answer = line
         return line
+
+    def decide_crossing(self, walk: Sequence[Pass], claimed_id: str | None = None) -> Decision:
+        """Return the one answer to a crossing's passes."""
+        crossing_id = uuid4()
+        for some in walk:
+            line = self.decide(replace(some, crossing_id=crossing_id), claimed_id=claimed_id)
+            if line.person_id:
+                break
+        return replace(line, walks=tuple(walk), crossing_id=walk[0].crossing_id)
 
     def verify(self, name: str, outcome: Pass | Rejection) -> Decision:
         """As `decide`, for a claim by name. Raises GalleryError if nobody has it."""

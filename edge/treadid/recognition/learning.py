@@ -1,47 +1,173 @@
-"""Learning from passes that a card or the operator vouches for.
+"""What a door learns from the crossings that a card or an operator vouches for.
 
-They keep a template fresh. For a member who has only a card they are candidates, which name nobody
-until enough of them agree to be enrolled.
+- A crossing that is beyond doubt a member's joins their template, and keeps it fresh.
+- Any other that came with their card is a candidate, and names nobody. Candidates that agree over
+  several days are enrolled: a learner's first ones, or a member's new way of walking.
+- An operator's word needs no such agreement.
 """
 
+import math
+from collections.abc import Callable, Sequence
+from datetime import date
+from typing import Any
+
 from treadid.gait.step import Pass
-from treadid.gallery.records import StoredPass
+from treadid.gallery.records import Lesson, Origin, Person
 from treadid.gallery.store import Store
 from treadid.recognition.assessment import Assessment
-from treadid.recognition.likeness import fits
+from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
+from treadid.recognition.follower import Follower
 from treadid.recognition.roster import Roster
-from treadid.recognition.walks import count_steps, walks_of
+from treadid.recognition.walks import PACE_RATIO, Walk, count_steps, stance_s, walks_of
 
+# A lucky impostor only just passes. Beyond doubt is what this share of the stranger rate reach.
+SURE_SHARE = 0.01
 MAX_CONFIRMED_PASSES = 10
-AGREEING_WALKS = 3  # of two steps; twice as many lone steps
+PASSES_A_CROSSING = 3
+# Crossings kept of one day. Those of a day are alike, and it is other days that a template lacks.
+CONFIRMED_A_DAY, CANDIDATES_A_DAY = 1, 3
+AGREEING_WALKS, AGREEING_DAYS = 5, 3  # of two steps; twice as many lone steps
+MAX_CANDIDATE_WALKS = 12
+SETTLED_WALKS = 2  # the newest, which must show no new pace
+PASS_GAP_S = 0.001  # stored passes are sorted by time, so this keeps a crossing's in order
+
+Described = dict[str, Any]  # a stored pass without its steps
 
 
-def learn(
-    store: Store, roster: Roster, stranger_percent: float, person_id: str, walk: Pass
-) -> str | None:
-    """Store a pass and return its id, or None if it is not fit to join."""
-    with store.transaction():
-        person = store.get(person_id)
-        if person is None or person.entry == "card_only" or person.agreed is False:
-            return None  # they have not agreed to be known by their walk
-        passes = store.passes(person_id)
-        enrolled = [stored.walk for stored in passes if stored.origin == "enrolled"]
-        confirmed = [stored for stored in passes if stored.origin == "confirmed"]
-        # Judged by the enrolled passes alone, or each small step could lead to the next.
-        if enrolled and not fits(roster, [walk], walks_of(enrolled)):
+class Learning:
+    """Each method needs a transaction, and returns the id of a pass if the gallery gained any."""
+
+    def __init__(self, store: Store, roster: Roster, stranger_percent: float) -> None:
+        self._store = store
+        self._roster = roster
+        self._stranger_percent = stranger_percent
+
+    def from_card(self, person_id: str, walk: Sequence[Pass], lesson: Lesson) -> str | None:
+        """Learn from a crossing that nobody but the card's bearer can have made."""
+        if (person := self._consenting(person_id)) is None:
             return None
-        if not enrolled:
-            candidates = [*(stored.walk for stored in confirmed), walk]
-            advice = Assessment(roster, stranger_percent, person_id, ()).advise(candidates)
-            walks, strides = len(walks_of(advice.kept)), count_steps(advice.kept) // 2
-            if min(walks, strides) >= AGREEING_WALKS and not advice.looks_like:
-                _remove(store, person_id, confirmed)
-                pass_ids = store.add_passes(person_id, advice.kept)
-                return dict(zip(advice.kept, pass_ids, strict=True)).get(walk)
-        _remove(store, person_id, confirmed[: 1 - MAX_CONFIRMED_PASSES])
-        return store.add_passes(person_id, [walk], "confirmed")[0]
+        if self._confirms(person, walk, SURE_SHARE) and not person.learning:
+            if self._count_of_day(person, "confirmed", lesson) < CONFIRMED_A_DAY:
+                return self._add_confirmed(person, walk, lesson)
+            return None
+        is_enough = person.learning or person.in_grace(lesson.time)
+        if not (is_enough or self._confirms(person, walk)):
+            return None
+        if self._count_of_day(person, "candidate", lesson) >= CANDIDATES_A_DAY:
+            return None
+        pass_id = self._add(person, walk, "candidate", lesson)
+        return self._enrol_agreeing(person, lesson) or pass_id
+
+    def from_review(self, person_id: str, walk: Sequence[Pass], lesson: Lesson) -> str | None:
+        """Learn from a crossing that an operator says was this person's, however unlike them."""
+        if (person := self._consenting(person_id)) is None:
+            return None
+        if self._confirms(person, walk):
+            return self._add_confirmed(person, walk, lesson)
+        advice = self._assessment(person).advise(walk)
+        if advice.duplicate or not advice.kept:  # a slip would let that other member in as them
+            return None
+        if not person.enrolled_passes:  # one crossing is too little to need from then on
+            return self._add(person, walk, "candidate", lesson)
+        self._make_room(person, PASSES_A_CROSSING)
+        return self._add(person, walk, "enrolled", lesson)
+
+    def _consenting(self, person_id: str) -> Person | None:
+        person = self._store.get(person_id)
+        refuses = person is None or person.entry == "card_only" or person.agreed is False
+        return None if refuses else person
+
+    def _confirms(self, person: Person, walk: Sequence[Pass], rate_share: float = 1) -> bool:
+        percent = self._stranger_percent * rate_share
+        follower = Follower(lambda: self._roster, percent, self._store.named)
+        return follower.decide_crossing(walk, person.id).person_id is not None
+
+    def _assessment(self, person: Person) -> Assessment:
+        return Assessment(self._roster, self._stranger_percent, person.id, ())
+
+    def _count_of_day(self, person: Person, origin: Origin, lesson: Lesson) -> int:
+        day = date.fromtimestamp(lesson.time)
+        held = self._store.described_passes(person.id).values()
+        of_day = (one for one in held if date.fromtimestamp(one["time"]) == day)
+        return len({one["batch"] for one in of_day if one["origin"] == origin})
+
+    def _add(self, person: Person, walk: Sequence[Pass], origin: Origin, lesson: Lesson) -> str:
+        lessons = {
+            some: lesson._replace(time=lesson.time + place * PASS_GAP_S)
+            for place, some in enumerate(_fullest(walk, PASSES_A_CROSSING))
+        }
+        return self._store.add_passes(person.id, list(lessons), origin, lessons)[0]
+
+    def _add_confirmed(self, person: Person, walk: Sequence[Pass], lesson: Lesson) -> str:
+        confirmed = _ids(self._store, person.id, lambda one: one["origin"] == "confirmed")
+        self._store.remove_passes(person.id, confirmed[: 1 - MAX_CONFIRMED_PASSES])
+        return self._add(person, _fullest(walk, 1), "confirmed", lesson)
+
+    def _make_room(self, person: Person, passes: int) -> None:
+        """The oldest of the enrolled passes that were learnt make way. The operator's stay."""
+        learnt = _ids(
+            self._store, person.id, lambda it: it["origin"] == "enrolled" and "event" in it
+        )
+        surplus = person.enrolled_passes + passes - MAX_ENROLLED_PASSES
+        self._store.remove_passes(person.id, learnt[: max(surplus, 0)])
+
+    def _enrol_agreeing(self, person: Person, newest: Lesson) -> str | None:
+        """Enrol the candidates that agree with the newest, if they are enough."""
+        store = self._store
+        candidates = [one for one in store.passes(person.id) if one.origin == "candidate"]
+        events = list(dict.fromkeys(one.event for one in candidates))
+        outdated = [one for one in candidates if one.event in events[:-MAX_CANDIDATE_WALKS]]
+        store.remove_passes(person.id, [one.id for one in outdated])
+        lessons = {
+            one.walk: Lesson(one.time, one.event or "", one.card)
+            for one in candidates[len(outdated) :]
+        }
+        if not _are_enough(lessons, list(lessons)):
+            return None
+        advice = self._assessment(person).advise(list(lessons))
+        agreeing = list(advice.kept)
+        if advice.looks_like or not _are_enough(lessons, agreeing):
+            return None
+        if lessons[agreeing[-1]].event != newest.event or not _shows_paces(walks_of(agreeing)):
+            return None
+        store.remove_passes(person.id, [one.id for one in candidates])
+        self._make_room(person, len(agreeing))
+        return store.add_passes(person.id, agreeing, "enrolled", lessons)[-1]
 
 
-def _remove(store: Store, person_id: str, passes: list[StoredPass]) -> None:
-    for stored in passes:
-        store.remove_pass(person_id, stored.id)
+def unlearn(store: Store, person_id: str, event_id: str) -> None:
+    """Take out whatever one event taught."""
+    store.remove_passes(person_id, _ids(store, person_id, lambda it: it.get("event") == event_id))
+
+
+def drop_candidates(store: Store, person_id: str) -> None:
+    """After a refusal, the walks that a card only just confirmed may have been a thief's too."""
+    store.remove_passes(person_id, _ids(store, person_id, lambda it: it["origin"] == "candidate"))
+
+
+def _ids(store: Store, person_id: str, is_meant: Callable[[Described], bool]) -> list[str]:
+    """Return the ids of some of a person's passes, oldest first."""
+    held = store.described_passes(person_id)
+    return [pass_id for pass_id, described in held.items() if is_meant(described)]
+
+
+def _fullest(walk: Sequence[Pass], count: int) -> Sequence[Pass]:
+    """Return the run of passes that has the most whole steps."""
+    runs = [walk[first : first + count] for first in range(max(len(walk) - count, 0) + 1)]
+    return max(runs, key=lambda run: sum(step.whole for some in run for step in some.steps))
+
+
+def _are_enough(lessons: dict[Pass, Lesson], passes: Sequence[Pass]) -> bool:
+    crossings = len({lessons[some].event for some in passes})
+    days = len({date.fromtimestamp(lessons[some].time) for some in passes})
+    return min(crossings, count_steps(passes) // 2) >= AGREEING_WALKS and days >= AGREEING_DAYS
+
+
+def _shows_paces(walks: Sequence[Walk]) -> bool:
+    """Whether the newest walks are at paces that the earlier ones have shown."""
+    stances_s = [time_s for walk in walks if not math.isnan(time_s := stance_s(walk))]
+    earlier, newest = stances_s[:-SETTLED_WALKS], stances_s[-SETTLED_WALKS:]
+    margin = math.sqrt(PACE_RATIO)
+    return bool(earlier) and all(
+        min(earlier) / margin <= time_s <= max(earlier) * margin for time_s in newest
+    )

@@ -72,9 +72,3 @@ class Agreement:
         linked: NDArray[np.bool_] = ~(self._surplus[np.ix_(anchors, walks)] < 0)
         core = np.asarray(walks)[linked[linked.sum(axis=1).argmax()]].tolist()
         return [walk for walk in walks if self.fits(walk, core)] or core[:1]
-
-
-def fits(roster: Roster, walk: Walk, known: Sequence[Walk]) -> bool:
-    """Whether a walk can be that of the person who walked the known ones."""
-    references = evenly(known, REFERENCE_WALKS)
-    return Agreement(roster, [*references, walk]).fits(len(references), range(len(references)))

@@ -2,9 +2,9 @@
 
 import hashlib
 import struct
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
-from itertools import groupby
 from operator import and_
 from typing import NamedTuple
 
@@ -89,9 +89,12 @@ def steps_of(probe: Probe, day: float = 0, way: int = 0) -> Steps:
 def _crossings(model: Model, passes: Sequence[StoredPass]) -> list[_Crossing]:
     """A way of walking is the crossings of one enrolment at one pace."""
     crossings, way = [], 0
-    for _, batch in groupby(passes, key=lambda stored: (stored.batch, stored.origin)):
-        first, *_ = stored = list(batch)
-        slowest_s = 0.0
+    batches = defaultdict(list)
+    for some in passes:
+        if some.origin != "candidate":
+            batches[some.batch, some.origin].append(some)
+    for stored in batches.values():
+        first, slowest_s = stored[0], 0.0
         for walk in sorted(walks_of(some.walk for some in stored), key=stance_s):
             if (probe := crossing_probe(model, walk)) is None:
                 continue

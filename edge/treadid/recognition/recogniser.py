@@ -2,9 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Self
-from uuid import uuid4
 
 from treadid.decision import Decision
 from treadid.errors import DuplicateWalker, GalleryError
@@ -16,8 +14,10 @@ from treadid.model.runtime import Model
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Advice, Enrolment, OtherWalker
 from treadid.recognition.follower import Follower
-from treadid.recognition.learning import learn
+from treadid.recognition.learning import Learning
+from treadid.recognition.roster import Roster
 from treadid.recognition.roster_cache import Progress, RosterCache
+from treadid.recognition.verdict import RIVALS, likeliest_of
 from treadid.recognition.walks import walks_of
 from treadid.settings import load_settings
 
@@ -71,6 +71,9 @@ class Recogniser:
     def waiting_people(self) -> int:
         return self._rosters.waiting_people
 
+    def roster(self) -> Roster:
+        return self._rosters.current()
+
     def follow(self) -> Follower:
         return Follower(self._rosters.current, self.stranger_percent, self.store.named)
 
@@ -82,14 +85,15 @@ class Recogniser:
         """Decide whether one pass is that of the person claimed."""
         return self.follow().verify(name, outcome)
 
-    def verify_crossing(self, person_id: str, walks: Sequence[Pass]) -> Decision:
-        """Decide whether a crossing's passes, one or more, are those of the person claimed."""
-        follower, crossing_id = self.follow(), walks[0].crossing_id or uuid4()
-        for walk in walks:
-            line = follower.decide(replace(walk, crossing_id=crossing_id), claimed_id=person_id)
-            if line.person_id:
-                break
-        return line
+    def verify_crossing(self, person_id: str, walks: Sequence[Pass], share: float = 1) -> Decision:
+        """Decide whether a crossing is the claimed person's, at a share of the stranger rate."""
+        follower = Follower(self._rosters.current, share * self.stranger_percent, self.store.named)
+        return follower.decide_crossing(walks, person_id)
+
+    def likeliest(self, walks: Sequence[Pass]) -> tuple[str, float] | None:
+        """Return the member who most probably made a crossing, and that probability."""
+        roster = self.roster()
+        return likeliest_of(roster.closest_to(walks, RIVALS), len(roster))
 
     def assess(self, passes: Sequence[Pass], name: str) -> Advice:
         """Say what enrolling these passes under a name would come to, storing nothing."""
@@ -138,9 +142,8 @@ class Recogniser:
             tuple(f"{labels[walk[0]]}: {why}" for walk, why in advice.left_out),
         )
 
-    def confirm(self, person_id: str, walk: Pass) -> str | None:
-        """Learn from a pass that a card or the operator vouches for. Returns its id if it joins."""
-        return learn(self.store, self._rosters.latest(), self.stranger_percent, person_id, walk)
+    def learning(self) -> Learning:
+        return Learning(self.store, self._rosters.latest(), self.stranger_percent)
 
     def _assess(self, passes: Sequence[Pass], person: Person | None) -> Advice:
         held = self.store.passes(person.id) if person else []

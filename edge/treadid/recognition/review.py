@@ -1,7 +1,9 @@
-"""Saying who really walked. A walk that someone vouches for joins that person's template."""
+"""Saying who really walked. A walk that an operator vouches for joins that person's template."""
 
 from treadid.errors import GalleryError
 from treadid.gallery.events import Event
+from treadid.gallery.records import Lesson
+from treadid.recognition.learning import unlearn
 from treadid.recognition.recogniser import Recogniser
 
 
@@ -12,20 +14,24 @@ def review_event(recogniser: Recogniser, event_id: str, name: str | None) -> Eve
     """
     store = recogniser.store
     with store.transaction():
-        undo_review(recogniser, event_id)
+        event = undo_review(recogniser, event_id)
         if name is None:
             return store.events.review(event_id, None)
-        person, walk = store.named(name), store.events.walk(event_id)
-        pass_id = None if walk is None else recogniser.confirm(person.id, walk)
+        person, pass_id = store.named(name), None
+        if walk := store.events.walks(event_id):
+            lesson = Lesson(event.time, event_id)
+            pass_id = recogniser.learning().from_review(person.id, walk, lesson)
         return store.events.review(event_id, person.id, pass_id)
 
 
 def undo_review(recogniser: Recogniser, event_id: str) -> Event:
-    """Take a review back, and its walk out of the template."""
+    """Take a review back, and with it all that was learnt from the event."""
     store = recogniser.store
     with store.transaction():
-        if (earlier := store.events.get(event_id)) and earlier.pass_id and earlier.actual_id:
-            store.remove_pass(earlier.actual_id, earlier.pass_id)
+        earlier = store.events.get(event_id)
+        if earlier and earlier.pass_id and (taught_id := earlier.actual_id or earlier.claimed_id):
+            unlearn(store, taught_id, event_id)
+            store.remove_passes(taught_id, [earlier.pass_id])  # release 0.2 noted only this
         store.events.clear_review(event_id)
         if (event := store.events.get(event_id)) is None:
             raise GalleryError("that event is no longer in the log. Reload it")

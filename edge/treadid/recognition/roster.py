@@ -12,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from treadid.errors import ModelError
+from treadid.gait.step import Pass
 from treadid.gallery.templates import Entry
 from treadid.model.metadata import Preprocessing
 from treadid.model.runtime import Model
 from treadid.recognition.members import Member, stamp_of
+from treadid.recognition.probes import crossing_probe
 from treadid.scoring.coverage import COVERAGES, used_by
 from treadid.scoring.probe import Probe
 from treadid.scoring.scorer import Scorer, rate_for_each
@@ -124,6 +126,10 @@ class Roster:
         """The day of the fit, from 1970."""
         return self._scorers.today
 
+    @property
+    def ids(self) -> Iterable[str]:
+        return self._people.keys()
+
     def get(self, person_id: str) -> Entry | None:
         return self._people.get(person_id)
 
@@ -180,6 +186,11 @@ class Roster:
             hits += self._closest(table, probe, count, frozenset())
         hits.sort(key=lambda hit: -hit.score)
         return hits[:count]
+
+    def closest_to(self, walk: Sequence[Pass], count: int) -> list[Hit]:
+        """As `search`, for a whole crossing."""
+        probe = crossing_probe(self.model, walk)
+        return self.search(probe, count) if probe else []
 
     def score(self, probe: Probe, person_id: str) -> Hit | None:
         """Return one person's score, if they have a template."""

@@ -1,11 +1,15 @@
 """The open-set rule: when the closest person is close enough, and alone enough, to be named."""
 
+import numpy as np
+
 from treadid.decision import Candidate, Decision
 from treadid.gait import reasons
 from treadid.gait.step import Pass, Rejection
 from treadid.recognition.roster import Hit
 
 LEAST_LEAD = 1.0  # over the next person: a score is a log, so this is nearly three times as likely
+MEMBER_SHARE = 0.9  # of the crossings at a door that greets people; the rest are strangers'
+RIVALS = 8  # those who are further off hardly change a probability
 
 REASONS = {
     "nobody_enrolled": "Nobody is enrolled with steps like these. Run `treadid enroll`.",
@@ -31,6 +35,16 @@ def reason_to_withhold(best: Hit, rival: Hit | None, threshold: float) -> str | 
     if rival is not None and best.score - rival.score < LEAST_LEAD:
         return "ambiguous" if best.score >= rival.score else "closer_to_another"
     return "suspended" if best.entry.suspended else None
+
+
+def likeliest_of(closest: list[Hit], people: int) -> tuple[str, float] | None:
+    """Return the closest person's name, with the probability that it was they and nobody else."""
+    if not closest or closest[0].entry.suspended:
+        return None
+    # A score is the log of a likelihood over a stranger's.
+    members = np.log(MEMBER_SHARE / people) + [hit.score for hit in closest]
+    anyone = np.logaddexp.reduce([*members, np.log(1 - MEMBER_SHARE)])
+    return closest[0].entry.name, float(np.exp(members[0] - anyone))
 
 
 def decided(

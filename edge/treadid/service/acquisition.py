@@ -5,11 +5,12 @@ import queue
 import threading
 import time
 from typing import NamedTuple
+from uuid import UUID
 
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
 from treadid.service.broadcast import Broadcast
-from treadid.service.faults import Faults
+from treadid.service.faults import SHUTTING, Faults
 from treadid.service.live_view import LiveView
 from treadid.signals import Layout
 from treadid.sources.base import Source
@@ -19,7 +20,7 @@ MAX_UNDECIDED = 64
 
 
 class Arrival(NamedTuple):
-    outcome: Pass | Rejection
+    news: Pass | Rejection | frozenset[UUID]  # or the crossings that are under way from now on
     at: float  # monotonic
     during_fault: bool  # which may be over by the time that the walk is judged
 
@@ -37,13 +38,18 @@ class Acquisition:
         self._tracker = GaitTracker(on_step=self._view.add_step)
 
     def work(self, stopping: threading.Event) -> None:
+        under_way: frozenset[UUID] = frozenset()
         for update in watch(self._source, self._tracker):
             self._faults.report("source", self.health.fault)  # before the door sees the walks
             for block in update.blocks:
                 self.layout = block.layout
                 self._view.add_block(block)
-            for outcome in update.outcomes:
-                arrival = Arrival(outcome, time.monotonic(), self._faults.shut_the_door)
+            news: list[Pass | Rejection | frozenset[UUID]] = [*update.outcomes]
+            # A short crossing may begin and end within one read.
+            if update.outcomes or self._tracker.under_way != under_way:
+                news.append(under_way := self._tracker.under_way)
+            for item in news:
+                arrival = Arrival(item, time.monotonic(), self._faults.any_of(*SHUTTING))
                 self._hand_over(arrival, stopping)
             # Drawing waits for a later read, so as not to compete with a decision.
             if self.layout and not update.outcomes and (tare := self._tracker.tare) is not None:

@@ -5,28 +5,32 @@ Nothing opens until its event is on disk, so a door that cannot log cannot open.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
 from treadid.decision import Decision
-from treadid.door.cards import credential
+from treadid.door.attempt import Attempt, Claim
+from treadid.door.cards import ShownCard, own_number_bits
 from treadid.door.gpio import Outputs
-from treadid.door.pairing import Claim
-from treadid.door.rules import Attempt, Door, Facts, without_walk
+from treadid.door.rules import Door, Facts
 from treadid.door.verdicts import PANEL_LIGHTS, RELEASES, Light, PanelAnswer, Verdict, light_for
 from treadid.errors import TreadidError
+from treadid.gait.step import Pass
 from treadid.gallery.event_queries import Kind
 from treadid.gallery.events import Event
-from treadid.gallery.records import Person
+from treadid.gallery.records import BY_NAME, Lesson, Person
+from treadid.recognition.learning import drop_candidates
 from treadid.recognition.recogniser import Recogniser
-from treadid.recognition.review import review_event
 from treadid.service.broadcast import Message
+from treadid.service.enrolling import Enrolling
 from treadid.service.equipment import PanelLink, ReaderLink
-from treadid.service.faults import Faults
-from treadid.service.messages import event_message, unlogged_message
+from treadid.service.faults import GALLERY, Faults
+from treadid.service.messages import event_message, iso_time, unlogged_message
 from treadid.settings import Settings
+
+News = Literal["event", "event_changed", "panel", "greeting"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ class DoorParts:
     faults: Faults
     drops: Counter[str]
     site_in_contact: Callable[[], bool]
-    announce: Callable[[Literal["event", "event_changed"], Message], None]
+    announce: Callable[[News, Message], None]
+    enrolling: Enrolling
     reader: ReaderLink | None = None
     panel: PanelLink | None = None
     clock: Callable[[], float] = time.monotonic
@@ -49,6 +54,7 @@ class Acting:
     def __init__(self, parts: DoorParts, door: Door) -> None:
         self.verdicts: Counter[Verdict] = Counter()
         self._parts = parts
+        self._settings = parts.settings
         self._door = door
         self._store = parts.recogniser.store
 
@@ -60,138 +66,212 @@ class Acting:
         except TreadidError as error:
             self._report(error)
 
-    def carry_out(self, attempt: Attempt) -> None:
-        claim, decision = attempt.own_claim, attempt.decision
-        kind: Kind = (
-            "card" if claim and claim.card_only and decision.decision != "match" else "walk"
-        )
-        verdict, event, bits = Verdict.FAULT, None, None
-        with self._logging(decision, kind):
+    def answer(self, attempt: Attempt) -> None:
+        """Judge an attempt that is due and, unless it is to wait for a card, log it and act."""
+        door, clock = self._door, self._parts.clock
+        # A card that follows an opening by gait alone only joins its event.
+        opened_as = attempt.verdict if attempt.is_admitted else None
+        verdict, event, bits, waits = Verdict.FAULT, None, None, False
+        with self._logging(attempt.decision, _kind(attempt), Verdict.FAULT):
             # Nobody can be barred or forgotten between the verdict and its entry in the log.
             with self._store.transaction():
-                judged = self._door.judge(attempt, self._facts(attempt))
-                bits = self._credential(attempt) if judged in RELEASES else None
-                logged = self._append(attempt, judged, kind)
-                self._note_card(attempt.claim)
-            final = self._door.in_time(attempt, judged, self._parts.clock())
-            if logged and final != judged:
-                logged = self._store.events.set_action(logged.id, final)
-            if logged:  # unless its person has been forgotten since the decision
-                verdict, event = final, logged
-        if event and verdict in RELEASES:
-            self._parts.outputs.pulse_relay()
+                facts = self._facts(attempt)
+                judged = opened_as or door.judge(attempt, facts)
+                if not (waits := door.waits_for_card(attempt, judged, clock())):
+                    bits = self._credential(attempt) if judged in RELEASES else None
+                    logged = self._log(attempt, judged, facts.is_visitor)
+            final = opened_as or door.in_time(attempt, judged, clock())
+            if waits:
+                verdict = judged
+            elif logged:  # unless its person has been forgotten since the decision
+                event = (
+                    logged if final == judged else self._store.events.set_action(logged.id, final)
+                )
+                verdict = final
+        if event and verdict in RELEASES and not opened_as:
+            if verdict == Verdict.OPENED:
+                self._parts.outputs.pulse_relay()
             if self._parts.panel and bits:
                 self._parts.panel.send(event.id, bits)
-        self._show(light_for(verdict, attempt.by_card_alone or decision.decision != "rejected"))
-        self._door.note(attempt, verdict, event.id if event else None, self._parts.clock())
+        self._show(self._light(attempt, verdict, waits))
+        door.note(attempt, verdict, clock())
         if event:
-            self._tell(event_message(event))
-            self._learn(attempt, verdict, event)
+            self._tell_of(attempt, event)
+        elif not waits:
+            attempt.told = verdict
 
-    def log_card(self, verdict: Verdict, claim: Claim | None) -> None:
-        """Log a card that came to nothing."""
-        if verdict == Verdict.UNKNOWN_CARD:
-            self._show(Light.UNKNOWN)
-        self._log_without_walk("card", verdict, claim)
+    def give_up(self, attempt: Attempt) -> None:
+        """Log a crossing that has waited for a card in vain."""
+        if attempt.verdict and attempt.told is None:
+            with self._logging(attempt.decision, "walk", Verdict.FAULT):
+                if event := self._log(attempt, attempt.verdict):
+                    self._tell_of(attempt, event)
+
+    def pass_on(self, attempt: Attempt, claim: Claim) -> None:
+        """In shadow mode, give the panel a card whatever treadid makes of it.
+
+        The panel decides alone there, so not even a full disk may keep a card from it.
+        """
+        panel, wiegand_bits = self._parts.panel, self._settings.panel.wiegand_bits
+        with self.guarded():
+            if attempt.verdict is None and attempt.event_id is None:
+                self._log(attempt, Verdict.AWAITING_WALK)
+        if panel and panel.connected and (bits := claim.card and claim.card.as_bits(wiegand_bits)):
+            panel.send(attempt.event_id or "", bits)
+
+    def finish(self, attempt: Attempt, is_certain: bool) -> None:
+        """Keep the rest of an attempt's crossing, and learn from it if its walker is certain."""
+        store, claim, crossing = self._store, attempt.claim, attempt.crossing
+        walk = crossing.decision.walks if crossing and crossing.decision else ()
+        if not (walk and attempt.event_id):
+            return
+        with self._parts.faults.watch("log"), store.transaction():
+            # Its person may have been forgotten, or an operator have had their say, by now.
+            if (event := store.events.get(attempt.event_id)) is None or event.review:
+                return
+            if event.has_steps and len(walk) > 1:
+                store.events.extend_steps(event.id, walk)
+            if claim is None or event.claimed_id is None:
+                return
+            if attempt.verdict == Verdict.CLAIM_MISMATCH:
+                drop_candidates(store, event.claimed_id)
+            elif is_certain and self._door.may_learn(attempt):
+                self._learn(claim, event, event.claimed_id, walk)
 
     def log_alarm(self, alarm: Verdict) -> None:
-        self._log_without_walk("alarm", alarm, None)
+        with self._logging(None, "alarm", alarm):
+            if event := self._store.events.append(None, action=alarm, kind="alarm"):
+                self._tell(event_message(event))
 
     def record_answer(self, event_id: str, answer: PanelAnswer) -> None:
-        if self._parts.settings.door.relay_pin is None:  # otherwise the door is open anyway
-            self._show(PANEL_LIGHTS.get(answer))
-            self._door.alarms.panel_answered(answer)
-        if event := self._store.events.set_panel(event_id, answer):
-            self._parts.announce("event_changed", event_message(event))
+        event = self._store.events.set_panel(event_id, answer)
+        if event is None or event.action != Verdict.OPENED:  # otherwise the door is open anyway
+            self._light_up(PANEL_LIGHTS.get(answer))
+            self._door.alarms.panel_answered(answer, self._parts.clock())
+        if event:
+            self._parts.announce("panel", event_message(event))
 
     @contextmanager
-    def _logging(self, decision: Decision, kind: Kind) -> Iterator[None]:
+    def _logging(self, decision: Decision | None, kind: Kind, door: Verdict) -> Iterator[None]:
         """If the block cannot log, report that, and tell the listeners of the event even so."""
         try:
             yield
         except TreadidError as error:
             self._report(error)
             self._parts.drops["log"] += 1
-            self._tell(unlogged_message(decision, time.time(), kind))
-        else:
-            self._parts.faults.report("log", None)
+            self._tell(unlogged_message(decision, time.time(), kind, door))
 
     def _report(self, error: TreadidError) -> None:
         self._parts.faults.report("log", f"{error}. The door stays shut until a walk can be logged")
 
-    def _log_without_walk(self, kind: Kind, verdict: Verdict, claim: Claim | None) -> None:
-        decision, event = without_walk(verdict), None
-        with self._logging(decision, kind), self._store.transaction():
-            events, claimed_id = self._store.events, claim.person_id if claim else None
-            self._note_card(claim)
-            event = events.append(decision, action=verdict, claimed_id=claimed_id, kind=kind)
-        if event:
-            self._tell(event_message(event))
-
     def _facts(self, attempt: Attempt) -> Facts:
-        parts = self._parts
+        parts, store, claim = self._parts, self._store, attempt.claim
+        card = claim.card if claim and claim.person_id is None else None
+        takes_visitors = self._settings.panel.pass_unknown_cards
         return Facts(
             person=self._entrant(attempt),
             now=parts.clock(),
-            calendar_now=self._store.clock.now(),
-            fault=parts.faults.shut_the_door,
+            calendar_now=store.clock.now(),
+            gallery_fault=parts.faults.any_of(*GALLERY),
+            floor_fault=parts.faults.any_of("source"),
+            enrolling=parts.enrolling.active,
+            cards_alone=store.cards_alone_until() is not None,
+            is_visitor=bool(takes_visitors and card and self._is_visitors(card)),
             site_in_contact=parts.site_in_contact(),
             panel_listening=parts.panel is not None and parts.panel.connected,
-            trial=self._store.unconfirmed_restore() is not None,
+            restored=store.unconfirmed_restore() is not None,
         )
 
+    def _is_visitors(self, card: ShownCard) -> bool:
+        fits = card.as_bits(self._settings.panel.wiegand_bits) is not None
+        return fits and self._store.cards.is_new(card.text)
+
     def _entrant(self, attempt: Attempt) -> Person | None:
-        if (claim := attempt.own_claim) and claim.card:
+        if (claim := attempt.claim) and claim.card:
             holder = self._store.cards.holder(claim.card.text)
             return holder if holder and holder.id == claim.person_id else None
         return self._store.get(attempt.person_id) if attempt.person_id else None
 
     def _credential(self, attempt: Attempt) -> str | None:
-        panel = self._parts.panel
-        if not (panel and panel.connected and attempt.person_id):
+        """Return the bits that the panel hears: the card shown, or else the person's own number."""
+        if not (self._parts.panel and self._parts.panel.connected):
             return None
-        card = attempt.own_claim.card if attempt.own_claim else None
-        own_number = self._store.cards.panel_number(attempt.person_id)
-        return credential(card, own_number, self._parts.settings.panel.wiegand_bits)
+        card = attempt.claim.card if attempt.claim else None
+        if bits := card and card.as_bits(self._settings.panel.wiegand_bits):
+            return bits
+        person_id = attempt.person_id
+        return own_number_bits(self._store.cards.panel_number(person_id)) if person_id else None
 
-    def _append(self, attempt: Attempt, verdict: Verdict, kind: Kind) -> Event | None:
-        decision, claim = attempt.decision, attempt.claim
-        if claim and not (attempt.own_claim or self._store.get(claim.person_id)):
-            claim = None  # forgotten while it waited, which must not hide someone else's walk
-        keep_unknown = self._parts.settings.log.keep_unknown_steps and kind == "walk"
-        return self._store.events.append(
-            decision,
-            at=self._store.clock.now() - (self._parts.clock() - attempt.at),
-            action=verdict,
-            claimed_id=claim.person_id if claim else None,
-            keep_steps=decision.decision == "match" or keep_unknown,
-            kind=kind,
-            supersedes=attempt.walk.event_id if attempt.walk else None,
-        )
+    def _log(self, attempt: Attempt, verdict: Verdict, is_visitor: bool = False) -> Event | None:
+        store, claim, decision = self._store, attempt.claim, attempt.decision
+        is_named = decision is not None and decision.decision == "match"
+        # A refused card's walk may be its holder's, whose gait has changed. A review can say so.
+        is_wanted = is_named or verdict == Verdict.CLAIM_MISMATCH
+        with store.transaction():
+            event = store.events.append(
+                decision,
+                at=store.clock.now() - (self._parts.clock() - attempt.at),
+                action=verdict,
+                claimed_id=claim.person_id if claim else None,
+                keep_steps=is_wanted or self._settings.log.keep_unknown_steps,
+                kind=_kind(attempt),
+                reason="visitor" if is_visitor else claim.waiver if claim else None,
+                amends=attempt.event_id,
+            )
+            if claim and claim.card and claim.person_id:
+                store.cards.note_use(claim.person_id, claim.card.text)
+        attempt.event_id = event and event.id
+        return event
 
-    def _note_card(self, claim: Claim | None) -> None:
-        if claim and claim.card:
-            self._store.cards.note_use(claim.person_id, claim.card.text)
+    def _learn(self, claim: Claim, event: Event, person_id: str, walk: Sequence[Pass]) -> None:
+        cards = self._store.cards.with_number(person_id, claim.card.text) if claim.card else []
+        if claim.card and not cards:  # it has been reported lost since
+            return
+        lesson = Lesson(event.time, event.id, cards[0].digest if cards else BY_NAME)
+        pass_id = self._parts.recogniser.learning().from_card(person_id, walk, lesson)
+        if changed := pass_id and self._store.events.set_pass(event.id, pass_id):
+            self._parts.announce("event_changed", event_message(changed))
+
+    def _light(self, attempt: Attempt, verdict: Verdict, waits: bool) -> Light | None:
+        crossing = attempt.crossing
+        if attempt.claim or crossing is None:
+            return light_for(verdict)
+        if not crossing.is_usable:
+            return None if crossing.is_wheels else Light.WALK_AGAIN
+        # At a door that needs cards, it is the card that gets the answer.
+        return None if waits and self._settings.door.two_factor else light_for(verdict)
 
     def _show(self, light: Light | None) -> None:
+        if not self._settings.door.shadow:  # there the lights are the panel's
+            self._light_up(light)
+
+    def _light_up(self, light: Light | None) -> None:
         if light:
             self._parts.outputs.show(light)
             if self._parts.reader:
                 self._parts.reader.show(light)
 
+    def _tell_of(self, attempt: Attempt, event: Event) -> None:
+        message, told, attempt.told = event_message(event), attempt.told, attempt.verdict
+        if told == attempt.verdict:
+            return self._parts.announce("event_changed", message)
+        self._tell(message)
+        if told is None and self._settings.mqtt.greeting and attempt.decision:
+            self._greet(attempt.decision, event)
+
     def _tell(self, message: Message) -> None:
+        if message["id"]:
+            self._parts.faults.report("log", None)
         self.verdicts[message["door"]] += 1
         self._parts.announce("event", message)
 
-    def _learn(self, attempt: Attempt, verdict: Verdict, event: Event) -> None:
-        """Let a walk that a card vouched for join its template, or begin one."""
-        walk, recogniser = self._door.vouched_walk(attempt, verdict), self._parts.recogniser
-        if walk is None:
-            return
-        with self._parts.faults.watch("log"), self._store.transaction():
-            # Its person may have been renamed or forgotten since the event was logged.
-            if (current := self._store.events.get(event.id)) and current.claimed_id:
-                if attempt.confirmed:
-                    review_event(recogniser, event.id, current.person)  # so it can be undone
-                else:
-                    recogniser.confirm(current.claimed_id, walk)
+    def _greet(self, decision: Decision, event: Event) -> None:
+        if guess := self._parts.recogniser.likeliest(decision.walks):
+            name, probability = guess
+            message = {"likeliest": name, "probability": probability, "time": iso_time(event.time)}
+            shown = {"direction": event.direction, "simulated": event.simulated}
+            self._parts.announce("greeting", message | shown)
+
+
+def _kind(attempt: Attempt) -> Kind:
+    return "walk" if attempt.decision else "card"

@@ -24,7 +24,7 @@ from treadid.errors import TreadidError
 from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.verdict import rejected
 from treadid.service.acquisition import Acquisition, Arrival
-from treadid.service.acting import DoorParts
+from treadid.service.acting import DoorParts, News
 from treadid.service.broadcast import Broadcast, Message
 from treadid.service.doorkeeper import Doorkeeper
 from treadid.service.enrolling import Enrolling
@@ -111,7 +111,7 @@ class Service:
         self.reader = ReaderLink(settings, home, faults) if settings.reader.type else None
         self.panel = PanelLink(settings, home, faults) if settings.panel.port else None
         self.contact = None if settings.contact.pin is None else ContactLink(settings, home, faults)
-        self.doorkeeper = Doorkeeper(self._parts(), self.enrolling.offer_card)
+        self.doorkeeper = Doorkeeper(self._parts())
         if settings.mqtt.host:
             self._start_mqtt()
         self.start(Worker("door", self.doorkeeper.work))
@@ -135,8 +135,14 @@ class Service:
         yield f"Listening to the plates. People enrolled: {self.store.count_people()}."
         if door.relay_pin is not None:
             yield "Trial mode: the relay stays off." if trial else "The relay is armed."
-        if self.panel:
+        if door.shadow:
+            yield "Shadow mode: the panel hears every card, and decides alone."
+        elif self.panel:
             yield "Trial mode: the panel hears nothing." if trial else "The panel hears of matches."
+        if door.two_factor and self.settings.reader.place is None:
+            yield "Set place in [reader], so that the door can tell more surely whose a walk is."
+        if self.doorkeeper.cards_alone_until:
+            yield "Cards alone open the door for now. To end that: treadid cards-alone --end"
         if trial == "restore":
             yield "The gallery was restored. Check its people, then run: treadid restore --confirm"
         if door.open_on_simulated and not trial:
@@ -186,15 +192,17 @@ class Service:
         self._cleanup.callback(worker.stop)
 
     def _decide(self, arrival: Arrival, report: Report, candidates: int) -> None:
+        if isinstance(outcome := arrival.news, frozenset):
+            return self.doorkeeper.floor_changed(outcome, arrival.at)
         layout = self.acquisition.layout
         single_plate = layout is not None and len(layout.plates) == 1
         try:
-            if self.enrolling.offer(arrival.outcome, single_plate):
+            if self.enrolling.offer(outcome, single_plate):
                 return
-            decision = self._follower.decide(arrival.outcome, candidates)
+            decision = self._follower.decide(outcome, candidates)
         except TreadidError as error:
             self.faults.report("gallery", str(error))
-            decision = rejected(arrival.outcome, GALLERY_FAULT, candidates)
+            decision = rejected(outcome, GALLERY_FAULT, candidates)
         self.decisions[decision.decision] += 1
         report(decision, time.time())
         self.doorkeeper.walked(decision, arrival.at, arrival.during_fault)
@@ -209,6 +217,8 @@ class Service:
         if self.mqtt:
             state = {
                 "trial": self.doorkeeper.trial is not None,
+                "shadow": self.settings.door.shadow,
+                "cards_alone": self.doorkeeper.cards_alone_until is not None,
                 "locked_out": self.doorkeeper.locked_out_s > 0,
                 "cards_locked_out": sum(bool(it.person_id) for it in self.doorkeeper.lockouts()),
                 "door_open": self.contact and self.contact.door_open,
@@ -230,10 +240,11 @@ class Service:
             return "some members cannot be named until their templates are rebuilt. Wait for that"
         return None
 
-    def _announce(self, kind: str, event: Message) -> None:
-        self.broadcast.publish(kind, event)
-        if self.mqtt:
-            self.mqtt.publish_event(event, changed=kind == "event_changed")
+    def _announce(self, news: News, message: Message) -> None:
+        if news != "greeting":
+            self.broadcast.publish("event" if news == "event" else "event_changed", message)
+        if self.mqtt and news != "event_changed":
+            self.mqtt.publish(news, message)
 
     def _parts(self) -> DoorParts:
         return DoorParts(
@@ -244,6 +255,7 @@ class Service:
             self.drops,
             self.site.may_open,
             self._announce,
+            self.enrolling,
             self.reader,
             self.panel,
         )

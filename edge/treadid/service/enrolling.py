@@ -17,8 +17,8 @@ from treadid.recognition.walks import count_steps
 from treadid.service.broadcast import Broadcast, Message
 from treadid.service.messages import EXPLANATIONS, iso_time
 
-# The door is shut meanwhile, so an enrolment that was left open must end by itself. Walks do not
-# prolong it: people who cannot get in keep trying.
+# No walk opens the door meanwhile, so an enrolment that was left open must end by itself. Walks do
+# not prolong it: people who cannot get in keep trying.
 TIME_LIMIT_S = 600
 MAX_WALKS = 50
 MAX_PASSES_A_WALK = 20
@@ -55,7 +55,9 @@ class Draft:
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     walks: dict[int, DraftWalk] = field(default_factory=dict)  # by number, from 1
     counted: int = 0
-    card: str | None = field(default=None, repr=False)
+    card: str | None = field(default=None, repr=False)  # that the operator has accepted
+    offered_card: str | None = field(default=None, repr=False)  # the last that was nobody's
+    cards_shown: int = 0
     card_problem: str | None = None  # with the card that was presented last
     started_at: float = field(default_factory=time.monotonic)
     expires_at: float = field(default_factory=lambda: time.time() + TIME_LIMIT_S)
@@ -93,6 +95,10 @@ class Enrolling:
         if lost_id:
             self._store.secrets.delete(OPEN_DRAFT)
 
+    @property
+    def active(self) -> bool:
+        return self._draft is not None
+
     def start(self, name: str, consent: str) -> Message:
         person = self._store.find(name)
         draft = Draft(clean_name(name), clean_consent(consent), person.id if person else None)
@@ -114,15 +120,25 @@ class Enrolling:
                 self._show(draft)
             return draft is not None
 
-    def offer_card(self, card: str) -> bool:
-        """Take a card if someone is enrolling, and return whether anyone is."""
+    def offer_card(self, card: str) -> None:
+        """Show the operator that a card was presented. It may be a passer-by's, so they decide."""
         if self._draft is None:
-            return False
+            return
         with self._lock:
             if draft := self._draft:
-                draft.card_problem = self._take_card(draft, card)
+                draft.card_problem = self._why_not(draft, card)
+                if draft.card_problem is None:
+                    draft.offered_card, draft.cards_shown = card, draft.cards_shown + 1
                 self._show(draft)
-            return draft is not None
+
+    def accept_card(self, number: int, draft_id: str | None = None) -> Message:
+        """Take the card that was on offer under this number, in place of any earlier one."""
+        with self._lock:
+            draft = self._current(draft_id)
+            if draft.offered_card is None or number != draft.cards_shown:
+                raise WrongMoment("another card has been shown since. Have theirs shown again")
+            draft.card, draft.offered_card = draft.offered_card, None
+            return self._show(draft)
 
     def discard(self, number: int, draft_id: str | None = None) -> Message:
         with self._lock:
@@ -160,17 +176,13 @@ class Enrolling:
         finally:
             self._lock.release()
 
-    def _take_card(self, draft: Draft, card: str) -> str | None:
-        """Keep a card, or return why not."""
+    def _why_not(self, draft: Draft, card: str) -> str | None:
+        """Return why a card cannot become this person's, or None if it can."""
         try:
             holder = self._store.cards.holder(card)
         except BadCardNumber:
             return "That card could not be read. Present it again."
-        if holder and holder.id != draft.person_id:
-            return "That card is someone else's."
-        # Only the last one counts, so that a passer-by's card can be put right.
-        draft.card = card
-        return None
+        return "That card is someone else's." if holder and holder.id != draft.person_id else None
 
     def _current(self, draft_id: str | None) -> Draft:
         if self._draft is None:
@@ -217,6 +229,7 @@ def _describe(draft: Draft, advice: Advice, already_enrolled: bool) -> Message:
         "expires_at": draft.expires_at,
         "walks": [_feedback(number, walk, advice) for number, walk in draft.walks.items()],
         "cards": int(draft.card is not None),
+        "offered_card": draft.cards_shown if draft.offered_card else None,
         "card_problem": draft.card_problem,
         "progress": 1.0 if enough else min(NEARLY_DONE, steps / 2 / ENOUGH_PASSES),
         "enough": enough,

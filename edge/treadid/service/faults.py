@@ -24,7 +24,8 @@ Part = Literal[
     "site",
     "clock",
 ]
-SHUTTING: tuple[Part, ...] = ("source", "gallery", "integrity")  # no walk can be trusted
+GALLERY: tuple[Part, ...] = ("gallery", "integrity")  # neither a card nor a walk can be trusted
+SHUTTING: tuple[Part, ...] = ("source", *GALLERY)  # no walk can be
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +69,5 @@ class Faults:
         with self._lock:
             return dict(self._messages)
 
-    @property
-    def shut_the_door(self) -> bool:
-        return any(part in self._messages for part in SHUTTING)
+    def any_of(self, *parts: Part) -> bool:
+        return any(part in self._messages for part in parts)

@@ -1,8 +1,9 @@
 """The entities that a door announces through Home Assistant's MQTT discovery."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 
+from treadid.door.attempt import Waiver
 from treadid.door.verdicts import Verdict
 from treadid.settings import Settings
 
@@ -43,21 +44,29 @@ def _entities(settings: Settings) -> dict[tuple[str, str], Entity | None]:
         "icon": "mdi:lock-reset",
         "command_topic": f"{topic}/end_lockout",
     }
+    likeliest = {
+        "name": "Likeliest person",
+        "icon": "mdi:account-question",
+        "state_topic": f"{topic}/greeting",
+        "json_attributes_topic": f"{topic}/greeting",
+        "value_template": "{{ value_json.likeliest }}",
+    }
     return {
         ("event", "walk"): {
             "name": "Walk",
             "icon": "mdi:walk",
             "state_topic": f"{topic}/event",
-            "event_types": ["match", "unknown", "rejected"],
+            "event_types": ["match", "unknown", "rejected", "card"],
         },
         ("sensor", "last_person"): {
             "name": "Last person",
             "icon": "mdi:account",
             "state_topic": f"{topic}/event",
-            # A card-only member is named by their card.
+            # A member who needs no walk is named by their card.
             "value_template": "{{ value_json.person or (value_json.claimed if value_json.reason "
-            "== 'card_only' else this.state) }}",
+            f"in {list(get_args(Waiver))} else this.state) }}}}",
         },
+        ("sensor", "likeliest_person"): likeliest if settings.mqtt.greeting else None,
         ("event", "tailgating"): {
             "name": "Tailgating and door alarms",
             "icon": "mdi:account-multiple-remove",

@@ -1,4 +1,4 @@
-"""The service's chores: stay warm, check the gallery, prune the log and write backups."""
+"""The service's chores: stay warm, check the gallery, try impostors, prune the log, back up."""
 
 import ctypes
 import math
@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 
-from treadid.errors import GalleryError
+from treadid.errors import TreadidError
 from treadid.gallery import erasure, ledger
 from treadid.gallery.backup import read_passphrase
 from treadid.gallery.backup_folder import (
@@ -20,6 +21,7 @@ from treadid.gallery.backup_folder import (
 from treadid.gallery.clock import DAY_S, NOTE_EVERY_S
 from treadid.gallery.database import Database
 from treadid.gallery.failures import Busy
+from treadid.recognition.impostors import try_impostors
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.faults import Faults, Part
 from treadid.service.worker import Worker
@@ -28,7 +30,8 @@ from treadid.settings import Settings
 HOUR_S = 3600
 RETRY_S = 60
 CHECKPOINT_S = 30  # too short for a door to log the 4 MB at which its own commit would do it
-STEPS_KEPT_DAYS = 7  # time to review a walk, whose steps take about 70 kB
+TRIALS_S = HOUR_S  # each round fits the scorer several times
+STEPS_KEPT_DAYS = 7  # time to review a walk, whose steps take about 140 kB
 UNDO_REVIEW_S = HOUR_S  # after which a stranger's steps go
 
 _MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
@@ -59,6 +62,7 @@ class Housekeeping:
             Chore(None, CHECKPOINT_S, self._store.db.checkpoint),
             Chore(None, NOTE_EVERY_S, self.check_clock),
             Chore("integrity", 24 * HOUR_S, self._verify),
+            Chore(None, TRIALS_S, partial(try_impostors, recogniser)),
             Chore("retention", HOUR_S, self._prune),
             Chore("backup", RETRY_S, self._back_up_if_due),
         ]
@@ -94,7 +98,7 @@ class Housekeeping:
 
     def _run_if_due(self, chore: Chore, now: float) -> None:
         if now >= chore.due_at:
-            with self._faults.watch(chore.part) if chore.part else suppress(GalleryError):
+            with self._faults.watch(chore.part) if chore.part else suppress(TreadidError):
                 chore.run()
             failed = chore.part in self._faults.current()
             chore.due_at = now + min(chore.every_s, RETRY_S if failed else math.inf)

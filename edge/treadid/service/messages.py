@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 
 from treadid.decision import Decision
-from treadid.door.rules import CARD_ONLY
 from treadid.door.verdicts import Verdict
 from treadid.gait.reasons import ADVICE
 from treadid.gallery.events import Event
@@ -11,17 +10,25 @@ from treadid.recognition.verdict import REASONS
 from treadid.service.broadcast import Message
 
 GALLERY_FAULT = "gallery_fault"
+# By an event's `reason` or, if it has none, by what the door did.
 EXPLANATIONS = {
     **ADVICE,
     **REASONS,
     GALLERY_FAULT: "The gallery could not be read, so nobody can be recognised.",
-    CARD_ONLY: "This member's card needs no walk.",
+    "card_only": "This member's card needs no walk.",
+    "learning": "This member's card is enough until their walk is learnt.",
+    "grace": "This member's card is enough during their grace period.",
+    "cards_alone": "The door was switched to cards alone.",
+    "visitor": "A card that was never a member's is left to the panel.",
     Verdict.UNKNOWN_CARD: "A card was shown that is nobody's.",
     Verdict.NO_WALK: "A card was shown, but no usable walk went with it.",
-    Verdict.TAILGATING: "Someone who was not let in walked up behind an opening.",
+    Verdict.IN_DOUBT: "No walk confirmed the card, and several people could have shown it.",
+    Verdict.ENROLLING: "The floor was in use for an enrolment.",
+    Verdict.TAILGATING: "Someone who was not let in came up to the door as it opened for another.",
     Verdict.HELD_OPEN: "The door has stood open for too long.",
     Verdict.FORCED: "The door was opened, though nobody was let in or seen to leave.",
 }
+OF_THE_CROSSING = ("decision", "person", "person_id", "score", "threshold", "direction", "reason")
 
 
 def iso_time(seconds: float) -> str:
@@ -31,9 +38,8 @@ def iso_time(seconds: float) -> str:
 def event_message(event: Event) -> Message:
     return {
         "id": event.id,
-        **_outcome(event, event.time),
+        **_crossing(event, event.time, event.action),
         "kind": event.kind,
-        "door": event.action,
         "panel": event.panel,
         "claimed": event.claimed,
         "review": event.review,
@@ -43,31 +49,26 @@ def event_message(event: Event) -> Message:
     }
 
 
-def unlogged_message(decision: Decision, at: float, kind: str) -> Message:
-    """Return the event of a decision that the log could not take."""
+def unlogged_message(decision: Decision | None, at: float, kind: str, door: Verdict) -> Message:
+    """Return the event that the log could not take."""
     return {
         "id": None,
-        **_outcome(decision, at),
+        **_crossing(decision, at, door),
         "kind": kind,
-        "door": decision.reason if kind == "alarm" else Verdict.FAULT,
         **dict.fromkeys(("panel", "claimed", "review", "actual")),
         "has_steps": False,
         "in_template": False,
     }
 
 
-def _outcome(outcome: Decision | Event, at: float) -> Message:
+def _crossing(outcome: Decision | Event | None, at: float, door: str | None) -> Message:
+    fields = {name: getattr(outcome, name, None) for name in OF_THE_CROSSING}
     return {
         "time": iso_time(at),
-        "decision": outcome.decision,
-        "person": outcome.person,
-        "person_id": outcome.person_id,
-        "score": outcome.score,
-        "threshold": outcome.threshold,
-        "steps": outcome.steps,
-        "crossing": outcome.crossing,
-        "direction": outcome.direction,
-        "reason": outcome.reason,
-        "advice": EXPLANATIONS.get(outcome.reason or ""),
-        "simulated": outcome.simulated,
+        **fields,
+        "steps": outcome.steps if outcome else 0,
+        "crossing": outcome.crossing if outcome else 0,
+        "advice": EXPLANATIONS.get(fields["reason"] or door or ""),
+        "simulated": bool(outcome and outcome.simulated),
+        "door": door,
     }

@@ -83,16 +83,15 @@ class MqttLink:
         client.connect_async(str(self._settings.host), self._port, KEEPALIVE_S, clean_start=True)
         client.loop_start()
 
-    def publish_event(self, event: Message, changed: bool = False) -> None:
-        """Only walks and cards go to `event`, once each, since automations open doors on it."""
-        if changed:
-            leaf, event_type = "panel", event["panel"]
-        elif event["kind"] == "alarm":
-            leaf, event_type = "alarm", event["door"]
-        else:
-            leaf, event_type = "event", event["decision"]
-        payload = json.dumps({"event_type": event_type, **event})
-        if not self._publish(f"{self._settings.topic}/{leaf}", payload):
+    def publish(self, news: str, message: Message) -> None:
+        """Only attempts go to `event`, each with its one answer, since automations act on it."""
+        if news == "event" and message["kind"] == "alarm":
+            news, message = "alarm", {"event_type": message["door"], **message}
+        elif news == "event":
+            message = {"event_type": message["decision"] or "card", **message}
+        elif news == "panel":
+            message = {"event_type": message["panel"], **message}
+        if not self._publish(f"{self._settings.topic}/{news}", json.dumps(message)):
             self._drops["mqtt"] += 1
 
     def publish_state(self, state: Message) -> None:

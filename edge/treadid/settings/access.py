@@ -40,6 +40,12 @@ class ReaderSettings(OsdpSettings):
         description="A file with the OSDP reader's secure channel key, as 32 hexadecimal digits.",
         examples=["reader-key"],
     )
+    place: Literal["before_floor", "at_door"] | None = Field(
+        default=None,
+        description='Where cards are shown, by whichever way they come: "before_floor" or '
+        '"at_door". Without it a card may come before its walk or after, and refusals are slower.',
+        examples=["at_door"],
+    )
     d0_pin: Pin | None = Field(default=None, description="The GPIO of Wiegand's D0.", examples=[5])
     d1_pin: Pin | None = Field(default=None, description="The GPIO of Wiegand's D1.", examples=[6])
 
@@ -68,11 +74,18 @@ class PanelSettings(OsdpSettings):
     wiegand_bits: Literal[26, 34, 37] = Field(
         default=26, description="The format in which a typed or claimed card is passed on."
     )
+    pass_unknown_cards: bool = Field(
+        default=False,
+        description="Pass on the cards that treadid has never known, such as visitors', with no "
+        "walk. A card that was removed never passes.",
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.port and not self.key_file:
             raise ValueError("port needs key_file")
+        if self.pass_unknown_cards and not self.port:
+            raise ValueError("pass_unknown_cards needs port")
         return self
 
 

@@ -60,6 +60,8 @@ class Settings(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_pins(self.door, self.reader, self.contact)
+        if self.door.shadow and not self.panel.port:
+            raise ValueError("door.shadow: expected a [panel] with a port, to pass the cards on to")
         used = [channel for plate in self.plates for channel in plate.channels]
         for channel in used:
             if used.count(channel) > 1:
@@ -73,6 +75,12 @@ class Settings(Section):
                     "size_m and rotation_deg they overlap"
                 )
         return self
+
+    @property
+    def takes_cards(self) -> bool:
+        """Whether cards are expected at this door. Any door takes one that comes by HTTP."""
+        reader = self.reader
+        return bool(self.door.two_factor or reader.type or reader.place or self.mqtt.accept_claims)
 
     def secret_files(self) -> list[Path]:
         """Return the keys, passwords and certificates that a door needs beside its settings."""

@@ -26,6 +26,10 @@ class DoorSettings(Section):
     trial: bool = Field(
         default=True, description="Log what the relay would have done, and never pulse it."
     )
+    shadow: bool = Field(
+        default=False,
+        description="During the trial, pass every card on to the panel, so that people get in.",
+    )
     direction: Literal["+x", "-x", "+y", "-y"] | None = Field(
         default=None,
         description="The `direction` of a walk towards the door. Without it nothing opens.",
@@ -78,6 +82,8 @@ class DoorSettings(Section):
     def _check(self) -> Self:
         if not self.trial and self.direction is None:
             raise ValueError("trial = false needs direction, the way people walk to the door")
+        if self.shadow and not self.trial:
+            raise ValueError("shadow is a way to run the trial. To arm the door, remove it")
         lights = (self.match_light_pin, self.unknown_light_pin, self.walk_again_light_pin)
         pins = [pin for pin in (self.relay_pin, *lights) if pin is not None]
         if len(set(pins)) < len(pins):
@@ -149,6 +155,11 @@ class MqttSettings(Section):
         default=False,
         description="Give Home Assistant a button that ends every lock-out. Anyone who can publish "
         "to <topic>/end_lockout can press it.",
+    )
+    greeting: bool = Field(
+        default=False,
+        description="Also publish each walk's likeliest member, with a probability, on "
+        "<topic>/greeting. It is a guess, so never open anything on it.",
     )
     accept_claims: bool = Field(
         default=False, description="Take card readers' claims from the topic <topic>/claim."

@@ -82,8 +82,12 @@ BEGIN
         WHERE forgotten.id IN (
             e.person_id::text, e.claimed_id::text, e.actual_id::text, e.withheld_id::text))
     ON CONFLICT (id) DO UPDATE
-    SET version = excluded.version, actual_id = excluded.actual_id, review = excluded.review,
-        action = excluded.action, kind = excluded.kind, panel = excluded.panel
+    SET (version, decision, person_id, claimed_id, actual_id, review, score, threshold, steps,
+            crossing, direction, reason, action, simulated, kind, panel, withheld_id)
+        = (excluded.version, excluded.decision, excluded.person_id, excluded.claimed_id,
+            excluded.actual_id, excluded.review, excluded.score, excluded.threshold, excluded.steps,
+            excluded.crossing, excluded.direction, excluded.reason, excluded.action,
+            excluded.simulated, excluded.kind, excluded.panel, excluded.withheld_id)
     WHERE events.door = excluded.door AND events.version < excluded.version;
 END $$;
 

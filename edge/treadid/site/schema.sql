@@ -42,7 +42,7 @@ CREATE TABLE treadid.events (
     door name NOT NULL REFERENCES treadid.doors,
     version integer NOT NULL,
     time timestamptz NOT NULL,
-    decision text NOT NULL,
+    decision text,
     person_id uuid,
     claimed_id uuid,
     actual_id uuid,

@@ -19,4 +19,5 @@ SELECT 2, id, key_fingerprint, 0, max_offline_s, retention_days FROM treadid_old
 INSERT INTO treadid.doors SELECT role, name, revoked, synced_at, rounds FROM treadid_old.doors;
 INSERT INTO treadid.forgotten SELECT id FROM treadid_old.forgotten;
 INSERT INTO treadid.events SELECT * FROM treadid_old.events;
+UPDATE treadid.events SET decision = NULL WHERE kind IN ('card', 'alarm');
 DROP TABLE treadid_old.events;

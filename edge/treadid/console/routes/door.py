@@ -1,11 +1,12 @@
-"""What acts on the door: claims, lock-outs, and confirming a restore or the clock."""
+"""What acts on the door: claims, lock-outs, cards alone, and confirming a restore or the clock."""
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Time
+from treadid.gallery.store import MAX_CARDS_ALONE_MINUTES
 
 GAIT = "gait"
 
@@ -39,6 +40,15 @@ class Lockout(Answer):
 
 class Lockouts(Answer):
     lockouts: list[Lockout]
+
+
+class ForMinutes(Input):
+    minutes: float = Field(gt=0, le=MAX_CARDS_ALONE_MINUTES)
+
+
+class CardsAlone(Answer):
+    until: Time | None
+    """Null unless the door is switched to cards alone."""
 
 
 class Restore(Answer):
@@ -76,6 +86,24 @@ def end_lockout(call: Call, id: str) -> None:
     if person_id in (lockout.person_id for lockout in doorkeeper.lockouts()):
         call.store.audit.record("lockout_ended", "" if person_id else "gait alone", person_id)
         doorkeeper.end_lockout(person_id)
+
+
+@route("GET", "cards-alone")
+def show_cards_alone(call: Call) -> CardsAlone:
+    """Whether members' cards open this door without a walk for now."""
+    return CardsAlone.model_validate({"until": call.store.cards_alone_until()})
+
+
+@route("PUT", "cards-alone")
+def begin_cards_alone(call: Call, body: ForMinutes) -> CardsAlone:
+    """For some minutes from now, let members' cards open this door, and no walk."""
+    return CardsAlone.model_validate({"until": call.store.set_cards_alone(body.minutes)})
+
+
+@route("DELETE", "cards-alone")
+def end_cards_alone(call: Call) -> None:
+    """End that early."""
+    call.store.set_cards_alone(None)
 
 
 @route("GET", "restore")

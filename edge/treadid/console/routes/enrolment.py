@@ -34,7 +34,9 @@ class OpenEnrolment(Answer):
     already_enrolled: bool
     expires_at: Time
     cards: int
-    """1 once a card has been shown to the reader. The last one counts."""
+    """1 once a card has been accepted."""
+    offered_card: int | None
+    """The number under which a card that was shown, and is nobody's, can be accepted."""
     card_problem: str | None
     walks: list[EnrolmentWalk]
     """At most 50."""
@@ -86,7 +88,7 @@ async def show_enrolment(call: Call) -> OpenEnrolment | NoEnrolment:
 
 @route("POST", "enrolment", status=201)
 def start_enrolment(call: Call, body: Start) -> OpenEnrolment:
-    """Take the walks that follow as this person's. Meanwhile the door stays shut."""
+    """Take the walks that follow as this person's. Meanwhile no walk opens the door."""
     return OpenEnrolment.model_validate(call.service.enrolling.start(body.person, body.consent))
 
 
@@ -99,14 +101,25 @@ def cancel_enrolment(call: Call) -> None:
 @route("DELETE", "enrolment/walks/{number}", versioned=True)
 def discard_walk(call: Call, number: str) -> OpenEnrolment:
     """Leave a walk out. The others keep their numbers."""
-    try:
-        walk = int(number)
-    except ValueError:
-        raise Refusal(404, "not_found", "no walk has that number") from None
-    return OpenEnrolment.model_validate(call.service.enrolling.discard(walk, call.version_seen))
+    state = call.service.enrolling.discard(_numbered(number, "walk"), call.version_seen)
+    return OpenEnrolment.model_validate(state)
+
+
+@route("PUT", "enrolment/cards/{number}", versioned=True)
+def accept_card(call: Call, number: str) -> OpenEnrolment:
+    """Say that the `offered_card` is this person's."""
+    state = call.service.enrolling.accept_card(_numbered(number, "card"), call.version_seen)
+    return OpenEnrolment.model_validate(state)
 
 
 @route("POST", "enrolment/save", versioned=True)
 def save_enrolment(call: Call, body: Save) -> Enrolled:
-    """Store the usable walks and the cards."""
+    """Store the usable walks and the accepted card."""
     return Enrolled.model_validate(call.service.enrolling.save(body.force, call.version_seen))
+
+
+def _numbered(number: str, what: str) -> int:
+    try:
+        return int(number)
+    except ValueError:
+        raise Refusal(404, "not_found", f"no {what} has that number") from None

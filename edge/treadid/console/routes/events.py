@@ -21,6 +21,7 @@ from treadid.console.handling import (
     attachment,
     version_of,
 )
+from treadid.console.routes.door import end_lockout
 from treadid.console.spreadsheets import event_chunks
 from treadid.gallery import event_queries as log
 from treadid.gallery.store import Store
@@ -28,11 +29,19 @@ from treadid.recognition.review import review_event, undo_review
 from treadid.service.messages import event_message
 
 Selection = Literal[
-    "unreviewed", "misnamed", "strangers_named", "members_missed", "no_answer", "cards", "alarms"
+    "unreviewed",
+    "cards_refused",
+    "misnamed",
+    "strangers_named",
+    "members_missed",
+    "no_answer",
+    "cards",
+    "alarms",
 ]
 SELECTIONS: dict[Selection | None, dict[str, Any]] = {
     None: {},
     "unreviewed": {"kind": "walk", "reviewed": False},
+    "cards_refused": {"outcomes": ("card_refused",)},
     "misnamed": {"outcomes": ("misnamed", "stranger_named")},
     "strangers_named": {"outcomes": ("stranger_named",)},
     "members_missed": {"outcomes": ("missed", "misnamed")},
@@ -101,9 +110,9 @@ class Event(Answer):
     version: str
     time: Time
     kind: log.Kind
-    """A crossing has one `walk`; earlier answers to it become `superseded`."""
-    decision: Literal["match", "unknown", "rejected"]
-    """`rejected` for a card or an alarm."""
+    """An attempt is a `walk` if it has a crossing, and else a `card`."""
+    decision: Literal["match", "unknown", "rejected"] | None
+    """About the crossing, so null for a card or an alarm."""
     person: str | None
     person_id: str | None
     """Unlike the name, this survives a rename."""
@@ -127,7 +136,7 @@ class Event(Answer):
     """Who really walked, by the review."""
     has_steps: bool
     in_template: bool
-    """The review added the steps to a template."""
+    """Its steps were learnt, by a card or a review."""
 
 
 class Events(Answer):
@@ -137,7 +146,7 @@ class Events(Answer):
 
 
 def event_of(message: dict[str, Any]) -> Event:
-    version = version_of(message["review"], message["actual"], message["kind"])
+    version = version_of(message["review"], message["actual"], message["claimed"])
     return Event.model_validate({**message, "version": version})
 
 
@@ -172,16 +181,22 @@ async def export_events(call: Call, query: Export) -> web.StreamResponse:
 
 @route("PUT", "events/{id}/review", versioned=True)
 def review(call: Call, id: str, body: Review) -> Event:
-    """Confirm or correct a walk. Its steps, if kept and fitting, join that person's template."""
+    """Say who walked. The steps, if kept, join that person's template, however unlike it.
+
+    If it was the holder of the card that was shown, a lock-out of their cards ends.
+    """
     with call.store.transaction():
         if _unchanged(call, id).kind not in ("walk", "superseded"):
             raise Refusal(422, "refused", "that event is no walk, so it takes no review")
-        return _shown(review_event(call.service.recogniser, id, body.person))
+        event = review_event(call.service.recogniser, id, body.person)
+        if event.actual_id and event.actual_id == event.claimed_id:
+            end_lockout(call, event.actual_id)
+        return _shown(event)
 
 
 @route("DELETE", "events/{id}/review", versioned=True)
 def unreview(call: Call, id: str) -> Event:
-    """Undo a review."""
+    """Undo a review, and take out what was learnt from the event."""
     with call.store.transaction():
         return _shown(undo_review(call.service.recogniser, _unchanged(call, id).id))
 

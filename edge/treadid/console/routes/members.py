@@ -3,12 +3,13 @@
 from datetime import date
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Refusal, Time
 from treadid.console.routes.people import Person, existing, shown
 from treadid.gallery.records import Origin
+from treadid.gallery.store import GRACE_DAYS, MAX_GRACE_DAYS
 
 route = Routes()
 
@@ -27,6 +28,15 @@ class CardLabel(Input):
 class LostCard(Input):
     card: str
     """Its number."""
+
+
+class Loss(Input):
+    lost_on: date | None = None
+    """Also take out what the card taught the door from this day on."""
+
+
+class Grace(Input):
+    days: float = Field(default=GRACE_DAYS, gt=0, le=MAX_GRACE_DAYS)
 
 
 class NewMember(NewCard):
@@ -57,7 +67,7 @@ class FormerHolders(Answer):
 
 
 class Batch(Answer):
-    """The passes of one enrolment, or one pass that a card or a review confirmed."""
+    """The passes of one enrolment, or of one crossing that a card or a review taught."""
 
     id: str
     time: Time
@@ -117,17 +127,29 @@ def label_card(call: Call, id: str, card_id: str, body: CardLabel) -> Card:
 
 
 @route("DELETE", "people/{id}/cards/{card_id}")
-def remove_card(call: Call, id: str, card_id: str) -> None:
+def remove_card(call: Call, id: str, card_id: str, query: Loss) -> None:
     """Take a card away."""
     with call.store.transaction():
         _check_holds(call, id, card_id)
-        call.store.cards.remove(id, card_id)
+        call.store.remove_lost_card(id, card_id, query.lost_on)
 
 
 @route("POST", "cards/removals")
 def remove_card_by_number(call: Call, body: LostCard) -> FormerHolders:
     """Take a card from whoever has it. The number is in the body, which no log keeps."""
     return FormerHolders(people=[one.name for one in call.store.cards.remove_number(body.card)])
+
+
+@route("PUT", "people/{id}/grace")
+def begin_grace(call: Call, id: str, body: Grace) -> Person:
+    """Let a person's card be enough for some days, while the door learns their walk anew."""
+    return shown(call, call.store.set_grace(existing(call, id).id, body.days))
+
+
+@route("DELETE", "people/{id}/grace")
+def end_grace(call: Call, id: str) -> Person:
+    """End that early."""
+    return shown(call, call.store.set_grace(existing(call, id).id, None))
 
 
 @route("DELETE", "people/{id}/batches/{batch_id}")

@@ -59,6 +59,10 @@ class Person(Answer):
     cards: int
     entry: Entry
     """With `learning` their card alone opens, until their walks with it have enrolled them."""
+    grace_until: Time | None
+    """Their card is enough until then. Null unless a grace period is running."""
+    enrolled_passes: int
+    """Of `passes`. Without any, the door does not know their walk."""
     two_factor_ready: bool
     last_day: date | None
     """Of their membership, by the device's calendar."""
@@ -169,13 +173,15 @@ def shown(call: Call, person: records.Person) -> Person:
         "last_day",
     )
     editable = {key: getattr(person, key) for key in decided}
-    counted = ("id", "enrolled_at", "passes", "cards", "two_factor_ready")
+    counted = ("id", "enrolled_at", "passes", "enrolled_passes", "cards", "two_factor_ready")
+    now = call.store.clock.now()
     return Person.model_validate(
         {
             **editable,
             **{key: getattr(person, key) for key in counted},
             "version": version_of(editable),
-            "ended": person.has_ended(call.store.clock.now()),
+            "ended": person.has_ended(now),
+            "grace_until": person.grace_until if person.in_grace(now) else None,
         }
     )
 

@@ -16,7 +16,7 @@ from treadid.console.spreadsheets import as_csv
 from treadid.gallery.tallies import PersonTally, Tally
 
 MAX_PEOPLE = 50
-MEMBER_OUTCOMES = ("named", "misnamed", "missed", "rejected")
+MEMBER_OUTCOMES = ("named", "misnamed", "missed", "rejected", "card_refused")
 
 route = Routes()
 
@@ -49,10 +49,16 @@ class OftenMissed(Answer):
 
 class Readiness(Answer):
     verdict: Verdict
-    """`ready` needs all three intervals within their limits, and no simulated walk."""
+    """`ready` needs the rates that count at this door within their limits, on real walks."""
     since: date
     rates: Rates
     simulated: int
+    """Simulated walks. They are left out, unless there are no others."""
+    only_simulated: bool
+    people: int
+    """The members who have checked walks."""
+    people_needed: int
+    """The fewest whose trials could show the setting to hold."""
     strangers_needed: int
     """The fewest checked walks of strangers that could show the setting to hold."""
     weeks: list[Week]
@@ -64,23 +70,29 @@ class Readiness(Answer):
 @route("GET", "readiness")
 def judge_readiness(call: Call, query: Span) -> Readiness:
     """Whether the door is good enough to leave trial mode, with the rates behind that."""
-    limit_percent = call.service.settings.recognition.stranger_percent
+    settings, tallies = call.service.settings, call.store.tallies
+    limit_percent, two_factor = settings.recognition.stranger_percent, settings.door.two_factor
     with call.store.snapshot():
-        by_week = call.store.tallies.by("week", query.since)
-        by_person = call.store.tallies.of_missed_people(query.since, readiness.MIN_MISSES)
-    weeks = _grouped(by_week)
-    rates = readiness.rates_of(sum(weeks.values(), Counts()), limit_percent)
-    simulated = sum(tally.walks for tally in by_week if tally.simulated)
+        by_week, people = tallies.by("week", query.since), tallies.count_checked_people(query.since)
+        by_person = tallies.of_missed_people(query.since, readiness.MIN_MISSES)
+
+    def rates_of(counts: Counts) -> Rates:
+        return readiness.rates_of(counts, limit_percent, two_factor, people)
+
+    walks = [tally for tally in by_week if tally.outcome in readiness.WALKS]
+    only_simulated = bool(walks) and all(tally.simulated for tally in walks)
+    weeks = _grouped(tally for tally in by_week if only_simulated or not tally.simulated)
+    rates = rates_of(sum(weeks.values(), Counts()))
     return Readiness(
-        verdict="too_little_evidence" if simulated and rates.verdict == "ready" else rates.verdict,
+        verdict="too_little_evidence" if only_simulated else rates.verdict,
         since=query.monday,
         rates=rates,
-        simulated=simulated,
+        simulated=sum(tally.walks for tally in walks if tally.simulated),
+        only_simulated=only_simulated,
+        people=people,
+        people_needed=readiness.people_to_show(limit_percent, two_factor),
         strangers_needed=readiness.walks_to_show(limit_percent),
-        weeks=[
-            Week(week=monday, rates=readiness.rates_of(weeks[monday], limit_percent))
-            for monday in sorted(weeks, reverse=True)
-        ],
+        weeks=[Week(week=day, rates=rates_of(weeks[day])) for day in sorted(weeks, reverse=True)],
         enrol_again=_often_missed(by_person),
     )
 
@@ -88,9 +100,11 @@ def judge_readiness(call: Call, query: Span) -> Readiness:
 @route("GET", "readiness/days.csv", gives=str, media="text/csv")
 def export_by_days_enrolled(call: Call, query: Span) -> web.Response:
     """Members' checked walks by the days since their enrolment. It holds no name and no date."""
-    rows: dict[tuple[int, str | None, bool], Counter[str]] = defaultdict(Counter)
+    rows: dict[tuple[int, str, bool], Counter[str]] = defaultdict(Counter)
     for tally in call.store.tallies.by("days_enrolled", query.since):
-        rows[tally.key, tally.checked_by, tally.simulated][tally.outcome] += tally.walks
+        if tally.outcome in MEMBER_OUTCOMES:
+            key = tally.key, tally.checked_by or "card", tally.simulated
+            rows[key][tally.outcome] += tally.walks
     header = ("days_since_enrolment", "checked_by", "simulated", *MEMBER_OUTCOMES)
     lines = [(*key, *(rows[key][outcome] for outcome in MEMBER_OUTCOMES)) for key in sorted(rows)]
     headers = attachment("treadid-by-days-enrolled.csv")

@@ -35,11 +35,12 @@ class SiteEvent(Answer):
     action: str | None
     """What that door did."""
     kind: str = "walk"
-    decision: str
+    decision: str | None
     person: str | None
     claimed: str | None
     actual: str | None
     review: str | None
+    panel: str | None
     score: float | None
     steps: int
     direction: str | None

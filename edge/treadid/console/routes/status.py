@@ -27,8 +27,12 @@ class DoorStatus(Answer):
     name: str
     trial: bool
     """By the settings, or until a restore is confirmed."""
+    shadow: bool
+    """The trial passes every card on to the panel."""
+    cards_alone_until: Time | None
     two_factor: bool
     direction: str | None
+    reader_place: str | None
     relay_pin: int | None
     locked_out_s: float
     """How long gait alone will not open the door."""
@@ -120,7 +124,9 @@ def status_of(service: Service) -> DeviceStatus:
             "enrolling": service.enrolling.state["active"],
             "door": {
                 **settings.door.model_dump(include=set(DoorStatus.model_fields)),
+                "reader_place": settings.reader.place,
                 "trial": bool(doorkeeper.trial),
+                "cards_alone_until": doorkeeper.cards_alone_until,
                 "locked_out_s": round(doorkeeper.locked_out_s, 1),
                 "lockouts": len(doorkeeper.lockouts()),
             },

@@ -42,6 +42,7 @@ CREATE TABLE people (
     suspended INTEGER NOT NULL DEFAULT 0,
     last_day TEXT,
     entry TEXT NOT NULL DEFAULT 'walk',
+    grace_until REAL,
     consent INTEGER,
     consent_note TEXT,
     passes INTEGER NOT NULL DEFAULT 0,
@@ -103,7 +104,7 @@ CREATE TABLE events (
     actual INTEGER,
     withheld INTEGER, -- the suspended person behind an `unknown`, for their export and erasure
     kind TEXT NOT NULL DEFAULT 'walk',
-    decision TEXT NOT NULL,
+    decision TEXT, -- NULL unless the event has a crossing
     review TEXT,
     reviewed_at REAL,
     pass_id TEXT,
@@ -119,24 +120,27 @@ CREATE TABLE events (
     steps_blob INTEGER,
     week INTEGER NOT NULL, -- its Monday by the local calendar, in days since 1970
     days_enrolled INTEGER, -- since the enrolment of the member who is known to have walked
+    tried INTEGER NOT NULL DEFAULT 0,        -- whether its steps were tried as an impostor's
     version INTEGER NOT NULL DEFAULT 1,      -- rises with each correction
     sent_version INTEGER NOT NULL DEFAULT 0, -- the version that the site has
 
-    -- The member who is known to have walked, and how that is known.
-    walker INTEGER AS (iif(review IS NULL, claimed, actual)),
+    -- The member who is known to have walked, and how that is known. A card shows that only if the
+    -- walk confirmed it: someone else may have held it.
+    walker INTEGER AS (iif(review IS NULL, iif(named = claimed, claimed, NULL), actual)),
     checked_by TEXT AS (CASE
         WHEN walker = claimed THEN 'card' WHEN review IS NOT NULL THEN 'review' END),
     outcome TEXT AS (CASE
-        WHEN kind != 'walk' OR reason = 'suspended' THEN NULL
+        WHEN action = 'in_doubt' THEN 'card_in_doubt'
+        WHEN kind != 'walk' OR reason IN ('suspended', 'not_a_walk') THEN NULL
         WHEN decision = 'rejected' THEN 'rejected'
         WHEN decision = 'match' THEN CASE
             WHEN checked_by IS NULL OR walker = named THEN 'named'
             WHEN walker IS NULL THEN 'stranger_named' ELSE 'misnamed' END
         WHEN decision = 'unknown' THEN CASE
-            WHEN checked_by IS NULL THEN 'unknown'
+            WHEN checked_by IS NULL THEN iif(claimed IS NULL, 'unknown', 'card_refused')
             WHEN walker IS NULL THEN 'stranger_unknown' ELSE 'missed' END
     END),
-    counted_for INTEGER AS (iif(checked_by IS NULL, named, walker))
+    counted_for INTEGER AS (iif(checked_by IS NULL, ifnull(named, claimed), walker))
 );
 -- An id begins with its event's time, so both indexes grow at one end and are pruned at the other.
 CREATE INDEX events_by_id ON events (substr(id, 1, 13));
@@ -154,6 +158,12 @@ CREATE TABLE person_tallies (
     week INTEGER, outcome TEXT, checked_by TEXT, person INTEGER,
     walks INTEGER NOT NULL,
     PRIMARY KEY (week, outcome, checked_by, person)
+) WITHOUT ROWID;
+-- Counts that no event holds: the walks of people who were forgotten, and the impostor trials.
+CREATE TABLE nameless_tallies (
+    week INTEGER, outcome TEXT, checked_by TEXT, simulated INTEGER,
+    walks INTEGER NOT NULL,
+    PRIMARY KEY (week, outcome, checked_by, simulated)
 ) WITHOUT ROWID;
 
 -- A trigger's subroutine: a row put here adds `walks` to both tallies.
@@ -177,7 +187,8 @@ CREATE TRIGGER event_logged AFTER INSERT ON events BEGIN
     INSERT INTO count_walk VALUES (1, new.week, new.outcome, new.checked_by, new.simulated,
         new.days_enrolled, new.counted_for);
 END;
-CREATE TRIGGER event_changed AFTER UPDATE OF kind, review, named, claimed, actual ON events BEGIN
+CREATE TRIGGER event_changed AFTER UPDATE OF kind, action, review, named, claimed, actual ON events
+BEGIN
     INSERT INTO count_walk VALUES (-1, old.week, old.outcome, old.checked_by, old.simulated,
         old.days_enrolled, old.counted_for);
     INSERT INTO count_walk VALUES (1, new.week, new.outcome, new.checked_by, new.simulated,
