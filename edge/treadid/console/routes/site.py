@@ -4,6 +4,7 @@ from typing import Literal
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Limit, Time
+from treadid.service.messages import EXPLANATIONS
 
 route = Routes()
 
@@ -45,6 +46,8 @@ class SiteEvent(Answer):
     steps: int
     direction: str | None
     reason: str | None
+    advice: str | None
+    """`reason` as a sentence."""
     simulated: bool
 
 
@@ -72,4 +75,8 @@ def list_events_of_all_doors(call: Call, query: Newest) -> SiteEvents:
         return SiteEvents(events=[])
     from treadid.site.log import site_events  # needs the `site` extra
 
-    return SiteEvents.model_validate({"events": list(site_events(call.store, query.limit))})
+    events = [
+        {**event, "advice": EXPLANATIONS.get(event["reason"] or event["action"])}
+        for event in site_events(call.store, query.limit)
+    ]
+    return SiteEvents.model_validate({"events": events})
