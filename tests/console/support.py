@@ -6,16 +6,23 @@ import io
 import re
 import socket
 import time
+from collections import Counter
 from functools import cache
 
 import aiohttp
 from jsonschema import Draft202012Validator
 
 from tests.gallery.support import match
+from tests.service.support import ARMED, STRANGER, passes_of
 from tests.support import wait_until
 from treadid.console.openapi import describe
 from treadid.console.routes.index import ENDPOINTS
 from treadid.decision import Decision
+from treadid.gallery.records import Lesson
+from treadid.service.enrolling import TIME_LIMIT_S
+
+# The long window lets a slow machine's walk still reach its card.
+TWO_FACTORS = ARMED | {"two_factor": True, "claim_window_s": 60}
 
 
 def read_csv(answer):
@@ -31,6 +38,23 @@ def walk_while_enrolling(rig, *walks):
         rig.bridge.play(walk)
     wait_until(lambda: len(enrolling.state["walks"]) == before + len(walks))
     return enrolling.state
+
+
+def abandon_enrolment(rig, now=None):
+    """Let the enrolment run out. `expire` gives way while another thread describes a walk."""
+    enrolling, now = rig.service.enrolling, now or time.monotonic() + TIME_LIMIT_S + 1
+    wait_until(lambda: enrolling.expire(now) or not enrolling.active)
+
+
+def show_card(rig, number):
+    """Show a card that needs no walk, and return its event."""
+    rig.service.doorkeeper.claim_card(number)
+    return rig.next_message("event")
+
+
+def cross_with_card(rig, number, walker, **options):
+    rig.service.doorkeeper.claim_card(number)
+    return rig.cross(walker, **options)
 
 
 def listen(api, query, on_connected, last, count=1):
@@ -71,6 +95,29 @@ def log_walks(store, count, named=None, days_ago=0, **options):
     at = time.time() - days_ago * 86_400
     with store.transaction():
         return [store.events.append(decision, at=at, **options) for _ in range(count)]
+
+
+def log_checked_members(store, people, walks_each=1):
+    """Add members whose cards have confirmed their walks."""
+    with store.transaction():
+        for number in range(people):
+            member = store.add_person(f"Member {number}")
+            log_walks(store, walks_each, member.name, claimed_id=member.id)
+
+
+def add_trials(store, **trials):
+    store.tallies.add_trials(time.time(), False, Counter(trials))
+
+
+def teach_by_card(store, name, number, days_ago=0, origin="confirmed"):
+    """Leave the gallery as if a card had taught the door one pass, and return the card's event."""
+    person, at = store.named(name), time.time() - days_ago * 86_400
+    (card,), walk = store.cards.with_number(person.id, number), passes_of(STRANGER)[0]
+    options = {"kind": "card", "reason": "grace", "action": "opened", "claimed_id": person.id}
+    event = store.events.append(None, at=at, **options)
+    lessons = {walk: Lesson(at, event.id, card.digest)}
+    (pass_id,) = store.add_passes(person.id, [walk], origin, lessons)
+    return store.events.set_pass(event.id, pass_id)
 
 
 def set_clock_back(rig, days):

@@ -6,7 +6,13 @@ from urllib.parse import quote
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.console.support import Checked, log_walks, read_csv, walk_while_enrolling
+from tests.console.support import (
+    Checked,
+    abandon_enrolment,
+    log_walks,
+    read_csv,
+    walk_while_enrolling,
+)
 from tests.gallery.support import match
 from tests.service.support import ADA, ARMED, AWKWARD_NAMES, BEN, NEWCOMER, STRANGER, walk_of
 from tests.support import wait_until
@@ -187,7 +193,7 @@ def test_a_review_adds_the_pass_to_a_template_and_the_rates_follow(rig, api):
     assert api("PUT", review, {"person": "Nobody"}).status == 422
     assert outcome() == ([4, 3], "Ada", 1, 0, 0)
     assert api("PUT", review, {"person": "Ben"}).json["review"] == "corrected"
-    assert outcome() == ([3, 3], "Ben", 1, 1, 0)  # too far from his own walks to join them
+    assert outcome() == ([3, 3], "Ben", 1, 1, 0)  # it would let Ada in as him
     assert api("DELETE", review).json["review"] is None
     assert outcome() == ([3, 3], None, 0, 0, 0)
     api("PUT", review, {"person": None})
@@ -231,7 +237,7 @@ def test_an_unfinished_enrolment_gives_the_door_back(rig, api, ending):
     if ending == "cancelled":
         api("DELETE", "enrolment")
     else:
-        rig.service.enrolling.expire(limit)
+        abandon_enrolment(rig, limit)
     assert rig.cross(ADA)["door"] == "opened"
 
 

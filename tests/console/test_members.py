@@ -69,9 +69,9 @@ def test_after_consent_is_withdrawn_the_card_opens_and_the_walk_does_not(rig, ap
     withdrawn = api("DELETE", f"{ada}/consent", If_Match=seen).json
     assert (withdrawn["agreed"], withdrawn["passes"]) == (False, 0)
     assert api("PUT", f"{ada}/consent", {"note": "form 4"}, If_Match=seen).status == 412
+    assert rig.cross(ADA)["person"] is None  # after her card, the walk would have no event
     api("POST", "claims", {"card": "5"})
     assert rig.next_message("event")["door"] == "opened"
-    assert rig.cross(ADA)["person"] is None
 
 
 def test_a_merge_keeps_the_stricter_rule_and_needs_two_entries(rig, api):

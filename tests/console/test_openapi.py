@@ -11,7 +11,7 @@ from treadid.console.routes.index import ENDPOINTS
 
 # Logins, claims and drafts change nothing that is kept; the last two have nothing to end here.
 UNAUDITED = {"log_in", "log_out", "claim", "start_enrolment", "discard_walk", "cancel_enrolment"}
-UNAUDITED |= {"end_lockout", "accept_restore"}
+UNAUDITED |= {"accept_card", "end_lockout", "accept_restore"}
 
 
 class Audited(Checked):
@@ -49,13 +49,19 @@ def test_every_operation_answers_as_the_served_document_says_and_each_change_is_
     api("POST", "people/import?filename=a.csv", b"name,card\nDi,5\n,6\n", **a_file)
     api("POST", f"{cy}/merge", {"duplicate_id": rig.store.named("Di").id})
     api("PUT", "clock")
+    for path, body in (
+        ("cards-alone", {"minutes": 5}),
+        (f"people/{rig.store.named('Ben').id}/grace", {}),
+    ):
+        api("PUT", path, body)
+        api("DELETE", path)
 
     review = f"events/{rig.cross(ADA)['id']}/review"
     api("PUT", review, {"person": "Ada"})
     for path in (
         *("health", "status", "/metrics", "session", "lockouts", "restore", "people", "audit"),
         *(f"{cy}/export", "events", "events.csv", "readiness", "readiness/days.csv"),
-        *("doors", "doors/events", "enrolment"),
+        *("doors", "doors/events", "enrolment", "cards-alone"),
     ):
         api("GET", path)
     for path in (review, cy, "lockouts/gait", "restore", "session", "enrolment"):
@@ -64,6 +70,8 @@ def test_every_operation_answers_as_the_served_document_says_and_each_change_is_
     api("POST", "enrolment", {"person": "Eve", "consent": "in person"})
     walk_while_enrolling(rig, walk_of(NEWCOMER, 0), walk_of(NEWCOMER, 1))
     api("DELETE", "enrolment/walks/1")
+    api("POST", "claims", {"card": "1:4"})
+    api("PUT", "enrolment/cards/1")
     api("POST", "enrolment/save", {})
     eve = f"people/{rig.store.named('Eve').id}"
     api("DELETE", f"{eve}/batches/{api.get(eve)['batches'][0]['id']}")

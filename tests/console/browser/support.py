@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from tests.service.support import PASSWORD
 
+PAGES = ("Live", "Enrol", "People", "Events", "Rates", "Doors", "Health", "Audit", "Operators")
 # The narrowest window that still has tables, and a phone.
 SIZES = {"light": {"width": 1110, "height": 800}, "dark": {"width": 360, "height": 740}}
 SERIOUS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
@@ -35,6 +36,10 @@ def row(page, text):
 
 def fact(page, term):
     return page.locator(f"dt:text-is('{term}') + dd")
+
+
+def section(page, title):
+    return page.locator("section").filter(has=page.get_by_role("heading", name=title))
 
 
 def visit(page, title):

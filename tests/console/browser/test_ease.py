@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.browser.support import (
+    PAGES,
     SIZES,
     button,
     choose_list,
@@ -20,7 +21,6 @@ from tests.console.support import log_walks, set_clock_back, walk_while_enrollin
 from tests.service.support import ADA, AWKWARD_NAMES, NEWCOMER, walk_of
 from treadid.decision import Decision
 
-PAGES = ("Live", "Enrol", "People", "Events", "Rates", "Doors", "Health", "Audit", "Operators")
 NAMES = (*AWKWARD_NAMES, "<img src=x onerror=alert(1)>", "W" * 100)
 LONG_NOTE = "https://forms.example/" + "x" * 900
 
@@ -50,8 +50,14 @@ def test_every_page_fits_keeps_names_as_text_and_passes_axe(console, rig, scheme
         for name in NAMES if title in ("People", "Events", "Audit") else ():
             expect(page.locator("#page").get_by_text(name, exact=True).first).to_be_visible()
         examine(page, title)
+    visit(page, "Events")
+    button(page, f"That was {NAMES[-1]}").first.click()
+    examine(page, "the review of a refused card")
+    press(dialog(page), "Cancel")
     visit(page, "Enrol")
     start_enrolling(page, NAMES[-1])
+    rig.service.doorkeeper.claim_card("9:9")
+    expect(button(page, "Accept card")).to_be_visible()
     walk_while_enrolling(rig, walk_of(ADA))
     expect(page.locator(".feed li")).to_have_count(1)
     examine(page, "an enrolment")

@@ -1,6 +1,7 @@
 """An operator's jobs, from end to end."""
 
 import shutil
+import time
 from contextlib import closing
 
 from gpiozero import InputDevice
@@ -20,9 +21,10 @@ from tests.console.support import log_walks
 from tests.door.osdp_ends import CardReader
 from tests.gallery.support import PASSPHRASE
 from tests.service.support import ADA, ARMED, NEWCOMER, PASSWORD, walk_of
-from tests.support import invoke_json
+from tests.support import invoke_json, wait_until
 from treadid.decision import Decision
 from treadid.gallery.backup import write_backup
+from treadid.gallery.clock import DAY_S
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
@@ -106,7 +108,8 @@ def test_an_import_and_a_new_viewer_are_audited_and_the_viewer_changes_nothing(
 
 
 def test_a_card_only_member_becomes_two_factor_by_walking(console, start):
-    rig = start(console={}, door=ARMED | {"two_factor": True, "claim_window_s": 60})
+    window_s = 2
+    rig = start(console={}, door=ARMED | {"two_factor": True, "claim_window_s": window_s})
     page, reader = console(rig, "people"), rig.client("claims")
     press(page, "Add by card")
     page.get_by_label("Name", exact=True).fill("Cy")
@@ -116,11 +119,20 @@ def test_a_card_only_member_becomes_two_factor_by_walking(console, start):
     press(dialog(page), "Add")
     expect(row(page, "Cy")).to_contain_text("Learning their walk")
 
-    for seed in range(10):
+    def arrive(day):
+        rig.store.db.run("UPDATE clock SET seen_at = ?", time.time() + day * DAY_S)
+        decided = len(rig.decisions)
+        rig.bridge.play(walk_of(NEWCOMER, day, speed=1 + day % 2 / 5))
+        wait_until(lambda: len(rig.decisions) > decided)
+        assert reader("POST", "claims", {"card": "212:7041"}).status == 202
+        wait_until(lambda: rig.next_message("event")["door"] == "opened")
+        time.sleep(window_s + 0.5)  # only then is the door sure that nobody else had the card
+
+    arrive(0)
+    expect(row(page, "Cy")).to_contain_text("Learning their walk")
+    for day in range(1, 12):
         if rig.store.named("Cy").learning:
-            rig.cross(NEWCOMER, seed=seed, speed=1 + seed % 2 / 5)
-            assert reader("POST", "claims", {"card": "212:7041"}).status == 202
-            assert rig.next_message("event")["door"] == "opened"
+            arrive(day)
     expect(row(page, "Cy")).to_contain_text("Ready for two factors")
     page.get_by_label("Show").select_option("Ready for two factors")
     expect(rows(page)).to_have_count(1)
@@ -147,7 +159,8 @@ def test_health_has_the_equipment_and_an_enrolment_learns_a_card_from_the_reader
         visit(page, "Enrol")
         start_enrolling(page, "Ada")
         reader.present(bytes.fromhex("EA0DC080"), 26)
-        expect(page.get_by_text("Card read", exact=True)).to_be_visible()
+        press(page, "Accept card")
+        expect(page.get_by_text("Card accepted", exact=True)).to_be_visible()
         press(page, "Save")
         expect(page.locator("h1")).to_have_text("Live")
     assert rig.store.cards.holder("212:7041").name == "Ada"
@@ -170,8 +183,9 @@ def test_rates_judge_a_log_with_two_strangers_named_not_ready(console, rig):
     rig.store.events.append(Decision("rejected"))
     visit(page, "Rates")
     expect(page.locator(".hero h2")).to_have_text("Not ready")
-    expect(page.locator(".figure strong")).to_have_text(["20%", NO_FIGURE, "0.2%"])
-    strangers = page.locator(".figure").first
+    expect(page.locator(".figure strong")).to_have_text([NO_FIGURE, "20%", NO_FIGURE, "0.2%"])
+    expect(page.locator(".guide strong").first).to_have_text("Use two factors")
+    strangers = page.locator(".figure").filter(has_text="Real strangers named")
     expect(strangers).to_contain_text("Set to 1%")
     expect(strangers).to_contain_text("0.4% of named walks (2 of 502)")
     strangers.get_by_role("link", name="2 of 10").click()

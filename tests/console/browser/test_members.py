@@ -15,6 +15,7 @@ from tests.console.browser.support import (
     press,
     row,
     rows,
+    section,
     visit,
 )
 from tests.console.support import set_clock_back
@@ -22,10 +23,6 @@ from tests.service.support import PASSWORD
 from tests.site.postgres import Postgres
 from tests.site.support import Site
 from treadid.console.credentials import Credentials, Password
-
-
-def section(page, title):
-    return page.locator("section").filter(has=page.get_by_role("heading", name=title))
 
 
 def test_a_member_gets_an_id_and_labelled_cards_and_loses_one_by_its_number(console, rig):

@@ -23,7 +23,7 @@ from tests.console.browser.support import (
     start_enrolling,
     visit,
 )
-from tests.console.support import log_walks, walk_while_enrolling
+from tests.console.support import abandon_enrolment, log_walks, walk_while_enrolling
 from tests.gallery.support import match
 from tests.service.support import ADA, ARMED, BEN, PASSWORD, SPEED, STRANGER, walk_of
 from tests.site.postgres import Postgres
@@ -106,6 +106,7 @@ def test_lockouts_of_gait_and_of_a_card_and_a_lost_bridge_are_shown(console, sta
     expect(page.locator("#notices")).not_to_contain_text(TECHNICAL)
     visit(page, "Live")
     expect(page.locator(".hero h2")).to_have_text("Not deciding")
+    expect(page.locator(".hero")).to_contain_text("Cards that need no walk still work")
     expect(page.get_by_text("No signal", exact=True)).to_be_visible()
 
 
@@ -236,7 +237,7 @@ def test_marks_standings_and_names_follow_the_gallery(console, rig):
     press(page, "Save")
     expect(dialog(page)).to_contain_text("too few walks")
     press(dialog(page), "Cancel")
-    rig.service.enrolling.expire(time.monotonic() + 601)
+    abandon_enrolment(rig)
     expect(page.locator("#notices")).to_contain_text("ran out after 10 minutes")
 
 

@@ -24,11 +24,12 @@ import {
 
 const GUIDE = [
   ["Ask first", "Their steps and name are kept, encrypted, until they ask to be forgotten."],
+  ["Cross the plates a few times", "Without aiming, and once more briskly."],
+  ["Show their card, if they have one", "It becomes theirs only if you accept it here."],
   [
-    "Cross the plates a few times",
-    "Without aiming, and once more briskly. A card shown to the reader becomes theirs.",
+    "Save",
+    "Within 10 minutes. Until then nothing is stored, and only cards that need no walk get in.",
   ],
-  ["Save", "Within 10 minutes. Until then nothing is stored, and the door stays shut."],
 ];
 const HURRY_S = 120;
 
@@ -81,6 +82,19 @@ function walks(draft) {
   return draft.walks.length > 0 && h("ol", { class: "feed" }, draft.walks.map(entry));
 }
 
+/** Anyone who passes may show a card, so it is the operator who says whose it is. */
+function offer(draft) {
+  const { offered_card: number, cards, person } = draft;
+  if (!number) return null;
+  const text = [
+    number === 1 ? "A card was shown. " : `${number} cards were shown. The last is on offer. `,
+    ["Accept it only if you saw ", name(person), " show it."],
+    cards > 0 && " It replaces the one that you accepted.",
+  ];
+  const accept = () => change(draft, "PUT", `/cards/${number}`);
+  return notice("unknown", text, mayChange() && button("Accept card", accept, { style: "" }));
+}
+
 function doubts({ already_enrolled, other_walker, looks_like, duplicate }) {
   const [before, after] = duplicate
     ? ["This walker seems to be enrolled already, as ", ". Save only if it is someone else."]
@@ -106,8 +120,10 @@ function save(draft) {
     );
     location.hash = link("live");
   };
-  if (!force && !draft.warning) return submit();
+  const cardLeftOut = draft.offered_card && !draft.cards;
+  if (!force && !draft.warning && !cardLeftOut) return submit();
   const content = () => [
+    cardLeftOut && notice("unknown", "The card that was shown is not accepted, so it is left out."),
     draft.warning && notice("unknown", plain(draft.warning)),
     force && doubts(draft),
   ];
@@ -134,8 +150,9 @@ function progress(draft, status) {
       row(
         button("Save", () => save(draft), { style: ready ? "primary" : "", off }),
         button("Cancel", () => cancel(draft), { style: "" }),
-        draft.cards > 0 && pill("match", "Card read"),
+        draft.cards > 0 && pill("match", "Card accepted"),
       ),
+    offer(draft),
     draft.card_problem && notice("unknown", draft.card_problem),
     doubts(draft),
     walks(draft),

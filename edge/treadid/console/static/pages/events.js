@@ -15,6 +15,7 @@ const DECISIONS = { "": "Any", match: "Named", unknown: "Unknown", rejected: "No
 const SELECTIONS = {
   "": "Everything",
   unreviewed: "Unreviewed",
+  cards_refused: "Refused cards",
   misnamed: "Misnamed",
   strangers_named: "Strangers named",
   members_missed: "Members missed",
@@ -82,12 +83,15 @@ export default function events(signal) {
     setFilters({ before: null });
     return page.load();
   };
-  const arrive = () => {
+  // An attempt keeps its row when a card joins it later, so its event may come a second time.
+  const arrive = (event) => {
+    if (page.data?.events.some(({ id }) => id === event?.id)) return current.load();
     arrived = Boolean(ids());
     if (!arrived) page.load();
     redraw();
   };
   for (const type of ["event", "missed"]) on(type, arrive, signal);
+  on("event_changed", () => current.load(), signal);
 
   function list(found) {
     const rows = (current.read() && current.isCurrent ? current.data : found).events;
@@ -105,7 +109,7 @@ export default function events(signal) {
     return [
       heading(
         "Events",
-        "Confirm or correct a decision to keep the rates true and templates fresh.",
+        "One row for each attempt. Say who walked, and the door learns that walk as theirs.",
         button("Show new events", showNew, {
           style: arrived ? "primary" : "",
           off: !arrived && !page.error,

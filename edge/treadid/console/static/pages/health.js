@@ -1,11 +1,13 @@
 import { device } from "../device.js";
 import { h } from "../dom.js";
 import { count, duration, fullMoment, moment, plain, plural, sentence } from "../format.js";
-import { modePill } from "../parts/decisions.js";
+import { cardsAloneButton } from "../parts/cards-alone.js";
+import { modePills } from "../parts/decisions.js";
 import { PARTS } from "../parts/notices.js";
-import { card, detail, empty, facts, heading, pill } from "../widgets.js";
+import { card, detail, empty, facts, heading, pill, row } from "../widgets.js";
 
 const READERS = { osdp: "OSDP", wiegand: "Wiegand", keyboard: "USB" };
+const PLACES = { before_floor: "Before the floor", at_door: "At the door" };
 
 const section = (title, badge, values) => card(title, badge, facts(values));
 const state = (connected) => (connected ? "Connected" : "Disconnected");
@@ -36,9 +38,10 @@ function lockouts({ locked_out_s, lockouts }) {
 
 function door(status) {
   const { door, stranger_percent } = status;
-  return section("Door", modePill(status), {
+  const usually = door.two_factor ? "Card and gait" : "Gait alone";
+  return section("Door", row(modePills(status)), {
     Name: door.name,
-    "Opens on": door.two_factor ? "Card and gait" : "Gait alone",
+    "Opens on": door.cards_alone_until ? "Cards alone, for now" : usually,
     "Way to the door": door.direction ?? "Not set, so it stays shut",
     Relay: door.relay_pin === null ? "None" : `GPIO ${door.relay_pin}`,
     "Lock-out": lockouts(door),
@@ -51,7 +54,7 @@ function contactState({ open }) {
   return open ? "Open" : "Closed";
 }
 
-function equipment({ equipment: { reader, panel, contact }, faults }) {
+function equipment({ door, equipment: { reader, panel, contact }, faults }) {
   const line = (part, connected, words) => {
     const working = connected && !faults[part];
     return [
@@ -62,6 +65,7 @@ function equipment({ equipment: { reader, panel, contact }, faults }) {
   };
   return section("Reader, panel and contact", null, {
     "Card reader": reader ? line("reader", reader.connected, READERS[reader.type]) : "None",
+    "Where cards are shown": PLACES[door.reader_place] ?? "Not set",
     "Cards read": reader && count(reader.cards),
     "Bad reads": reader && count(reader.bad_reads),
     Panel: panel ? line("panel", panel.connected, "OSDP") : "None",
@@ -127,7 +131,12 @@ function body({ status, lost }) {
 
 export default function health() {
   return () => [
-    heading("Health", "How the device is doing, second by second.", overall(device)),
+    heading(
+      "Health",
+      "How the device is doing, second by second.",
+      overall(device),
+      device.status && cardsAloneButton(device.status),
+    ),
     body(device),
   ];
 }

@@ -3,17 +3,28 @@ import { url } from "../api.js";
 import { device, on } from "../device.js";
 import { h } from "../dom.js";
 import { moment, score } from "../format.js";
-import { explanation, headline, mark, modePill, verdict } from "../parts/decisions.js";
+import { cardsAloneButton } from "../parts/cards-alone.js";
+import { explanation, headline, mark, modePills, verdict } from "../parts/decisions.js";
 import { floorCard } from "../parts/floor.js";
 import { tracesCard } from "../parts/traces.js";
 import { Resource } from "../resource.js";
 import { card, detail, disc, empty, fact, heading, name, pill } from "../widgets.js";
 
 const RECENT = 8;
+// With any of these faults, a card cannot be judged or logged either.
+const STOPPING_CARDS = ["gallery", "integrity", "log", "deciding"];
 
 function banner(symbol, title, text, ...facts) {
   const words = [h("h2", { class: "name note" }, title), h("p", { class: "muted name" }, text)];
   return [symbol, h("div", { class: "headline" }, words), facts.length > 0 && h("dl", {}, facts)];
+}
+
+function whoGetsIn({ door, faults }) {
+  if (STOPPING_CARDS.some((part) => part in faults))
+    return "Members will be kept out until the fault is mended.";
+  return door.cards_alone_until
+    ? "No walk counts for now. Every member's card works without one."
+    : "No walk opens the door for now. Cards that need no walk still work.";
 }
 
 function latest(event) {
@@ -21,19 +32,15 @@ function latest(event) {
   const trouble = disc("bad", "alert");
   if (lost) return banner(trouble, "No contact", "What the door is doing now is not known.");
   if (!status) return banner(disc("rejected", "live"), "Connecting…");
-  if (!status.deciding) {
-    return banner(trouble, "Not deciding", "Members will be kept out until the fault is mended.");
-  }
-  if (status.enrolling) {
-    return banner(disc("rejected", "enrol"), "Enrolling", "The door stays shut until that ends.");
-  }
+  if (!status.deciding) return banner(trouble, "Not deciding", whoGetsIn(status));
+  if (status.enrolling) return banner(disc("rejected", "enrol"), "Enrolling", whoGetsIn(status));
   if (!event) return banner(disc("rejected", "live"), "Waiting for a walk", "Cross the plates.");
   return banner(
     mark(event),
     headline(event),
     explanation(event),
-    fact("Score", score(event.score)),
-    fact("Threshold", score(event.threshold)),
+    event.decision && fact("Score", score(event.score)),
+    event.decision && fact("Threshold", score(event.threshold)),
     fact("Door", verdict(event)),
     fact("Time", moment(event.time)),
   );
@@ -53,10 +60,12 @@ function entry(event) {
 }
 
 function modes(status) {
+  const { two_factor, cards_alone_until } = status.door;
   return [
     status.source.simulated && pill("rejected", "Simulated walkers"),
-    status.door.two_factor && pill("match", "Card and gait"),
-    modePill(status),
+    two_factor && !cards_alone_until && pill("match", "Card and gait"),
+    modePills(status),
+    cardsAloneButton(status),
   ];
 }
 
@@ -68,6 +77,7 @@ export default function live(signal) {
     log.load();
   };
   on("event", arrive, signal);
+  on("event_changed", () => log.load(), signal);
 
   return () => {
     const events = [...unlogged, ...(log.read()?.events ?? [])].slice(0, RECENT);
@@ -85,7 +95,7 @@ export default function live(signal) {
         "div",
         { class: "columns" },
         h("div", { class: "stack" }, tracesCard(), floorCard()),
-        card("Recent walks", more, log.show(feed)),
+        card("Recent attempts", more, log.show(feed)),
       ),
     ];
   };

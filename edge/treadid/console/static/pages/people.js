@@ -3,7 +3,7 @@ import { address, link, setFilters } from "../address.js";
 import { send, url } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { plural } from "../format.js";
+import { day, plural } from "../format.js";
 import { cardFields, removeCardByNumber } from "../parts/cards.js";
 import { CONSENT, consentNote } from "../parts/consent.js";
 import { importMembers } from "../parts/importing.js";
@@ -74,10 +74,15 @@ function columns() {
     standing(person),
     person.last_day && detail("Last day ", lastDay(person)),
   ];
+  const means = (person) => [
+    meansPill(person),
+    person.entry === "walk" && person.grace_until && detail("Until ", day(person.grace_until)),
+    detail(holdings(person)),
+  ];
   return [
     { title: "Name", kind: "main", cell: who },
     { title: "Door", cell: door },
-    { title: "Gets in by", cell: (person) => [meansPill(person), detail(holdings(person))] },
+    { title: "Gets in by", cell: means },
     mayChange() && {
       title: "Actions",
       kind: "buttons",

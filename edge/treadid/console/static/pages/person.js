@@ -6,6 +6,7 @@ import { h } from "../dom.js";
 import { day, moment, plural } from "../format.js";
 import { addCard, labelCard, removeCard } from "../parts/cards.js";
 import { consentButtons, consentNote, consentPill } from "../parts/consent.js";
+import { graceCard } from "../parts/grace.js";
 import { mergeWith } from "../parts/merging.js";
 import { lastDay, meansPill, personButtons, standing } from "../parts/person.js";
 import { Resource } from "../resource.js";
@@ -75,13 +76,17 @@ function cards({ person, cards }) {
 function batches({ person, batches }) {
   const line = ({ id, time, origin, passes }) => {
     const title = `${plural(passes, "pass", "passes")}, ${origin}`;
-    const last =
-      passes === person.passes ? " They have no others, so the door will not know their walk." : "";
+    const isLast = origin === "enrolled" && passes === person.enrolled_passes;
+    const last = isLast ? " They have no other enrolled ones, and will need enrolling again." : "";
     const text = `Do this if another person walked them. The steps are erased for good.${last}`;
     const submit = () => send("DELETE", `/people/${person.id}/batches/${id}`);
     const remove = () =>
       confirm(`Remove ${plural(passes, "pass", "passes")}?`, text, "Remove", submit);
-    return entry(id, "live", title, detail(moment(time)), removeButton(remove, title));
+    const details = [
+      detail(moment(time)),
+      origin === "candidate" && detail("Names nobody until walks on other days agree with it."),
+    ];
+    return entry(id, "live", title, details, removeButton(remove, title));
   };
   return card(
     "Passes",
@@ -103,7 +108,7 @@ export default function person(signal) {
     h(
       "div",
       { class: "columns even" },
-      h("div", { class: "stack" }, details(found), consent(found)),
+      h("div", { class: "stack" }, details(found), graceCard(found.person), consent(found)),
       h("div", { class: "stack" }, cards(found), batches(found)),
     );
   return () => {

@@ -1,21 +1,18 @@
 import { button } from "../actions.js";
 import { address, link, setFilters } from "../address.js";
 import { download, url } from "../api.js";
+import { device } from "../device.js";
 import { h } from "../dom.js";
 import { count, date, daysAfter, percent, plural } from "../format.js";
+import { estimateOf, nextSteps } from "../parts/next-steps.js";
 import { Resource } from "../resource.js";
-import { detail, disc, empty, heading, icon, pill, select, table } from "../widgets.js";
+import { card, detail, disc, empty, heading, icon, pill, select, table } from "../widgets.js";
 
 const PERIODS = { 4: "Last 4 weeks", 13: "Last 13 weeks", 52: "Last 52 weeks" };
 const USUAL_WEEKS = 13;
 const EVERY_MS = 15_000;
 const VERDICTS = {
-  ready: {
-    tone: "match",
-    shape: "match",
-    title: "Ready to leave trial mode",
-    short: "Within the limit",
-  },
+  ready: { tone: "match", shape: "match", title: "Ready", short: "Within the limit" },
   not_ready: { tone: "bad", shape: "alert", title: "Not ready", short: "Over the limit" },
   too_little_evidence: {
     tone: "unknown",
@@ -24,10 +21,20 @@ const VERDICTS = {
     short: "Cannot tell yet",
   },
 };
-// Each is a key of the answer, and also the selection of its events.
+// Each is a key of the answer. One that is counted from events is also the selection of them.
 const FIGURES = {
-  strangers_named: {
+  wrong_cards: {
+    title: "Impostors let in",
+    of: "trials",
+    how: "Estimated by trying members' checked walks against each other's cards.",
+  },
+  strangers_estimated: {
     title: "Strangers named",
+    of: "trials",
+    how: "Estimated by trying members' checked walks against a gallery without them.",
+  },
+  strangers_named: {
+    title: "Real strangers named",
     of: "checked walks of strangers",
     among: "named walks",
   },
@@ -38,34 +45,58 @@ const FIGURES = {
   },
   no_answer: { title: "No answer", of: "walks", among: "these" },
 };
+const NOTES = [
+  "The trials run about once an hour. An estimate is within the limit when it is no higher than " +
+    "the setting, and its interval no higher than twice that.",
+  "Only a card or a review can say who walked. Where named and unknown walks were not checked " +
+    "equally often, the intervals are widened for what the unchecked ones may hide.",
+  "Counts outlive people who were forgotten, so a count may exceed the events that its link shows.",
+];
 
 const share = (part, whole) => (whole ? percent((100 * part) / whole) : "–");
 const range = (rate) => `${percent(rate.low_percent)} to ${percent(rate.high_percent)}`;
-const fraction = (rate, filters) =>
-  h("a", { href: link("events", filters) }, `${count(rate.count)} of ${count(rate.total)}`);
 
-function reasons({ verdict, rates, simulated, strangers_needed }) {
-  const having = (wanted) => Object.keys(FIGURES).filter((key) => rates[key].verdict === wanted);
-  const titles = (keys) => keys.map((key) => FIGURES[key].title.toLowerCase()).join(", ");
-  if (verdict === "ready") return "All three rates are shown to be within their limits.";
-  if (verdict === "not_ready") return `Shown to be over the limit: ${titles(having("not_ready"))}.`;
-  const open = having("too_little_evidence");
-  return [
-    open.length > 0 && `Not yet shown to be within the limit: ${titles(open)}. `,
-    open.includes("strangers_named") &&
-      `That takes at least ${count(strangers_needed)} checked walks of strangers, and the named walks checked as often. `,
-    simulated > 0 &&
-      `${plural(simulated, "walk")} came from a simulator, which shows nothing about real people.`,
-  ];
+/** Trials are no events, so they have nothing to link to. */
+function fraction(rate, filters) {
+  const words = `${count(rate.count)} of ${count(rate.total)}`;
+  return FIGURES[filters.only]?.how ? words : h("a", { href: link("events", filters) }, words);
 }
 
-function judgement(report) {
-  const { tone, shape, title } = VERDICTS[report.verdict];
+/** Return the keys of the figures that the verdict rests on, the estimate first. */
+function deciding(rates) {
+  // Real strangers count once they show something. With two factors they can only show a failure.
+  const { verdict, count: named } = rates.strangers_named;
+  const telling = rates.two_factor ? verdict === "not_ready" : verdict === "ready" || named > 0;
+  const keys = [estimateOf(rates), telling && "strangers_named", "members_missed", "no_answer"];
+  return keys.filter(Boolean);
+}
+
+function reasons({ verdict, rates, only_simulated }) {
+  const titles = deciding(rates)
+    .filter((key) => rates[key].verdict === verdict)
+    .map((key) => FIGURES[key].title.toLowerCase())
+    .join(", ");
+  if (only_simulated) return "Every walk came from a simulator.";
+  if (verdict === "ready") return "Wrong people pass rarely enough, and members get in.";
+  if (verdict === "not_ready") return `Shown to be over the limit: ${titles}.`;
+  return `Not yet shown to be within the limit: ${titles}.`;
+}
+
+function verdictTitle({ verdict }, door) {
+  if (verdict !== "ready" || !door) return VERDICTS[verdict].title;
+  return door.trial ? "Ready to leave trial mode" : "Within its limits";
+}
+
+function judgement(report, door) {
+  const { tone, shape } = VERDICTS[report.verdict];
+  const { simulated, only_simulated } = report;
+  const leftOut =
+    simulated > 0 && !only_simulated && ` Left out: ${plural(simulated, "simulated walk")}.`;
   const words = h(
     "div",
     { class: "headline" },
-    h("h2", {}, title),
-    h("p", { class: "muted" }, reasons(report)),
+    h("h2", {}, verdictTitle(report, door)),
+    h("p", { class: "muted" }, reasons(report), leftOut),
   );
   const review = h(
     "a",
@@ -75,19 +106,46 @@ function judgement(report) {
   return h("section", { class: "card hero" }, disc(tone, shape), words, review);
 }
 
+function unreviewedRefusals({ unsure }, since) {
+  const href = link("events", { only: "cards_refused", from: since });
+  const refusals = h("a", { href }, plural(unsure, "refused card"));
+  return detail("The interval allows for ", refusals, " that nobody has reviewed.");
+}
+
 function figure(key, { rates, since }) {
-  const [rate, { title, of, among }] = [rates[key], FIGURES[key]];
+  const [rate, { title, of, among, how }] = [rates[key], FIGURES[key]];
   const { tone, short } = VERDICTS[rate.verdict];
-  const limit = `${key === "strangers_named" ? "Set to" : "Limit"} ${percent(rate.limit_percent)}`;
+  const isSet = how || key === "strangers_named";
+  const limit = `${isSet ? "Set to" : "Limit"} ${percent(rate.limit_percent)}`;
   const checked = `${share(rate.checked, rate.checkable)} of ${among} (${count(rate.checked)} of ${count(rate.checkable)})`;
   return h(
     "section",
-    { class: "card figure" },
+    { key, class: "card figure" },
     h("div", { class: "row spread" }, h("h2", {}, title), h("span", { class: "muted" }, limit)),
     h("div", { class: "row" }, h("strong", {}, share(rate.count, rate.total)), pill(tone, short)),
     h("p", {}, fraction(rate, { only: key, from: since }), ` ${of}`),
     rate.total > 0 && detail(`95% interval: ${range(rate)}.`),
-    rate.checkable > 0 && detail(`A card or a review checked ${checked}.`),
+    how ? detail(how) : rate.checkable > 0 && detail(`A card or a review checked ${checked}.`),
+    rate.unsure > 0 && unreviewedRefusals(rate, since),
+  );
+}
+
+/** The figures that the verdict does not rest on, and how all of them come about. */
+function background({ rates, since }) {
+  const line = (lead, key) => {
+    const rate = rates[key];
+    const counted = [fraction(rate, { only: key, from: since }), ` ${FIGURES[key].of}`];
+    const found = [share(rate.count, rate.total), ", or ", counted, ` (${range(rate)}).`];
+    return rate.total > 0 && h("p", { class: "small" }, lead, ": ", found);
+  };
+  return card(
+    "About these figures",
+    null,
+    rates.two_factor
+      ? line("By gait alone, a stranger would be named", "strangers_estimated")
+      : line("With two factors, an impostor would get in", "wrong_cards"),
+    !deciding(rates).includes("strangers_named") && line("Real strangers named", "strangers_named"),
+    NOTES.map((note) => detail(note)),
   );
 }
 
@@ -96,7 +154,7 @@ function rateCell(rate, filters) {
   return [fraction(rate, filters), detail(`${share(rate.count, rate.total)} (${range(rate)})`)];
 }
 
-function trend({ weeks }) {
+function trend({ weeks, rates: overall }) {
   const days = (week) => ({ from: week, to: daysAfter(week, 6) });
   const columns = [
     { title: "Week of", kind: "main", cell: ({ week }) => date(week) },
@@ -104,8 +162,8 @@ function trend({ weeks }) {
       title: "Walks",
       cell: ({ week, rates }) => h("a", { href: link("events", days(week)) }, count(rates.walks)),
     },
-    ...Object.entries(FIGURES).map(([only, { title }]) => ({
-      title,
+    ...deciding(overall).map((only) => ({
+      title: FIGURES[only].title,
       cell: ({ week, rates }) => rateCell(rates[only], { only, ...days(week) }),
     })),
   ];
@@ -125,31 +183,29 @@ function strugglers({ enrol_again, since }) {
       cell: ({ id, person }) => h("a", { class: "name", href: link("person", { id }) }, person),
     },
     {
-      title: "Missed",
-      cell: ({ person, missed }) =>
-        rateCell(missed, { only: "members_missed", person, from: since }),
+      title: "Missed or refused",
+      // No one selection holds both, so this leads to all their attempts.
+      cell: ({ person, missed }) => rateCell(missed, { person, from: since }),
     },
   ];
   const none = empty(
     "Nobody, as far as is known",
-    "A missed walk counts once a card or a review says whose it was.",
+    "A refused card counts, and a missed walk once a review says whose it was.",
   );
   return table(columns, enrol_again, none);
 }
 
 function report(found) {
+  const door = device.status?.door;
   return [
-    judgement(found),
+    judgement(found, door),
     h(
       "div",
       { class: "figures" },
-      Object.keys(FIGURES).map((key) => figure(key, found)),
+      deciding(found.rates).map((key) => figure(key, found)),
     ),
-    detail(
-      "Only a card or a review can say who walked. Where named and unknown walks were not " +
-        "checked equally often, the intervals are widened for what the unchecked ones may hide.",
-    ),
-    h("h2", {}, "Who should enrol again"),
+    h("div", { class: "columns" }, door && nextSteps(found, door), background(found)),
+    h("h2", {}, "Who is often refused"),
     strugglers(found),
     h("h2", {}, "Week by week"),
     trend(found),
@@ -168,7 +224,7 @@ export default function rates(signal) {
   return () => [
     heading(
       "Rates",
-      "Is this door good enough to leave trial mode?",
+      "How often a wrong person would get in, and a member would not.",
       select(h("span", { class: "unseen" }, "Period"), PERIODS, {
         value: String(weeks()),
         onchange,

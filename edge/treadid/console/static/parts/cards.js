@@ -2,9 +2,10 @@
 
 import { toast } from "../actions.js";
 import { send } from "../api.js";
-import { ask, confirm } from "../dialog.js";
+import { ask } from "../dialog.js";
+import { h } from "../dom.js";
 import { plural } from "../format.js";
-import { detail, field, notice } from "../widgets.js";
+import { detail, field, notice, tick } from "../widgets.js";
 
 const LABEL = { name: "label", maxlength: 100, autocomplete: "off" };
 
@@ -43,15 +44,36 @@ export function labelCard(person, card, title) {
 }
 
 export function removeCard(person, card, title) {
-  confirm(`Remove ${title}?`, "It stops working at once.", "Remove", () =>
-    send("DELETE", path(person, card)),
-  );
+  const lostSince = () => [
+    field("Lost since", { name: "lost_on", type: "date", required: true, min: "1971-01-01" }),
+    detail(
+      "The last day on which they surely had it. The walks that the door learnt with this card, " +
+        "on that day or later, are erased: they may be a finder's.",
+    ),
+  ];
+  ask({
+    title: `Remove ${title}?`,
+    content: ({ lost }) => [
+      h("p", {}, "It stops working at once."),
+      tick("It was lost: also take out what it taught since a date", { name: "lost" }),
+      lost && lostSince(),
+    ],
+    verb: "Remove",
+    danger: true,
+    submit: ({ lost_on }) => send("DELETE", path(person, card), { parameters: { lost_on } }),
+  });
 }
 
 export function removeCardByNumber() {
   ask({
     title: "Remove a card by its number",
-    content: () => [numberField(), detail("It stops working at once, whoever has it.")],
+    content: () => [
+      numberField(),
+      detail(
+        "It stops working at once, whoever has it. To take out what it taught the door as well, " +
+          "remove it on its holder's page instead.",
+      ),
+    ],
     verb: "Remove",
     danger: true,
     submit: async (body) => {

@@ -5,6 +5,7 @@ import { send } from "../api.js";
 import { ask, confirm } from "../dialog.js";
 import { plural } from "../format.js";
 import { detail, field, notice, pill } from "../widgets.js";
+import { GRACE_DAYS } from "./grace.js";
 
 export const CONSENT = { name: "consent", required: true, maxlength: 1000 };
 const NO_NOTE = "not stated"; // what the API gives in place of a note
@@ -16,16 +17,23 @@ export function consentPill({ agreed }) {
   return agreed ? pill("match", "Agreed") : pill("bad", "Withdrawn");
 }
 
-/** Warn where a change in how someone gets in is also a decision about their consent. */
+/** Warn where a change in how someone gets in does more than it says, as to their consent. */
 export function entryWarning(person, entry) {
   if (entry === person.entry) return null;
-  if (entry === "card_only" && person.entry === "learning") {
+  if (entry === "card_only" && person.entry === "learning" && !person.enrolled_passes) {
     const text = "This withdraws their consent, and erases the walks that were learnt so far.";
     return notice("unknown", text);
   }
-  if (entry === "learning" && !person.agreed)
-    return notice("unknown", "This records that they agree to be recognised by their walk.");
-  if (entry === "walk" && !person.passes)
+  if (entry === "learning") {
+    const text = [
+      person.enrolled_passes > 0 &&
+        `The door knows their walk already, so this starts a grace period of ${GRACE_DAYS} days ` +
+          "instead. After it their walk counts again. ",
+      !person.agreed && "This records that they agree to be recognised by their walk.",
+    ];
+    return text.some(Boolean) && notice("unknown", text);
+  }
+  if (entry === "walk" && !person.enrolled_passes)
     return notice("unknown", "The door does not know their walk, so it will stay shut for them.");
   return null;
 }

@@ -7,24 +7,30 @@ import { detail, disc, name, pill } from "../widgets.js";
 const LET_IN = {
   opened: "Opened",
   would_open: "Would have opened",
-  already_opened: "Already opened",
   sent_to_panel: "Sent to the panel",
+  already_opened: "Already opened", // only release 0.2 logged this
 };
+const WAITING = {
+  awaiting_walk: "Passed on; waiting for the walk",
+};
+// Why the door stayed shut. For an unknown walker, the headline has said it.
 const KEPT_OUT = {
-  no_match: "Stayed shut",
-  claim_mismatch: "Shut: walk did not fit the card",
-  simulated: "Shut: simulated walk",
-  not_allowed: "Shut: barred",
-  expired: "Shut: membership ended",
-  no_direction: "Shut: door direction not set",
-  wrong_way: "Shut: walking away",
-  needs_claim: "Shut: needs a card",
-  unknown_card: "Shut: unknown card",
-  no_walk: "Shut: no walk came",
-  locked_out: "Shut: locked out",
-  site_offline: "Shut: site out of contact",
-  too_late: "Shut: decided too late",
-  fault: "Shut: fault",
+  no_match: "",
+  claim_mismatch: "walk did not fit the card",
+  simulated: "simulated walk",
+  not_allowed: "barred",
+  expired: "membership ended",
+  no_direction: "door direction not set",
+  wrong_way: "walking away",
+  needs_claim: "no card came",
+  unknown_card: "unknown card",
+  no_walk: "no usable walk",
+  in_doubt: "unclear whose walk it was",
+  enrolling: "someone was enrolling",
+  locked_out: "locked out",
+  site_offline: "site out of contact",
+  too_late: "decided too late",
+  fault: "fault",
 };
 const ALARMS = {
   tailgating: "Tailgating",
@@ -32,14 +38,22 @@ const ALARMS = {
   forced: "Door forced",
 };
 const PANEL = {
-  granted: "the panel agreed",
+  granted: "the panel let them in",
   denied: "the panel refused",
   not_heard: "the panel did not hear",
 };
 
+function refusal(door, panel) {
+  const why = KEPT_OUT[door];
+  if (!why) return "Stayed shut";
+  // The panel hears of a refused card only in shadow mode, where treadid shuts nothing.
+  return panel ? `Would have stayed shut: ${why}` : `Shut: ${why}`;
+}
+
 export function verdict({ door, panel }) {
   if (door in ALARMS) return "Alarm";
-  const words = LET_IN[door] ?? KEPT_OUT[door] ?? door ?? "–";
+  const refused = door in KEPT_OUT;
+  const words = refused ? refusal(door, panel) : (LET_IN[door] ?? WAITING[door] ?? door ?? "–");
   return panel in PANEL ? `${words}; ${PANEL[panel]}` : words;
 }
 
@@ -50,6 +64,7 @@ export function mark(event) {
   if (event.review === "corrected" && event.decision === "match") return disc("bad", "alert");
   const refused = ["denied", "not_heard"].includes(event.panel);
   if (event.door in LET_IN && !refused) return disc("match");
+  if (event.door in WAITING) return disc("rejected", "card");
   if (event.kind === "card" || event.door === "needs_claim") return disc("unknown", "card");
   if (event.door === "wrong_way") return disc("rejected", "exit"); // leaving is no refusal
   return event.decision === "match" ? disc("bad", "shut") : disc(event.decision);
@@ -57,8 +72,10 @@ export function mark(event) {
 
 export function headline(event) {
   if (event.kind === "alarm") return ALARMS[event.door] ?? "Alarm";
+  if (event.reason === "visitor") return "Visitor's card";
   if (event.kind === "card") return event.claimed ?? "Unknown card";
   if (event.review === "corrected") return event.actual ?? "A stranger";
+  if (event.reason === "not_a_walk") return "Not a walk";
   return event.person ?? (event.decision === "rejected" ? "No answer" : "Unknown walker");
 }
 
@@ -72,10 +89,12 @@ export function explanation(event) {
   if (event.review === "corrected") {
     words = person ? `Corrected: the door named ${person}.` : "Corrected: the door named nobody.";
   }
+  const taught = event.review && event.in_template && "This walk was learnt.";
+  // Only release 0.2 logged a walk twice.
   const replaced = event.kind === "superseded" && "A later answer to this walk counts instead.";
   // Whoever sets the door up reads its direction off their own walk.
   const way = ["no_direction", "wrong_way"].includes(event.door) && event.direction;
-  return [words, way && `Direction ${way}.`, card, replaced].filter(Boolean).join(" ");
+  return [words, way && `Direction ${way}.`, card, taught, replaced].filter(Boolean).join(" ");
 }
 
 export function summary(event) {
@@ -83,10 +102,15 @@ export function summary(event) {
   return h("div", { class: "walk" }, mark(event), words);
 }
 
-export function modePill({ deciding, door, equipment }) {
+function modePill({ deciding, door, equipment }) {
   if (!deciding) return pill("bad", "Not deciding");
+  if (door.shadow) return pill("unknown", "Shadow mode");
   if (door.trial) return pill("unknown", "Trial mode");
   if (door.relay_pin !== null) return pill("match", "Relay armed");
   if (!equipment.panel) return pill("rejected", "No relay or panel");
   return equipment.panel.connected ? pill("match", "Panel armed") : pill("bad", "Panel away");
+}
+
+export function modePills(status) {
+  return [status.door.cards_alone_until && pill("unknown", "Cards alone"), modePill(status)];
 }

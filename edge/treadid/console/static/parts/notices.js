@@ -10,6 +10,7 @@ import { duration, fullMoment, moment, plain } from "../format.js";
 import { Resource } from "../resource.js";
 import { mayChange } from "../session.js";
 import { facts, name, notice } from "../widgets.js";
+import { cardsAloneNotice } from "./cards-alone.js";
 
 export const PARTS = {
   source: "Plates",
@@ -33,6 +34,8 @@ const ENROLMENT_SEEN = "enrolment whose end was seen";
 // The status comes without the gallery, so it has no names and no dates.
 const lockouts = new Resource(() => device.status?.door.lockouts > 0 && url("/lockouts"));
 const restore = new Resource(() => device.status?.door.trial && url("/restore"));
+
+export const awaitsRestore = () => restore.read()?.unconfirmed;
 
 const action = (text, work) => mayChange() && button(text, work, { style: "" });
 
@@ -117,9 +120,10 @@ export function notices() {
     "div",
     { id: "notices", role: "status", ondrawn: reserveRoom },
     device.lost && notice("bad", LOST),
+    device.status && cardsAloneNotice(device.status),
     Object.entries(device.status?.faults ?? {}).map(fault),
     lockouts.read()?.lockouts.map(lockout),
-    restore.read()?.unconfirmed && unconfirmedRestore(restore.data),
+    awaitsRestore() && unconfirmedRestore(restore.data),
     device.enrolment && endedEnrolment(device.enrolment),
   );
 }

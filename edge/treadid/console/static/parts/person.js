@@ -29,12 +29,13 @@ export function standing({ suspended, allowed_in, ended }) {
   return h("div", { class: "pills" }, pills.some(Boolean) ? pills : pill("match", "Allowed in"));
 }
 
-function means({ entry, two_factor_ready, cards, passes }) {
+function means({ entry, two_factor_ready, cards, enrolled_passes, grace_until }) {
   if (entry !== "walk" && !cards) return ["bad", "Needs a card"];
   if (entry === "card_only") return ["rejected", "Card only"];
   if (entry === "learning") return ["unknown", "Learning their walk"];
+  if (grace_until) return ["unknown", "Grace period"];
   if (two_factor_ready) return ["match", "Ready for two factors"];
-  return passes ? ["rejected", "Walk only"] : ["bad", "Needs enrolling"];
+  return enrolled_passes ? ["rejected", "Walk only"] : ["bad", "Needs enrolling"];
 }
 
 export const meansPill = (person) => pill(...means(person));
