@@ -173,7 +173,7 @@ def test_a_card_gets_its_light_within_a_second(busy, people, light):
 
 def test_two_people_side_by_side_are_both_told_at_once_to_walk_again(busy):
     place = busy.settings.reader.place
-    busy.play("#Ada #Ben two_people" if place == "before_floor" else "two_people #Ada #Ben")
+    busy.play("#Ada #Ben 1s two_people" if place == "before_floor" else "two_people #Ada #Ben")
     assert Counter(busy.rows) >= Counter([("Ada", None, DOUBT), ("Ben", None, DOUBT)])
     assert set(busy.lights) == {"walk_again"}
 

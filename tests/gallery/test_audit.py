@@ -24,7 +24,7 @@ def test_each_change_is_put_down_to_whoever_made_it(store):
         store.events.review(event.id, None)
         store.accounts.add("Vic", "viewer", "hash")
     with store.acting_as("door", "door"):
-        store.events.review(event.id, ann.id)
+        store.add_passes(ann.id, [match(ann).walk], "confirmed")  # routine, so not audited
     assert acts(store) == [
         (system_user(), "command", "added", "Ann"),
         ("Olga", "console", "barred", "Ann"),

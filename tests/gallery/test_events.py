@@ -5,11 +5,14 @@ from datetime import datetime
 
 import pytest
 
-from tests.gallery.support import enrol, match, noise_pass
+from tests.gallery.support import PASSPHRASE, enrol, match, noise_pass
 from treadid.decision import Decision
 from treadid.errors import GalleryError
+from treadid.gallery.backup import write_backup
 from treadid.gallery.event_queries import week_of
 from treadid.gallery.personal_data import personal_data
+from treadid.gallery.restore import restore_backup
+from treadid.gallery.store import Store
 
 UNKNOWN = Decision("unknown", score=0.1, steps=2, walk=noise_pass(9))
 
@@ -17,8 +20,8 @@ UNKNOWN = Decision("unknown", score=0.1, steps=2, walk=noise_pass(9))
 def test_steps_are_kept_only_on_request(store):
     plain = store.events.append(UNKNOWN)
     kept = store.events.append(UNKNOWN, keep_steps=True)
-    assert store.events.walk(plain.id) is None
-    assert (store.events.walk(kept.id).steps[1].loads == UNKNOWN.walk.steps[1].loads).all()
+    assert store.events.walks(plain.id) == []
+    assert (store.events.walks(kept.id)[0].steps[1].loads == UNKNOWN.walk.steps[1].loads).all()
     store.events.drop_steps(kept.id)
     assert not store.events.get(kept.id).has_steps
     assert store.db.value("SELECT count(*) FROM blobs") == 0
@@ -84,7 +87,7 @@ def test_weeks_start_on_monday_and_count_who_really_walked(store):
     sunday, monday = datetime(2024, 3, 10, 23, 59).timestamp(), datetime(2024, 3, 11).timestamp()
     log.append(match(ann), at=sunday)
     log.append(match(ann), at=monday)
-    log.append(UNKNOWN, at=monday, claimed_id=ann.id)
+    log.review(log.append(UNKNOWN, at=monday, claimed_id=ann.id).id, ann.id)
     log.review(log.append(match(ann), at=monday).id, bob.id)
     log.append(Decision("rejected"), at=monday)
     assert [(row.key, row.outcome, row.walks) for row in store.tallies.by("week", 0)] == [
@@ -107,9 +110,9 @@ def test_a_persons_filter_follows_corrections_and_their_export_does_not(store):
 
 def outcome_of(named, claimed, review):
     """A review is (who,) or None."""
-    if review is None and claimed is None:
-        return "named" if named else "unknown"
-    walker = review[0] if review else claimed
+    if review is None:  # a card shows who walked only if the walk confirmed it
+        return "named" if named else "card_refused" if claimed else "unknown"
+    (walker,) = review
     if walker is None:
         return "stranger_named" if named else "stranger_unknown"
     return "missed" if named is None else "named" if named == walker else "misnamed"
@@ -118,7 +121,7 @@ def outcome_of(named, claimed, review):
 def test_the_tallies_and_filters_agree_with_the_log_whatever_happens_to_it(store):
     chance, log = random.Random(1), store.events
     people = [enrol(store, name) for name in ("Ann", "Bob", "Cy")]
-    anyone, walks = [None, *people], {}
+    anyone, walks, forgotten = [None, *people], {}, Counter()
     with store.transaction():
         for _ in range(300):
             named, claimed, actual = chance.choices(anyone, k=3)
@@ -131,16 +134,20 @@ def test_the_tallies_and_filters_agree_with_the_log_whatever_happens_to_it(store
             log.review(event.id, actual and actual.id)
             if (review := chance.choice((None, (actual,)))) is None:
                 log.clear_review(event.id)
-            gone = event.time < time.time() or people[2] in (named, claimed, *(review or ()))
-            if event.kind == "walk" and not gone:
+            if event.kind != "walk" or event.time < time.time():
+                continue
+            if people[2] in (named, claimed, *(review or ())):
+                forgotten[outcome_of(named, claimed, review)] += 1
+            else:
                 walks[event.id] = outcome_of(named, claimed, review)
     log.prune(retention_days=30)
     store.forget(people[2].id)
     counted = Counter()
     for row in store.tallies.by("week", 0):
         counted[row.outcome] += row.walks
-    assert counted == Counter(walks.values())
-    assert len(counted) == 6
+    assert counted == Counter(walks.values()) + forgotten
+    assert len(counted) == 7
+    counted -= forgotten
     for outcome in counted:
         expected = {event for event in walks if walks[event] == outcome}
         assert {event.id for event in log.page(outcomes=[outcome], limit=None)} == expected
@@ -154,7 +161,7 @@ def test_the_tallies_and_filters_agree_with_the_log_whatever_happens_to_it(store
         assert row.walks == Counter(
             (event.outcome, event.checked_by)
             for event in theirs
-            if row.id == (event.actual_id if event.review else event.claimed_id or event.person_id)
+            if row.id == (event.actual_id if event.review else event.person_id or event.claimed_id)
         )
     departed = "SELECT 1 FROM person_tallies WHERE person NOT IN (SELECT number FROM people)"
     assert store.db.rows(departed) == []
@@ -163,8 +170,25 @@ def test_the_tallies_and_filters_agree_with_the_log_whatever_happens_to_it(store
 
 def test_a_crossing_counts_once_however_often_its_answer_changed(store):
     first = store.events.append(UNKNOWN)
-    store.events.append(match(enrol(store, "Ann")), supersedes=first.id)
+    store.events.append(match(enrol(store, "Ann")), amends=first.id)
+    assert [(event.id, event.person) for event in store.events.page()] == [(first.id, "Ann")]
     assert [(row.outcome, row.walks) for row in store.tallies.by("week", 0)] == [("named", 1)]
+
+
+def test_the_counts_of_a_forgotten_member_outlive_a_restore_but_not_the_retention(store, tmp_path):
+    ann = enrol(store, "Ann")
+    for days_ago in (0, 0, 60):
+        event = store.events.append(match(ann), at=time.time() - days_ago * 86_400)
+        store.events.review(event.id, None)
+    store.forget(ann.id)
+    store.events.prune(retention_days=30)
+    write_backup(store, tmp_path / "backup", PASSPHRASE)
+    with Store.open(tmp_path / "blank") as blank:
+        for _ in range(2):
+            restore_backup(blank, tmp_path / "backup", PASSPHRASE)
+        for gallery in (store, blank):
+            counts = [(row.outcome, row.walks) for row in gallery.tallies.by("week", 0)]
+            assert (counts, gallery.events.page()) == ([("stranger_named", 2)], [])
 
 
 def test_a_strangers_steps_stay_only_while_the_review_may_be_undone(store):

@@ -88,7 +88,7 @@ def test_a_template_never_outlives_the_passes_it_was_made_from(store):
     ann = enrol(store, "Ann")
     made = [store.templates.load("m").entries[0]._replace(vector=b"v")]
     store.templates.save("m", made)
-    store.remove_pass(ann.id, store.add_passes(ann.id, [noise_pass(1)])[0])
+    store.remove_passes(ann.id, [store.add_passes(ann.id, [noise_pass(1)])[0]])
     store.templates.save("m", made)
     assert store.templates.load("m").entries[0].vector is None
 

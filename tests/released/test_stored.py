@@ -64,9 +64,24 @@ def assert_holds_0_1(store):
     assert (first.role, first.password.matches(SECRET)) == ("administrator", True)
 
 
+def as_upgraded(then):
+    """A card or an alarm is no rejected walk, and only a walk that confirms a card is its holder's."""
+    if isinstance(then, list):
+        is_refusal = then[1:3] == ["missed", "card"]  # in a tally
+        return [then[0], "card_refused", None, *then[3:]] if is_refusal else [*map(as_upgraded, then)]
+    if not isinstance(then, dict):
+        return then
+    changes = {}
+    if then.get("kind") in ("card", "alarm"):
+        changes = {"decision": None, "checked_by": None}
+    elif then.get("action") == "claim_mismatch":
+        changes = {"outcome": "card_refused", "checked_by": None}
+    return {key: changes.get(key, as_upgraded(value)) for key, value in then.items()}
+
+
 def assert_holds_0_2(store, then):
     """`then` is EXPECTED_0_2, or its `backup`, `site` or `door`."""
-    people = store.people()
+    people, then = store.people(), as_upgraded(then)
     assert_same(then["people"], summed_loads([personal_data(store, one.id) for one in people]))
     for person in people:
         assert_same(then["batches"][person.name], [b._asdict() for b in store.batches(person.id)])
@@ -74,7 +89,10 @@ def assert_holds_0_2(store, then):
     assert {number: holder and holder.name for number, holder in holders.items()} == then["cards"]
     assert_same(then["accounts"], [account._asdict() for account in store.accounts.all()])
     assert_same(then["events"], [event._asdict() for event in store.events.page(limit=None)])
-    assert_same(then["tallies"], {key: store.tallies.by(key, 0) for key in then["tallies"]})
+    for key, tallies in then["tallies"].items():
+        assert sorted(map(tuple, tallies), key=str) == sorted(
+            map(tuple, store.tallies.by(key, 0)), key=str
+        )
     # Entries may have been added since, and a restore numbers them anew.
     audit = {entry.time: entry._asdict() for entry in store.audit.page(limit=None)}
     for entry in then["audit"]:

@@ -13,6 +13,7 @@ from gpiozero import Device
 from tests.support import free_port, wait_until
 from treadid.console.credentials import Credentials
 from treadid.console.server import WebServer
+from treadid.door.attempt import State
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.daemon import open_service
@@ -83,6 +84,18 @@ class Rig(ExitStack):
         """Have someone walk over the plates, and return the event."""
         self.bridge.play(walk_of(walker, **options))
         return self.next_message("event")
+
+    def cross_and_wait(self, walker, **options):
+        """Have someone walk over the plates, and wait until that crossing awaits a card."""
+        pairing = self.service.doorkeeper.door.pairing
+        earlier = list(pairing.attempts)
+        self.bridge.play(walk_of(walker, **options))
+        wait_until(
+            lambda: any(
+                it.state == State.AWAITING_CARD and it.crossing.ended_at and it not in earlier
+                for it in pairing.attempts
+            )
+        )
 
     def client(self, scope="full"):
         token = Credentials(self.store).add_token(f"{scope} {free_port()}", scope)

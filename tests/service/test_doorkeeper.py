@@ -82,9 +82,9 @@ def test_a_lockout_outlasts_a_restart_and_yields_to_a_card(start):
 
 
 def test_a_claim_opens_once_for_its_own_walker_whose_template_gains_the_pass(start):
-    rig = start(door=TWO_FACTOR)
+    rig = start(door=TWO_FACTOR, reader={"place": "before_floor"})
     rig.service.doorkeeper.claim("ada")
-    assert [rig.cross(walker)["door"] for walker in (STRANGER, BEN)] == ["claim_mismatch"] * 2
+    assert rig.cross(BEN)["door"] == "needs_claim"
     assert switched_on(RELAY_PIN) == 0
     event = rig.cross(ADA)
     assert (event["person"], event["claimed"], event["door"]) == ("Ada", "Ada", "opened")
@@ -94,30 +94,36 @@ def test_a_claim_opens_once_for_its_own_walker_whose_template_gains_the_pass(sta
 
 
 def test_the_card_may_follow_the_walk_but_a_walk_tries_one_card(start):
-    rig = start(door=TWO_FACTOR)
-    assert rig.cross(BEN)["door"] == "needs_claim"
-    rig.service.doorkeeper.claim("Ben")
-    assert rig.next_message("event")["door"] == "opened"
-
-    rig.cross(STRANGER)
-    for name in ("Ada", "Ben"):
+    rig = start(door=TWO_FACTOR, reader={"place": "at_door"})
+    for walker, name, door in ((BEN, "Ben", "opened"), (STRANGER, "Ada", "claim_mismatch")):
+        rig.cross_and_wait(walker)
         rig.service.doorkeeper.claim(name)
+        assert rig.next_message("event")["door"] == door
+    rig.service.doorkeeper.claim("Ada")
+    assert rig.next_message("event")["door"] == "no_walk"
+    assert [event.claimed for event in rig.store.events.page()] == ["Ada", "Ada", "Ben"]
+
+
+def test_what_still_waits_is_logged_when_the_service_stops(start):
+    rig = start(door=TWO_FACTOR)
+    rig.cross_and_wait(BEN)
+    rig.service.doorkeeper.claim("Ada")
     rig.close()
     with Store.open(rig.store.home) as store:
-        unused, last, stranger = store.events.page(limit=3)
-    assert (unused.claimed, unused.action) == ("Ben", "no_walk")
-    assert (last.claimed, last.action, stranger.claimed) == ("Ada", "claim_mismatch", None)
+        logged = {(event.claimed, event.person, event.action) for event in store.events.page()}
+    assert logged == {("Ada", None, "no_walk"), (None, "Ben", "needs_claim")}
 
 
 def test_the_first_of_a_queue_gets_in_and_someone_who_has_left_does_not(start):
-    rig = start(door=TWO_FACTOR)
-    for walker in (ADA, BEN):
-        rig.cross(walker)
+    rig = start(door=TWO_FACTOR, reader={"place": "at_door"})
+    rig.cross_and_wait(ADA)
+    rig.cross_and_wait(BEN)
     rig.service.doorkeeper.claim("Ada")
     assert rig.next_message("event")["door"] == "opened"
-    rig.cross(BEN, direction="-y")
+    doors = {rig.cross(BEN, direction="-y")["door"], rig.next_message("event")["door"]}
+    assert doors == {"wrong_way", "needs_claim"}
     rig.service.doorkeeper.claim("Ben")
-    assert rig.cross(STRANGER)["door"] == "claim_mismatch"
+    assert rig.next_message("event")["door"] == "no_walk"
 
 
 def test_a_suspended_person_s_tries_lock_nobody_out(start):
@@ -143,24 +149,25 @@ def test_an_older_backup_on_a_blank_device_opens_nothing_until_it_is_confirmed(
 
 
 def test_a_card_that_strangers_keep_trying_is_locked_out_and_no_other(start):
+    def arrive(walker, name):
+        rig.service.doorkeeper.claim(name)
+        return rig.cross(walker)["door"]
+
     rig = start(door=TWO_FACTOR | {"lockout_unknowns": 2})
-    rig.service.doorkeeper.claim("Ada")
-    doors = [rig.cross(walker)["door"] for walker in (STRANGER, STRANGER, ADA)]
+    doors = [arrive(walker, "Ada") for walker in (STRANGER, STRANGER, ADA)]
     assert doors == ["claim_mismatch", "claim_mismatch", "locked_out"]
-    rig.service.doorkeeper.claim("Ben")
-    assert rig.cross(BEN)["door"] == "opened"
+    assert arrive(BEN, "Ben") == "opened"
     assert rig.store.named("Ada").passes == 3
     rig.service.doorkeeper.end_lockouts()
-    rig.service.doorkeeper.claim("Ada")
-    assert rig.cross(ADA)["door"] == "opened"
+    assert arrive(ADA, "Ada") == "opened"
 
 
 def test_a_claim_does_not_pass_to_whoever_takes_over_the_name(start):
-    rig = start(door=TWO_FACTOR)
+    rig = start(door=TWO_FACTOR, reader={"place": "before_floor"})
     rig.service.doorkeeper.claim("Ada")
     for old, new in (("Ada", "Ada L."), ("Ben", "Ada")):
         rig.store.rename(rig.store.named(old).id, new)
-    assert rig.cross(BEN)["door"] == "claim_mismatch"
+    assert rig.cross(BEN)["door"] == "needs_claim"
 
 
 def test_a_claim_expires(start):
@@ -177,14 +184,14 @@ def test_a_simulated_walk_cannot_join_a_template_by_card(start):
     rig = start(door=TWO_FACTOR | {"open_on_simulated": False})
     rig.service.doorkeeper.claim("Ada")
     assert rig.cross(ADA)["door"] == "simulated"
-    rig.cross(STRANGER)  # the doorkeeper has finished with Ada
+    rig.cross(BEN, direction="-y")  # the doorkeeper has finished with Ada
     assert rig.store.named("Ada").passes == 3
 
 
 @pytest.mark.parametrize("keep", [False, True])
 def test_unknown_walkers_steps_are_kept_only_on_request(start, keep):
     rig = start(log={"keep_unknown_steps": keep})
-    assert (rig.store.events.walk(rig.cross(STRANGER)["id"]) is not None) == keep
+    assert (rig.store.events.walks(rig.cross(STRANGER)["id"]) != []) == keep
 
 
 def test_a_busy_gallery_delays_no_decision(start):
@@ -216,12 +223,14 @@ def test_plates_whose_shear_channels_die_name_nobody_and_shut_the_door(start):
 def test_a_walk_during_a_fault_is_neither_learnt_nor_kept_for_a_later_card(start):
     rig = start(door=TWO_FACTOR)
     rig.service.acquisition.health.report("adc", "an ADC does not answer")
+    wait_until(rig.service.faults.current)
     rig.service.doorkeeper.claim("Ada")
+    assert rig.next_message("event")["door"] == "fault"
     assert [rig.cross(ADA)["door"] for _ in range(2)] == ["fault"] * 2
     rig.service.acquisition.health.report("adc", None)
     wait_until(lambda: not rig.service.faults.current())
     rig.service.doorkeeper.claim("Ada")
-    assert rig.cross(BEN)["door"] == "claim_mismatch"
+    assert rig.cross(STRANGER)["door"] == "claim_mismatch"
     assert (rig.store.named("Ada").passes, switched_on(RELAY_PIN)) == (3, 0)
 
 

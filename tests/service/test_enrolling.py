@@ -95,13 +95,18 @@ def test_a_new_consent_note_is_kept_beside_the_first(enrolling, recogniser):
     assert recogniser.store.named("Ada").consent == "form 1; form 7"
 
 
-def test_a_card_is_learnt_by_presenting_it(enrolling, recogniser):
+def test_a_card_that_is_presented_joins_only_if_the_operator_accepts_it(enrolling, recogniser):
     cards = recogniser.store.cards
-    assert not enrolling.offer_card("212:7041")
     enrolling.start("Ada", "form 1")
-    assert enrolling.offer_card("212:7041")
+    for card in ("1:1", "212:7041"):
+        enrolling.offer_card(card)
+    with pytest.raises(WrongMoment, match="another card"):
+        enrolling.accept_card(1)
+    enrolling.accept_card(enrolling.state["offered_card"])
+    enrolling.offer_card("1:2")
     assert cards.holder("212:7041") is None
     enrolling.save(force=False)
+    assert [cards.holder(card) for card in ("1:1", "1:2")] == [None, None]
 
     enrolling.start("Di", "form 2")
     enrolling.offer_card("212:7041")
@@ -110,6 +115,7 @@ def test_a_card_is_learnt_by_presenting_it(enrolling, recogniser):
         "That card is someone else's.",
     )
     enrolling.offer_card("98765432")
+    enrolling.accept_card(1)
     assert "98765432" not in str(walk(enrolling, *passes_of(STRANGER)))
     enrolling.save(force=False)
     assert [cards.holder(card).name for card in ("212:7041", "98765432")] == ["Ada", "Di"]

@@ -1,21 +1,26 @@
 import json
+import re
 import signal
 import socket
 import ssl
 import subprocess
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import jinja2
 
 from tests.service.broker import SECRET, Broker, Watcher
-from tests.service.support import ADA, ARMED, AWKWARD_NAMES, BEN, STRANGER
+from tests.service.support import ADA, ARMED, AWKWARD_NAMES, BEN, STRANGER, walk_of
 from tests.support import require_tool, spawn, wait_until
 from treadid.service.mqtt import KEEPALIVE_S, MAX_UNSENT
-from treadid.simulator import Bridge
+from treadid.simulator import Bridge, Walker
+from treadid.simulator.floors import FLOORS
 
 EVENT, STATE, CLAIM, AVAILABILITY = (
     f"treadid/door/{leaf}" for leaf in ("event", "state", "claim", "availability")
 )
+GREETING = "treadid/door/greeting"
+MANUAL = Path(__file__).parents[2] / "docs" / "reference" / "mqtt.md"
 RELEASED_EVENT_KEYS = """event_type id time decision person person_id score threshold steps crossing
     direction reason advice simulated door claimed review actual has_steps in_template"""
 TWO_FACTOR = ARMED | {"two_factor": True, "claim_window_s": 60}
@@ -79,6 +84,43 @@ def test_home_assistant_finds_entities_that_fit_what_is_published(start, watcher
     wait_until(lambda: len(watcher.texts(walk_topic)) == 2)
 
 
+def test_a_crossing_has_one_event_which_the_manual_s_greeting_fires_on_by_default(
+    start, watcher, mqtt
+):
+    rig = start(mqtt=mqtt)
+    online(watcher)
+    for seed in range(8):
+        rig.bridge.play(Walker(ADA).cross(FLOORS["four"], seed))
+    rig.bridge.play(walk_of(STRANGER))
+    wait_until(lambda: len({line.crossing for line in rig.decisions}) == 9)
+    wait_until(lambda: len(watcher.texts(EVENT)) >= 9)
+    answers = {line.crossing: line.decision for line in rig.decisions}
+    assert len(rig.decisions) > len(answers)
+    assert [(one["crossing"], one["event_type"]) for one in watcher.objects(EVENT)] == [
+        *answers.items()
+    ]
+    example = MANUAL.read_text().split("```yaml")[1]
+    topic, template, payload = re.search(
+        r'topic: (.+)\n +value_template: "(.+)"\n +payload: (.+)', example
+    ).groups()
+    rendered = [jinja2.Template(template).render(value_json=one) for one in watcher.objects(topic)]
+    assert [text == payload for text in rendered] == [it == "match" for it in answers.values()]
+    assert payload in rendered
+    assert watcher.texts(GREETING) == []
+
+
+def test_a_greeting_guesses_on_request_and_opens_nothing(start, watcher, mqtt):
+    rig = start(mqtt=mqtt | {"greeting": True}, door=ARMED)
+    online(watcher)
+    assert [rig.cross(walker)["door"] for walker in (STRANGER, ADA)] == ["no_match", "opened"]
+    wait_until(lambda: len(watcher.texts(GREETING)) == 2)
+    stranger, ada = watcher.objects(GREETING)
+    assert (ada["likeliest"], stranger["likeliest"] in ("Ada", "Ben")) == ("Ada", True)
+    assert 0 <= stranger["probability"] < 0.5 < ada["probability"] <= 1
+    assert not {"door", "decision"} & stranger.keys()
+    assert watcher.objects(EVENT)[0]["person"] is None
+
+
 def test_the_state_says_that_the_door_does_not_decide_during_an_enrolment(start, watcher, mqtt):
     def deciding():
         return wait_until(lambda: watcher.objects(STATE))[-1]["deciding"]
@@ -103,18 +145,18 @@ def test_retained_and_malformed_claims_are_ignored_and_a_fresh_one_opens(start, 
         watcher.publish(CLAIM, payload)
     wait_until(lambda: rig.service.drops["claims"] == 2 + len(malformed))
     assert rig.next_message("event")["door"] == "unknown_card"
-    assert rig.cross(ADA)["door"] == "needs_claim"
+    rig.cross_and_wait(ADA)
     watcher.publish(CLAIM, claim)
     assert rig.next_message("event")["door"] == "opened"
 
     rig.store.cards.add(rig.store.named("Ben").id, "212:7041")
-    assert rig.cross(BEN)["door"] == "needs_claim"
+    rig.cross_and_wait(BEN)
     watcher.publish(CLAIM, json.dumps({"person": None, "card": 13900673}))
     assert rig.next_message("event")["door"] == "opened"
 
 
 def test_claims_are_not_heard_unless_asked_for(start, watcher, mqtt):
-    rig = start(mqtt=mqtt, door=TWO_FACTOR)
+    rig = start(mqtt=mqtt, door=TWO_FACTOR, reader={"place": "before_floor"})
     online(watcher)
     watcher.publish(CLAIM, json.dumps({"person": "Ada"}))
     watcher.publish("homeassistant/status", "online")  # its answer comes after any claim

@@ -209,7 +209,7 @@ def test_no_card_s_number_is_in_the_home_folder_logs_metrics_mqtt_or_the_site_s_
         watcher.publish("treadid/door/claim", json.dumps({"card": card}))
 
     for show in (lambda _: reader.present(*ADAS_CARD), by_http, by_mqtt):
-        assert rig.cross(ADA)["door"] == "needs_claim"
+        rig.cross_and_wait(ADA)
         show(ADAS_NUMBER)
         assert rig.next_message("event")["door"] == "sent_to_panel"
     wait_until(lambda: panel.heard == [ADAS_CARD] * 3)
@@ -224,16 +224,17 @@ def test_no_card_s_number_is_in_the_home_folder_logs_metrics_mqtt_or_the_site_s_
     rig.service.enrolling.start("Ben", "asked")
     present(rig, reader, SERIAL_CARD)
     answers.append(client("GET", "enrolment"))
+    rig.service.enrolling.accept_card(1)
     rig.service.enrolling.save(force=False)
     paths = ("/metrics", "status", "events", "events.csv", "audit", f"people/{ada}/export")
     answers += [client("GET", path) for path in paths]
     assert {answer.status for answer in answers[4:]} == {200}
-    wait_until(lambda: len(watcher.texts("treadid/door/event")) == 9)
+    wait_until(lambda: len(watcher.texts("treadid/door/event")) == 7)
     sync(rig.store)
     cards = [(one.id, card) for one in rig.store.people() for card in rig.store.cards.of(one.id)]
     slots = set(site.column("SELECT slot FROM treadid.facts"))
     assert [slot_of(holder, card.topic) in slots for holder, card in cards] == [True] * 2
-    assert site.column("SELECT count(*) FROM treadid.events") == [9]
+    assert site.column("SELECT count(*) FROM treadid.events") == [7]
 
     published = [it.payload for it in watcher.messages if not it.topic.endswith("/claim")]
     places = {  # each with something that it does hold, lest the search be of nothing
@@ -253,9 +254,11 @@ def test_no_card_s_number_is_in_the_home_folder_logs_metrics_mqtt_or_the_site_s_
 
 def test_cards_are_learnt_at_enrolment_and_walks_by_use(start, plug, patient):
     reader = plug(CardReader)
-    rig = connect(start, reader, door=ARMED | {"two_factor": True})
+    rig = connect(start, reader, door=ARMED | {"two_factor": True, "claim_window_s": 2})
     rig.service.enrolling.start("Ben", "asked")
     present(rig, reader, SERIAL_CARD)
+    assert rig.next_message("event")["door"] == "unknown_card"
+    rig.service.enrolling.accept_card(1)
     rig.service.enrolling.save(force=False)
     assert rig.store.cards.holder("0x04123456789012").name == "Ben"
 
@@ -263,14 +266,13 @@ def test_cards_are_learnt_at_enrolment_and_walks_by_use(start, plug, patient):
         rig.store.named("Ada").id, rig.store.cards.of(rig.store.named("Ada").id)[0].id
     )
     rig.store.cards.add(rig.store.add_person("Cy", entry="learning").id, ADAS_NUMBER)
-    for seed in range(3):
-        present(rig, reader, ADAS_CARD)
-        assert rig.next_message("event")["door"] == "opened"
-        assert rig.cross(NEWCOMER, seed=seed)["door"] == "already_opened"
-    wait_until(lambda: rig.store.named("Cy").two_factor_ready)
+    wait_until(lambda: not rig.service.doorkeeper.door.pairing.attempts)
+    rig.cross_and_wait(NEWCOMER)
     present(rig, reader, ADAS_CARD)
-    doors = [rig.cross(walker)["door"] for walker in (STRANGER, NEWCOMER)]
-    assert doors == ["claim_mismatch", "opened"]
+    assert rig.next_message("event")["door"] == "opened"
+    cy = rig.store.named("Cy")
+    (candidate,) = wait_until(lambda: rig.store.passes(cy.id))
+    assert (candidate.origin, candidate.card) == ("candidate", rig.store.cards.of(cy.id)[0].digest)
 
 
 def test_doctor_finds_each_part_and_says_what_is_wrong(plug, hasty, pins, tmp_path, monkeypatch):

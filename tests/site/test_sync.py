@@ -38,7 +38,7 @@ def ann(store):
 def test_every_kind_of_change_travels(doors):
     north, south = doors
     person = ann(south)
-    south.remove_pass(person.id, south.passes(person.id)[0].id)
+    south.remove_passes(person.id, [south.passes(person.id)[0].id])
     south.add_passes(person.id, [noise_pass(3, simulated=True)], "confirmed")
     south.set_suspended(person.id, True)
     south.set_allowed_in(person.id, False)
@@ -216,7 +216,7 @@ def change_something(store, chance, forgotten, logged):
     elif roll < 0.65:
         store.add_passes(person.id, [noise_pass(chance.randrange(100))])
     elif roll < 0.75 and person.passes:
-        store.remove_pass(person.id, chance.choice(store.passes(person.id)).id)
+        store.remove_passes(person.id, [chance.choice(store.passes(person.id)).id])
     elif roll < 0.82:
         store.forget(person.id)
         forgotten.add(person.id)
