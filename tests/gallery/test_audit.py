@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, enrol, match, still_there, ways_to
+from tests.gallery.support import PASSPHRASE, enrol, match, noise_pass, still_there, ways_to
 from tests.support import invoke, invoke_json
 from treadid.errors import GalleryError
 from treadid.gallery.audit import system_user
@@ -24,7 +24,7 @@ def test_each_change_is_put_down_to_whoever_made_it(store):
         store.events.review(event.id, None)
         store.accounts.add("Vic", "viewer", "hash")
     with store.acting_as("door", "door"):
-        store.add_passes(ann.id, [match(ann).walk], "confirmed")  # routine, so not audited
+        store.add_passes(ann.id, [noise_pass(1)], "confirmed")  # routine, so not audited
     assert acts(store) == [
         (system_user(), "command", "added", "Ann"),
         ("Olga", "console", "barred", "Ann"),

@@ -183,9 +183,9 @@ def test_the_counts_of_a_forgotten_member_outlive_a_restore_but_not_the_retentio
     store.forget(ann.id)
     store.events.prune(retention_days=30)
     write_backup(store, tmp_path / "backup", PASSPHRASE)
+    for _ in range(2):
+        restore_backup(tmp_path / "blank", tmp_path / "backup", PASSPHRASE)
     with Store.open(tmp_path / "blank") as blank:
-        for _ in range(2):
-            restore_backup(blank, tmp_path / "backup", PASSPHRASE)
         for gallery in (store, blank):
             counts = [(row.outcome, row.walks) for row in gallery.tallies.by("week", 0)]
             assert (counts, gallery.events.page()) == ([("stranger_named", 2)], [])

@@ -68,7 +68,9 @@ def as_upgraded(then):
     """A card or an alarm is no rejected walk, and only a walk that confirms a card is its holder's."""
     if isinstance(then, list):
         is_refusal = then[1:3] == ["missed", "card"]  # in a tally
-        return [then[0], "card_refused", None, *then[3:]] if is_refusal else [*map(as_upgraded, then)]
+        return (
+            [then[0], "card_refused", None, *then[3:]] if is_refusal else [*map(as_upgraded, then)]
+        )
     if not isinstance(then, dict):
         return then
     changes = {}

@@ -194,7 +194,7 @@ def test_a_frozen_broker_holds_up_nothing_and_its_queue_is_bounded(start, broker
     broker.process.send_signal(signal.SIGSTOP)
     sent = 5 * MAX_UNSENT
     for _ in range(sent):  # 50 MB, which no socket's buffers hold
-        rig.service.mqtt.publish_event({"kind": "walk", "decision": "x" * 50_000})
+        rig.service.mqtt.publish("event", {"kind": "walk", "decision": "x" * 50_000})
     assert rig.service.drops["mqtt"] > sent - 3 * MAX_UNSENT
     assert [rig.cross(walker)["door"] for walker in (ADA, BEN)] == ["opened"] * 2
     assert rig.service.acquisition.health.lost_samples == 0

@@ -64,7 +64,10 @@ def test_in_line_only_a_card_with_its_own_allowed_walker_reaches_the_panel(start
         present(rig, reader, ADAS_CARD)
         return rig.cross(walker)
 
-    assert [card_then(walker)["door"] for walker in (BEN, STRANGER)] == ["claim_mismatch"] * 2
+    assert card_then(STRANGER)["door"] == "claim_mismatch"
+    present(rig, reader, ADAS_CARD)
+    rig.cross_and_wait(BEN)
+    assert rig.cross(STRANGER)["door"] == "claim_mismatch"
     rig.store.set_allowed_in(ada, False)
     assert card_then(ADA)["door"] == "not_allowed"
     rig.store.set_allowed_in(ada, True)
@@ -72,8 +75,11 @@ def test_in_line_only_a_card_with_its_own_allowed_walker_reaches_the_panel(start
     assert card_then(ADA)["door"] == "expired"
     rig.store.set_last_day(ada, None)
     health.report("adc", "an ADC does not answer")
-    assert card_then(ADA)["door"] == "fault"
+    wait_until(rig.service.faults.current)
+    doors = [rig.next_message("event")["door"], card_then(ADA)["door"]]
+    assert (doors, rig.next_message("event")["door"]) == (["needs_claim", "fault"], "fault")
     health.report("adc", None)
+    wait_until(lambda: not rig.service.faults.current())
     present(rig, reader, SERIAL_CARD)
     assert rig.next_message("event")["door"] == "unknown_card"
 
@@ -87,6 +93,20 @@ def test_in_line_only_a_card_with_its_own_allowed_walker_reaches_the_panel(start
     wait_until(lambda: switched_on(22) and reader.colours[-1] == "Green")
     assert set(reader.colours[:-1]) == {"Red"}
     assert all(ADAS_CARD[0] not in end.cable.carried for end in (reader, panel))
+
+
+def test_in_shadow_mode_the_panel_hears_every_card_and_works_the_lights(start, plug, patient):
+    reader, panel = plug(CardReader), plug(AccessPanel)
+    rig = connect(start, reader, panel, door=IN_LINE | {"trial": True, "shadow": True})
+    present(rig, reader, ADAS_CARD)
+    assert wait_until(lambda: panel.heard) == [ADAS_CARD]
+    panel.light("Green")
+    wait_until(lambda: reader.colours == ["Green"])
+    event = rig.cross(STRANGER)
+    assert (event["door"], event["panel"]) == ("claim_mismatch", "granted")
+    present(rig, reader, SERIAL_CARD)
+    wait_until(lambda: panel.heard == [ADAS_CARD, SERIAL_CARD])
+    assert (len(rig.store.events.page()), reader.colours) == (2, ["Green"])
 
 
 def test_on_gait_alone_the_panel_hears_the_person_s_number_and_may_refuse(start, plug, patient):

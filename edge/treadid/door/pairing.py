@@ -57,12 +57,15 @@ class Pairing:
 
     def shown(self, claim: Claim) -> Attempt:
         """Take a card, and return its attempt. One that is shown twice makes one attempt."""
+        has_walked_again = any(
+            attempt.person_id == claim.person_id for attempt in self._in(State.AWAITING_CARD)
+        )
         for earlier in self.attempts:
             if earlier.claim and claim.person_id and earlier.claim.person_id == claim.person_id:
                 if earlier.state == State.AWAITING_WALK and claim.needs_walk:
                     earlier.claim, earlier.at = claim, claim.at
                     return earlier
-                if _is_repeat(earlier, claim):
+                if _is_repeat(earlier, claim) and not has_walked_again:
                     return earlier
                 if earlier.state == State.ACCOUNTING:
                     earlier.state = State.CLOSED

@@ -15,7 +15,15 @@ from treadid.door.attempt import Attempt, Claim
 from treadid.door.cards import ShownCard, own_number_bits
 from treadid.door.gpio import Outputs
 from treadid.door.rules import Door, Facts
-from treadid.door.verdicts import PANEL_LIGHTS, RELEASES, Light, PanelAnswer, Verdict, light_for
+from treadid.door.verdicts import (
+    OPENINGS,
+    PANEL_LIGHTS,
+    RELEASES,
+    Light,
+    PanelAnswer,
+    Verdict,
+    light_for,
+)
 from treadid.errors import TreadidError
 from treadid.gait.step import Pass
 from treadid.gallery.event_queries import Kind
@@ -207,6 +215,7 @@ class Acting:
         is_named = decision is not None and decision.decision == "match"
         # A refused card's walk may be its holder's, whose gait has changed. A review can say so.
         is_wanted = is_named or verdict == Verdict.CLAIM_MISMATCH
+        waiver = "visitor" if is_visitor else claim.waiver if claim else None
         with store.transaction():
             event = store.events.append(
                 decision,
@@ -215,7 +224,7 @@ class Acting:
                 claimed_id=claim.person_id if claim else None,
                 keep_steps=is_wanted or self._settings.log.keep_unknown_steps,
                 kind=_kind(attempt),
-                reason="visitor" if is_visitor else claim.waiver if claim else None,
+                reason=waiver if verdict in OPENINGS else None,
                 amends=attempt.event_id,
             )
             if claim and claim.card and claim.person_id:

@@ -81,11 +81,11 @@ def list_lockouts(call: Call) -> Lockouts:
 
 @route("DELETE", "lockouts/{id}")
 def end_lockout(call: Call, id: str) -> None:
-    """End one lock-out."""
+    """End one lock-out, and forget the refusals that count towards the next."""
     doorkeeper, person_id = call.service.doorkeeper, None if id == GAIT else id
     if person_id in (lockout.person_id for lockout in doorkeeper.lockouts()):
         call.store.audit.record("lockout_ended", "" if person_id else "gait alone", person_id)
-        doorkeeper.end_lockout(person_id)
+    doorkeeper.end_lockout(person_id)
 
 
 @route("GET", "cards-alone")
