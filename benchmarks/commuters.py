@@ -33,8 +33,15 @@ APART_S = (5, 16)  # between one group and the next
 ABREAST_M = 0.22
 # From a card to the first step on the floor, or from the last step to the card.
 READER_S = {"before_floor": (2.0, 3.0), "at_door": (1.0, 2.0)}
-GROUPS = {"alone": 0.42, "queue": 0.27, "followed": 0.1, "led": 0.07, "close": 0.06, "pair": 0.03}
-GROUPS |= {"case": 0.05}
+GROUPS = {
+    "alone": 0.42,
+    "queue": 0.27,  # three to six in single file
+    "followed": 0.1,  # by a stranger without a card
+    "led": 0.07,  # likewise
+    "close": 0.06,  # two people, 1 s apart
+    "pair": 0.03,  # side by side
+    "case": 0.05,  # pulling one on wheels
+}
 
 Role = Literal["enrolled", "learner", "wheelchair", "stranger"]
 

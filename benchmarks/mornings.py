@@ -15,6 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -40,9 +41,13 @@ from treadid.simulator.terminal import Stopped, Terminal
 from treadid.simulator.transmitter import Transmitter
 
 ENROLLED_CROSSINGS = 5
-STRANGER_CROSSINGS = 10  # of each, against the last morning's gallery, for the true rates
+STRANGER_CROSSINGS = 30  # of each, against the last morning's gallery, for the true rates
 NEAR_SAMPLES = 4 * RATE_HZ
 FRAME_S = 0.04
+MARKS = {"opened": "+", "claim_mismatch": "-"}
+MISFILED = "crossings filed under a card that another showed"
+LET_IN_WRONGLY = "crossings let in by a card that another showed"
+MISNAMED = "crossings without a card that gait alone misnamed"
 SETTINGS = """
 [door]
 trial = false
@@ -128,9 +133,9 @@ class Truth:
     """Counts what the door did, by what really happened."""
 
     def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
+        self.counts = Counter(dict.fromkeys((MISFILED, LET_IN_WRONGLY, MISNAMED), 0))
         self.let_in: dict[str, list[bool]] = defaultdict(list)  # at the first try, by kind
-        self.after_review: dict[str, list[bool]] = {}
+        self.after_review: dict[str, list[str]] = {}
         self.learnt_on: dict[str, int] = {}
         self._seen_event, self._seen_passes = 0, set()
 
@@ -175,10 +180,10 @@ class Truth:
     def _check_filing(self, event: Event, walked_by: set[str], bearer: Commuter | None) -> None:
         self.counts["crossings filed"] += 1
         if bearer and walked_by != {bearer.name}:
-            self.counts["crossings filed under a card that another showed"] += 1
-            self.counts["others let in by such a card"] += event.action == "opened"
+            self.counts[MISFILED] += 1
+            self.counts[LET_IN_WRONGLY] += event.action == "opened"
         elif event.person and walked_by != {event.person} and not bearer:
-            self.counts["crossings without a card that gait alone misnamed"] += 1
+            self.counts[MISNAMED] += 1
 
     def _check_entry(
         self, recogniser: Recogniser, day: int, arrival: Arrival, event: Event
@@ -195,7 +200,7 @@ class Truth:
         if event.decision in ("match", "unknown") or event.action == "in_doubt":
             self.let_in["members whose walk was judged"].append(event.person == who.name)
         if who.name in self.after_review:
-            self.after_review[who.name].append(is_in)
+            self.after_review[who.name].append(MARKS.get(event.action, "?"))
         elif who.changed and day >= CHANGE_DAY:
             self.let_in["changed gait, before the review"].append(is_in)
             if event.action == "claim_mismatch":
@@ -203,6 +208,7 @@ class Truth:
                 self.after_review[who.name] = []
         else:
             self.let_in[f"two factors, {arrival.group}"].append(is_in)
+            self.counts[f"members not let in: {arrival.group}, {event.action}"] += not is_in
             if who.role == "learner":
                 self.let_in["two factors, those who were learnt"].append(is_in)
 
@@ -224,7 +230,11 @@ def strangers_rates(recogniser: Recogniser, people: list[Commuter]) -> dict[str,
     members = [person.id for person in recogniser.store.people() if person.enrolled_passes]
     for stranger in (one for one in people if one.role == "stranger"):
         for _ in range(STRANGER_CROSSINGS):
-            if passes := analyse(stranger.walk(random).recording).passes:
+            body = random.choice(
+                people
+            )  # few strangers stand for many, at others' weights and paces
+            walked = replace(stranger, weight_n=body.weight_n, stance_s=body.stance_s).walk(random)
+            if passes := analyse(walked.recording).passes:
                 named.append(recogniser.follow().decide_crossing(passes).decision == "match")
                 checks = (recogniser.verify_crossing(member, passes) for member in members)
                 confirmed += [check.decision == "match" for check in checks]
@@ -239,13 +249,14 @@ def working_mornings(count: int) -> Iterator[float]:
 
 def report(truth: Truth, true_rates: dict[str, float], shown: dict) -> None:
     for name, count in sorted(truth.counts.items()):
-        print(f"{name:55}{count:6}")
+        if count or not name.startswith("members not"):
+            print(f"{name:55}{count:6}")
     print("\nLet in at the first try")
     for name, tries in sorted(truth.let_in.items()):
         print(f"  {name:44}{sum(tries):5} of {len(tries):4}  {100 * np.mean(tries):5.1f}%")
-    print("\nArrivals after one review (+ let in by two factors)")
+    print("\nArrivals after one review (+ let in by two factors, - refused, ? told to walk again)")
     for name, tries in truth.after_review.items():
-        print(f"  {name:12}{''.join('+' if is_in else '.' for is_in in tries)}")
+        print(f"  {name:12}{''.join(tries)}")
     print(f"\nMornings until a learner needed two factors: {sorted(truth.learnt_on.values())}")
     print(f"\nRates, in percent ({shown['verdict']})")
     for name, true in true_rates.items():

@@ -82,7 +82,7 @@ def test_in_shadow_mode_the_panel_hears_every_card_at_once_and_the_log_says_what
     assert [(event.action, bits) for event, bits in logged_first] == [
         ("awaiting_walk", bits_of(CARDS["Ada"]))
     ]
-    hall.play("Ada #Ben 1s stranger #Cy 1s Cy #Nobody 11s")
+    hall.play("Ada #Ben 4s stranger #Cy 1s Cy #Nobody 11s")
     assert [bits for _, bits in logged_first] == list(map(bits_of, [*CARDS.values()][:3] + ["1:1"]))
     assert hall.doors == ["would_open", "claim_mismatch", "not_allowed", "unknown_card"]
     assert [action for *_, action in hall.rows] == hall.doors

@@ -114,6 +114,12 @@ def test_each_person_of_a_queue_gets_one_row_and_it_is_theirs(busy, people, rows
     assert all(person_id == walker_id for person_id, walker_id in busy.learnt)
 
 
+def test_a_stranger_who_steps_on_just_after_her_card_does_not_spend_it(hall):
+    hall = hall(door=TWO_FACTOR, reader={"place": "before_floor"})
+    hall.play("#Ada 1s stranger 2s Ada 11s")
+    assert Counter(hall.rows) == Counter([ADA_IN, NOBODY])
+
+
 def test_a_refused_card_is_tried_on_nobody_who_follows(busy):
     rows = busy.queue("stranger#Ada stranger stranger", headway_s=4)
     assert rows == [("Ada", None, MISMATCH), NOBODY, NOBODY]
@@ -173,7 +179,7 @@ def test_a_card_gets_its_light_within_a_second(busy, people, light):
 
 def test_two_people_side_by_side_are_both_told_at_once_to_walk_again(busy):
     place = busy.settings.reader.place
-    busy.play("#Ada #Ben 1s two_people" if place == "before_floor" else "two_people #Ada #Ben")
+    busy.play("#Ada #Ben 4s two_people" if place == "before_floor" else "two_people #Ada #Ben")
     assert Counter(busy.rows) >= Counter([("Ada", None, DOUBT), ("Ben", None, DOUBT)])
     assert set(busy.lights) == {"walk_again"}
 

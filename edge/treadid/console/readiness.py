@@ -28,7 +28,6 @@ MIN_MISSES = 3  # fewer can be one bad day
 # Thresholds aim just under the setting, and no door could show a rate to lie in that narrow gap.
 # So an estimate must lie within the setting, and its interval within this multiple of it.
 ESTIMATE_MARGIN = 2
-TRIALS_A_PERSON = 3  # a lookalike is named in about one crossing of three
 MOST_CARDS_A_PERSON = 50  # some people pass for many others
 MAX_WALKS = 10**9
 Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
@@ -105,7 +104,7 @@ def rates_of(
 def independent_trials(people: int, with_cards: bool) -> int:
     if with_cards:
         return min(math.comb(people, 2), MOST_CARDS_A_PERSON * people)
-    return TRIALS_A_PERSON * people
+    return people  # whoever has a lookalike is named as them in nearly every crossing
 
 
 def people_to_show(stranger_percent: float, with_cards: bool) -> int:

@@ -17,6 +17,7 @@ from treadid.settings import Settings
 
 CLOSE_BEHIND_S = 0.4  # after a crossing has ended, until the floor has shown who follows it
 FIRST_STEP_S = 0.7  # the floor tells of a crossing once its first step is over
+LONGEST_APPROACH_S = 3.5  # from a reader before the floor to the first step on it
 LAST_PASS_S = 0.3  # a pass may be decided this long after its walker has left the floor
 SHOWN_TWICE_S = 3.0
 
@@ -255,6 +256,8 @@ class Pairing:
             has_crossed = any(one.ended_at is not None for one in later)
             return not has_crossed and self._may_get_walk(card, now)
         until = (card.failed[0].ended_at or now) + CLOSE_BEHIND_S
+        if self._place == "before_floor":  # whoever crossed may have been ahead of its bearer
+            until = max(until, card.at + LONGEST_APPROACH_S + FIRST_STEP_S)
         is_early = now < until and self._place != "at_door"
         return is_early or any(one.began_at <= until for one in self._on_floor(card))
 

@@ -130,7 +130,9 @@ class Learning:
             return None
         if lessons[agreeing[-1]].event != newest.event or not _shows_paces(walks_of(agreeing)):
             return None
-        store.remove_passes(person.id, [one.id for one in candidates])
+        # Passes that were confirmed against no template, as release 0.2 stored, may be anybody's.
+        unproven = ("candidate",) if person.enrolled_passes else ("candidate", "confirmed")
+        store.remove_passes(person.id, _ids(store, person.id, lambda it: it["origin"] in unproven))
         self._make_room(person, len(agreeing))
         return store.add_passes(person.id, agreeing, "enrolled", lessons)[-1]
 
