@@ -82,8 +82,9 @@ def test_in_shadow_mode_the_panel_hears_every_card_at_once_and_the_log_says_what
     assert [(event.action, bits) for event, bits in logged_first] == [
         ("awaiting_walk", bits_of(CARDS["Ada"]))
     ]
+    shown = [CARDS["Ada"], CARDS["Ben"], CARDS["Cy"], "1:1"]
     hall.play("Ada #Ben 4s stranger #Cy 1s Cy #Nobody 11s")
-    assert [bits for _, bits in logged_first] == list(map(bits_of, [*CARDS.values()][:3] + ["1:1"]))
+    assert [bits for _, bits in logged_first] == list(map(bits_of, shown))
     assert hall.doors == ["would_open", "claim_mismatch", "not_allowed", "unknown_card"]
     assert [action for *_, action in hall.rows] == hall.doors
     assert (hall.pulses, hall.lights) == ([], [])

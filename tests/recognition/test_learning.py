@@ -1,4 +1,4 @@
-"""What cards and reviews teach. The walkers are simulated, so this shows the rules, not accuracy."""
+"""What cards and reviews teach. Simulated walkers show the rules, and not accuracy."""
 
 import time
 from datetime import date
@@ -95,7 +95,8 @@ def test_a_thief_s_lucky_accepts_make_the_next_no_easier(recogniser, ada):
     lucky = [walk for walk in tries if confirms(recogniser, ada, walk)][:2]
     assert not any(confirms(recogniser, ada, walk, SURE_SHARE) for walk in lucky)
     before = [recogniser.verify_crossing(ada, [walk]).score for walk in tries]
-    assert all([arrive(recogniser, ada, walk, day=day) for day, walk in enumerate(lucky)])
+    for day, walk in enumerate(lucky):
+        assert arrive(recogniser, ada, walk, day=day)
     after = [recogniser.verify_crossing(ada, [walk]).score for walk in tries]
     assert after == pytest.approx(before)
     drop_candidates(recogniser.store, ada)

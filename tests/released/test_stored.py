@@ -65,7 +65,7 @@ def assert_holds_0_1(store):
 
 
 def as_upgraded(then):
-    """A card or an alarm is no rejected walk, and only a walk that confirms a card is its holder's."""
+    """A card or an alarm is no rejected walk, and a refused card says nothing of who walked."""
     if isinstance(then, list):
         is_refusal = then[1:3] == ["missed", "card"]  # in a tally
         return (

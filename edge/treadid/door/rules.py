@@ -150,7 +150,7 @@ class Door:
             return
         if crossing.is_usable and not crossing.leads_away(settings.direction):
             latest = Try(crossing.at, named, weight_n(crossing.decision))
-            self.lockout(person_id).count(crossing, latest)
+            self.lockout(person_id).count(crossing.id, latest)
 
     def _is_locked_out(self, attempt: Attempt, now: float) -> bool:
         """A card passes a lock-out of gait alone, and may have one of its own."""

@@ -23,7 +23,7 @@ from treadid.service.faults import SHUTTING
 
 MAX_JOBS = 256
 MAX_WAITING_CLAIMS = 16  # so that a flood of claims cannot crowd out the walks
-TICK_S = 0.1
+TICK_S, IDLE_TICK_S = 0.1, 0.25
 LONGEST_WAIT_S = 120  # more than any claim's window
 LOCKED_OUT = "door.locked_out"  # a secret's name; a person's id follows it for their cards
 
@@ -127,7 +127,7 @@ class Doorkeeper:
         """Handle jobs until asked to stop, and then those that are left."""
         with self._store.acting_as("door", "door"):
             while not (stopping.is_set() and self._jobs.empty()):
-                self.turn(TICK_S)
+                self.turn(TICK_S if self.door.pairing.attempts else IDLE_TICK_S)
             self.door.pairing.floor_changed((), self._clock())
             with self._acting.guarded():
                 self._settle(self._clock() + LONGEST_WAIT_S)  # log what is still waiting
