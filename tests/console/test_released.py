@@ -6,6 +6,8 @@ from tests.released.summary import as_far_as
 
 # CHANGELOG.md has the upgrade step for each.
 REMOVED = ("20: GET rates?weeks=2 null", "35: DELETE lockout null")
+METRICS = "GET /metrics null"
+REMOVED_METRIC = "treadid_door_verdicts_total{'verdict': 'already_opened'}"
 
 
 def test_every_route_parameter_and_key_of_release_0_1_answers_as_it_did(tmp_path):
@@ -14,6 +16,8 @@ def test_every_route_parameter_and_key_of_release_0_1_answers_as_it_did(tmp_path
     for label in REMOVED:
         del then[label]
         assert now[label][0] == 404
+    (metrics,) = (note[1] for label, note in then.items() if label.endswith(METRICS))
+    del metrics[REMOVED_METRIC]
     for label, note in then.items():
         assert as_far_as(note, now[label]) == note, label
 

@@ -10,7 +10,14 @@ import pytest
 
 from tests.gallery.support import names
 from tests.released.summary import summed_loads
-from tests.released.test_stored import EXPECTED, EXPECTED_0_2, STORED, STORED_0_2, assert_same
+from tests.released.test_stored import (
+    EXPECTED,
+    EXPECTED_0_2,
+    STORED,
+    STORED_0_2,
+    as_upgraded,
+    assert_same,
+)
 from tests.site.postgres import PASSWORD, sql
 from tests.site.support import sync, view
 from tests.support import invoke, invoke_json
@@ -79,7 +86,9 @@ def test_a_site_of_0_2_comes_whole_to_the_first_door_and_through_it_to_the_next(
                 for person in store.people():
                     sizes = [batch["passes"] for batch in then["batches"][person.name]]
                     assert [batch.passes for batch in store.batches(person.id)] == sizes
-        assert_same(then["log"], invoke_json("site", "events", "--home", tmp_path / "next"))
+        assert_same(
+            as_upgraded(then["log"]), invoke_json("site", "events", "--home", tmp_path / "next")
+        )
         assert sql(owner, "SELECT name FROM treadid.doors WHERE revoked") == [("west",)]
 
 

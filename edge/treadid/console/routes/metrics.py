@@ -22,8 +22,6 @@ SOURCE_COUNTS = {
     "reconnects": "Times that the source came back.",
     "restarts": "Times that the source's counter began anew.",
 }
-# Earlier releases counted this too. A query that adds it to another would go empty without it.
-RETIRED_VERDICTS = {"already_opened": 0}
 
 route = Routes()
 
@@ -36,7 +34,6 @@ class ServiceCollector(Collector):
         service = self._service
         health, faults = service.acquisition.health, service.faults.current()
         verdicts = {str(verdict): service.doorkeeper.verdicts[verdict] for verdict in Verdict}
-        verdicts |= RETIRED_VERDICTS
         yield _counter("decisions", "Decisions made.", "decision", service.decisions)
         yield _counter("door_verdicts", "What the door did.", "verdict", verdicts)
         yield _counter("dropped", "Items that a queue dropped.", "queue", service.drops)

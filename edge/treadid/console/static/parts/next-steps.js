@@ -66,7 +66,8 @@ function helpTheMissed({ rates, enrol_again }) {
   if (!enrol_again.length && !seemsOver(rates.members_missed)) return null;
   return [
     "Help those who are often refused",
-    "Give them a grace period on their page, in which the door learns their walk anew. ",
+    "Ask whether they still have their card. If so, give them a grace period on their page, ",
+    "in which the door learns their walk anew. ",
     "Someone without a card can enrol again.",
     enrol_again.length > 0 && " The table below says who.",
   ];
