@@ -120,17 +120,23 @@ def _hurried(strides: Floats) -> Floats:
     return strides * np.array([np.full_like(time, 1.15), np.full_like(time, 1.3), humps])
 
 
+def lasting_theft(people: list[Commuter]) -> tuple[Commuter, Commuter]:
+    """Return a thief, and the member whose card he keeps: the one who weighs most like him."""
+    thief = next(one for one in people if one.role == "stranger")
+    enrolled = (one for one in people if one.role == "enrolled" and not one.changed)
+    return thief, min(enrolled, key=lambda one: abs(one.weight_n - thief.weight_n))
+
+
 def morning(
     people: list[Commuter], day: int, place: str, random: np.random.Generator
 ) -> tuple[Recording, list[Arrival]]:
     plan = _Morning(day, place, random)
     strangers = [one for one in people if one.role == "stranger"]
     enrolled = [one for one in people if one.role == "enrolled" and not one.changed]
-    # One thief keeps the card of the member who weighs most like him, and who stays away.
-    robbed = min(enrolled, key=lambda one: abs(one.weight_n - strangers[0].weight_n))
+    thief, robbed = lasting_theft(people)
     enrolled.remove(robbed)
     away = [robbed, *random.choice(enrolled, THIEVES_A_DAY - 1, replace=False)]
-    thieves = [strangers[0], *random.choice(strangers[1:], THIEVES_A_DAY - 1, replace=False)]
+    thieves = [thief, *random.choice(strangers[1:], THIEVES_A_DAY - 1, replace=False)]
     coming = [
         (one, one.name)
         for one in people

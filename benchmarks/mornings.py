@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.commuters import CHANGE_DAY, FLOOR, Arrival, Commuter, cast, morning
+from benchmarks.commuters import CHANGE_DAY, FLOOR, Arrival, Commuter, cast, lasting_theft, morning
 from benchmarks.two_people import owner_of
 from tests.service.support import Client
 from tests.support import free_port, wait_until
@@ -47,6 +47,7 @@ FRAME_S = 0.04
 MARKS = {"opened": "+", "claim_mismatch": "-"}
 MISFILED = "crossings filed under a card that another showed"
 LET_IN_WRONGLY = "crossings let in by a card that another showed"
+THIEVES = {True: "the thief who keeps one card", False: "thieves with another card each day"}
 MISNAMED = "crossings without a card that gait alone misnamed"
 SETTINGS = """
 [door]
@@ -132,7 +133,8 @@ class Office:
 class Truth:
     """Counts what the door did, by what really happened."""
 
-    def __init__(self) -> None:
+    def __init__(self, robbed: str) -> None:
+        self._robbed = robbed
         self.counts = Counter(dict.fromkeys((MISFILED, LET_IN_WRONGLY, MISNAMED), 0))
         self.let_in: dict[str, list[bool]] = defaultdict(list)  # at the first try, by kind
         self.after_review: dict[str, list[str]] = {}
@@ -190,7 +192,7 @@ class Truth:
     ) -> None:
         who, is_in = arrival.who, event.action == "opened"
         if who.role == "stranger":
-            self.let_in["thieves"].append(is_in)
+            self.let_in[THIEVES[arrival.card == self._robbed]].append(is_in)
             return
         if event.reason in ("learning", "card_only"):
             self.let_in[f"cards that need no walk ({who.role})"].append(is_in)
@@ -226,18 +228,20 @@ def _walker(step, recording: Recording, arrivals: list[Arrival]) -> str | None:
 
 def strangers_rates(recogniser: Recogniser, people: list[Commuter]) -> dict[str, float]:
     """Return how often real strangers are named, and confirm a card, at the door as it is now."""
-    random, named, confirmed = np.random.default_rng(2), [], []
-    members = [person.id for person in recogniser.store.people() if person.enrolled_passes]
+    random, named, confirmed, alike = np.random.default_rng(2), [], [], []
+    members = {one.name: one.id for one in recogniser.store.people() if one.enrolled_passes}
     for stranger in (one for one in people if one.role == "stranger"):
         for _ in range(STRANGER_CROSSINGS):
-            body = random.choice(
-                people
-            )  # few strangers stand for many, at others' weights and paces
+            # A few strangers stand for many, by taking others' weights and paces.
+            body = random.choice(people)
             walked = replace(stranger, weight_n=body.weight_n, stance_s=body.stance_s).walk(random)
             if passes := analyse(walked.recording).passes:
                 named.append(recogniser.follow().decide_crossing(passes).decision == "match")
-                checks = (recogniser.verify_crossing(member, passes) for member in members)
-                confirmed += [check.decision == "match" for check in checks]
+                for name, member in members.items():
+                    confirmed.append(recogniser.verify_crossing(member, passes).decision == "match")
+                    if name == body.name:
+                        alike.append(confirmed[-1])
+    print(f"Strangers of its holder's weight and pace confirm a card: {sum(alike)} of {len(alike)}")
     return {"strangers_estimated": 100 * np.mean(named), "wrong_cards": 100 * np.mean(confirmed)}
 
 
@@ -275,7 +279,8 @@ def main() -> None:
     parser.add_argument("--speed", type=float, default=8, help="times real time")
     parser.add_argument("--folds", nargs="+", type=int, default=[3, 4, 2], help="of gaitrec140")
     options = parser.parse_args()
-    people, truth = cast(options.folds, np.random.default_rng(0)), Truth()
+    people = cast(options.folds, np.random.default_rng(0))
+    truth = Truth(lasting_theft(people)[1].name)
     with tempfile.TemporaryDirectory() as folder:
         office = Office(Path(folder), people, options.place, options.speed)
         for day, calendar_s in enumerate(working_mornings(options.days)):

@@ -11,7 +11,7 @@ from treadid.gait.analysis import analyse
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.records import Lesson
 from treadid.recognition.impostors import try_impostors
-from treadid.recognition.learning import MAX_CONFIRMED_PASSES, SURE_SHARE, drop_candidates
+from treadid.recognition.learning import MAX_CONFIRMED_PASSES, SURE_SHARE
 from treadid.recognition.review import review_event, undo_review
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS
@@ -80,7 +80,8 @@ def test_a_template_cannot_be_walked_over_to_someone_else(recogniser, ada):
     assert [recogniser.identify(pass_of(n, 9)).person for n in (0, STRANGER)] == ["Ada", None]
 
 
-def test_a_thief_s_lucky_accepts_make_the_next_no_easier(recogniser, ada):
+@pytest.mark.parametrize("days", [2, 10])
+def test_a_thief_s_lucky_accepts_make_the_next_no_easier(recogniser, ada, days):
     recogniser.stranger_percent = 20  # so that luck is quick to find
 
     def tries_of(thief):
@@ -95,11 +96,10 @@ def test_a_thief_s_lucky_accepts_make_the_next_no_easier(recogniser, ada):
     lucky = [walk for walk in tries if confirms(recogniser, ada, walk)][:2]
     assert not any(confirms(recogniser, ada, walk, SURE_SHARE) for walk in lucky)
     before = [recogniser.verify_crossing(ada, [walk]).score for walk in tries]
-    for day, walk in enumerate(lucky):
-        assert arrive(recogniser, ada, walk, day=day)
+    for day in range(days):
+        arrive(recogniser, ada, lucky[day % 2], day=day)
     after = [recogniser.verify_crossing(ada, [walk]).score for walk in tries]
     assert after == pytest.approx(before)
-    drop_candidates(recogniser.store, ada)
     assert origins(recogniser, ada) == ["enrolled"] * 3
 
 

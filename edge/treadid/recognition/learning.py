@@ -1,8 +1,9 @@
 """What a door learns from the crossings that a card or an operator vouches for.
 
-- A crossing that is beyond doubt a member's joins their template, and keeps it fresh.
-- Any other that came with their card is a candidate, and names nobody. Candidates that agree over
-  several days are enrolled: a learner's first ones, or a member's new way of walking.
+- A crossing that is beyond doubt a member's joins their template, and keeps it fresh. One that only
+  just confirms their card teaches nothing, however often it does: so would a look-alike's.
+- While a card is enough, its crossings are candidates, and name nobody. Candidates that agree over
+  several days are enrolled: a learner's first ones, or a new way of walking in a grace period.
 - An operator's word needs no such agreement.
 """
 
@@ -50,8 +51,7 @@ class Learning:
             if self._count_of_day(person, "confirmed", lesson) < CONFIRMED_A_DAY:
                 return self._add_confirmed(person, walk, lesson)
             return None
-        is_enough = person.learning or person.in_grace(lesson.time)
-        if not (is_enough or self._confirms(person, walk)):
+        if not (person.learning or person.in_grace(lesson.time)):
             return None
         if self._count_of_day(person, "candidate", lesson) >= CANDIDATES_A_DAY:
             return None
@@ -140,11 +140,6 @@ class Learning:
 def unlearn(store: Store, person_id: str, event_id: str) -> None:
     """Take out whatever one event taught."""
     store.remove_passes(person_id, _ids(store, person_id, lambda it: it.get("event") == event_id))
-
-
-def drop_candidates(store: Store, person_id: str) -> None:
-    """After a refusal, the walks that a card only just confirmed may have been a thief's too."""
-    store.remove_passes(person_id, _ids(store, person_id, lambda it: it["origin"] == "candidate"))
 
 
 def _ids(store: Store, person_id: str, is_meant: Callable[[Described], bool]) -> list[str]:

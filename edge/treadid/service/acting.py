@@ -29,7 +29,6 @@ from treadid.gait.step import Pass
 from treadid.gallery.event_queries import Kind
 from treadid.gallery.events import Event
 from treadid.gallery.records import BY_NAME, Lesson, Person
-from treadid.recognition.learning import drop_candidates
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.broadcast import Message
 from treadid.service.enrolling import Enrolling
@@ -139,11 +138,7 @@ class Acting:
                 return
             if event.has_steps and len(walk) > 1:
                 store.events.extend_steps(event.id, walk)
-            if claim is None or event.claimed_id is None:
-                return
-            if attempt.verdict == Verdict.CLAIM_MISMATCH:
-                drop_candidates(store, event.claimed_id)
-            elif is_certain and self._door.may_learn(attempt):
+            if claim and event.claimed_id and is_certain and self._door.may_learn(attempt):
                 self._learn(claim, event, event.claimed_id, walk)
 
     def log_alarm(self, alarm: Verdict) -> None:
