@@ -11,7 +11,7 @@ from treadid.gait.analysis import analyse
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.records import Lesson
 from treadid.recognition.impostors import try_impostors
-from treadid.recognition.learning import MAX_CONFIRMED_PASSES, SURE_SHARE
+from treadid.recognition.learning import MAX_CONFIRMED_PASSES, SURE_SHARE, SUSPECT_DAYS
 from treadid.recognition.review import review_event, undo_review
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS
@@ -189,6 +189,20 @@ def test_that_was_her_teaches_a_new_way_of_walking_until_it_is_undone(recogniser
     assert confirms(recogniser, ada, pass_of(0, 9))
     undo_review(recogniser, event.id)
     assert not confirms(recogniser, ada, changed_pass(2))
+
+
+@pytest.mark.parametrize("walker_name", ["not reviewed", None, "Ben", "Ada"])
+def test_a_card_that_may_be_in_other_hands_teaches_nothing_for_a_while(
+    recogniser, ada, walker_name
+):
+    refusal = recogniser.verify_crossing(ada, [pass_of(STRANGER, 1)])
+    event = recogniser.store.events.append(refusal, at=time_of(0), claimed_id=ada)
+    if walker_name != "not reviewed":
+        review_event(recogniser, event.id, walker_name)
+    is_learnt = arrive(recogniser, ada, pass_of(0, 9), day=SUSPECT_DAYS - 1) is not None
+    assert is_learnt == (walker_name == "Ada")
+    assert arrive(recogniser, recogniser.store.named("Ben").id, pass_of(1, 9), day=1)
+    assert arrive(recogniser, ada, pass_of(0, 9), day=SUSPECT_DAYS + 1)
 
 
 def test_a_slip_in_a_review_does_not_let_one_member_in_as_another(recogniser, ada):

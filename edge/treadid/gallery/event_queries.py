@@ -154,6 +154,12 @@ class EventQueries:
             data = self._db.blob(blob)
         return [] if data is None else decode_crossing(data)
 
+    def card_was_misused(self, person_id: str, since: float) -> bool:
+        """Whether a person's card came with a walk that was refused, or reviewed as another's."""
+        misused = "iif(review IS NULL, outcome = 'card_refused', actual IS NOT claimed)"
+        found = f"SELECT 1 FROM events WHERE time >= ? AND claimed = {NUMBER} AND {misused} LIMIT 1"
+        return bool(self._db.rows(found, since, person_id))
+
     def untried(self, limit: int) -> list[Event]:
         """Return members' checked crossings that have not yet been tried as an impostor's."""
         due = "steps_blob IS NOT NULL AND walker IS NOT NULL AND kind = 'walk' AND NOT tried"

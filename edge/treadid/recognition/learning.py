@@ -1,7 +1,8 @@
 """What a door learns from the crossings that a card or an operator vouches for.
 
 - A crossing that is beyond doubt a member's joins their template, and keeps it fresh. One that only
-  just confirms their card teaches nothing, however often it does: so would a look-alike's.
+  just confirms their card teaches nothing, however often it does: so would a look-alike's. Nor
+  does any while their card may be in other hands.
 - While a card is enough, its crossings are candidates, and name nobody. Candidates that agree over
   several days are enrolled: a learner's first ones, or a new way of walking in a grace period.
 - An operator's word needs no such agreement.
@@ -13,6 +14,7 @@ from datetime import date
 from typing import Any
 
 from treadid.gait.step import Pass
+from treadid.gallery.clock import DAY_S
 from treadid.gallery.records import Lesson, Origin, Person
 from treadid.gallery.store import Store
 from treadid.recognition.assessment import Assessment
@@ -23,6 +25,8 @@ from treadid.recognition.walks import PACE_RATIO, Walk, count_steps, stance_s, w
 
 # A lucky impostor only just passes. Beyond doubt is what this share of the stranger rate reach.
 SURE_SHARE = 0.01
+# A look-alike who keeps trying reaches even that in the end, but is often refused on the way.
+SUSPECT_DAYS = 14
 MAX_CONFIRMED_PASSES = 10
 PASSES_A_CROSSING = 3
 # Crossings kept of one day. Those of a day are alike, and it is other days that a template lacks.
@@ -48,9 +52,11 @@ class Learning:
         if (person := self._consenting(person_id)) is None:
             return None
         if self._confirms(person, walk, SURE_SHARE) and not person.learning:
-            if self._count_of_day(person, "confirmed", lesson) < CONFIRMED_A_DAY:
-                return self._add_confirmed(person, walk, lesson)
-            return None
+            if self._count_of_day(person, "confirmed", lesson) >= CONFIRMED_A_DAY:
+                return None
+            if self._store.events.card_was_misused(person.id, lesson.time - SUSPECT_DAYS * DAY_S):
+                return None
+            return self._add_confirmed(person, walk, lesson)
         if not (person.learning or person.in_grace(lesson.time)):
             return None
         if self._count_of_day(person, "candidate", lesson) >= CANDIDATES_A_DAY:
