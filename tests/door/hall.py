@@ -69,7 +69,7 @@ class Hall:
             faults=self.faults,
             drops=Counter(),
             site_in_contact=lambda: self.site_in_contact,
-            announce=lambda news, event: news == "event" and self.events.append(event),
+            announce=self.announce,
             enrolling=self,
             panel=self if self.settings.panel.port else None,
             clock=lambda: self.now,
@@ -211,6 +211,13 @@ class Hall:
 
     def from_card(self, person_id, walk, lesson):
         self.learnt.append((person_id, self.walkers.get(walk[0].crossing_id)))
+        return str(uuid4())
+
+    def announce(self, news, message):
+        # A listener reads the gallery at once, and would not find what is yet to be committed.
+        assert not self.store.db.in_transaction
+        if news == "event":
+            self.events.append(message)
 
     def offer_card(self, card):
         pass

@@ -132,14 +132,19 @@ class Acting:
         walk = crossing.decision.walks if crossing and crossing.decision else ()
         if not (walk and attempt.event_id):
             return
-        with self._parts.faults.watch("log"), store.transaction():
-            # Its person may have been forgotten, or an operator have had their say, by now.
-            if (event := store.events.get(attempt.event_id)) is None or event.review:
-                return
-            if event.has_steps and len(walk) > 1:
-                store.events.extend_steps(event.id, walk)
-            if claim and event.claimed_id and is_certain and self._door.may_learn(attempt):
-                self._learn(claim, event, event.claimed_id, walk)
+        with self._parts.faults.watch("log"):
+            learnt_from = None
+            with store.transaction():
+                # Its person may have been forgotten, or an operator have had their say, by now.
+                if (event := store.events.get(attempt.event_id)) is None or event.review:
+                    return
+                if event.has_steps and len(walk) > 1:
+                    store.events.extend_steps(event.id, walk)
+                if claim and event.claimed_id and is_certain and self._door.may_learn(attempt):
+                    learnt_from = self._learn(claim, event, event.claimed_id, walk)
+            # Listeners read the gallery when they hear of this, so it is committed first.
+            if learnt_from:
+                self._parts.announce("event_changed", event_message(learnt_from))
 
     def log_alarm(self, alarm: Verdict) -> None:
         with self._logging(None, "alarm", alarm):
@@ -227,14 +232,16 @@ class Acting:
         attempt.event_id = event and event.id
         return event
 
-    def _learn(self, claim: Claim, event: Event, person_id: str, walk: Sequence[Pass]) -> None:
+    def _learn(
+        self, claim: Claim, event: Event, person_id: str, walk: Sequence[Pass]
+    ) -> Event | None:
+        """Return the event as it now stands, if it taught anything."""
         cards = self._store.cards.with_number(person_id, claim.card.text) if claim.card else []
         if claim.card and not cards:  # it has been reported lost since
-            return
+            return None
         lesson = Lesson(event.time, event.id, cards[0].digest if cards else BY_NAME)
         pass_id = self._parts.recogniser.learning().from_card(person_id, walk, lesson)
-        if changed := pass_id and self._store.events.set_pass(event.id, pass_id):
-            self._parts.announce("event_changed", event_message(changed))
+        return self._store.events.set_pass(event.id, pass_id) if pass_id else None
 
     def _light(self, attempt: Attempt, verdict: Verdict, waits: bool) -> Light | None:
         crossing = attempt.crossing
