@@ -18,6 +18,8 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="systemd gives folders
 
 DIES_IN_SERVICE = "sys.argv[1] == 'run' and sys.exit('broken')"
 DEAF = "sys.argv[1] == 'run' and sys.argv.__setitem__(3, '/dev/absent')"
+# The stored events age with the calendar, and a running door drops their steps after a week.
+KEEPS_STEPS = "from treadid.service import housekeeping\nhousekeeping.STEPS_KEPT_DAYS = 36500"
 # The bridge keeps the firmware of the release, whose frames both versions understand.
 OLD_BRIDGE = """
 import math, pathlib, sys
@@ -35,8 +37,8 @@ def wheel_of(checkout, folder, flaw=""):
     """Return a wheel that runs a checkout's treadid, with the libraries of these tests."""
     libraries = [path for path in sys.path if path.endswith("site-packages")]
     paths = [str(checkout / "edge"), *libraries]
-    code = f"import sys\nsys.path[:0] = {paths!r}\n{flaw}\nfrom treadid.cli.main import main\n"
-    return make_wheel(folder, code)
+    lines = ["import sys", f"sys.path[:0] = {paths!r}", KEEPS_STEPS, flaw]
+    return make_wheel(folder, "\n".join([*lines, "from treadid.cli.main import main\n"]))
 
 
 def test_a_broken_upgrade_goes_back_to_a_working_door_and_a_good_one_keeps_all(release, tmp_path):
