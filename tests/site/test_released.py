@@ -64,6 +64,8 @@ def holders(store, numbers):
 
 def test_a_site_of_0_1_comes_whole_to_a_new_door(postgres, home):
     with loaded(postgres, STORED) as owner:
+        # The stored events age with the calendar, and this site would drop them after 90 days.
+        sql(owner, "UPDATE treadid.site SET retention_days = 36500")
         assert "treadid site upgrade" in invoke("site", "add-door", "south", owner).stderr
         assert invoke_json("site", "upgrade", owner) == [{"upgraded": True}]
         assert invoke_json("site", "upgrade", owner) == [{"upgraded": False}]
