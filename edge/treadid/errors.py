@@ -4,6 +4,11 @@
 class TreadidError(Exception):
     """Something could not be done, and the user can put it right."""
 
+    def __init__(self, message: str = "", *, in_shell: str | None = None) -> None:
+        """`in_shell` is a remedy that takes a command, and so is no help in the console."""
+        super().__init__(f"{message}. {in_shell}" if in_shell else message)
+        self.without_commands = message
+
 
 class RecordingError(TreadidError):
     """A recording is missing, damaged or holds no usable force data."""

@@ -44,3 +44,44 @@ def test_a_clean_name_stays_clean_when_made_distinct(text):
     other = distinct_name(name, "0123abcd-0000")
     assert (clean_name(name), clean_name(other)) == (name, other)
     assert name_key(other) != name_key(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("Søren", "soren"),
+        ("Łukasz", "lukasz"),
+        ("Đorđe", "dorde"),
+        ("Þóra Ægisdóttir", "thora aegis"),
+        ("Iş\u0131l", "isil"),
+        ("Weiß", "weiss"),
+        ("Nguyễn", "NGUYEN"),
+        ("Soren", "Søren"),
+        ("Ἑλένη", "ελενη"),
+        ("李明", "李"),
+    ],
+)
+def test_a_search_needs_no_letter_that_a_keyboard_lacks(store, name, typed):
+    for each in (name, "Li Na"):
+        store.add_person(each)
+    assert [person.name for person in store.people(typed)] == [name]
+
+
+def test_people_and_operators_sort_by_their_plain_letters(store):
+    in_order = ["adam", "Álvaro", "Łukasz", "Mia", "Øystein", "Zoe", "Zoë"]
+    for name in reversed(in_order):
+        store.add_person(name)
+        store.accounts.add(name, "viewer", "hash")
+    assert [person.name for person in store.people()] == in_order
+    assert [account.name for account in store.accounts.all()] == in_order
+
+
+@pytest.mark.parametrize("name", ["a\\b", 'O\'Neil "Jr"', "می\u200cرود"])
+def test_a_message_holds_a_name_as_it_was_typed(store, name):
+    with pytest.raises(GalleryError) as unknown:
+        store.named(name)
+    store.add_person(name)
+    with pytest.raises(GalleryError) as taken:
+        store.add_person(name)
+    assert name in str(unknown.value)
+    assert name in str(taken.value)

@@ -60,5 +60,5 @@ class Capture:
 
 def require_connected(source: Source) -> Source:
     if not source.health.connected:
-        raise SourceError(source.health.fault)
+        raise SourceError(str(source.health.fault))
     return source

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from treadid.errors import TreadidError
 from treadid.gallery.accounts import Account, Role
-from treadid.gallery.names import clean_name, name_key
+from treadid.gallery.names import clean_name, name_key, quoted
 from treadid.gallery.store import Store
 
 Scope = Literal["metrics", "claims", "full"]
@@ -106,7 +106,7 @@ class Credentials:
     def add_operator(self, name: str, role: Role, password: Password) -> Operator:
         with self._store.transaction():
             if _is_first(name) or self.operator(name):
-                raise TreadidError(f"the name {name!r} is taken. Choose another")
+                raise TreadidError(f"the name {quoted(name)} is taken. Choose another")
             return Operator.of(self._store.accounts.add(name, role, password.model_dump_json()))
 
     def set_password(self, password: str | Password, name: str = FIRST_OPERATOR) -> None:
@@ -140,7 +140,7 @@ class Credentials:
 
     def existing(self, name: str) -> Operator:
         if (operator := self.operator(name)) is None:
-            raise TreadidError(f"no operator is called {name!r}. Check the name")
+            raise TreadidError(f"no operator is called {quoted(name)}. Check the name")
         return operator
 
     def tokens(self) -> dict[str, Token]:
@@ -154,7 +154,7 @@ class Credentials:
         secret = f"treadid_{secrets.token_urlsafe(32)}"
         with self._store.transaction():
             if self._key_of(name):
-                raise TreadidError(f"a token is already called {name!r}. Remove it first")
+                raise TreadidError(f"a token is already called {quoted(name)}. Remove it first")
             self._store.secrets.set(_token_key(secret), token.model_dump_json())
             self._store.audit.record("token_added", f"{token.name}, {scope}")
         return secret
@@ -162,7 +162,9 @@ class Credentials:
     def remove_token(self, name: str) -> None:
         with self._store.transaction():
             if (key := self._key_of(name)) is None:
-                raise TreadidError(f"no token is called {name!r}. Run: treadid console token list")
+                raise TreadidError(
+                    f"no token is called {quoted(name)}. Run: treadid console token list"
+                )
             self._store.secrets.revoke(key)
             self._store.audit.record("token_removed", clean_name(name))
 

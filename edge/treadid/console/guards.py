@@ -75,4 +75,4 @@ def _as_refusal(error: Refusal | TreadidError | web.HTTPClientError) -> Refusal:
     # The gallery's own refusals have no cause; failures of its file and disk do.
     broken = isinstance(error, Unreadable) or error.__cause__ is not None
     default = (503, "gallery_fault") if broken else (422, "refused")
-    return Refusal(*REFUSALS.get(type(error), default), str(error))
+    return Refusal(*REFUSALS.get(type(error), default), error.without_commands)

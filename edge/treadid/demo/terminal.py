@@ -40,7 +40,7 @@ def run_demo(
             while not outcomes or tracker.busy:
                 outcomes += next(updates).outcomes
                 if not source.health.connected:
-                    raise SourceError(source.health.fault)
+                    raise SourceError(str(source.health.fault))
             return outcomes
 
         for number in ENROLLED:

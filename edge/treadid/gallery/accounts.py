@@ -8,7 +8,7 @@ from treadid.gallery.audit import AuditLog
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
 from treadid.gallery.merge import Facts
-from treadid.gallery.names import clean_name, name_key
+from treadid.gallery.names import clean_name, name_key, quoted, search_key
 
 Role = Literal["viewer", "administrator"]
 
@@ -31,7 +31,7 @@ class Accounts:
     def all(self) -> list[Account]:
         """Return the accounts by name. Of namesakes, made at two doors, the older one counts."""
         by_name = {name_key(account.name): account for account in self._newest_first()}
-        return [by_name[key] for key in sorted(by_name)]
+        return [by_name[key] for key in sorted(by_name, key=search_key)]
 
     def find(self, name: str) -> Account | None:
         namesakes = self._called(name)
@@ -42,7 +42,7 @@ class Accounts:
         account = Account(str(uuid.uuid4()), clean_name(name), role, password_hash, now)
         with self._db.writing():
             if self.find(name):
-                raise GalleryError(f"the name {name!r} is taken. Choose another")
+                raise GalleryError(f"the name {quoted(name)} is taken. Choose another")
             described = {"name": account.name, "added_at": now}
             self._facts.decide(account.id, account=described, role=role, password=password_hash)
             self._audit.record("account_added", f"{account.name}, {role}")
@@ -53,7 +53,7 @@ class Accounts:
             namesakes = self._existing(name)
             for account in namesakes:
                 self._facts.decide(account.id, role=role)
-            self._audit.record("account_changed", f"{namesakes[-1].name}, {role}")
+            self._audit.record("account_changed", f"{namesakes[-1].name}, role set to {role}")
 
     def set_password(self, name: str, password_hash: str) -> None:
         with self._db.writing():
@@ -70,7 +70,7 @@ class Accounts:
 
     def _existing(self, name: str) -> list[Account]:
         if not (namesakes := self._called(name)):
-            raise GalleryError(f"no account is called {name!r}. Check the name")
+            raise GalleryError(f"no account is called {quoted(name)}. Check the name")
         return namesakes
 
     def _called(self, name: str) -> list[Account]:

@@ -2,11 +2,15 @@
 
 from collections.abc import Collection
 from datetime import date, timedelta
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from treadid.gait.step import Pass
 from treadid.gallery.database import Database
 from treadid.gallery.erasure import PEOPLE_COLUMNS
+from treadid.gallery.fact_table import FactTable
+from treadid.gallery.names import search_key
+from treadid.gallery.records import is_lesson_of
 from treadid.gallery.steps import decode_crossing
 
 # Release 0.2 logged a crossing again when its answer changed, and marked the first `superseded`.
@@ -29,6 +33,7 @@ FIRST_DAY = date(1970, 1, 1)
 # The event whose id is the statement's first value.
 THE_EVENT = "substr(events.id, 1, 13) = substr(?1, 1, 13) AND events.id = ?1"
 NUMBER = "(SELECT number FROM people WHERE id = ?)"
+WALKER = "iif(review IS NULL, ifnull(named, claimed), actual)"
 
 
 class Event(NamedTuple):
@@ -43,7 +48,7 @@ class Event(NamedTuple):
     actual_id: str | None  # who the operator says it was
     actual: str | None
     review: Literal["confirmed", "corrected"] | None
-    pass_id: str | None  # a pass that the gallery gained from it
+    pass_id: str | None  # a pass that the gallery gained from it, and may have lost since
     score: float | None
     threshold: float | None
     steps: int
@@ -57,6 +62,7 @@ class Event(NamedTuple):
     checked_by: Check | None
     simulated: bool
     has_steps: bool
+    in_template: bool = False  # the gallery still uses a pass that it taught
 
 
 # A forgotten person's events are left out until they have been deleted.
@@ -90,34 +96,42 @@ SELECT_PORTABLE = f"""
 
 def week_of(time: float) -> int:
     """Return the Monday on or before a time by the local calendar, in days since 1970."""
-    day = date.fromtimestamp(time)
+    return week_holding(date.fromtimestamp(time))
+
+
+def week_holding(day: date) -> int:
     return (day - timedelta(days=day.weekday()) - FIRST_DAY).days
 
 
 class EventQueries:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, facts: FactTable) -> None:
         self._db = db
+        self._facts = facts
 
     def get(self, event_id: str) -> Event | None:
         rows = self._db.rows(f"{SELECT_EVENTS} AND {THE_EVENT}", event_id)
-        return _event(rows[0]) if rows else None
+        return self._events(rows)[0] if rows else None
 
     def page(self, **criteria: Any) -> list[Event]:
         """Return events, last logged first. `select` has the criteria."""
-        return list(map(_event, self.select("*", **criteria)))
+        return self._events(self.select("*", **criteria))
 
     def select(
         self,
         columns: str,
         *,
+        event_id: str | None = None,
         decision: str | None = None,
         kind: Kind | None = None,
         outcomes: Collection[Outcome] | None = None,
-        checked: bool | None = None,
+        checked_by: Check | None = None,
         reviewed: bool | None = None,
         simulated: bool | None = None,
         person_id: str | None = None,
+        search: str | None = None,
         mentioning: str | None = None,
+        first_week: date | None = None,
+        last_week: date | None = None,
         since: float | None = None,
         until: float | None = None,
         before: int | None = None,
@@ -125,16 +139,23 @@ class EventQueries:
     ) -> list[Any]:
         """Return SQL over the fields of a page of events. `before` is the previous page's last.
 
-        `person_id` is who walked: as reviewed, else named or claimed. `mentioning` is any of them.
+        `person_id` is who walked: as reviewed, else named or claimed. `search` is part of their
+        name, and `mentioning` is any of those people. Weeks are those that the tallies count by.
         """
         filters = {
+            THE_EVENT: event_id,  # it comes first, as it is about the statement's first value
             "decision = ?": decision,
             "kind = ?": kind,
             "instr(?, ' ' || outcome || ' ')": None if outcomes is None else _spaced(outcomes),
-            "(checked_by IS NOT NULL) = ?": checked,
+            "checked_by = ?": checked_by,
             "(review IS NOT NULL) = ?": reviewed,
             "simulated = ?": simulated,
-            f"{NUMBER} IN (iif(review IS NULL, ifnull(named, claimed), NULL), walker)": person_id,
+            f"{NUMBER} = {WALKER}": person_id,
+            f"{WALKER} IN (SELECT number FROM people WHERE instr(search_key, ?))": (
+                search and search_key(search)
+            ),
+            "week >= ?": first_week and week_holding(first_week),
+            "week <= ?": last_week and week_holding(last_week),
             f"{NUMBER} IN ({', '.join(PEOPLE_COLUMNS)})": mentioning,
             # The plus keeps SQLite off the index of times, whose rows it would sort for each page.
             "+time >= ?": since,
@@ -164,7 +185,7 @@ class EventQueries:
         """Return members' checked crossings that have not yet been tried as an impostor's."""
         due = "steps_blob IS NOT NULL AND walker IS NOT NULL AND kind = 'walk' AND NOT tried"
         rows = self._db.rows(f"{SELECT_EVENTS} AND {due} ORDER BY time LIMIT ?", limit)
-        return list(map(_event, rows))
+        return self._events(rows)
 
     def unsent(self, limit: int) -> list[dict[str, Any]]:
         """Return the oldest events that the site lacks, or has in an earlier version."""
@@ -174,10 +195,24 @@ class EventQueries:
     def count_unsent(self) -> int:
         return self._db.value("SELECT count(*) FROM events WHERE sent_version < version")
 
+    def _events(self, rows: list[Any]) -> list[Event]:
+        """A pass can leave a template in many ways, so its event asks the template itself."""
+        passes_of = cache(self._facts.passes_of)
+
+        def in_template(event: Event) -> bool:
+            person_id = event.pass_id and (event.actual_id or event.claimed_id)
+            facts = (stored.fact for stored in passes_of(person_id)) if person_id else ()
+            return any(
+                is_lesson_of(fact.item, fact.value, event.id, event.pass_id)
+                for fact in facts
+                if "displaced_by" not in fact.value
+            )
+
+        events = (Event._make((*row[:-2], bool(row[-2]), bool(row[-1]), False)) for row in rows)
+        return [
+            event._replace(in_template=True) if in_template(event) else event for event in events
+        ]
+
 
 def _spaced(words: Collection[str]) -> str:
     return f" {' '.join(words)} "
-
-
-def _event(row: Any) -> Event:
-    return Event._make((*row[:-2], bool(row[-2]), bool(row[-1])))

@@ -31,8 +31,7 @@ def new_event_id(at: float) -> str:
 
 class EventLog(EventQueries):
     def __init__(self, db: Database, facts: FactTable, audit: AuditLog, clock: Clock) -> None:
-        super().__init__(db)
-        self._facts = facts
+        super().__init__(db, facts)
         self._audit = audit
         self._clock = clock
 
@@ -95,13 +94,14 @@ class EventLog(EventQueries):
             )
             return reviewed or event
 
-    def clear_review(self, event_id: str) -> None:
+    def clear_review(self, event_id: str, pass_id: str | None = None) -> None:
+        """`pass_id` is of a pass that the event's card taught, if that stays."""
         with self._db.writing():
             if (event := self.get(event_id)) and (event.review or event.pass_id):
                 self._note("review_undone", event, event.actual_id)
-                cleared = dict.fromkeys(("actual", "pass_id", "review", "reviewed_at"))
+                cleared = dict.fromkeys(("actual", "review", "reviewed_at"))
                 days = self._days_enrolled(event.claimed_id, event.time)
-                self._correct(event_id, **cleared, days_enrolled=days)
+                self._correct(event_id, **cleared, pass_id=pass_id, days_enrolled=days)
 
     def extend_steps(self, event_id: str, walks: Sequence[Pass]) -> None:
         """Keep a whole crossing, in place of the passes that it had when it was answered."""

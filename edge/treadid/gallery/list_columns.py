@@ -9,6 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 from treadid.errors import GalleryError
+from treadid.gallery.names import quoted
 
 
 def _pairs(firsts: str, seconds: str) -> list[str]:
@@ -119,7 +120,7 @@ def _position(heading: str, headings: dict[int, str]) -> int:
         if heading_key(shown) == heading_key(heading):
             return at
     raise GalleryError(
-        f"the list has no column {heading!r}. Choose from: {', '.join(headings.values())}"
+        f"the list has no column {quoted(heading)}. Choose from: {', '.join(headings.values())}"
     )
 
 
@@ -128,7 +129,7 @@ def _checked(field: str) -> str:
         if heading_key(known) == heading_key(field):
             return known
     raise GalleryError(
-        f"a column cannot be read as {field!r}. Choose from: {', '.join(FIELDS)}, {IGNORE}"
+        f"a column cannot be read as {quoted(field)}. Choose from: {', '.join(FIELDS)}, {IGNORE}"
     )
 
 

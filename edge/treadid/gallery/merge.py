@@ -169,7 +169,7 @@ class Facts(FactTable):
 
     def _count_pass(self, owner: Owner, added: Any, removed: Any) -> None:
         for described, change in ((added, +1), (removed, -1)):
-            if described:
+            if described and "displaced_by" not in described:
                 self._db.run(
                     """UPDATE people SET passes = passes + ?, enrolled_passes = enrolled_passes + ?
                        WHERE number = ?""",

@@ -2,6 +2,8 @@
 
 import unicodedata
 
+from anyascii import anyascii
+
 from treadid.errors import GalleryError
 
 MAX_NAME_LENGTH = 100
@@ -32,9 +34,22 @@ def name_key(name: str) -> str:
 
 
 def search_key(text: str) -> str:
-    """As `name_key`, and also without accents or spare spaces: "zoe " finds Zoë."""
+    """As `name_key`, and also without accents or spare spaces: "soren " finds Søren."""
     letters = unicodedata.normalize("NFD", name_key(" ".join(text.split())))
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return letters if letters.isascii() else "".join(map(_plain_letter, letters))
+
+
+def _plain_letter(letter: str) -> str:
+    """Unicode cannot take ø, ł or æ apart. Other scripts stay, or 李 would find every Li."""
+    if unicodedata.name(letter, "").startswith("LATIN"):
+        return anyascii(letter).lower()
+    return "" if unicodedata.combining(letter) else letter
+
+
+def quoted(text: str) -> str:
+    """Return a user's text for a message: as it was typed, but for what a terminal would act on."""
+    shown = (each if each.isprintable() or each in JOINERS else " " for each in text)
+    return f"'{''.join(shown).strip()}'"
 
 
 def distinct_name(name: str, mark: str) -> str:

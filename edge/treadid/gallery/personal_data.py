@@ -44,7 +44,7 @@ def personal_data(store: Store, person_id: str) -> dict[str, Any]:
             "decisions": _decisions(store, person_id),
             "changes": list(map(_change, changes)),
             "load_columns": list(LOADS),
-            "passes": list(map(_pass, store.passes(person_id))),
+            "passes": list(map(_pass, store.passes(person_id, displaced_too=True))),
             "events": [_event(event, person_id, store.events) for event in events],
         }
 

@@ -12,6 +12,8 @@ from treadid.gallery.database import Database
 Origin = Literal["enrolled", "confirmed", "candidate"]
 Entry = Literal["walk", "learning", "card_only"]
 
+Described = dict[str, Any]  # a stored pass without its id and steps
+
 NO_CONSENT_NOTE = "not stated"
 BY_NAME = ""
 
@@ -98,6 +100,16 @@ class StoredPass:
     batch: str | None = None
     event: str | None = None  # with `card`, of its `Lesson`
     card: str | None = None
+    # The event whose review pushed it out of a full template. It is kept only for an Undo of that.
+    displaced_by: str | None = None
+
+
+def is_lesson_of(pass_id: str, described: Described, event_id: str, noted_id: str | None) -> bool:
+    """Whether an event taught a pass, given the id of a pass that the event itself notes."""
+    if "event" in described:
+        return bool(described["event"] == event_id)
+    # Release 0.2 left only that note. A pass that was put back has a new id, but its old batch.
+    return noted_id in (pass_id, described["origin"] == "confirmed" and described["batch"])
 
 
 class Batch(NamedTuple):

@@ -20,12 +20,21 @@ from treadid.gallery.cards import Cards
 from treadid.gallery.clock import DAY_S, Clock
 from treadid.gallery.database import WRITER_WAIT_S, Database
 from treadid.gallery.events import EventLog
-from treadid.gallery.facts import Rank
+from treadid.gallery.facts import Fact, Rank
 from treadid.gallery.member_ids import clean_member_id
 from treadid.gallery.merge import GALLERY, Facts
-from treadid.gallery.names import clean_consent, clean_name, name_key, search_key
+from treadid.gallery.names import clean_consent, clean_name, name_key, quoted, search_key
 from treadid.gallery.opening import open_gallery
-from treadid.gallery.records import BY_NAME, Batch, Entry, Lesson, Origin, Person, StoredPass
+from treadid.gallery.records import (
+    BY_NAME,
+    Batch,
+    Described,
+    Entry,
+    Lesson,
+    Origin,
+    Person,
+    StoredPass,
+)
 from treadid.gallery.scoring import ModelStore
 from treadid.gallery.secrets import Secrets
 from treadid.gallery.steps import decode_pass, encode_pass
@@ -46,6 +55,7 @@ STANDINGS: dict[Standing | None, str] = {
     "two_factor": f"enrolled_passes AND {HAS_CARD}",
     "no_card": f"NOT {HAS_CARD}",
 }
+BY_ALPHABET = "search_key, name_key"  # so that Álvaro comes among the As
 ENTRY_WORDS: dict[Entry, str] = {
     "walk": "walk",
     "learning": "card, until their walk is learnt",
@@ -130,7 +140,7 @@ class Store:
         standing: Standing | None = None,
     ) -> list[Person]:
         """Return the people whose name contains `search`, or whose ID it is, by name."""
-        page = f"{self._matching(standing)} ORDER BY name_key LIMIT ifnull(?3, -1) OFFSET ?4"
+        page = f"{self._matching(standing)} ORDER BY {BY_ALPHABET} LIMIT ifnull(?3, -1) OFFSET ?4"
         return records.find_people(self.db, page, search_key(search), search.strip(), limit, offset)
 
     def count_people(self, search: str = "", standing: Standing | None = None) -> int:
@@ -144,13 +154,17 @@ class Store:
         """Look a name up, whatever its case, spacing or Unicode form."""
         found = records.find_people(self.db, "name_key = ?", name_key(clean_name(name)))
         if len(found) > 1:
-            raise GalleryError(f"two people are called {name!r} just now. Run: treadid site sync")
+            raise GalleryError(
+                f"two people are called {quoted(name)} just now", in_shell="Run: treadid site sync"
+            )
         return found[0] if found else None
 
     def named(self, name: str) -> Person:
         """As `find`, for someone who must exist."""
         if (person := self.find(name)) is None:
-            raise GalleryError(f"nobody is called {name!r}. `treadid people list` shows who is")
+            raise GalleryError(
+                f"nobody is called {quoted(name)}", in_shell="`treadid people list` shows who is"
+            )
         return person
 
     def with_member_id(self, member_id: str) -> list[Person]:
@@ -190,7 +204,8 @@ class Store:
             for holder in self.with_member_id(member_id) if member_id else ():
                 if holder.id != person_id:
                     raise GalleryError(
-                        f"{holder.name} has that ID. Choose another, or merge the two entries"
+                        f"the member {holder.name} has that ID. "
+                        "Choose another, or merge the two entries"
                     )
             self._note_alias(person_id, None, self._existing(person_id).member_id)
             return self._decide(person_id, "id_set", member_id or "none", member_id=member_id)
@@ -288,15 +303,13 @@ class Store:
             person, facts = self._existing(person_id), []
             if walks and person.agreed is False:
                 raise GalleryError(
-                    f"{person.name} has not agreed to be recognised by their walk. "
-                    "If they now do, state how with --consent"
+                    f"{person.name} has not agreed to be recognised by their walk",
+                    in_shell="If they now do, state how with --consent",
                 )
             for pass_id, walk in zip(pass_ids, walks, strict=True):
                 described = {"origin": origin, "time": self.clock.now(), "batch": pass_ids[0]}
                 described |= lessons[walk]._asdict() if lessons else {}
-                added = self.facts.draft(person_id, f"pass:{pass_id}", described)
-                # A pass never changes, so any removal outranks it and every copy is the same.
-                facts.append(replace(added, rank=Rank(), steps=encode_pass(walk)))
+                facts.append(self._draft_pass(person_id, pass_id, described, encode_pass(walk)))
             if walks and origin == "enrolled":
                 self.audit.record("enrolled", f"passes: {len(walks)}", person_id)
                 if person.learning:
@@ -305,21 +318,41 @@ class Store:
             self.facts.merge(facts)
         return pass_ids
 
-    def passes(self, person_id: str) -> list[StoredPass]:
+    def passes(self, person_id: str, displaced_too: bool = False) -> list[StoredPass]:
         """Return a person's passes, oldest first."""
         return [
             StoredPass(fact.item, walk=decode_pass(fact.steps or b""), **fact.value)
             for fact in self.facts.passes_with_steps(person_id)
+            if displaced_too or "displaced_by" not in fact.value
         ]
 
-    def described_passes(self, person_id: str) -> dict[str, dict[str, Any]]:
+    def described_passes(self, person_id: str, displaced_too: bool = False) -> dict[str, Described]:
         """Return the fields of `passes` by their ids, without reading any steps."""
-        return {stored.fact.item: stored.fact.value for stored in self.facts.passes_of(person_id)}
+        facts = (stored.fact for stored in self.facts.passes_of(person_id))
+        return {
+            it.item: it.value for it in facts if displaced_too or "displaced_by" not in it.value
+        }
+
+    def displace_passes(self, person_id: str, pass_ids: Collection[str], by: str | None) -> None:
+        """Put passes aside for the review of an event or, with None, put them back."""
+        if not pass_ids:
+            return
+        with self.db.writing():
+            copies = []
+            for fact in self.facts.passes_with_steps(person_id):
+                if fact.item in pass_ids:
+                    described = {key: it for key, it in fact.value.items() if key != "displaced_by"}
+                    described |= {"displaced_by": by} if by else {}
+                    copies.append(
+                        self._draft_pass(person_id, str(uuid.uuid4()), described, fact.steps)
+                    )
+            self.remove_passes(person_id, pass_ids)
+            self.facts.merge(copies)
 
     def remove_passes(self, person_id: str, pass_ids: Collection[str]) -> int:
         """Return how many of them existed."""
         with self.db.writing():
-            held = self.described_passes(person_id).keys() & pass_ids
+            held = self.described_passes(person_id, displaced_too=True).keys() & pass_ids
             self.facts.decide(person_id, **{f"pass:{pass_id}": None for pass_id in held})
         return len(held)
 
@@ -352,7 +385,7 @@ class Store:
             if lost_on > date.fromtimestamp(self.clock.now()):
                 raise GalleryError("that day is yet to come. Give the last day that they had it")
 
-            def was_taught(described: dict[str, Any]) -> bool:
+            def was_taught(described: Described) -> bool:
                 # Earlier releases noted nothing of where a confirmed pass came from.
                 unknown = BY_NAME if described["origin"] == "confirmed" else None
                 by_card = described.get("card", unknown) in (card.digest, BY_NAME)
@@ -421,11 +454,16 @@ class Store:
             self.audit.record(action, detail, person_id)
             return self._existing(person_id)
 
-    def _take_out(
-        self, person_id: str, action: str, is_meant: Callable[[dict[str, Any]], bool]
-    ) -> int:
+    def _draft_pass(
+        self, person_id: str, pass_id: str, described: Described, steps: bytes | None
+    ) -> Fact:
+        # A pass never changes, so any removal outranks it and every copy is the same.
+        added = self.facts.draft(person_id, f"pass:{pass_id}", described)
+        return replace(added, rank=Rank(), steps=steps)
+
+    def _take_out(self, person_id: str, action: str, is_meant: Callable[[Described], bool]) -> int:
         with self.db.writing():
-            held = self.described_passes(person_id)
+            held = self.described_passes(person_id, displaced_too=True)
             meant = [pass_id for pass_id, described in held.items() if is_meant(described)]
             if meant:
                 self.audit.record(action, f"passes: {len(meant)}", person_id)
@@ -455,7 +493,9 @@ class Store:
     def _check_name_is_free(self, name: str, person_id: str) -> None:
         holder = self.find(name)
         if holder is not None and holder.id != person_id:
-            raise GalleryError(f"someone is already called {holder.name!r}. Choose another name")
+            raise GalleryError(
+                f"someone is already called {quoted(holder.name)}. Choose another name"
+            )
 
     def _last_erasure(self) -> int:
         return self.db.value("SELECT erased_revision FROM state")

@@ -11,11 +11,11 @@
 import math
 from collections.abc import Callable, Sequence
 from datetime import date
-from typing import Any
 
 from treadid.gait.step import Pass
 from treadid.gallery.clock import DAY_S
-from treadid.gallery.records import Lesson, Origin, Person
+from treadid.gallery.event_queries import Event
+from treadid.gallery.records import Described, Lesson, Origin, Person, is_lesson_of
 from treadid.gallery.store import Store
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
@@ -35,8 +35,6 @@ AGREEING_WALKS, AGREEING_DAYS = 5, 3  # of two steps; twice as many lone steps
 MAX_CANDIDATE_WALKS = 12
 SETTLED_WALKS = 2  # the newest, which must show no new pace
 PASS_GAP_S = 0.001  # stored passes are sorted by time, so this keeps a crossing's in order
-
-Described = dict[str, Any]  # a stored pass without its steps
 
 
 class Learning:
@@ -75,7 +73,7 @@ class Learning:
             return None
         if not person.enrolled_passes:  # one crossing is too little to need from then on
             return self._add(person, walk, "candidate", lesson)
-        self._make_room(person, PASSES_A_CROSSING)
+        self._make_room(person, PASSES_A_CROSSING, lesson)
         return self._add(person, walk, "enrolled", lesson)
 
     def _consenting(self, person_id: str) -> Person | None:
@@ -106,16 +104,29 @@ class Learning:
 
     def _add_confirmed(self, person: Person, walk: Sequence[Pass], lesson: Lesson) -> str:
         confirmed = _ids(self._store, person.id, lambda one: one["origin"] == "confirmed")
-        self._store.remove_passes(person.id, confirmed[: 1 - MAX_CONFIRMED_PASSES])
+        self._push_out(person, confirmed[: 1 - MAX_CONFIRMED_PASSES], lesson)
         return self._add(person, _fullest(walk, 1), "confirmed", lesson)
 
-    def _make_room(self, person: Person, passes: int) -> None:
+    def _make_room(self, person: Person, passes: int, lesson: Lesson) -> None:
         """The oldest of the enrolled passes that were learnt make way. The operator's stay."""
         learnt = _ids(
             self._store, person.id, lambda it: it["origin"] == "enrolled" and "event" in it
         )
         surplus = person.enrolled_passes + passes - MAX_ENROLLED_PASSES
-        self._store.remove_passes(person.id, learnt[: max(surplus, 0)])
+        self._push_out(person, learnt[: max(surplus, 0)], lesson)
+
+    def _push_out(self, person: Person, pass_ids: list[str], lesson: Lesson) -> None:
+        """What makes way for a review is kept for as long as the review's own pass is."""
+        store = self._store
+        if lesson.card is None:
+            store.displace_passes(person.id, pass_ids, by=lesson.event)
+        else:
+            store.remove_passes(person.id, pass_ids)
+        held = store.described_passes(person.id, displaced_too=True)
+        events = {one.get("event") for one in held.values() if "displaced_by" not in one}
+        needed = {None, lesson.event, *events}
+        spent = [pass_id for pass_id, one in held.items() if one.get("displaced_by") not in needed]
+        store.remove_passes(person.id, spent)
 
     def _enrol_agreeing(self, person: Person, newest: Lesson) -> str | None:
         """Enrol the candidates that agree with the newest, if they are enough."""
@@ -139,13 +150,28 @@ class Learning:
         # Passes that were confirmed against no template, as release 0.2 stored, may be anybody's.
         unproven = ("candidate",) if person.enrolled_passes else ("candidate", "confirmed")
         store.remove_passes(person.id, _ids(store, person.id, lambda it: it["origin"] in unproven))
-        self._make_room(person, len(agreeing))
+        self._make_room(person, len(agreeing), newest)
         return store.add_passes(person.id, agreeing, "enrolled", lessons)[-1]
 
 
-def unlearn(store: Store, person_id: str, event_id: str) -> None:
-    """Take out whatever one event taught."""
-    store.remove_passes(person_id, _ids(store, person_id, lambda it: it.get("event") == event_id))
+def unlearn(store: Store, event: Event) -> str | None:
+    """Take out what an event's review taught, or without one what its card did.
+
+    What the review displaced comes back. Return the id of a pass that its card still accounts for.
+    """
+    if not (event.pass_id and (person_id := event.actual_id or event.claimed_id)):
+        return None
+    held = store.described_passes(person_id, displaced_too=True)
+    taught = [
+        pass_id
+        for pass_id, described in held.items()
+        if is_lesson_of(pass_id, described, event.id, event.pass_id)
+    ]
+    by_card = [one for one in taught if event.review and held[one].get("card") is not None]
+    store.remove_passes(person_id, set(taught) - set(by_card))
+    displaced = [pass_id for pass_id, one in held.items() if one.get("displaced_by") == event.id]
+    store.displace_passes(person_id, displaced, by=None)
+    return next(iter(by_card), None)
 
 
 def _ids(store: Store, person_id: str, is_meant: Callable[[Described], bool]) -> list[str]:

@@ -3,6 +3,7 @@
 from treadid.errors import GalleryError
 from treadid.gallery.events import Event
 from treadid.gallery.records import Lesson
+from treadid.gallery.store import Store
 from treadid.recognition.learning import unlearn
 from treadid.recognition.recogniser import Recogniser
 
@@ -14,25 +15,28 @@ def review_event(recogniser: Recogniser, event_id: str, name: str | None) -> Eve
     """
     store = recogniser.store
     with store.transaction():
-        event = undo_review(recogniser, event_id)
-        if name is None:
-            return store.events.review(event_id, None)
-        person, pass_id = store.named(name), None
-        if walk := store.events.walks(event_id):
+        person_id = None if name is None else store.named(name).id
+        if (event := _existing(store, event_id)).review:
+            event = undo_review(recogniser, event_id)
+        if event.in_template and person_id == event.claimed_id:  # their card has taught it already
+            return store.events.review(event_id, person_id, event.pass_id)
+        unlearn(store, event)
+        pass_id = None
+        if person_id and (walk := store.events.walks(event_id)):
             lesson = Lesson(event.time, event_id)
-            pass_id = recogniser.learning().from_review(person.id, walk, lesson)
-        return store.events.review(event_id, person.id, pass_id)
+            pass_id = recogniser.learning().from_review(person_id, walk, lesson)
+        return store.events.review(event_id, person_id, pass_id)
 
 
 def undo_review(recogniser: Recogniser, event_id: str) -> Event:
-    """Take a review back, and with it all that was learnt from the event."""
+    """Take back a review and what it taught. Without one, take out what the door learnt itself."""
     store = recogniser.store
     with store.transaction():
-        earlier = store.events.get(event_id)
-        if earlier and earlier.pass_id and (taught_id := earlier.actual_id or earlier.claimed_id):
-            unlearn(store, taught_id, event_id)
-            store.remove_passes(taught_id, [earlier.pass_id])  # release 0.2 noted only this
-        store.events.clear_review(event_id)
-        if (event := store.events.get(event_id)) is None:
-            raise GalleryError("that event is no longer in the log. Reload it")
-        return event
+        store.events.clear_review(event_id, unlearn(store, _existing(store, event_id)))
+        return _existing(store, event_id)
+
+
+def _existing(store: Store, event_id: str) -> Event:
+    if (event := store.events.get(event_id)) is None:
+        raise GalleryError("that event is no longer in the log. Reload it")
+    return event

@@ -45,7 +45,7 @@ def event_message(event: Event) -> Message:
         "review": event.review,
         "actual": event.actual,
         "has_steps": event.has_steps,
-        "in_template": event.pass_id is not None,
+        "in_template": event.in_template,
     }
 
 

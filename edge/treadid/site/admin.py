@@ -12,7 +12,7 @@ import psycopg
 from psycopg.sql import SQL, Identifier
 
 from treadid.gallery.key import write_new_key
-from treadid.gallery.names import clean_name
+from treadid.gallery.names import clean_name, quoted
 from treadid.site.errors import SiteError
 from treadid.site.sealing import SiteKey
 from treadid.site.server import (
@@ -92,7 +92,8 @@ def add_door(url: str, name: str) -> str:
             )
         except psycopg.errors.UniqueViolation:
             raise SiteError(
-                f"the site has a door called {name!r}. Choose another name, or revoke that door"
+                f"the site has a door called {quoted(name)}. "
+                "Choose another name, or revoke that door"
             ) from None
         # Hashed here, so that the password is in no server log.
         verifier = connection.pgconn.encrypt_password(
@@ -115,7 +116,9 @@ def revoke_door(url: str, name: str) -> None:
             (clean_name(name),),
         )
         if not revoked.fetchall():
-            raise SiteError(f"no door in use is called {name!r}. `treadid site status` lists them")
+            raise SiteError(
+                f"no door in use is called {quoted(name)}. `treadid site status` lists them"
+            )
 
 
 def set_policy(

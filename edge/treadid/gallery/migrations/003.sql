@@ -51,6 +51,7 @@ CREATE TABLE people (
 );
 CREATE UNIQUE INDEX people_by_id ON people (id);
 CREATE INDEX people_by_name ON people (name_key);
+CREATE INDEX people_by_alphabet ON people (search_key, name_key);
 CREATE INDEX people_by_member_id ON people (member_id) WHERE member_id IS NOT NULL;
 CREATE INDEX people_by_revision ON people (revision);
 
