@@ -5,6 +5,7 @@ and all weigh and step alike, so only their gait tells them apart.
 """
 
 import argparse
+import tempfile
 from collections import defaultdict
 from itertools import chain
 from pathlib import Path
@@ -15,7 +16,9 @@ from benchmarks.floors import GAITREC_FOLDS, ROWS, cross, gaitrec
 from treadid.model.runtime import Model
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import passes_to_enrol
+from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.roster import Roster
+from treadid.recognition.sitting import Sitting
 
 
 def walks_of_people(row, folds):
@@ -43,6 +46,20 @@ def trials(roster, own, other):
     yield "another's refused under it", advice(other[:3], own[:3]).other_walker
 
 
+def console_trials(recogniser, own, other):
+    """As `trials`, for walks that come one by one while an operator watches."""
+
+    def counted(walks):
+        sitting = Sitting(recogniser, "Newcomer", has_operator=True)
+        for walk in walks:
+            sitting.add(walk)
+            sitting.review()
+        return len(sitting.counted)
+
+    yield "console: three own walks need a click", counted(own[:3]) < 3
+    yield "console: passer-by after one counts", counted([own[0], other[0]]) == 2
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--floors", nargs="+", choices=ROWS, default=["aimed", "four"])
@@ -52,10 +69,13 @@ def main():
     for row in options.floors:
         people, outcomes = list(walks_of_people(row, options.folds)), defaultdict(list)
         for place, own in enumerate(people):
-            for what, happened in trials(roster, own, people[place - 1]):
+            other = people[place - 1]
+            with tempfile.TemporaryDirectory() as home, Recogniser.open(home) as recogniser:
+                watched = list(console_trials(recogniser, own, other))
+            for what, happened in (*trials(roster, own, other), *watched):
                 outcomes[what].append(happened)
         for what, happened in outcomes.items():
-            print(f"{row:8}{what:36}{100 * np.mean(happened):5.1f}% of {len(happened)}", flush=True)
+            print(f"{row:8}{what:40}{100 * np.mean(happened):5.1f}% of {len(happened)}", flush=True)
 
 
 if __name__ == "__main__":

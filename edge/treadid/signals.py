@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 LOADS = ("Fx", "Fy", "Fz", "Mx", "My", "Mz")
 CHANNELS = (*LOADS, "Cx", "Cy")
 FX, FY, FZ, MX, MY, MZ, CX, CY = range(8)
+GRAVITY_M_S2 = 9.80665
 
 
 class ChannelSet(StrEnum):

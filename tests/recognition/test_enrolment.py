@@ -2,18 +2,20 @@ import csv
 import threading
 from collections import defaultdict
 from dataclasses import replace
+from itertools import permutations
 
 import pytest
 
 from benchmarks.real_steps import dataset_people
-from tests.recognition.walkers import STRANGER, one_crossing, pass_of, passes_of
+from tests.recognition.walkers import STRANGER, lone, one_crossing, pass_of, passes_of
 from treadid.api import read_walks
 from treadid.datasets.format import load_dataset
 from treadid.errors import DuplicateWalker, GalleryError
 from treadid.recognition.assessment import Assessment
-from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, OtherWalker
+from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, OtherWalker, progress_of
 from treadid.recognition.gathering import gather_live
 from treadid.recognition.recogniser import Recogniser
+from treadid.recognition.sitting import Sitting
 
 OTHER_STRANGER = 6
 
@@ -39,11 +41,47 @@ def test_another_walker_is_left_out_and_pointed_to(recogniser, place, intruder, 
 def test_live_enrolment_waits_out_members_who_pass_by(recogniser):
     own, told = passes_of(STRANGER), []
     walked = [own[0], pass_of(0, 8), pass_of(0, 9), *own[1:], pass_of(1, 9)]
-    passes = gather_live(recogniser, "Di", iter(walked), None, False, told.append)
-    assert passes == walked[:-1]
+    sitting = gather_live(recogniser, "Di", iter(walked), None, False, told.append)
+    assert [walk.passes[0] for walk in sitting.walks.values()] == walked[:-1]
     assert "Walk 2 is set aside. It looks like Ada's walk." in told
-    assert recogniser.enroll("Di", passes).passes == 3
+    enrolment = sitting.enrol(None, force=False)
+    assert (enrolment.passes, len(enrolment.left_out)) == (3, 2)
     assert [recogniser.identify(pass_of(n, 7)).person for n in (0, STRANGER)] == ["Ada", "Di"]
+
+
+def test_live_enrolment_starts_afresh_when_two_strangers_have_crossed_once_each(recogniser):
+    walked, told = [pass_of(OTHER_STRANGER, 9), pass_of(STRANGER, 9), *passes_of(STRANGER)], []
+    sitting = gather_live(recogniser, "Di", iter(walked), None, False, told.append)
+    assert [line[:20] for line in told[1:3]] == ["Walk 1 is set aside.", "Walk 2 is set aside."]
+    assert [walk.number for walk in sitting.counted] == [3, 4, 5]
+
+
+@pytest.mark.parametrize(("seen", "needed"), [(lambda walk: walk, 6), (lone, 12)])
+def test_advice_counts_the_walks_down_at_one_pace(seen, needed):
+    walks = [one_crossing(seen(pass_of(STRANGER, 1)))[0] for _ in range(needed)]
+    progress, advice = zip(*(progress_of(walks[: n + 1]) for n in range(needed)), strict=True)
+    assert len(set(advice)) == needed
+    assert advice[-2].endswith("or once more as before.")
+    assert list(progress) == sorted(progress)
+    assert progress.index(1) == needed - 1
+
+
+def test_progress_counts_crossings_however_many_passes_each_has():
+    usual = one_crossing(*(pass_of(STRANGER, seed) for seed in (1, 2, 4)))
+    brisk = one_crossing(*(pass_of(STRANGER, seed, speed=1.2) for seed in (1, 2, 3)))
+    assert progress_of([*usual, *brisk])[1] == "Walk once more."
+    assert progress_of([*usual, *brisk, pass_of(STRANGER, 5)]) == (1, "That is enough.")
+    assert progress_of(one_crossing(*usual * 16))[0] == 1  # as on a treadmill
+
+
+def test_enrolling_someone_again_tells_of_the_decisions_that_still_keep_them_out(recogniser):
+    ada = recogniser.store.named("Ada").id
+    assert recogniser.enroll("Ada", [pass_of(0, 8)]).restrictions == ()
+    recogniser.store.set_allowed_in(ada, False)
+    recogniser.store.set_suspended(ada, True)
+    barred, suspended = recogniser.enroll("Ada", [pass_of(0, 9)]).restrictions
+    assert ("barred" in barred, "suspended" in suspended) == (True, True)
+    assert not recogniser.store.get(ada).allowed_in
 
 
 def test_another_walker_under_an_existing_name_needs_force(recogniser):
@@ -82,8 +120,8 @@ def test_one_walker_cannot_take_two_names_at_once(recogniser, home, monkeypatch)
     advise, both_assessed = Assessment.advise, threading.Barrier(2, timeout=60)
     outcomes, waited = [], set()
 
-    def advise_in_step(self, passes):
-        advice = advise(self, passes)
+    def advise_in_step(*arguments):
+        advice = advise(*arguments)
         if threading.get_ident() not in waited:
             waited.add(threading.get_ident())
             both_assessed.wait()
@@ -122,6 +160,27 @@ def test_real_people_keep_every_pace_and_lose_an_intruder(data, home):
             recogniser.assess([*own, intruder], "Di").kept == tuple(own) for own, intruder in mixed
         )
     assert caught >= 0.85 * len(mixed)
+
+
+def test_real_people_are_rarely_doubted_and_a_passer_by_nearly_always(data, home):
+    theirs = defaultdict(list)
+    with (data / "walks" / "index.csv").open() as index:
+        for row in csv.DictReader(index):
+            theirs[row["person"]].append(read_walks(data / "walks" / row["file"]))
+
+    def counted(*walks):
+        sitting = Sitting(recogniser, "Di", has_operator=True)
+        for walk in walks:
+            sitting.add(walk)
+            sitting.review()
+        return len(sitting.counted)
+
+    with Recogniser.open(home) as recogniser:
+        own = sum(counted(*walks) for walks in theirs.values())
+        pairs = list(permutations(theirs.values(), 2))
+        mixed = sum(counted(one[0], other[-1]) > 0 for one, other in pairs)
+    assert own >= 0.9 * sum(map(len, theirs.values()))
+    assert mixed <= 0.1 * len(pairs)
 
 
 def test_a_slow_pace_is_kept_on_fz_alone(data, home):

@@ -1,12 +1,17 @@
 import time
 from collections import Counter
+from functools import cache
+from itertools import permutations
 
 import pytest
 
 from tests.recognition.walkers import STRANGER, one_crossing, pass_of, passes_of
+from treadid.errors import GalleryError
+from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.broadcast import Broadcast
 from treadid.service.enrolling import TIME_LIMIT_S, Enrolling, WrongMoment
+from treadid.simulator import Walker
 
 
 @pytest.fixture
@@ -23,8 +28,19 @@ def enrolling(recogniser):
 
 def walk(enrolling, *passes):
     for some in passes:
+        enrolling.floor_changed({some.crossing_id})
         assert enrolling.offer(some, single_plate=False)
+    enrolling.floor_changed(())
     return enrolling.state
+
+
+def usable(state):
+    return [each["number"] for each in state["walks"] if each["usable"]]
+
+
+@cache
+def simulated(number, seed, **options):
+    return analyse(Walker(number, **options).walk(seed)).passes[0]
 
 
 def test_walks_keep_their_numbers_and_a_passer_by_is_left_out(enrolling):
@@ -32,18 +48,130 @@ def test_walks_keep_their_numbers_and_a_passer_by_is_left_out(enrolling):
     first, *rest = passes_of(STRANGER)
     assert "too few" in walk(enrolling, first)["warning"]
     walk(enrolling, pass_of(STRANGER, 8), pass_of(0, 9), *one_crossing(*rest))
+    walk(enrolling, pass_of(STRANGER, 7))
     state = enrolling.discard(2)
     assert [(w["number"], w["usable"]) for w in state["walks"]] == [
         (1, True),
         (3, False),
         (4, True),
+        (5, True),
     ]
     assert "Ada's" in state["walks"][1]["feedback"]
     assert state["walks"][0]["time"] <= state["walks"][2]["time"]
     assert state["warning"] is None
     saved = enrolling.save(force=False)
-    assert (saved.passes, saved.left_out) == (3, ("Walk 3: It looks like Ada's walk.",))
+    assert (saved.passes, saved.left_out) == (4, ("Walk 3: It looks like Ada's walk.",))
     assert enrolling.state["ended"] == "saved"
+
+
+def test_a_passer_by_stays_in_doubt_until_the_operator_confirms_the_walk(enrolling):
+    enrolling.start("Di", "form 2")
+    walked = [simulated(4, 0), simulated(4, 1), simulated(10, 0), simulated(4, 2)]
+    assert usable(walk(enrolling, *walked)) == [1, 2, 4]
+    for number in (1, 2, 4):
+        state = enrolling.discard(number)
+        assert 3 not in usable(state)
+    with pytest.raises(GalleryError, match="in doubt"):
+        enrolling.save(force=True)
+    assert usable(enrolling.confirm(3)) == [3]
+    assert usable(walk(enrolling, simulated(4, 3), simulated(10, 1))) == [3, 6]
+
+
+def test_hardly_any_passer_by_counts_after_one_walk_of_a_newcomer(enrolling):
+    pairs, kept = list(permutations(range(1, 11), 2)), 0
+    for newcomer, passer_by in pairs:
+        enrolling.start("Di", "form 2")
+        state = walk(enrolling, simulated(newcomer, 0), simulated(passer_by, 1))
+        assert not state["enough"]
+        kept += 2 in usable(state)
+        enrolling.cancel()
+    assert kept <= 0.05 * len(pairs)
+
+
+def test_of_two_weights_neither_counts_until_the_operator_says_whose_walk_is_whose(enrolling):
+    enrolling.start("Di", "form 2")
+    heavier, lighter = ([simulated(4, n, mass_kg=kg) for n in range(2)] for kg in (64, 53))
+    state = walk(enrolling, heavier[0], lighter[0], lighter[1])
+    assert [each["weight_kg"] for each in state["walks"]] == pytest.approx([64, 53, 53], abs=1.5)
+    assert (usable(state), state["enough"]) == ([], False)
+    enrolling.confirm(1)
+    assert usable(walk(enrolling, heavier[1])) == [1, 4]
+
+
+def test_a_walker_of_another_weight_does_not_join_a_member_unasked(enrolling):
+    enrolling.start("Ada", "form 1")
+    (offered,) = walk(enrolling, simulated(0, 9, mass_kg=62))["walks"]
+    assert offered["in_doubt"]
+    assert "52 kg when they were enrolled" in offered["feedback"]
+
+
+def test_a_doubt_does_not_keep_the_name_of_a_forgotten_member(enrolling, recogniser):
+    enrolling.start("Di", "form 2")
+    assert "Ada" in str(walk(enrolling, pass_of(STRANGER, 1), pass_of(0, 9)))
+    recogniser.store.forget(recogniser.store.named("Ada").id)
+    enrolling.expire(time.monotonic())
+    assert ("Ada" in str(enrolling.state), usable(enrolling.state)) == (False, [1])
+
+
+def test_saving_named_walks_stores_just_those_whatever_came_since(enrolling, recogniser):
+    enrolling.start("Di", "form 2")
+    own = pass_of(STRANGER, 1)
+    walk(enrolling, own, pass_of(6, 1), pass_of(6, 2))
+    enrolling.discard(2)
+    with pytest.raises(WrongMoment, match="walk 2 was discarded"):
+        enrolling.save(False, walks=[1, 2])
+    enrolling.offer_card("1:1")
+    enrolling.accept_card(1)
+    with pytest.raises(WrongMoment, match="another card"):
+        enrolling.save(False, walks=[1], card=2)
+    enrolling.save(False, walks=[1])
+    di = recogniser.store.named("Di")
+    (stored,) = recogniser.store.passes(di.id)
+    assert (stored.walk.steps[0].peak_n, di.cards) == (pytest.approx(own.steps[0].peak_n), 0)
+
+
+@pytest.mark.parametrize("act", ["save", "cancel", "expire", "discard", "restart"])
+def test_a_crossing_is_not_split_by_what_an_operator_does_in_its_course(enrolling, act):
+    enrolling.start("Di", "form 2")
+    walk(enrolling, pass_of(STRANGER, 1))
+    first, rest = one_crossing(pass_of(STRANGER, 2), pass_of(STRANGER, 4))
+    assert enrolling.offer(first, single_plate=False)
+    enrolling.floor_changed({first.crossing_id})
+    assert (enrolling.state["walking"], len(enrolling.state["walks"])) == (True, 1)
+    if act == "save":
+        assert enrolling.save(force=False).passes == 1
+    elif act == "expire":
+        enrolling.expire(time.monotonic() + TIME_LIMIT_S + 1)
+    elif act == "discard":
+        enrolling.discard(1)
+    else:
+        enrolling.cancel()
+    if act == "restart":
+        enrolling.start("Ed", "form 3")
+    enrolling.floor_changed({first.crossing_id})
+    assert enrolling.offer(rest, single_plate=False)  # so the door does not hear of it
+    enrolling.floor_changed(())
+    listed = [each["feedback"] for each in enrolling.state.get("walks", ())]
+    assert listed == (["4 good steps."] if act == "discard" else [])
+    assert enrolling.offer(pass_of(STRANGER, 5), single_plate=False) == enrolling.active
+
+
+def test_a_crossing_that_began_before_an_enrolment_stays_the_doors(enrolling):
+    (under_way,) = one_crossing(pass_of(0, 9))
+    enrolling.floor_changed({under_way.crossing_id})
+    enrolling.start("Di", "form 2")
+    assert not enrolling.offer(under_way, single_plate=False)
+    enrolling.floor_changed(())
+    assert enrolling.state["walks"] == []
+
+
+def test_cancelling_what_another_operator_has_saved_is_refused(enrolling, recogniser):
+    draft_id = enrolling.start("Di", "form 2")["id"]
+    walk(enrolling, pass_of(STRANGER, 1))
+    with recogniser.store.acting_as("Vic", "console"):
+        enrolling.save(force=False)
+    with pytest.raises(WrongMoment, match="saved by Vic"):
+        enrolling.cancel(draft_id)
 
 
 def test_an_enrolment_that_expires_says_so(enrolling):

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.checkup.weighing import GRAVITY_M_S2, PATIENCE_S, TOLERANCE, Scales
+from treadid.checkup.weighing import PATIENCE_S, TOLERANCE, Scales
 from treadid.errors import SourceError
 from treadid.plates import level_axes
 from treadid.settings.plates import CellsPlate
-from treadid.signals import Floats
+from treadid.signals import GRAVITY_M_S2, Floats
 from treadid.sources.mistakes import named
 
 # As seen by someone who looks along the floor's +y; in quarters of the tile from its middle.

@@ -9,12 +9,11 @@ import numpy as np
 
 from treadid.checkup.capture import require_connected
 from treadid.errors import SourceError
-from treadid.signals import FZ, Floats
+from treadid.signals import FZ, GRAVITY_M_S2, Floats
 from treadid.sources.base import Source
 from treadid.sources.converter import Converter, RawBlock
 from treadid.sources.watching import reads
 
-GRAVITY_M_S2 = 9.80665
 WINDOW_S = 0.5
 STEADY_WINDOWS = 4
 STEADY_N = 3.0  # between those windows' means; someone standing still manages it

@@ -1,11 +1,17 @@
 """Sorts the passes offered for an enrolment: which are the person's, and who else they resemble."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Collection, Sequence
+from functools import partial, reduce
 from itertools import chain
 
 from treadid.gait.step import Pass
-from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Advice, LeftOut, progress_of
+from treadid.recognition.enrolment import (
+    MAX_ENROLLED_PASSES,
+    Advice,
+    LeftOut,
+    looks_like,
+    progress_of,
+)
 from treadid.recognition.likeness import REFERENCE_WALKS, Agreement, walk_probe
 from treadid.recognition.probes import aligned, refusal
 from treadid.recognition.roster import Hit, Roster
@@ -19,7 +25,10 @@ DUPLICATE_PERCENT = 0.1
 
 
 class Assessment:
-    """For one person: `person_id` and their enrolled passes if they exist."""
+    """For one person: `person_id` and their enrolled passes if they exist.
+
+    With a `margin`, walks must be that much more alike to be kept.
+    """
 
     def __init__(
         self,
@@ -27,26 +36,32 @@ class Assessment:
         stranger_percent: float,
         person_id: str | None,
         earlier: Sequence[Pass],
+        margin: float = 0,
     ) -> None:
         self._roster = roster
         self._stranger_percent = stranger_percent
         self._person_id = person_id
         self._earlier = earlier
+        self._margin = margin
         self._left_out: list[LeftOut] = []
 
-    def advise(self, passes: Sequence[Pass]) -> Advice:
+    def advise(self, passes: Sequence[Pass], vouched: Collection[Pass] = ()) -> Advice:
+        """Passes that are `vouched` for are the person's, and the others are held to them."""
         walks, probes = self._readable(self._within_limit(self._new(passes)))
-        own, other_walker = self._one_person(walks, probes) if walks else ([], False)
+        own, other_walker = self._one_person(walks, probes, vouched) if walks else ([], False)
         kept = tuple(chain.from_iterable(walks[place] for place in own))
-        enough, message = progress_of([*self._earlier, *kept])
-        looks_like, duplicate = None, False
+        progress, message = progress_of([*self._earlier, *kept])
+        resembled, duplicate = None, False
         if own:
             probe = reduce(_together, (probes[place] for place in own))
             surely = self._someone_else(probe, DUPLICATE_PERCENT)
             hit = surely or self._someone_else(probe, self._stranger_percent)
-            looks_like, duplicate = hit.entry.name if hit else None, surely is not None
+            resembled, duplicate = hit.entry.name if hit else None, surely is not None
         left_out = tuple(self._left_out)
-        return Advice(enough, message, looks_like, duplicate, other_walker, kept, left_out)
+        log_weight = self._roster.log_weight_of(self._person_id) if self._person_id else None
+        return Advice(
+            progress, message, resembled, duplicate, other_walker, kept, left_out, log_weight
+        )
 
     def _new(self, passes: Sequence[Pass]) -> list[Pass]:
         new: list[Pass] = []
@@ -81,25 +96,31 @@ class Assessment:
                 self._leave_out(walk, REASONS[refusal(self._roster.model, walk[0]) or "unreadable"])
         return walks, probes
 
-    def _one_person(self, walks: list[Walk], probes: list[Probe]) -> tuple[list[int], bool]:
+    def _one_person(
+        self, walks: list[Walk], probes: list[Probe], vouched: Collection[Pass]
+    ) -> tuple[list[int], bool]:
         """Return the places of the person's walks, and whether none fits their earlier ones."""
         references = evenly(walks_of(self._earlier), REFERENCE_WALKS)
         agreement = Agreement(self._roster, [*walks, *references])
         offered, known = range(len(walks)), range(len(walks), len(walks) + len(references))
         named = [self._someone_else(probe, self._stranger_percent) for probe in probes]
-        own = [place for place in offered if known and agreement.fits(place, known)]
-        other_walker = bool(known) and not own
-        if not own:
+        other_walker = bool(known) and not any(agreement.fits(place, known) for place in offered)
+        fits = partial(agreement.fits, margin=self._margin)
+        if certain := [place for place in offered if walks[place][0] in vouched]:
+            own = [place for place in offered if place in certain or fits(place, certain)]
+        elif known and not other_walker:
+            own = [place for place in offered if fits(place, known)]
+        else:
             # Members pass by during an enrolment, and may outnumber the newcomer's walks.
             newcomers = [place for place in offered if not named[place]]
-            own = agreement.largest_group(offered, newcomers or offered)
+            own = agreement.largest_group(offered, newcomers or offered, self._margin)
         unnamed = [place for place in own if not named[place]]
-        if 2 * len(unnamed) > len(own):
-            own = unnamed
+        if 2 * len(unnamed) >= len(own):
+            own = sorted({*unnamed, *certain})
         for place, hit in enumerate(named):
             if place not in own:
-                whose = f"{hit.entry.name}'s" if hit else "someone else's"
-                self._leave_out(walks[place], f"It looks like {whose} walk.")
+                why, member_id = looks_like(hit and hit.entry.name), hit and hit.entry.id
+                self._left_out.append(LeftOut(walks[place], why, True, member_id))
         return own, other_walker
 
     def _someone_else(self, probe: Probe, percent: float) -> Hit | None:

@@ -6,6 +6,7 @@ from treadid.errors import GalleryError
 from treadid.gait.step import Pass, Rejection
 from treadid.recognition.enrolment import passes_to_enrol
 from treadid.recognition.recogniser import Recogniser
+from treadid.recognition.sitting import Sitting
 from treadid.recognition.verdict import explain
 from treadid.recognition.walks import walks_of
 
@@ -40,27 +41,30 @@ def gather_live(
     wanted: int | None,
     one_step: bool,
     tell: Tell,
-) -> list[Pass]:
+) -> Sitting:
     """Take passes until `wanted` of them, or else enough, are one person's, or until Ctrl-C."""
-    passes: list[Pass] = []
+    sitting = Sitting(recogniser, name, has_operator=False)
     try:
         for outcome in outcomes:
-            if not (usable := passes_to_enrol([outcome], one_step)):
+            if not passes_to_enrol([outcome], one_step):
                 tell(f"Not used: {_why_unused(outcome)}")
                 continue
-            passes += usable
-            advice = recogniser.assess(passes, name)
-            if doubt := next((why for walk, why in advice.left_out if outcome in walk), None):
-                tell(f"Walk {len(walks_of(passes))} is set aside. {doubt}")
+            walk = sitting.add([outcome])
+            counted, advice = sitting.counted, sitting.review()
+            for doubted in (each for each in counted if each.doubt):
+                tell(f"Walk {doubted.number} is set aside. {doubted.doubt}")
+            if why := next((out.why for out in advice.left_out if outcome in out.walk), None):
+                tell(f"Walk {walk.number} is set aside. {why}")
+            if outcome not in advice.kept:
                 continue
             good = len(advice.kept)
             if good >= wanted if wanted else advice.enough:
                 break
             tell(f"Pass {good} is good. {f'{wanted - good} to go.' if wanted else advice.message}")
     except KeyboardInterrupt:
-        if not passes:
+        if not sitting.walks:
             raise
-    return passes
+    return sitting
 
 
 def _why_unused(outcome: Outcome) -> str:

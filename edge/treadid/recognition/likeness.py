@@ -63,12 +63,17 @@ class Agreement:
         pace_gaps = np.nan_to_num(np.abs(paces[:, None] - paces), nan=UNKNOWN_PACE)
         self._surplus: Floats = alike + PACE_SLACK * pace_gaps - asked
 
-    def fits(self, walk: int, group: Sequence[int]) -> bool:
-        """Whether a walk belongs with a group. Without a means to compare them, it does."""
-        return not np.nansum(self._surplus[walk, list(group)]) < 0
+    def fits(self, walk: int, group: Sequence[int], margin: float = 0) -> bool:
+        """Whether a walk belongs with a group. Without a means to compare them, it does.
 
-    def largest_group(self, walks: Sequence[int], anchors: Sequence[int]) -> list[int]:
+        `margin` is the likeness that is asked on top of the usual.
+        """
+        return not np.nansum(self._surplus[walk, list(group)] - margin) < 0
+
+    def largest_group(
+        self, walks: Sequence[int], anchors: Sequence[int], margin: float
+    ) -> list[int]:
         """Return the most walks that agree and hold one of `anchors`: of equals, the earliest."""
-        linked: NDArray[np.bool_] = ~(self._surplus[np.ix_(anchors, walks)] < 0)
+        linked: NDArray[np.bool_] = ~(self._surplus[np.ix_(anchors, walks)] < margin)
         core = np.asarray(walks)[linked[linked.sum(axis=1).argmax()]].tolist()
-        return [walk for walk in walks if self.fits(walk, core)] or core[:1]
+        return [walk for walk in walks if self.fits(walk, core, margin)] or core[:1]

@@ -1,18 +1,25 @@
 """Enrol, identify and verify against the gallery."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Self
 
 from treadid.decision import Decision
 from treadid.errors import DuplicateWalker, GalleryError
 from treadid.gait.step import Pass, Rejection
+from treadid.gallery.names import quoted
 from treadid.gallery.records import Person
 from treadid.gallery.store import Store
 from treadid.home import resolve_home
 from treadid.model.runtime import Model
 from treadid.recognition.assessment import Assessment
-from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Advice, Enrolment, OtherWalker
+from treadid.recognition.enrolment import (
+    MAX_ENROLLED_PASSES,
+    Advice,
+    Enrolment,
+    OtherWalker,
+    restrictions_of,
+)
 from treadid.recognition.follower import Follower
 from treadid.recognition.learning import Learning
 from treadid.recognition.roster import Roster
@@ -95,9 +102,11 @@ class Recogniser:
         roster = self.roster()
         return likeliest_of(roster.closest_to(walks, RIVALS), len(roster))
 
-    def assess(self, passes: Sequence[Pass], name: str) -> Advice:
+    def assess(
+        self, passes: Sequence[Pass], name: str, vouched: Collection[Pass] = (), margin: float = 0
+    ) -> Advice:
         """Say what enrolling these passes under a name would come to, storing nothing."""
-        return self._assess(passes, self.store.find(name))
+        return self._assess(passes, self.store.find(name), vouched, margin)
 
     def enroll(
         self,
@@ -108,20 +117,24 @@ class Recogniser:
         *,
         labels: Mapping[Pass, str] | None = None,
         card: str | None = None,
+        vouched: Collection[Pass] = (),
     ) -> Enrolment:
         """Add a person, or passes or a card to one. Copies and others' walks are left out.
 
-        `labels` say where passes came from. Raises DuplicateWalker or OtherWalker unless forced.
+        `labels` say where passes came from, and those `vouched` for are never taken for another's.
+        Raises DuplicateWalker or OtherWalker unless forced.
         """
         if not passes and not (card and self.store.find(name)):
-            raise GalleryError("there is no good pass to enrol. `treadid inspect FILE` shows why")
+            raise GalleryError(
+                "there is no good pass to enrol", in_shell="`treadid inspect FILE` shows why"
+            )
         # Assessed before the write lock is taken, and again under it if the gallery has moved on:
         # the same walker may just have been enrolled under another name.
-        assessed_at, advice = self.store.revision(), self.assess(passes, name)
+        assessed_at, advice = self.store.revision(), self.assess(passes, name, vouched)
         with self.store.transaction():
             person = self.store.find(name)
             if self.store.revision() != assessed_at:
-                advice = self._assess(passes, person)
+                advice = self._assess(passes, person, vouched)
             _refuse(advice, person, force)
             if person is None:
                 person = self.store.add_person(name, consent)
@@ -139,18 +152,26 @@ class Recogniser:
             advice.enough,
             advice.message,
             advice.looks_like,
-            tuple(f"{labels[walk[0]]}: {why}" for walk, why in advice.left_out),
+            tuple(f"{labels[out.walk[0]]}: {out.why}" for out in advice.left_out),
+            restrictions_of(person, self.store.clock.now()),
         )
 
     def learning(self) -> Learning:
         return Learning(self.store, self._rosters.latest(), self.stranger_percent)
 
-    def _assess(self, passes: Sequence[Pass], person: Person | None) -> Advice:
+    def _assess(
+        self,
+        passes: Sequence[Pass],
+        person: Person | None,
+        vouched: Collection[Pass],
+        margin: float = 0,
+    ) -> Advice:
         held = self.store.passes(person.id) if person else []
         earlier = [stored.walk for stored in held if stored.origin == "enrolled"]
         person_id = person.id if person else None
-        assessment = Assessment(self._rosters.recent(), self.stranger_percent, person_id, earlier)
-        return assessment.advise(passes)
+        roster = self._rosters.recent()
+        assessment = Assessment(roster, self.stranger_percent, person_id, earlier, margin)
+        return assessment.advise(passes, vouched)
 
 
 def _refuse(advice: Advice, person: Person | None, force: bool) -> None:
@@ -158,16 +179,16 @@ def _refuse(advice: Advice, person: Person | None, force: bool) -> None:
         raise GalleryError(f"there is no good pass to enrol. {advice.left_out[0].why}")
     if person and person.enrolled_passes >= MAX_ENROLLED_PASSES and advice.left_out:
         raise GalleryError(
-            f"a person can have at most {MAX_ENROLLED_PASSES} enrolled passes. "
-            "`treadid people batches` takes some out"
+            f"a person can have at most {MAX_ENROLLED_PASSES} enrolled passes",
+            in_shell="`treadid people batches` takes some out",
         )
     if advice.duplicate and not force:
         raise DuplicateWalker(
-            f"this walker is already enrolled as {advice.looks_like!r}. Enrol under that "
-            "name, or force it if it really is someone else"
+            f"this walker is already enrolled as {quoted(advice.looks_like or '')}. Enrol "
+            "under that name, or force it if it really is someone else"
         )
     if person and advice.other_walker and not force:
         raise OtherWalker(
-            f"this is not how {person.name!r} walked when enrolled. Choose another name, or "
+            f"this is not how {quoted(person.name)} walked when enrolled. Choose another name, or "
             "force it if it really is them"
         )

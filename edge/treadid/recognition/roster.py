@@ -133,6 +133,10 @@ class Roster:
     def get(self, person_id: str) -> Entry | None:
         return self._people.get(person_id)
 
+    def log_weight_of(self, person_id: str) -> float | None:
+        """Return the log of what someone weighed in their enrolled passes, if they have any."""
+        return member.log_weight if (member := self._members.get(person_id)) else None
+
     def scorer(self, coverage: int) -> Scorer:
         return self._scorers[coverage & self._used]
 

@@ -193,7 +193,8 @@ class Service:
 
     def _decide(self, arrival: Arrival, report: Report, candidates: int) -> None:
         if isinstance(outcome := arrival.news, frozenset):
-            return self.doorkeeper.floor_changed(outcome, arrival.at)
+            self.doorkeeper.floor_changed(outcome, arrival.at)
+            return self.enrolling.floor_changed(outcome)
         layout = self.acquisition.layout
         single_plate = layout is not None and len(layout.plates) == 1
         try:

@@ -3,16 +3,19 @@
 import threading
 import time
 import uuid
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from uuid import UUID
 
 from treadid.errors import GalleryError, TreadidError
 from treadid.gait.step import Pass, Rejection
+from treadid.gallery.audit import current_actor
 from treadid.gallery.card_numbers import BadCardNumber
 from treadid.gallery.names import clean_consent, clean_name
-from treadid.recognition.enrolment import ENOUGH_PASSES, Advice, Enrolment, passes_to_enrol
+from treadid.recognition.enrolment import Advice, Enrolment, passes_to_enrol, restrictions_of
 from treadid.recognition.recogniser import Recogniser
+from treadid.recognition.sitting import OfferedWalk, Sitting
 from treadid.recognition.walks import count_steps
 from treadid.service.broadcast import Broadcast, Message
 from treadid.service.messages import EXPLANATIONS, iso_time
@@ -22,11 +25,13 @@ from treadid.service.messages import EXPLANATIONS, iso_time
 TIME_LIMIT_S = 600
 MAX_WALKS = 50
 MAX_PASSES_A_WALK = 20
-NEARLY_DONE = 0.85
 LONE_STEP = "lone_step"
 FEEDBACK = {**EXPLANATIONS, LONE_STEP: "Only one step was good. Walk over the whole floor."}
 OPEN_DRAFT = "enrolment.open"  # in the gallery, so that a restart can tell that one was lost
+# These outlast the enrolment, so they leave out the name of its person, who may be forgotten.
 NOTICES = {
+    "saved": "The enrolment was saved by {operator}.",
+    "cancelled": "The enrolment was cancelled by {operator}. Nothing was saved.",
     "expired": f"The enrolment ran out after {TIME_LIMIT_S // 60} minutes. Nothing was saved.",
     "forgotten": "The person being enrolled was forgotten meanwhile. Nothing was saved.",
     "lost": "treadid restarted during an enrolment. Nothing was saved.",
@@ -35,52 +40,37 @@ TOO_FEW = "These are too few walks, so this person will often not be recognised.
 
 
 class WrongMoment(TreadidError):
-    """An enrolment is already under way, or none is, or another one is."""
-
-
-class DraftWalk(NamedTuple):
-    time: float
-    outcomes: list[Pass | Rejection]  # of one crossing
-
-    @property
-    def passes(self) -> list[Pass]:
-        return [outcome for outcome in self.outcomes if isinstance(outcome, Pass)]
+    """An enrolment is already under way, or none is, or it is not as the caller saw it."""
 
 
 @dataclass
 class Draft:
-    name: str
+    sitting: Sitting
     consent: str
     person_id: str | None  # of someone who is enrolled already, and may be renamed meanwhile
+    started_by: str
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    walks: dict[int, DraftWalk] = field(default_factory=dict)  # by number, from 1
-    counted: int = 0
+    # What the crossings that are under way have given so far. Each becomes a walk when it ends.
+    on_floor: dict[UUID | None, list[Pass | Rejection]] = field(default_factory=dict)
     card: str | None = field(default=None, repr=False)  # that the operator has accepted
+    accepted_card: int | None = None  # the number under which it was offered
     offered_card: str | None = field(default=None, repr=False)  # the last that was nobody's
     cards_shown: int = 0
     card_problem: str | None = None  # with the card that was presented last
     started_at: float = field(default_factory=time.monotonic)
     expires_at: float = field(default_factory=lambda: time.time() + TIME_LIMIT_S)
 
-    @property
-    def labels(self) -> dict[Pass, str]:
-        return {some: f"Walk {n}" for n, walk in self.walks.items() for some in walk.passes}
-
-    def add(self, outcome: Pass | Rejection) -> None:
-        for walk in self.walks.values():
-            if outcome.crossing_id and outcome.crossing_id == walk.outcomes[0].crossing_id:
-                if len(walk.outcomes) < MAX_PASSES_A_WALK:
-                    walk.outcomes.append(outcome)
-                return
-        if len(self.walks) < MAX_WALKS:
-            self.counted += 1
-            self.walks[self.counted] = DraftWalk(time.time(), [outcome])
+    def usable_walk(self, number: int) -> OfferedWalk:
+        if (walk := self.sitting.walks.get(number)) is None or not walk.passes:
+            raise WrongMoment(f"walk {number} was discarded, or has no good steps. Look again")
+        return walk
 
 
 class Enrolling:
-    """Thread-safe. One person enrols at a time, and their walks are not decided or logged.
+    """One person enrols at a time, and their walks are not decided or logged.
 
-    A `draft_id` makes sure that the caller means the enrolment that is under way.
+    `offer` and `floor_changed` are for one thread, and the rest for any. A `draft_id` makes sure
+    that the caller means the enrolment that is under way.
     """
 
     def __init__(self, recogniser: Recogniser, broadcast: Broadcast) -> None:
@@ -88,6 +78,9 @@ class Enrolling:
         self._store = recogniser.store
         self._broadcast = broadcast
         self._draft: Draft | None = None
+        # A crossing is never split. All of it belongs to the enrolment that was open when it
+        # began, or with None to the door.
+        self._owners: dict[UUID | None, Draft | None] = {}
         self._described_at = self._store.revision()
         self._lock = threading.Lock()
         lost_id = self._store.secrets.get(OPEN_DRAFT)
@@ -101,7 +94,9 @@ class Enrolling:
 
     def start(self, name: str, consent: str) -> Message:
         person = self._store.find(name)
-        draft = Draft(clean_name(name), clean_consent(consent), person.id if person else None)
+        sitting = Sitting(self._recogniser, clean_name(name), has_operator=True)
+        person_id = person.id if person else None
+        draft = Draft(sitting, clean_consent(consent), person_id, started_by=current_actor()[0])
         with self._lock:
             if self._draft:
                 raise WrongMoment("someone is enrolling already. Save or cancel that first")
@@ -109,16 +104,35 @@ class Enrolling:
             return self._show(draft)
 
     def offer(self, outcome: Pass | Rejection, single_plate: bool) -> bool:
-        """Take a walk if someone is enrolling, and return whether anyone is."""
-        if self._draft is None:
+        """Take part of a crossing if it is an enrolment's, and return whether it is."""
+        if (draft := self._owners.setdefault(outcome.crossing_id, self._draft)) is None:
             return False
         if isinstance(outcome, Pass) and not passes_to_enrol([outcome], single_plate):
             outcome = Rejection(LONE_STEP, crossing_id=outcome.crossing_id)
         with self._lock:
-            if draft := self._draft:
-                draft.add(outcome)
+            so_far = draft.on_floor.setdefault(outcome.crossing_id, [])
+            if len(so_far) < MAX_PASSES_A_WALK:
+                so_far.append(outcome)
+        return True
+
+    def floor_changed(self, under_way: Collection[UUID]) -> None:
+        """Take the crossings that are under way from now on. Any other has ended."""
+        draft = self._draft
+        self._owners = {crossing: self._owners.get(crossing, draft) for crossing in under_way}
+        if draft is None:
+            return
+        with self._lock, suppress(TreadidError):  # which housekeeping reports
+            if self._draft is not draft:
+                return
+            earlier = draft.on_floor
+            own = (crossing for crossing, owner in self._owners.items() if owner is draft)
+            draft.on_floor = {crossing: earlier.get(crossing, []) for crossing in own}
+            ended = [earlier[crossing] for crossing in earlier if crossing not in under_way]
+            for outcomes in ended:
+                if outcomes and len(draft.sitting.walks) < MAX_WALKS:
+                    draft.sitting.add(outcomes)
+            if ended or self.state["walking"] != bool(draft.on_floor):
                 self._show(draft)
-            return draft is not None
 
     def offer_card(self, card: str) -> None:
         """Show the operator that a card was presented. It may be a passer-by's, so they decide."""
@@ -137,29 +151,48 @@ class Enrolling:
             draft = self._current(draft_id)
             if draft.offered_card is None or number != draft.cards_shown:
                 raise WrongMoment("another card has been shown since. Have theirs shown again")
-            draft.card, draft.offered_card = draft.offered_card, None
+            draft.card, draft.accepted_card, draft.offered_card = draft.offered_card, number, None
+            return self._show(draft)
+
+    def confirm(self, number: int, draft_id: str | None = None) -> Message:
+        """Take the operator's word that a walk is the person's."""
+        with self._lock:
+            draft = self._current(draft_id)
+            draft.sitting.confirm(draft.usable_walk(number).number)
             return self._show(draft)
 
     def discard(self, number: int, draft_id: str | None = None) -> Message:
         with self._lock:
             draft = self._current(draft_id)
-            draft.walks.pop(number, None)
+            draft.sitting.discard(number)
             return self._show(draft)
 
-    def save(self, force: bool, draft_id: str | None = None) -> Enrolment:
+    def save(
+        self,
+        force: bool,
+        draft_id: str | None = None,
+        walks: Collection[int] | None = None,
+        card: int | None = None,
+    ) -> Enrolment:
+        """Store the walks that count and the accepted card.
+
+        Given `walks`, store just those, and the card only if its number is given too.
+        """
         with self._lock:
             self._show(self._current(draft_id))  # the person may just have been renamed, or gone
             draft = self._current(draft_id)
-            labels = draft.labels
-            done = self._recogniser.enroll(
-                draft.name, list(labels), draft.consent, force, labels=labels, card=draft.card
-            )
+            if card not in (None, draft.accepted_card):
+                raise WrongMoment("another card has been accepted since. Look again")
+            chosen = None if walks is None else list(map(draft.usable_walk, sorted(set(walks))))
+            their_card = draft.card if walks is None or card else None
+            done = draft.sitting.enrol(draft.consent, force, their_card, chosen)
             self._end(draft, "saved")
             return done
 
     def cancel(self, draft_id: str | None = None) -> None:
+        """Without an id, there need be nothing to cancel. With one, it must not be saved yet."""
         with self._lock:
-            if self._draft:
+            if self._draft or draft_id:
                 self._end(self._current(draft_id), "cancelled")
 
     def expire(self, now: float) -> None:
@@ -192,15 +225,18 @@ class Enrolling:
         return self._draft
 
     def _show(self, draft: Draft) -> Message:
-        self._described_at = self._store.revision()
+        self._described_at, sitting = self._store.revision(), draft.sitting
         if draft.person_id:
             if (person := self._store.get(draft.person_id)) is None:
                 return self._end(draft, "forgotten")
-            draft.name = person.name
-        advice = self._recogniser.assess(list(draft.labels), draft.name)
-        enrolled = self._store.find(draft.name) is not None
+            sitting.name = person.name
+        member = self._store.find(sitting.name)
+        state = _describe(draft, sitting.review()) | {
+            "already_enrolled": member is not None,
+            "restrictions": restrictions_of(member, self._store.clock.now()),
+        }
         self._draft = draft
-        return self._publish(_describe(draft, advice, enrolled))
+        return self._publish(state)
 
     def _end(self, draft: Draft, how: str) -> Message:
         self._draft = None
@@ -215,44 +251,62 @@ class Enrolling:
 
 
 def _ended(draft_id: str | None, how: str | None) -> Message:
-    return {"active": False, "id": draft_id, "ended": how, "notice": NOTICES.get(how or "")}
+    notice = how and NOTICES[how].format(operator=current_actor()[0])
+    return {"active": False, "id": draft_id, "ended": how, "notice": notice}
 
 
-def _describe(draft: Draft, advice: Advice, already_enrolled: bool) -> Message:
-    steps = count_steps(advice.kept)
-    enough = advice.enough and steps > 0
+def _describe(draft: Draft, advice: Advice) -> Message:
+    sitting = draft.sitting
+    enough = advice.enough and bool(advice.kept)
     return {
         "active": True,
         "id": draft.id,
-        "person": draft.name,
-        "already_enrolled": already_enrolled,
+        "person": sitting.name,
+        "started_by": draft.started_by,
         "expires_at": draft.expires_at,
-        "walks": [_feedback(number, walk, advice) for number, walk in draft.walks.items()],
+        "walks": [_feedback(walk, advice) for walk in sitting.walks.values()],
+        "walking": bool(draft.on_floor),
         "cards": int(draft.card is not None),
+        "accepted_card": draft.accepted_card,
         "offered_card": draft.cards_shown if draft.offered_card else None,
         "card_problem": draft.card_problem,
-        "progress": 1.0 if enough else min(NEARLY_DONE, steps / 2 / ENOUGH_PASSES),
+        "progress": advice.progress if advice.kept else 0,
         "enough": enough,
-        "advice": advice.message if steps else "Cross the plates at your usual pace.",
-        "warning": TOO_FEW if steps and not enough else None,
+        "advice": _next_step(sitting, advice),
+        "warning": TOO_FEW if advice.kept and not enough else None,
         "looks_like": advice.looks_like,
         "duplicate": advice.duplicate,
         "other_walker": advice.other_walker,
     }
 
 
-def _feedback(number: int, walk: DraftWalk, advice: Advice) -> Message:
+def _next_step(sitting: Sitting, advice: Advice) -> str:
+    if len(sitting.walks) >= MAX_WALKS:
+        return "No more walks are taken. Save, or discard some."
+    if advice.kept:
+        return advice.message
+    if any(walk.doubt for walk in sitting.walks.values()):
+        return "Confirm the walks that were theirs, and discard the others."
+    return "Cross the plates at your usual pace."
+
+
+def _feedback(walk: OfferedWalk, advice: Advice) -> Message:
     first, passes = walk.outcomes[0], walk.passes
     steps = count_steps(some for some in passes if some in advice.kept)
-    if steps:
+    if walk.doubt:
+        feedback = walk.doubt
+    elif steps:
         feedback = "One good step." if steps == 1 else f"{steps} good steps."
     elif isinstance(first, Rejection) and not passes:
         feedback = FEEDBACK[first.reason]
     else:
-        feedback = next(f"Left out. {why}" for out, why in advice.left_out if passes[0] in out)
+        feedback = next(f"Left out. {out.why}" for out in advice.left_out if passes[0] in out.walk)
     return {
-        "number": number,
+        "number": walk.number,
         "time": iso_time(walk.time),
+        "weight_kg": walk.weight and round(walk.weight.kg, 1),
         "usable": steps > 0,
+        "in_doubt": walk.doubt is not None,
+        "confirmed": walk.confirmed,
         "feedback": feedback,
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from treadid.gait.step import Side
-from treadid.signals import Floats, Layout, Plate, Recording
+from treadid.signals import GRAVITY_M_S2, Floats, Layout, Plate, Recording
 from treadid.simulator.crossing import (
     ANY_ROUTE,
     EMPTY_FLOOR_S,
@@ -21,7 +21,6 @@ from treadid.simulator.floors import Floor
 from treadid.simulator.foot import left_foot, placed, plate_loads
 from treadid.simulator.traits import BETWEEN_DAYS, BETWEEN_FEET, BETWEEN_STEPS, TRAITS
 
-GRAVITY_M_S2 = 9.80665
 RATE_HZ = 2000.0
 PLATE_SIZE_M = (0.5, 0.6)
 SPEEDS = (0.4, 1.5)

@@ -18,12 +18,21 @@ class Start(Input):
 class Save(Input):
     force: bool = False
     """Save although `duplicate` or `other_walker` is set."""
+    walks: list[int] | None = None
+    """The numbers of the walks that the operator saw and approves. Just those are stored."""
+    card: int | None = None
+    """With `walks`: the `accepted_card` that they saw. Without it, no card is stored."""
 
 
 class EnrolmentWalk(Answer):
     number: int
     time: Time
+    weight_kg: float | None
     usable: bool
+    """It counts as the person's."""
+    in_doubt: bool
+    """It may be someone else's, so it counts only once it is confirmed."""
+    confirmed: bool
     feedback: str
 
 
@@ -31,15 +40,22 @@ class OpenEnrolment(Answer):
     active: Literal[True]
     id: str
     person: str
+    started_by: str
     already_enrolled: bool
+    restrictions: list[str]
+    """A sentence for a bar, or any other decision that enrolling does not change."""
     expires_at: Time
     cards: int
     """1 once a card has been accepted."""
+    accepted_card: int | None
+    """The number under which it was."""
     offered_card: int | None
     """The number under which a card that was shown, and is nobody's, can be accepted."""
     card_problem: str | None
     walks: list[EnrolmentWalk]
     """At most 50."""
+    walking: bool
+    """Someone is on the floor. Their walk is listed once they have left it."""
     progress: float
     """From 0 to 1."""
     enough: bool
@@ -70,6 +86,7 @@ class Enrolled(Answer):
     looks_like: str | None
     left_out: list[str]
     """A sentence for each walk that was not saved."""
+    restrictions: list[str]
 
 
 def enrolment_of(state: Message) -> OpenEnrolment | NoEnrolment:
@@ -98,6 +115,13 @@ def cancel_enrolment(call: Call) -> None:
     call.service.enrolling.cancel(call.version_seen)
 
 
+@route("PUT", "enrolment/walks/{number}", versioned=True)
+def confirm_walk(call: Call, number: str) -> OpenEnrolment:
+    """Say that a walk which is `in_doubt` is this person's."""
+    state = call.service.enrolling.confirm(_numbered(number, "walk"), call.version_seen)
+    return OpenEnrolment.model_validate(state)
+
+
 @route("DELETE", "enrolment/walks/{number}", versioned=True)
 def discard_walk(call: Call, number: str) -> OpenEnrolment:
     """Leave a walk out. The others keep their numbers."""
@@ -114,8 +138,9 @@ def accept_card(call: Call, number: str) -> OpenEnrolment:
 
 @route("POST", "enrolment/save", versioned=True)
 def save_enrolment(call: Call, body: Save) -> Enrolled:
-    """Store the usable walks and the accepted card."""
-    return Enrolled.model_validate(call.service.enrolling.save(body.force, call.version_seen))
+    """Store the `walks` that are named, or else the usable ones and the accepted card."""
+    done = call.service.enrolling.save(body.force, call.version_seen, body.walks, body.card)
+    return Enrolled.model_validate(done)
 
 
 def _numbered(number: str, what: str) -> int:
