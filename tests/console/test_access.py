@@ -61,6 +61,7 @@ def test_a_viewer_may_only_look_until_made_an_administrator(rig):
     viewer, routes = log_in(rig, operator="VÉRA "), all_routes(rig)
     routes -= {("POST", "/api/v1/session"), ("DELETE", "/api/v1/session")}
     private = {"/api/v1/audit", "/api/v1/operators", "/api/v1/people/{id}/export"}
+    private.add("/api/v1/audit/actors")
     assert let_in(viewer, routes) == {r for r in routes if r[0] == "GET" and r[1] not in private}
     invoke_json("console", "operator", "role", "véra", "administrator")
     assert let_in(viewer, routes) == routes

@@ -11,7 +11,7 @@ from treadid.console.routes.index import ENDPOINTS
 
 # Logins, claims and drafts change nothing that is kept; the last two have nothing to end here.
 UNAUDITED = {"log_in", "log_out", "claim", "start_enrolment", "discard_walk", "cancel_enrolment"}
-UNAUDITED |= {"accept_card", "end_lockout", "accept_restore"}
+UNAUDITED |= {"accept_card", "confirm_walk", "end_lockout", "accept_restore"}
 
 
 class Audited(Checked):
@@ -61,7 +61,7 @@ def test_every_operation_answers_as_the_served_document_says_and_each_change_is_
     for path in (
         *("health", "status", "/metrics", "session", "lockouts", "restore", "people", "audit"),
         *(f"{cy}/export", "events", "events.csv", "readiness", "readiness/days.csv"),
-        *("doors", "doors/events", "enrolment", "cards-alone"),
+        *("doors", "doors/events", "enrolment", "cards-alone", "audit/actors"),
     ):
         api("GET", path)
     for path in (review, cy, "lockouts/gait", "restore", "session", "enrolment"):
@@ -70,6 +70,7 @@ def test_every_operation_answers_as_the_served_document_says_and_each_change_is_
     api("POST", "enrolment", {"person": "Eve", "consent": "in person"})
     walk_while_enrolling(rig, walk_of(NEWCOMER, 0), walk_of(NEWCOMER, 1))
     api("DELETE", "enrolment/walks/1")
+    api("PUT", "enrolment/walks/2")
     api("POST", "claims", {"card": "1:4"})
     api("PUT", "enrolment/cards/1")
     api("POST", "enrolment/save", {})

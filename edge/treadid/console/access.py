@@ -84,6 +84,7 @@ class Access:
         self.credentials = credentials
         self._sessions: dict[str, Session] = {}
         self._throttle = Throttle()
+        self._run_id = secrets.token_hex(4)  # begins each cookie, to tell those of an earlier run
         self._hashing = asyncio.Lock()  # one at a time, to leave the door its share of the Pi
 
     async def log_in(self, name: str, typed: str, address: str | None) -> str:
@@ -101,7 +102,7 @@ class Access:
         self._throttle.forgive(address, now)
         if len(self._sessions) >= MAX_SESSIONS:
             del self._sessions[next(iter(self._sessions))]
-        cookie = secrets.token_urlsafe(32)
+        cookie = self._run_id + secrets.token_urlsafe(32)
         self._sessions[cookie] = Session(operator, now + SESSION_S)
         return cookie
 
@@ -128,7 +129,8 @@ class Access:
         if not cookie:
             raise _unauthorised("log in, or send a token")
         if (session := self._sessions.get(cookie)) is None:
-            raise _unauthorised("you were logged out, as the device restarted")
+            why = "" if cookie.startswith(self._run_id) else ", as the device restarted"
+            raise _unauthorised(f"you were logged out{why}")
         if time.monotonic() > session.expires_at:
             raise _unauthorised(f"you were logged out, as {SESSION_S // 3600} hours have passed")
         operator = await _ask_gallery(lambda: self.credentials.operator(session.operator.name))

@@ -11,7 +11,10 @@ from typing import Any, NamedTuple
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
 from treadid.gallery.facts import Via
+from treadid.gallery.names import search_key
 from treadid.gallery.sealing import seal, unseal
+
+IMPORT_BEGUN = "SELECT number FROM audit WHERE action = 'import_begun'"
 
 _actor: ContextVar[tuple[str, Via] | None] = ContextVar("actor", default=None)
 
@@ -79,20 +82,46 @@ class AuditLog:
         limit: int | None = 50,
         person_id: str | None = None,
         actions: Collection[str] | None = None,
+        *,
+        actor: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        from_lists: bool | None = None,
+        of_import: int | None = None,
     ) -> list[AuditEntry]:
-        """Return entries, last written first."""
-        among = "1" if actions is None else f"action IN ({', '.join('?' * len(actions))})"
+        """Return entries, last written first.
+
+        `of_import` is the number of an import's own entry, and selects what its rows changed.
+        """
+        filters = {
+            "audit.number < ?": before,
+            "person = (SELECT number FROM people WHERE id = ?)": person_id,
+            "instr(?, ' ' || action || ' ')": None if actions is None else f" {' '.join(actions)} ",
+            "actor = ?": actor,
+            "time >= ?": since,
+            "time < ?": until,
+            "(via = 'list') = ?": True if of_import is not None else from_lists,
+            f"audit.number > ({IMPORT_BEGUN} AND number <= ? ORDER BY number DESC)": of_import,
+            f"audit.number < ifnull(({IMPORT_BEGUN} AND number > ? ORDER BY number), 1 << 62)": (
+                of_import
+            ),
+        }
+        used = {test: value for test, value in filters.items() if value is not None}
         rows = self._db.rows(
             f"""SELECT audit.number, audit.id, time, actor, via, action, people.id, name,
                    iif(people.number IS person, detail, NULL), key
                FROM audit LEFT JOIN people ON people.number = person
-               WHERE audit.number < ifnull(?1, 1 << 62)
-                   AND (?2 IS NULL OR person = (SELECT number FROM people WHERE id = ?2))
-                   AND {among}
+               WHERE {" AND ".join(["1", *used])}
                ORDER BY audit.number DESC LIMIT ifnull(?, -1)""",
-            *(before, person_id, *(actions or ()), limit),
+            *used.values(),
+            limit,
         )
         return list(map(_entry, rows))
+
+    def actors(self) -> list[str]:
+        """Return everyone who has made a change, those who have since been removed included."""
+        actors = [actor for (actor,) in self._db.rows("SELECT DISTINCT actor FROM audit")]
+        return sorted(actors, key=search_key)
 
 
 def _entry(row: Any) -> AuditEntry:

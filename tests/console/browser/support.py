@@ -1,3 +1,4 @@
+import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
@@ -20,6 +21,30 @@ def button(within, name):
 def press(within, name):
     """Press the one button of that name, once the action before it has settled."""
     button(within, name).click()
+
+
+def press_and_confirm(within, name):
+    """Press a button, and then the one of the same name in the dialog that it opens."""
+    press(within, name)
+    page = getattr(within, "page", within)
+    press(dialog(page), name)
+    expect(dialog(page)).to_have_count(0)
+
+
+def tab_to(target, key="Tab"):
+    expect(target).to_be_enabled()
+    for _ in range(60):
+        if target.evaluate("target => target === document.activeElement"):
+            return
+        target.page.keyboard.press(key)
+    pytest.fail(f"the keyboard cannot reach {target}")
+
+
+def use(target, key="Tab"):
+    """Press a button or follow a link, by keyboard alone."""
+    tab_to(target, key)
+    expect(target).to_be_enabled()
+    target.page.keyboard.press("Enter")
 
 
 def dialog(page):

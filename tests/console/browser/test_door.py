@@ -14,6 +14,7 @@ from tests.console.browser.support import (
     fact,
     log_in,
     press,
+    press_and_confirm,
     row,
     rows,
     section,
@@ -308,7 +309,7 @@ def test_an_enrolment_offers_a_card_and_takes_only_the_accepted_one(sized, rig):
     rig.service.doorkeeper.claim_card("6")  # a passer-by's
     expect(page.locator("#page .notice").first).to_contain_text("It replaces the one")
     examine(page, "a second card on offer")
-    press(page, "Save")
+    press_and_confirm(page, "Save")
     expect(page.locator("h1")).to_have_text("Live")
     assert (rig.store.cards.holder("5").name, rig.store.cards.holder("6")) == ("Ben", None)
 

@@ -15,10 +15,12 @@ from tests.console.browser.support import (
     row,
     rows,
     start_enrolling,
+    tab_to,
+    use,
     visit,
 )
 from tests.console.support import log_walks, set_clock_back, walk_while_enrolling
-from tests.service.support import ADA, AWKWARD_NAMES, NEWCOMER, walk_of
+from tests.service.support import ADA, AWKWARD_NAMES, NEWCOMER, PASSWORD, walk_of
 from treadid.decision import Decision
 
 NAMES = (*AWKWARD_NAMES, "<img src=x onerror=alert(1)>", "W" * 100)
@@ -142,19 +144,6 @@ def test_the_jobs_are_done_by_keyboard_without_losing_the_place(console, rig):
     page = console(rig)
     keys = page.keyboard
 
-    def tab_to(target, key="Tab"):
-        expect(target).to_be_enabled()
-        for _ in range(40):
-            if target.evaluate("target => target === document.activeElement"):
-                return
-            keys.press(key)
-        pytest.fail(f"the keyboard cannot reach {target}")
-
-    def use(target, key="Tab"):
-        tab_to(target, key)
-        expect(target).to_be_enabled()
-        keys.press("Enter")
-
     def go_to(title):
         use(page.locator("nav").get_by_role("link", name=title), "Shift+Tab")
         expect(page.get_by_role("heading", name=title, exact=True)).to_be_focused()
@@ -173,6 +162,7 @@ def test_the_jobs_are_done_by_keyboard_without_losing_the_place(console, rig):
     use(button(dialog(page), "Save"))
     expect(button(row(page, "Zed"), "Edit")).to_be_focused()
     use(button(row(page, "Zed"), "Bar"))
+    use(button(dialog(page), "Bar"))
     expect(button(row(page, "Zed"), "Unbar")).to_be_focused()
     use(button(row(page, "Zed"), "Forget"))
     keys.press("Escape")
@@ -202,3 +192,92 @@ def test_the_jobs_are_done_by_keyboard_without_losing_the_place(console, rig):
     use(button(dialog(page), "Save anyway"))
     expect(page.get_by_role("heading", name="Live")).to_be_focused()
     assert rig.store.named("Cy").passes == 2
+
+
+def type_in(field, text, key="Tab"):
+    tab_to(field, key)
+    field.page.keyboard.type(text)
+
+
+def test_a_list_is_imported_and_found_in_audit_by_keyboard(console, rig, tmp_path):
+    (tmp_path / "list.csv").write_text("Name,Card,Locker\nAda,5,1\nCy,6,2")
+    page = console(rig, "people")
+    use(button(page, "Import a list"))
+    tab_to(page.get_by_label("CSV file or workbook"))
+    with page.expect_file_chooser() as chooser:
+        page.keyboard.press("Space")
+    chooser.value.set_files(tmp_path / "list.csv")
+    type_in(dialog(page).get_by_label("Locker"), "Ignore")
+    for label in ("Row 2: Ada", "This is the full list"):
+        tab_to(page.get_by_label(label))
+        page.keyboard.press("Space")
+    expect(fact(page, "End")).to_have_text("1")
+    use(button(dialog(page), "Import"))
+    use(button(dialog(page), "Close"))
+    expect(button(page, "Import a list")).to_be_focused()
+    assert [rig.store.named(name).cards for name in ("Ada", "Cy")] == [1, 1]
+
+    use(page.locator("nav").get_by_role("link", name="Audit"), "Shift+Tab")
+    type_in(page.locator("select").first, "Imports")
+    expect(page.get_by_label("By").locator("option", has_text="admin")).to_be_attached()
+    type_in(page.get_by_label("By"), "admin")
+    expect(rows(page)).to_have_count(2)
+    use(rows(page).first.get_by_role("link"))
+    use(rows(page).get_by_role("link", name="Cy").first)
+    expect(page.locator("h1")).to_have_text("Cy")
+
+
+@pytest.mark.parametrize("scheme", SIZES)
+def test_operators_are_managed_by_keyboard_in_dialogs_that_pass_axe(console, rig, scheme):
+    page = console(rig, "operators", color_scheme=scheme, viewport=SIZES[scheme])
+    name = NAMES[-1]
+    use(button(page, "Add an operator"))
+    type_in(page.get_by_label("Name"), name)
+    type_in(page.get_by_label("Password"), PASSWORD)
+    examine(page, "a new operator")
+    use(button(dialog(page), "Add"))
+    use(button(row(page, name), "Edit"))
+    type_in(dialog(page).locator("select"), "Administrator")
+    type_in(page.get_by_label("New password"), PASSWORD[::-1])
+    examine(page, "an operator's changes")
+    use(button(dialog(page), "Save"))
+    expect(page.locator("#toasts")).to_contain_text("role Administrator")
+    expect(button(row(page, name), "Edit")).to_be_focused()
+    use(button(row(page, name), "Remove"))
+    examine(page, "the removal of an operator")
+    use(button(dialog(page), "Remove"))
+    expect(row(page, "admin")).to_be_focused()
+
+
+def test_a_persons_page_and_rates_are_worked_by_keyboard(console, rig):
+    log_walks(rig.store, 2, "Ada")
+    rig.store.add_person("Ada L")
+    page = console(rig, "people")
+    use(page.get_by_role("link", name="Ada", exact=True))
+    for name, field, text, verbs in (
+        ("Add a card", "Card number", "212:7041", ["Add"]),
+        ("Label", "Card label", "Fob", ["Save"]),
+        ("Record consent", "How they gave consent", "Form 4", ["Record"]),
+        ("Give a grace period", "Days from now", "", ["Start"]),
+        ("Merge with…", "The other entry", "Ada L", ["Next", "Merge"]),
+    ):
+        use(button(page, name))
+        type_in(dialog(page).get_by_label(field), text)
+        for verb in verbs:
+            use(button(dialog(page), verb))
+        expect(dialog(page)).to_have_count(0)
+    for name in ("Suspend", "Resume"):
+        use(button(page, name))
+        examine(page, name)
+        use(button(dialog(page), name))
+        expect(dialog(page)).to_have_count(0)
+    ada = rig.store.named("Ada")
+    assert (ada.cards, ada.consent, rig.store.count_people()) == (1, "Form 4", 2)
+    assert ada.grace_until
+
+    use(page.locator("nav").get_by_role("link", name="Rates"), "Shift+Tab")
+    type_in(page.get_by_label("Period"), "Last 4")
+    use(rows(page).get_by_role("link", name="2", exact=True))
+    expect(rows(page)).to_have_count(2)
+    use(button(page, "Clear"))
+    expect(page.locator("#page .notice")).to_have_count(0)

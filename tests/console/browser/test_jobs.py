@@ -12,6 +12,7 @@ from tests.console.browser.support import (
     fact,
     log_in,
     press,
+    press_and_confirm,
     row,
     rows,
     start_enrolling,
@@ -37,7 +38,7 @@ def test_a_walker_is_enrolled_identified_and_forgotten(console, rig):
     for seed, speed in enumerate((1, 1, 1.25)):
         rig.bridge.play(walk_of(NEWCOMER, seed, speed=speed))
     expect(page.locator(".advice")).to_have_text("That is enough.")
-    press(page, "Save")
+    press_and_confirm(page, "Save")
 
     expect(page.locator(".hero h2")).to_have_text("Waiting for a walk")
     rig.bridge.play(walk_of(NEWCOMER))
@@ -161,7 +162,7 @@ def test_health_has_the_equipment_and_an_enrolment_learns_a_card_from_the_reader
         reader.present(bytes.fromhex("EA0DC080"), 26)
         press(page, "Accept card")
         expect(page.get_by_text("Card accepted", exact=True)).to_be_visible()
-        press(page, "Save")
+        press_and_confirm(page, "Save")
         expect(page.locator("h1")).to_have_text("Live")
     assert rig.store.cards.holder("212:7041").name == "Ada"
     visit(page, "People")
@@ -178,7 +179,7 @@ def test_rates_judge_a_log_with_two_strangers_named_not_ready(console, rig):
     for event in (*unknown[1:], *named):
         rig.store.events.review(event.id, None)
     page.get_by_role("link", name="Review walks").click()
-    press(row(page, "Unknown walker"), "Confirm")
+    press(row(page, "Unknown walker"), "That was a stranger")
     expect(row(page, "Unknown walker")).to_contain_text("Confirmed")  # it stays, for Undo
     rig.store.events.append(Decision("rejected"))
     visit(page, "Rates")

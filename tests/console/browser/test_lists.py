@@ -52,6 +52,7 @@ def test_the_dry_run_and_the_result_show_who_changes_and_the_result_stays(rig, p
     press(dialog(page), "Close")
     expect(row(page, "Cy")).to_be_visible()
     visit(page, "Audit")
+    row(page, "Imported a list").get_by_role("link").click()
     expect(row(page, "Set the last day")).to_contain_text("A members' list")
 
 

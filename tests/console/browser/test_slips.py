@@ -2,7 +2,16 @@
 
 from playwright.sync_api import expect
 
-from tests.console.browser.support import button, dialog, press, row, rows, start_enrolling, visit
+from tests.console.browser.support import (
+    button,
+    dialog,
+    press,
+    press_and_confirm,
+    row,
+    rows,
+    start_enrolling,
+    visit,
+)
 from tests.console.support import log_walks, walk_while_enrolling
 from tests.service.support import ADA, NEWCOMER, walk_of
 
@@ -17,14 +26,12 @@ def test_a_second_tab_follows_the_first_and_cannot_overwrite_it(console, rig):
     second = first.context.new_page()
     second.goto(first.url)
     press(row(second, "Ada"), "Edit")
-    press(row(first, "Ada"), "Bar")
+    press_and_confirm(row(first, "Ada"), "Bar")
     expect(row(second, "Ada")).to_contain_text("Barred")
     second.get_by_label("Name", exact=True).fill("Ada L")
     press(dialog(second), "Save")
-    expect(second.locator("#toasts")).to_contain_text("Someone else has changed this")
-
-    press(row(second, "Ada"), "Edit")
-    second.get_by_label("Name", exact=True).fill("Ada L")
+    expect(dialog(second).get_by_role("alert")).to_contain_text("Someone else has changed this")
+    expect(dialog(second)).to_contain_text("Barred")
     with second.expect_request(lambda request: request.method == "PATCH") as sent:
         press(dialog(second), "Save")
     assert sent.value.post_data_json == {"name": "Ada L"}
@@ -60,12 +67,18 @@ def test_a_double_click_or_a_double_enter_acts_once(console, rig):
         settle(page)
 
     slow_double_click(button(row(page, "Ada"), "Suspend"))
-    button(row(page, "Ben"), "Suspend").evaluate("button => (button.click(), button.click())")
+    assert not rig.store.named("Ada").suspended
+    slow_double_click(button(dialog(page), "Suspend"))
+    press(row(page, "Ben"), "Suspend")
+    settle(page)
+    button(dialog(page), "Suspend").evaluate("button => (button.click(), button.click())")
     settle(page)
     assert [person.suspended for person in rig.store.people()] == [True, True]
     assert [entry.action for entry in rig.store.audit.page(limit=3)].count("suspended") == 2
 
     visit(page, "Events")
+    press_and_confirm(page, "Undo")
+    press(page, "Confirm")
     slow_double_click(button(page, "Undo"))
     expect(button(page, "Change")).to_be_visible()
     expect(dialog(page)).to_have_count(0)
@@ -92,7 +105,7 @@ def test_a_stranger_must_be_chosen_and_undo_gives_the_steps_back(console, rig):
     page.get_by_label("A stranger: nobody").check()
     expect(dialog(page)).to_contain_text("erased after an hour")
     press(dialog(page), "Save")
-    expect(page.locator(".walk strong")).to_have_text("A stranger")
+    expect(rows(page).locator(".walk strong")).to_have_text("A stranger")
     press(page, "Undo")
     press(page, "Confirm")
     expect(page.locator(".pill")).to_have_text("Confirmed")
@@ -106,6 +119,7 @@ def test_an_enrolment_follows_a_rename_and_keeps_its_new_consent_note(console, r
     walk_while_enrolling(rig, walk_of(ADA, 4), walk_of(ADA, 5, speed=1.2))
     rig.store.rename(rig.store.named("Ada").id, "Ada L")
     expect(page.get_by_role("heading", name="Enrolling Ada L")).to_be_visible()
-    press(page, "Save")
+    expect(page.locator(".feed li")).to_have_count(2)
+    press_and_confirm(page, "Save")
     expect(page.locator("#toasts")).to_have_text("Enrolled Ada L, with 5 passes.")
     assert "Signed anew" in rig.store.named("Ada L").consent

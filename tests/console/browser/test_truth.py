@@ -18,6 +18,7 @@ from tests.console.browser.support import (
     fact,
     log_in,
     press,
+    press_and_confirm,
     row,
     rows,
     start_enrolling,
@@ -151,10 +152,8 @@ def test_a_failure_or_a_wrong_filter_never_reads_as_no_events(console, rig):
         page.get_by_label(label, exact=True).fill(text)
         page.get_by_label(label, exact=True).press("Enter")
 
-    set_filter("Person", "Ad")
-    expect(body.locator(".empty p")).to_have_text("Nobody is called 'Ad'.")
-    press(page, "Export CSV")
-    expect(page.locator("#toasts")).to_have_text("Nobody is called 'Ad'.")
+    set_filter("Person", "Be")
+    expect(body.locator(".empty p")).to_have_text("Nothing in the log fits these filters.")
     set_filter("Person", "ada ")
     set_filter("From", "2030-03-18")
     set_filter("To", "2030-03-17")
@@ -224,9 +223,9 @@ def test_marks_standings_and_names_follow_the_gallery(console, rig):
     expect(page.locator(".hero time")).to_have_text(re.compile(r"^\d+ \w+, \d\d:"))
 
     visit(page, "People")
-    press(row(page, "Ada"), "Suspend")
+    press_and_confirm(row(page, "Ada"), "Suspend")
     expect(row(page, "Ada").locator(".pills .pill")).to_have_text(["Barred", "Suspended"])
-    press(row(page, "Ada"), "Resume")
+    press_and_confirm(row(page, "Ada"), "Resume")
 
     visit(page, "Enrol")
     start_enrolling(page, "Cy")

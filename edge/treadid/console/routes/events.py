@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from datetime import UTC
+from datetime import UTC, date
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from aiohttp import web
 from pydantic import AwareDatetime, Field, field_validator, model_validator
 
+from treadid.console import readiness
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import (
     STALL_S,
@@ -29,8 +30,11 @@ from treadid.recognition.review import review_event, undo_review
 from treadid.service.messages import event_message
 
 Selection = Literal[
+    "walks",
     "unreviewed",
     "cards_refused",
+    "cards_unsure",
+    "missed_or_refused",
     "misnamed",
     "strangers_named",
     "members_missed",
@@ -41,14 +45,19 @@ Selection = Literal[
 SELECTIONS: dict[Selection | None, dict[str, Any]] = {
     None: {},
     "unreviewed": {"kind": "walk", "reviewed": False},
+    "walks": {"outcomes": readiness.WALKS},
     "cards_refused": {"outcomes": ("card_refused",)},
+    "cards_unsure": {"outcomes": readiness.UNSURE},
+    "missed_or_refused": {"outcomes": (*readiness.MISSED, "card_refused")},
     "misnamed": {"outcomes": ("misnamed", "stranger_named")},
     "strangers_named": {"outcomes": ("stranger_named",)},
-    "members_missed": {"outcomes": ("missed", "misnamed")},
+    "members_missed": {"outcomes": readiness.MISSED},
     "no_answer": {"outcomes": ("rejected",)},
     "cards": {"kind": "card"},
     "alarms": {"kind": "alarm"},
 }
+
+AS_THEY_ARE = {"decision", "search", "simulated", "checked_by", "first_week", "last_week"}
 
 route = Routes()
 
@@ -58,6 +67,15 @@ class Filters(Input):
     only: Selection | None = None
     person: str | None = None
     """The name of who walked: as reviewed, or else as named or claimed."""
+    person_id: str | None = None
+    """Their id, in place of their name."""
+    search: str | None = None
+    """Part of their name. Case and accents do not matter."""
+    simulated: bool | None = None
+    checked_by: log.Check | None = None
+    first_week: date | None = None
+    """With `last_week`, the weeks that `readiness` counts by, each given by any day in it."""
+    last_week: date | None = None
     since: AwareDatetime | None = None
     """Inclusive."""
     until: AwareDatetime | None = None
@@ -66,8 +84,8 @@ class Filters(Input):
     def criteria(self, store: Store) -> dict[str, Any]:
         return {
             **SELECTIONS[self.only],
-            "decision": self.decision,
-            "person_id": store.named(self.person).id if self.person else None,
+            **self.model_dump(include=AS_THEY_ARE),
+            "person_id": store.named(self.person).id if self.person else self.person_id,
             "since": self.since.timestamp() if self.since else None,
             "until": self.until.timestamp() if self.until else None,
         }
@@ -77,12 +95,12 @@ class Page(Filters):
     before: Cursor | None = None
     limit: Limit = 50
     ids: str | None = Field(default=None, max_length=4000)
-    """The events with these ids, with commas between, in place of a page."""
+    """The events with these ids, with commas between, if they fit the filters."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.ids and len(self.model_fields_set) > 1:
-            raise ValueError("ids takes no other parameter")
+        if self.ids and self.model_fields_set & {"before", "limit"}:
+            raise ValueError("ids takes no other parameter than the filters")
         return self
 
 
@@ -136,7 +154,7 @@ class Event(Answer):
     """Who really walked, by the review."""
     has_steps: bool
     in_template: bool
-    """Its steps were learnt, by a card or a review."""
+    """Its steps were learnt, by a card or a review, and have not been taken out since."""
 
 
 class Events(Answer):
@@ -153,11 +171,11 @@ def event_of(message: dict[str, Any]) -> Event:
 @route("GET", "events")
 def list_events(call: Call, query: Page) -> Events:
     """Events, newest first."""
-    events = call.store.events
+    events, criteria = call.store.events, query.criteria(call.store)
     if query.ids:
-        found = list(filter(None, map(events.get, query.ids.split(","))))
+        found = [it for one in query.ids.split(",") for it in events.page(event_id=one, **criteria)]
         return Events(events=list(map(_shown, found)), before=None)
-    found = events.page(**query.criteria(call.store), before=query.before, limit=query.limit + 1)
+    found = events.page(**criteria, before=query.before, limit=query.limit + 1)
     page = found[: query.limit]
     before = page[-1].number if len(found) > len(page) else None
     return Events(events=list(map(_shown, page)), before=before)
@@ -196,7 +214,7 @@ def review(call: Call, id: str, body: Review) -> Event:
 
 @route("DELETE", "events/{id}/review", versioned=True)
 def unreview(call: Call, id: str) -> Event:
-    """Undo a review, and take out what was learnt from the event."""
+    """Undo a review, and what it taught. Without one, take out what the door learnt here."""
     with call.store.transaction():
         return _shown(undo_review(call.service.recogniser, _unchanged(call, id).id))
 

@@ -9,6 +9,7 @@ from aiohttp import web
 from treadid.console import openapi
 from treadid.console.endpoints import Call, Routes
 from treadid.console.routes import (
+    audit,
     door,
     enrolment,
     events,
@@ -36,6 +37,7 @@ SUBJECTS = (
     rates,
     site,
     operators,
+    audit,
 )
 
 route = Routes()

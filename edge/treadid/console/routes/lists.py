@@ -1,11 +1,12 @@
 """Importing a members' list."""
 
-from pydantic import Field, Json
+from pydantic import Field, Json, computed_field
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Refusal
 from treadid.gallery.importing import RowNumbers, import_members
 from treadid.gallery.members_list import FIELDS
+from treadid.gallery.names import search_key
 
 MAX_LIST_BYTES = 4 << 20
 
@@ -29,18 +30,26 @@ class Column(Answer):
     """What it is read as, `ignore`, or null if it is not understood."""
 
 
-class ChangedRow(Answer):
-    row: int
+class Named(Answer):
     person: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def search_key(self) -> str:
+        """The name without case or accents."""
+        return search_key(self.person)
+
+
+class ChangedRow(Named):
+    row: int
     added: bool
     changes: list[str]
 
 
-class HeldRow(Answer):
+class HeldRow(Named):
     """It would overrule an operator's decision, or rests on a guess, so it waits for `accept`."""
 
     row: int
-    person: str
     reasons: list[str]
 
 
@@ -49,8 +58,7 @@ class RefusedRow(Answer):
     reason: str
 
 
-class MissingMember(Answer):
-    person: str
+class MissingMember(Named):
     ended: bool
     kept_because: str | None
     """Why `end_missing` does not end them."""

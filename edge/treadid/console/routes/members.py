@@ -9,7 +9,7 @@ from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Refusal, Time
 from treadid.console.routes.people import Person, existing, shown
 from treadid.gallery.records import Origin
-from treadid.gallery.store import GRACE_DAYS, MAX_GRACE_DAYS
+from treadid.gallery.store import GRACE_DAYS, MAX_GRACE_DAYS, Store
 
 route = Routes()
 
@@ -75,8 +75,16 @@ class Batch(Answer):
     passes: int
 
 
+class Decided(Answer):
+    actor: str
+    time: Time
+
+
 class MemberDetails(Answer):
     person: Person
+    barred: Decided | None
+    """Who barred them, at any door, if that is known. Only an administrator is told."""
+    suspended: Decided | None
     cards: list[Card]
     batches: list[Batch]
     panel_number: str | None
@@ -87,10 +95,13 @@ class MemberDetails(Answer):
 def show_member(call: Call, id: str) -> MemberDetails:
     """A person, with their cards and their batches of passes."""
     store, person = call.store, existing(call, id)
+    is_administrator = "administer" in call.caller.rights
     # The number opens the panel as a card's would, so a viewer does not get it.
-    has_number = call.service.equipment()["panel"] and "administer" in call.caller.rights
+    has_number = call.service.equipment()["panel"] and is_administrator
     fields = {
         "person": shown(call, person),
+        "barred": _decided(store, id, "barred") if is_administrator else None,
+        "suspended": _decided(store, id, "suspended") if is_administrator else None,
         "cards": store.cards.of(id),
         "batches": store.batches(id),
         "panel_number": f"{store.cards.panel_number(id):014X}" if has_number else None,
@@ -156,6 +167,12 @@ def end_grace(call: Call, id: str) -> Person:
 def remove_batch(call: Call, id: str, batch_id: str) -> None:
     """Erase a batch of passes, as when they turn out to be another walker's."""
     call.store.remove_batch(existing(call, id).id, batch_id)
+
+
+def _decided(store: Store, person_id: str, topic: str) -> Decided | None:
+    if not ((fact := store.facts.current(person_id, topic)) and fact.value and fact.author):
+        return None
+    return Decided.model_validate({"actor": fact.author, "time": fact.time})
 
 
 def _check_holds(call: Call, person_id: str, card_id: str) -> None:

@@ -1,4 +1,4 @@
-"""Logging in, the operators' accounts, and the log of what they changed."""
+"""Logging in, and the operators' accounts."""
 
 from aiohttp import web
 from pydantic import Field
@@ -7,7 +7,7 @@ from treadid.console.access import ACCESS, cookie_name
 from treadid.console.credentials import FIRST_OPERATOR, MAX_PASSWORD_LENGTH, Credentials, Password
 from treadid.console.credentials import Operator as StoredOperator
 from treadid.console.endpoints import Call, Routes
-from treadid.console.handling import Answer, Cursor, Input, Limit, Refusal, Time, version_of
+from treadid.console.handling import Answer, Input, Refusal, version_of
 from treadid.gallery.accounts import Role
 
 route = Routes()
@@ -47,33 +47,6 @@ class Operator(Answer):
 
 class Operators(Answer):
     operators: list[Operator]
-
-
-class AuditQuery(Input):
-    actions: str | None = None
-    """With commas between."""
-    person_id: str | None = None
-    before: Cursor | None = None
-    limit: Limit = 50
-
-
-class AuditEntry(Answer):
-    number: int
-    time: Time
-    actor: str
-    """An operator, a token or a user of the device."""
-    via: str
-    action: str
-    person_id: str | None
-    person: str | None
-    """Null once they are forgotten."""
-    detail: str | None
-
-
-class Audit(Answer):
-    entries: list[AuditEntry]
-    before: int | None
-    """Asks for the next page, if there is one."""
 
 
 @route("POST", "session", needs=None, status=204)
@@ -140,16 +113,6 @@ def remove_operator(call: Call, id: str) -> None:
         before = credentials.operators()
         credentials.remove_operator(_unchanged(call, id).name)
         _keep_an_administrator(before, credentials.operators())
-
-
-@route("GET", "audit", needs="administer")
-def list_audit(call: Call, query: AuditQuery) -> Audit:
-    """Who changed what at this door, newest first."""
-    actions = query.actions.split(",") if query.actions else None
-    found = call.store.audit.page(query.before, query.limit + 1, query.person_id, actions=actions)
-    shown = found[: query.limit]
-    before = shown[-1].number if len(found) > len(shown) else None
-    return Audit.model_validate({"entries": shown, "before": before})
 
 
 def _shown(operator: StoredOperator) -> Operator:

@@ -7,6 +7,8 @@ import { refresh } from "./resource.js";
 const SETTLE_MS = 500;
 const MOVED_ON_PX = 40;
 const TOAST_MS = 8000;
+// A press this soon after a button has changed by itself was meant for what it said before.
+const NOTICE_MS = 1000;
 
 let busy = false;
 let toasted = "";
@@ -65,7 +67,7 @@ export async function act(work, fail = (error) => toast(error.message)) {
   try {
     await work();
   } catch (error) {
-    fail(error);
+    await fail(error);
   }
   await Promise.race([refresh(), pause()]);
   await settled;
@@ -73,22 +75,41 @@ export async function act(work, fail = (error) => toast(error.message)) {
   redraw();
 }
 
+const meanings = new WeakMap(); // for each button, what it does and when that last changed
+const hasJustChanged = (element) => performance.now() - meanings.get(element).changedAt < NOTICE_MS;
+
+function noteMeaning(element, meaning) {
+  const before = meanings.get(element);
+  if (before?.meaning === meaning) return;
+  const isSurprise = before && !busy;
+  meanings.set(element, { meaning, changedAt: isSurprise ? performance.now() : -Infinity });
+  if (isSurprise) setTimeout(redraw, NOTICE_MS + 50);
+}
+
 /** Unlike `disabled`, this leaves a button its focus. */
-const availability = (off) => ({ "aria-disabled": (busy || off) && "true", "data-off": off });
+const unavailable = (off) => (busy || off ? "true" : null);
 
 /** `about` names the row, for those who cannot see which one the button is in. */
 export function button(text, work, { style = "quiet", off = false, about, title } = {}) {
-  const onclick = () => off || act(work);
+  const ondrawn = (element) => {
+    noteMeaning(element, `${element.textContent} ${about}`);
+    element.ariaDisabled = unavailable(off || hasJustChanged(element));
+  };
+  const onclick = ({ currentTarget }) => {
+    if (hasJustChanged(currentTarget))
+      toast("That changed as you pressed it, so nothing was done.");
+    else if (!off) act(work);
+  };
   const words = { "aria-description": about, title };
   return h(
     "button",
-    { type: "button", class: style, onclick, ...words, ...availability(off) },
+    { type: "button", class: style, "data-off": off, onclick, ondrawn, ...words },
     text,
   );
 }
 
 export function submitButton(text, { style = "primary", off = false } = {}) {
-  return h("button", { class: style, ...availability(off) }, text);
+  return h("button", { class: style, "data-off": off, "aria-disabled": unavailable(off) }, text);
 }
 
 /** Return a form's values by name. A checkbox that is not ticked has none. */

@@ -1,17 +1,98 @@
-// The page and its filters live in the address, so that a reload, a link and Back all keep them.
+// Where the operator is: a page, its filters, and how far down it. A reload and Back keep all three.
+//
+// The page and most filters are in the address. A search is not, since it may be a name, and the
+// browser's history would keep that after its bearer is forgotten. It stays with this tab.
 
 import { query } from "./api.js";
 import { redraw } from "./dom.js";
 
-export const link = (page, filters) => `#${page}${query(filters)}`;
+const PLACES = "places";
 
-export function address() {
+let here = null; // its `entry` identifies this step of the tab's history
+const lastAt = new Map(); // by page
+const arrivals = new EventTarget();
+
+export const address = () => here;
+export const link = (page, filters) => `#${page}${query({ ...filters, search: null })}`;
+
+/** Call `handle` after each step to another page or part of a list, with the place to go back to. */
+export const onArrival = (handle) =>
+  arrivals.addEventListener("arrival", () => handle(places()[here.entry] ?? {}));
+
+const places = () => JSON.parse(sessionStorage.getItem(PLACES) ?? "{}");
+
+function note(entry, changes) {
+  const all = places();
+  all[entry] = { ...all[entry], ...changes };
+  sessionStorage.setItem(PLACES, JSON.stringify(all));
+}
+
+/** A list may have gained rows by the time that the operator is back, so one row marks the place. */
+function notePlace() {
+  const rows = [...document.querySelectorAll("#page tr[data-key]")];
+  const row = rows.find((each) => each.getBoundingClientRect().top >= 0);
+  note(here.entry, {
+    scrollY,
+    row: scrollY > 0 && row && { key: row.dataset.key, top: row.getBoundingClientRect().top },
+    link: document.activeElement.closest("#page a")?.getAttribute("href"),
+  });
+  lastAt.set(here.page, here);
+}
+
+export function restorePlace({ scrollY = 0, row, link }) {
+  const find = (name, value) => document.querySelector(`#page [${name}="${CSS.escape(value)}"]`);
+  const marker = row && find("data-key", row.key);
+  if (marker) scrollBy(0, marker.getBoundingClientRect().top - row.top);
+  else scrollTo(0, scrollY);
+  if (link) find("href", link)?.focus({ preventScroll: true });
+}
+
+const newEntry = () => `${Date.now()} ${Math.random()}`;
+
+export function arrive() {
+  if (here && here.entry === history.state?.entry) return;
+  if (here) notePlace();
+  if (!history.state?.entry) history.replaceState({ entry: newEntry() }, "");
+  const { entry } = history.state;
   const [page, parameters] = location.hash.slice(1).split("?");
-  return { page, filters: Object.fromEntries(new URLSearchParams(parameters)) };
+  const filters = Object.fromEntries(new URLSearchParams(parameters));
+  here = { entry, page, filters: { ...filters, search: places()[entry]?.search } };
+  arrivals.dispatchEvent(new Event("arrival"));
+}
+
+/** Take a step that Back can undo, unless it is to `replace` this one. */
+export function go(page, filters = {}, { place, replace } = {}) {
+  const entry = newEntry();
+  note(entry, { ...place, search: filters.search });
+  history[replace ? "replaceState" : "pushState"]({ entry }, "", link(page, filters));
+  arrive();
+}
+
+/** Go to a page as the operator last left it. */
+export function returnTo(page, replace = false) {
+  const { entry, filters } = lastAt.get(page) ?? {};
+  const place = places()[entry];
+  go(page, { ...filters, search: place?.search }, { place, replace });
 }
 
 export function setFilters(changes) {
-  const { page, filters } = address();
-  history.replaceState(null, "", link(page, { ...filters, ...changes }));
+  here = { ...here, filters: { ...here.filters, ...changes } };
+  note(here.entry, { search: here.filters.search });
+  history.replaceState(history.state, "", link(here.page, here.filters));
   redraw();
 }
+
+/** Erase the searches, on any step of this tab's history, for which `findsNobody` comes true. */
+export async function dropSearches(findsNobody) {
+  const searches = new Set(Object.values(places()).map(({ search }) => search));
+  for (const search of searches) {
+    if (!search || !(await findsNobody(search))) continue;
+    for (const [entry, place] of Object.entries(places()))
+      if (place.search === search) note(entry, { search: undefined });
+    if (here.filters.search === search) setFilters({ search: undefined });
+  }
+}
+
+history.scrollRestoration = "manual"; // the browser would do it before the rows have come
+for (const type of ["popstate", "hashchange"]) addEventListener(type, () => here && arrive());
+addEventListener("pagehide", () => here && notePlace());

@@ -1,6 +1,6 @@
 // Requests to the HTTP API. A failure is an Error whose message an operator can read.
 
-import { plain } from "./format.js";
+import { plain, sentence } from "./format.js";
 
 const ROOT = "/api/v1";
 const READ_MS = 10_000;
@@ -25,7 +25,9 @@ async function refusal(response) {
   const unexplained = { error: "The device failed to do that. Its log says why." };
   const { code, error } = await response.json().catch(() => unexplained);
   if (response.status === 401) location.replace(`/login?ended${location.hash}`);
-  return Object.assign(new Error(WORDS[code] ?? plain(error)), { code });
+  // A refusal may hold a name, which must stay as it is. Only a fault has remedies for the shell.
+  const words = WORDS[code] ?? (response.status >= 500 ? plain(error) : sentence(error));
+  return Object.assign(new Error(words), { code });
 }
 
 async function request(address, options, silence, read) {
@@ -57,8 +59,8 @@ export function send(method, path, { body, parameters, version, patienceMs = WRI
 }
 
 /**
- * Save a file once all of it has come. A link would show a failure in the console's place.
- * `progress` gets the bytes so far.
+ * Save a file once all of it has come, and return its name. A link would show a failure in the
+ * console's place. `progress` gets the bytes so far.
  */
 export async function download(path, parameters, progress = () => {}) {
   const stalled = new AbortController();
@@ -70,11 +72,12 @@ export async function download(path, parameters, progress = () => {}) {
     progress((bytes += chunk.length));
     onward.enqueue(chunk);
   };
-  await request(url(path, parameters), { signal: stalled.signal }, SILENT, async (response) => {
+  return request(url(path, parameters), { signal: stalled.signal }, SILENT, async (response) => {
     const [, name] = response.headers.get("Content-Disposition").split('"');
     const watched = new Response(response.body.pipeThrough(new TransformStream({ transform })));
     const href = URL.createObjectURL(await watched.blob());
     Object.assign(document.createElement("a"), { href, download: name }).click();
     URL.revokeObjectURL(href);
+    return name;
   });
 }

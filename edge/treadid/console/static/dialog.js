@@ -1,9 +1,15 @@
 // The one dialog that can be open. Leaving the page, as with Back, closes it.
 
 import { act, submitButton, toast, valuesOf } from "./actions.js";
+import { onArrival } from "./address.js";
 import { h, redraw } from "./dom.js";
 
+const CHANGED =
+  "Someone else has changed this meanwhile, so nothing was saved. " +
+  "It now shows their change, and what you typed. Check it, and try again.";
+
 let current = null;
+let opened = 0;
 
 function become(dialog) {
   current = dialog;
@@ -11,38 +17,69 @@ function become(dialog) {
 }
 
 /**
- * Open a dialog. It stays open, showing the error, until `submit` succeeds or the user cancels.
- * `content`, `submit` and `ready` get the values of its fields. `status` describes why it is not
- * ready, next to the buttons.
+ * Open a dialog with a `title`, and a `verb` on its button. It stays open, showing the error, until
+ * `submit` succeeds or the user cancels. `content`, `submit` and `ready` get the values of its
+ * fields. `status` describes why it is not ready, next to the buttons. `done` is told on success.
  */
-export function ask({ title, content, status, verb, submit, danger, wide, ready = () => true }) {
-  become({ title, content, status, verb, submit, danger, wide, ready, values: {}, error: "" });
+export function ask(options) {
+  become({ ready: () => true, ...options, key: ++opened, values: {}, typed: new Map(), error: "" });
+}
+
+/**
+ * Ask for changes to a row, with the options that `describe` gives for it. If someone else changes
+ * the row first, `reload` fetches it again, and the dialog goes on with what was typed.
+ */
+export function askAbout(row, reload, describe) {
+  ask({ ...describe(row), describeAnew: async () => describe(await reload()) });
 }
 
 /** Show an outcome that takes longer to read than a toast lasts, until the user closes it. */
 export const tell = ({ title, content, wide }) => ask({ title, content, wide });
 
-addEventListener("hashchange", () => become(null));
+onArrival(() => become(null));
+
+/** Show the row as it is now, under what was typed. Return what to tell the user. */
+async function catchUp(dialog, form) {
+  Object.assign(dialog, await dialog.describeAnew());
+  redraw();
+  await new Promise(queueMicrotask);
+  const clashes = [];
+  for (const [field, value] of dialog.typed) {
+    if (field.value === value) continue;
+    const theirs = field.selectedOptions?.[0].text ?? field.value;
+    clashes.push(`They set “${field.labels[0].firstChild.textContent}” to ${theirs || "nothing"}.`);
+    field.value = value;
+  }
+  dialog.values = valuesOf(form);
+  return [CHANGED, ...clashes].join(" ");
+}
 
 export function openDialog() {
   const dialog = current;
   if (!dialog) return null;
   const close = () => current === dialog && become(null);
-  const fail = (error) => {
-    // What the dialog shows is of a row that is no more, and a dialog that has gone shows nothing.
-    if (error.code === "changed") close();
-    if (current === dialog) dialog.error = error.message;
-    else toast(error.message);
+  const fail = async ({ code, message }, form) => {
+    if (code === "changed" && dialog.describeAnew && current === dialog)
+      message = await catchUp(dialog, form).catch((error) => error.message);
+    else if (code === "changed") close(); // it asks about a row that is no more
+    if (current === dialog) dialog.error = message;
+    else toast(message);
     redraw();
   };
   const off = !dialog.ready(dialog.values);
   const onsubmit = (event) => {
     event.preventDefault();
     const values = valuesOf(event.target);
-    if (dialog.submit && !off) act(() => dialog.submit(values).then(close), fail);
+    const work = async () => {
+      await dialog.submit(values);
+      close();
+      if (dialog.done) toast(dialog.done);
+    };
+    if (dialog.submit && !off) act(work, (error) => fail(error, event.target));
   };
-  const oninput = ({ currentTarget }) => {
+  const oninput = ({ target, currentTarget }) => {
     Object.assign(dialog, { values: valuesOf(currentTarget), error: "" });
+    dialog.typed.set(target, target.value);
     redraw();
   };
   const style = dialog.danger ? "primary danger" : "primary";
@@ -70,7 +107,7 @@ export function openDialog() {
     dialog.shown = true;
   };
   const attributes = {
-    key: dialog.title, // so one that follows another starts at its top, with the focus inside it
+    key: dialog.key, // so one that follows another starts at its top, with the focus inside it
     class: dialog.wide ? "card wide" : "card",
     "aria-labelledby": "dialog-title",
     ondrawn,
@@ -80,6 +117,6 @@ export function openDialog() {
 }
 
 /** Ask before something that cannot be undone. */
-export function confirm(title, text, verb, submit) {
-  ask({ title, content: () => h("p", {}, text), verb, submit, danger: true });
+export function confirm(title, text, verb, submit, done) {
+  ask({ title, content: () => h("p", {}, text), verb, submit, done, danger: true });
 }

@@ -49,7 +49,7 @@ function beforeTheShell(remedy) {
   return end < 0 ? remedy : end > 0 && sentence(clauses.slice(0, end).join(""));
 }
 
-/** Return a message of the device's without the remedies that need a shell. */
+/** Return a fault or a piece of advice without the remedies that need a shell. Not for names. */
 export function plain(message) {
   const [cause, ...remedies] = message.replace(/\[Errno \d+\] /g, "").split(/(?<=\.) /);
   const kept = remedies.map(beforeTheShell).filter(Boolean);

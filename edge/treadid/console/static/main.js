@@ -1,7 +1,7 @@
 // Starts the console and shows the page that the address names.
 
 import { button, toastArea } from "./actions.js";
-import { address, link } from "./address.js";
+import { address, arrive, link, onArrival, restorePlace } from "./address.js";
 import { send } from "./api.js";
 import { connect, device } from "./device.js";
 import { openDialog } from "./dialog.js";
@@ -28,12 +28,23 @@ const PAGES = { ...EVERYDAY, ...ADMINISTRATION, person };
 
 let page;
 
-function enter() {
+function enter(place) {
   const key = Object.hasOwn(PAGES, address().page) ? address().page : "live";
   page?.leaving.abort();
   const leaving = new AbortController();
-  page = { key, leaving, view: PAGES[key](leaving.signal) };
+  const isFirst = !page;
+  page = { key, leaving, place, view: PAGES[key](leaving.signal) };
   document.title = `${capital(key)} · treadid`;
+  redraw();
+  if (!isFirst) queueMicrotask(() => document.querySelector("h1").focus({ preventScroll: true }));
+}
+
+/** A page is long enough to scroll back into only when its rows have come. */
+function takePlace(content) {
+  if (!page.place || content.querySelector(".waiting")) return;
+  const { place } = page;
+  page.place = null;
+  queueMicrotask(() => restorePlace(place));
 }
 
 function navigation(label, pages) {
@@ -54,6 +65,7 @@ function navigation(label, pages) {
 
 async function logOut() {
   await send("DELETE", "/session");
+  sessionStorage.clear();
   location.replace("/login");
 }
 
@@ -80,20 +92,16 @@ function sideBar() {
 }
 
 function shell() {
-  const content = h("div", { key: page.key, id: "page", class: "stack" }, page.view());
-  return [sideBar(), h("main", {}, notices(), content, toastArea()), openDialog()];
+  const content = h(
+    "div",
+    { key: page.key, id: "page", class: "stack", ondrawn: takePlace },
+    page.view(),
+  );
+  return [sideBar(), h("main", {}, notices(page.key), content, toastArea()), openDialog()];
 }
-
-addEventListener("hashchange", () => {
-  enter();
-  redraw();
-  queueMicrotask(() => {
-    scrollTo(0, 0);
-    document.querySelector("h1").focus({ preventScroll: true });
-  });
-});
 
 connect();
 await loadSession();
-enter();
+onArrival(enter);
+arrive();
 mount(shell);

@@ -2,9 +2,11 @@
 
 import { get } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { empty, notice } from "./widgets.js";
+import { empty, notice, waiting } from "./widgets.js";
 
 const POLL_MS = 2000;
+// Rows that vanished at each letter of a search would flicker, so they stay for this long.
+const LINGER_MS = 200;
 const polled = new Set();
 
 export class Resource {
@@ -43,6 +45,7 @@ export class Resource {
   async load() {
     const address = (this.#asked = this.#wanted() || null);
     const loading = (this.#loading = address && get(address));
+    if (!this.isCurrent) setTimeout(() => this.isCurrent || this.#clear(), LINGER_MS);
     const [data, error] = await Promise.resolve(loading).then(
       (data) => [data, null],
       (error) => [address === this.#shown && !error.code ? this.data : null, error],
@@ -53,13 +56,19 @@ export class Resource {
     redraw();
   }
 
+  #clear() {
+    [this.data, this.error, this.#shown] = [null, null, null];
+    redraw();
+  }
+
   /** Describe the data, or why there is none. A failure never passes for an empty answer. */
   show(describe) {
     const data = this.read();
     const stale = this.error && `${this.error.message} What is shown may be out of date.`;
     if (data) return [stale && notice("unknown", stale), describe(data)];
-    const words = this.error ? empty("Could not load this", this.error.message) : empty("Loading…");
-    return h("div", { class: "card", role: "status" }, words);
+    if (!this.error) return waiting();
+    const why = empty("Could not load this", this.error.message);
+    return h("div", { class: "card", role: "status" }, why);
   }
 }
 

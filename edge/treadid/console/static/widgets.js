@@ -11,6 +11,7 @@ export const pill = (tone, text) => h("span", { class: `pill ${tone}` }, text);
 export const disc = (tone, shape = tone) => h("span", { class: `disc ${tone}` }, icon(shape));
 export const name = (text) => h("strong", { class: "name" }, text);
 export const detail = (...text) => h("p", { class: "muted small name" }, text);
+export const hint = (text) => h("p", { class: "muted small hint" }, text); // for the field above
 export const fact = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value));
 export const row = (...parts) => h("div", { class: "row" }, parts);
 export const actions = (...buttons) => h("div", { class: "row actions" }, buttons);
@@ -20,10 +21,14 @@ export function tick(label, attributes) {
   return h("label", { class: "check" }, h("input", { type: "checkbox", ...attributes }), label);
 }
 
-/** `options` maps each value to its words. */
+/** `options` maps each value to its words, or a group's title to its own options. */
 export function select(label, options, attributes) {
-  const option = ([value, text]) => h("option", { value }, text);
-  return h("label", {}, label, h("select", attributes, Object.entries(options).map(option)));
+  const option = ([value, text]) =>
+    typeof text === "string"
+      ? h("option", { key: value, value }, text)
+      : h("optgroup", { label: value }, Object.entries(text).map(option));
+  const list = options instanceof Map ? [...options] : Object.entries(options);
+  return h("label", {}, label, h("select", attributes, list.map(option)));
 }
 
 export function heading(title, subtitle, ...extras) {
@@ -55,6 +60,8 @@ export function empty(title, text) {
   return h("div", { class: "empty" }, h("strong", {}, title), h("p", { class: "name" }, text));
 }
 
+export const waiting = () => h("div", { class: "card waiting", role: "status" }, empty("Loading…"));
+
 /**
  * A card with a table, or with `none` if there are no rows. Columns are `{ title, cell(row), kind }`.
  * On a phone, one of the kind "main" or "buttons" takes a line, unlabelled. One of "words" keeps
@@ -66,7 +73,7 @@ export function table(columns, rows, none, keyOf = (row) => row.id) {
     h("th", { scope: "col" }, h("span", { class: kind === "buttons" && "unseen" }, title));
   const cell = (row) => (column) =>
     h("td", { "data-label": column.title, class: column.kind }, column.cell(row));
-  const line = (row) => h("tr", { key: keyOf(row) }, used.map(cell(row)));
+  const line = (row) => h("tr", { key: keyOf(row), "data-key": keyOf(row) }, used.map(cell(row)));
   const parts = [h("thead", {}, h("tr", {}, used.map(head))), h("tbody", {}, rows.map(line))];
   return h("div", { class: "card flush" }, rows.length ? h("table", {}, parts) : none);
 }

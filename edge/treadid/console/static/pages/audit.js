@@ -2,9 +2,17 @@ import { address, link, setFilters } from "../address.js";
 import { url } from "../api.js";
 import { h } from "../dom.js";
 import { capital, moment } from "../format.js";
+import {
+  bound,
+  filterBar,
+  filteredPerson,
+  linkedFilters,
+  mistakeInDates,
+  timeSpan,
+} from "../parts/log-filters.js";
 import { logPager } from "../parts/pager.js";
 import { Resource } from "../resource.js";
-import { detail, empty, heading, name, select, table } from "../widgets.js";
+import { detail, empty, heading, name, notice, pill, select, table, tick } from "../widgets.js";
 
 const SUBJECTS = {
   People: {
@@ -56,7 +64,7 @@ const SUBJECTS = {
     account_added: "Added an operator",
     account_changed: "Changed an operator",
     account_removed: "Removed an operator",
-    password_set: "Set a password",
+    password_set: "Set an operator's password",
     token_added: "Added a token",
     token_removed: "Removed a token",
   },
@@ -64,8 +72,11 @@ const SUBJECTS = {
 const ACTIONS = Object.assign({}, ...Object.values(SUBJECTS));
 const CHOICES = {
   "": "Everything",
-  ...Object.fromEntries(Object.keys(SUBJECTS).map((key) => [key, key])),
+  Subjects: Object.fromEntries(Object.keys(SUBJECTS).map((key) => [key, key])),
+  ...SUBJECTS,
 };
+const ACTORS_EVERY_MS = 30_000; // each load reads the whole log
+const IMPORTS = ["import_begun", "imported"];
 const WAYS = {
   console: "Console",
   api: "API",
@@ -76,10 +87,14 @@ const WAYS = {
   upgrade: "An upgrade",
 };
 
-function what({ action, detail: words }) {
+function what({ number, action, via, detail: words }) {
+  const rows = link("audit", { of_import: number });
   return [
+    via === "list" && [pill("rejected", "Imported"), " "],
     h("strong", {}, ACTIONS[action] ?? capital(action.replaceAll("_", " "))),
     words && h("div", { class: "note" }, detail(words)),
+    IMPORTS.includes(action) &&
+      h("p", { class: "small" }, h("a", { href: rows }, "What its rows changed")),
   ];
 }
 
@@ -94,33 +109,49 @@ const COLUMNS = [
   { title: "Time", cell: ({ time }) => moment(time) },
 ];
 
+/** One import can make thousands of entries, so they show only where they are asked for. */
+const needsRowsOfLists = ({ person_id, of_import }) => Boolean(person_id || of_import);
+
+function wanted() {
+  const { filters } = address();
+  const { show, actor, person_id, of_import, lists, before } = filters;
+  const actions = Object.hasOwn(SUBJECTS, show) ? Object.keys(SUBJECTS[show]).join() : show;
+  const from_lists = !lists && !needsRowsOfLists(filters) && "false";
+  const parameters = { actions, actor, person_id, of_import, from_lists, before };
+  return !mistakeInDates(filters) && url("/audit", { ...parameters, ...timeSpan(filters) });
+}
+
+function list(found) {
+  const none = empty("No changes", "Nothing in the log fits these filters.");
+  return [table(COLUMNS, found.entries, none, (entry) => entry.number), logPager(found)];
+}
+
 export default function audit(signal) {
-  const wanted = () => {
-    const { person_id, before, subject } = address().filters;
-    return url("/audit", {
-      person_id,
-      before,
-      actions: Object.keys(SUBJECTS[subject] ?? {}).join(),
-    });
-  };
   const log = new Resource(wanted, { signal });
-  const onchange = ({ target }) => setFilters({ subject: target.value, before: null });
-  const list = (found) => [
-    table(COLUMNS, found.entries, empty("No changes yet"), (entry) => entry.number),
-    logPager(found),
-  ];
-  return () => [
-    heading(
-      "Audit",
-      "Who changed what at this door. A forgotten person's name is gone from here too.",
-      address().filters.person_id &&
-        h("a", { class: "button", href: link("audit") }, "Show everyone's"),
-    ),
-    h(
-      "div",
-      { class: "filters" },
-      select("Show", CHOICES, { value: address().filters.subject ?? "", onchange }),
-    ),
-    log.show(list),
-  ];
+  const known = new Resource(() => url("/audit/actors"), { signal, everyMs: ACTORS_EVERY_MS });
+  const whose = filteredPerson(signal);
+  const onchange = ({ target }) => setFilters({ lists: target.checked && "yes", before: null });
+  return () => {
+    const { filters } = address();
+    const wrong = mistakeInDates(filters);
+    const actors = [...(known.read()?.actors ?? []), filters.actor].filter(Boolean);
+    const byWhom = new Map([["", "Anyone"], ...actors.map((actor) => [actor, actor])]);
+    return [
+      heading(
+        "Audit",
+        "Who changed what at this door. A forgotten person's name is gone from here too.",
+      ),
+      filterBar(select("Show", CHOICES, bound("show")), select("By", byWhom, bound("actor"))),
+      !needsRowsOfLists(filters) &&
+        tick("Include each change that a members' list made", {
+          checked: Boolean(filters.lists),
+          onchange,
+        }),
+      linkedFilters({
+        person_id: () => ["Only the changes to ", whose(), "."],
+        of_import: () => "Only what the rows of one import changed.",
+      }),
+      wrong ? notice("unknown", wrong) : log.show(list),
+    ];
+  };
 }

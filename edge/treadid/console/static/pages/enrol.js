@@ -1,30 +1,21 @@
-import { act, button, submitButton, toast, valuesOf } from "../actions.js";
-import { link } from "../address.js";
+import { act, button, submitButton, valuesOf } from "../actions.js";
 import { send } from "../api.js";
 import { device } from "../device.js";
-import { ask, confirm } from "../dialog.js";
 import { h } from "../dom.js";
-import { clock, duration, plain, plural } from "../format.js";
+import { duration } from "../format.js";
+import { cancel, change, endedHere, save, walkList, warnings } from "../parts/enrolment-walks.js";
 import { floorCard } from "../parts/floor.js";
 import { tracesCard } from "../parts/traces.js";
-import { mayChange } from "../session.js";
-import {
-  card,
-  detail,
-  disc,
-  empty,
-  field,
-  heading,
-  name,
-  notice,
-  pill,
-  row,
-  tick,
-} from "../widgets.js";
+import { mayChange, operator } from "../session.js";
+import { card, detail, empty, field, heading, name, notice, pill, row, tick } from "../widgets.js";
 
 const GUIDE = [
   ["Ask first", "Their steps and name are kept, encrypted, until they ask to be forgotten."],
-  ["Cross the plates a few times", "Without aiming, and once more briskly."],
+  ["Ask for one walk at a time", "Three times over the plates without aiming, once more briskly."],
+  [
+    "Check each walk's time and weight",
+    "Discard a passer-by's. A walk that may be someone else's counts only if you confirm it.",
+  ],
   ["Show their card, if they have one", "It becomes theirs only if you accept it here."],
   [
     "Save",
@@ -63,25 +54,6 @@ function startForm() {
   ];
 }
 
-function change(draft, method, path, body) {
-  return send(method, `/enrolment${path}`, { body, version: draft.id });
-}
-
-function walks(draft) {
-  const entry = ({ number, time, usable, feedback }) => {
-    const about = `Walk ${number}`;
-    const discard = () => change(draft, "DELETE", `/walks/${number}`);
-    return h(
-      "li",
-      { key: number },
-      disc(usable ? "match" : "rejected"),
-      h("div", {}, h("strong", {}, about), " at ", clock(time), detail(plain(feedback))),
-      usable && mayChange() && button("Discard", discard, { about }),
-    );
-  };
-  return draft.walks.length > 0 && h("ol", { class: "feed" }, draft.walks.map(entry));
-}
-
 /** Anyone who passes may show a card, so it is the operator who says whose it is. */
 function offer(draft) {
   const { offered_card: number, cards, person } = draft;
@@ -92,48 +64,16 @@ function offer(draft) {
     cards > 0 && " It replaces the one that you accepted.",
   ];
   const accept = () => change(draft, "PUT", `/cards/${number}`);
-  return notice("unknown", text, mayChange() && button("Accept card", accept, { style: "" }));
+  const look = { style: "", about: `Card ${number}` };
+  return notice("unknown", text, mayChange() && button("Accept card", accept, look));
 }
 
-function doubts({ already_enrolled, other_walker, looks_like, duplicate }) {
-  const [before, after] = duplicate
-    ? ["This walker seems to be enrolled already, as ", ". Save only if it is someone else."]
-    : ["This walk is close to that of ", ". The door may fail to tell them apart."];
-  const sameName = other_walker
-    ? "These walks do not fit the person who has this name. Save only if it is the same person."
-    : "This name is enrolled already. The walks will be added to theirs.";
-  return [
-    already_enrolled && notice("unknown", sameName),
-    looks_like && notice("unknown", [before, name(looks_like), after]),
-  ];
-}
-
-function save(draft) {
-  const force = draft.duplicate || draft.other_walker;
-  const submit = async () => {
-    const done = await change(draft, "POST", "/save", { force });
-    toast(
-      [
-        `Enrolled ${done.person}, with ${plural(done.passes, "pass", "passes")}.`,
-        ...done.left_out,
-      ].join(" "),
-    );
-    location.hash = link("live");
-  };
-  const cardLeftOut = draft.offered_card && !draft.cards;
-  if (!force && !draft.warning && !cardLeftOut) return submit();
-  const content = () => [
-    cardLeftOut && notice("unknown", "The card that was shown is not accepted, so it is left out."),
-    draft.warning && notice("unknown", plain(draft.warning)),
-    force && doubts(draft),
-  ];
-  return ask({ title: "Save as it is?", content, verb: "Save anyway", submit });
-}
-
-function cancel(draft) {
-  const submit = () => change(draft, "DELETE", "");
-  if (!draft.walks.some((walk) => walk.usable)) return submit();
-  return confirm("Drop this enrolment?", "Its walks will be lost.", "Drop it", submit);
+function prompt({ walking, enough, walks }) {
+  const good = walks.filter(({ usable }) => usable).length;
+  if (walking) return "Someone is crossing…";
+  if (walks.some(({ in_doubt }) => in_doubt)) return "Confirm or discard what is in doubt";
+  if (enough) return "Check the walks, and save";
+  return good ? "Ask for the next walk" : "Ask for the first walk";
 }
 
 function progress(draft, status) {
@@ -144,7 +84,12 @@ function progress(draft, status) {
     `Enrolling ${draft.person}`,
     pill(leftS < HURRY_S ? "unknown" : "rejected", `${duration(leftS)} left`),
     h("progress", { value: draft.progress, "aria-label": "Progress" }),
-    h("p", { class: "advice", "aria-live": "polite" }, draft.advice),
+    h(
+      "div",
+      { class: "prompt", "aria-live": "polite" },
+      h("strong", {}, prompt(draft)),
+      h("p", { class: "advice" }, draft.advice),
+    ),
     // Above the walks, so that one arriving does not move them.
     mayChange() &&
       row(
@@ -154,17 +99,31 @@ function progress(draft, status) {
       ),
     offer(draft),
     draft.card_problem && notice("unknown", draft.card_problem),
-    doubts(draft),
-    walks(draft),
+    warnings(draft),
+    walkList(draft),
+    draft.started_by !== operator() && detail("Started by ", name(draft.started_by), "."),
   );
 }
 
 export default function enrol() {
-  let active; // as last heard, so that a moment without contact does not empty the form
+  let last; // as last heard, so that a moment without contact does not empty the form
+  let watchedId;
 
   function body({ enrolment, status }) {
-    active = enrolment?.active ?? active;
-    if (active === false) return h("div", { class: "columns even" }, startForm());
+    last = enrolment ?? last;
+    if (last?.active) watchedId = last.id;
+    if (last?.active === false) {
+      const endedElsewhere = last.id === watchedId && last.id !== endedHere;
+      const isByOperator = ["saved", "cancelled"].includes(last.ended); // a banner tells the rest
+      return [
+        h(
+          "div",
+          { class: "warning", role: "status" },
+          endedElsewhere && isByOperator && notice("unknown", last.notice),
+        ),
+        h("div", { class: "columns even" }, startForm()),
+      ];
+    }
     if (!enrolment || !status) return h("div", { class: "card" }, empty("Waiting for the device…"));
     const plates = h("div", { class: "stack" }, tracesCard(), floorCard());
     return h("div", { class: "columns even" }, progress(enrolment, status), plates);

@@ -1,24 +1,35 @@
 import { button, toast } from "../actions.js";
 import { address, setFilters } from "../address.js";
-import { download, url } from "../api.js";
+import { download, get, url } from "../api.js";
 import { on } from "../device.js";
-import { h, redraw } from "../dom.js";
-import { daysAfter, moment, score } from "../format.js";
+import { redraw } from "../dom.js";
+import { date, moment, score } from "../format.js";
 import { summary, verdict } from "../parts/decisions.js";
+import {
+  bound,
+  filterBar,
+  filteredPerson,
+  linkedFilters,
+  mistakeInDates,
+  timeSpan,
+} from "../parts/log-filters.js";
 import { logPager } from "../parts/pager.js";
 import { personInput } from "../parts/person-input.js";
 import { reviewCell } from "../parts/review.js";
 import { Resource } from "../resource.js";
-import { empty, field, heading, icon, notice, select, table } from "../widgets.js";
+import { empty, heading, icon, notice, select, table } from "../widgets.js";
 
 const DECISIONS = { "": "Any", match: "Named", unknown: "Unknown", rejected: "No answer" };
 const SELECTIONS = {
   "": "Everything",
+  walks: "Walks",
   unreviewed: "Unreviewed",
   cards_refused: "Refused cards",
+  cards_unsure: "Cards refused or in doubt",
   misnamed: "Misnamed",
   strangers_named: "Strangers named",
   members_missed: "Members missed",
+  missed_or_refused: "Missed or refused",
   no_answer: "Walks with no answer",
   cards: "Cards without a walk",
   alarms: "Alarms",
@@ -31,39 +42,27 @@ const COLUMNS = [
   { title: "Review", kind: "buttons", cell: reviewCell },
 ];
 
-const isDate = (text) => /^[1-8]\d{3}-\d\d-\d\d$/.test(text) && !isNaN(Date.parse(text));
-const midnight = (date) => new Date(`${date}T00:00`).toISOString();
+// Rates counts by the door's weeks, and its links say so: the browser's days may be others.
+const FROM_RATES = {
+  first_week: (day) => ["From the week of ", date(day), ", by the door's calendar."],
+  last_week: (day) => ["Up to the end of the week of ", date(day), "."],
+  simulated: () => "Without simulated walks.",
+  checked_by: () => "Only walks that came with their walker's card.",
+};
+const PASSED_ON = ["decision", "only", "search", "person_id", ...Object.keys(FROM_RATES)];
 
-function mistake({ from, to }) {
-  if ([from, to].some((date) => date && !isDate(date))) return "From and To must be whole dates.";
-  return from > to && to && "From is later than To. Change one of them.";
-}
-
-function parameters({ decision, only, person, from, to }) {
-  const [since, until] = [from && midnight(from), to && midnight(daysAfter(to, 1))];
-  return { decision, only, person: person?.trim(), since, until };
-}
-
-function filterBar(filters) {
-  const bound = (name) => ({ name, value: filters[name] ?? "" });
-  const onchange = ({ target }) => setFilters({ [target.name]: target.value, before: null });
-  return h(
-    "div",
-    { class: "filters", role: "search", onchange },
-    select("Show", SELECTIONS, bound("only")),
-    select("Decision", DECISIONS, bound("decision")),
-    personInput("Person", { ...bound("person"), placeholder: "Anyone" }),
-    field("From", { ...bound("from"), type: "date" }),
-    field("To", { ...bound("to"), type: "date" }),
-  );
+function parameters() {
+  const { filters } = address();
+  const given = PASSED_ON.map((key) => [key, filters[key]?.trim()]);
+  return { ...Object.fromEntries(given), ...timeSpan(filters) };
 }
 
 async function exportCsv() {
   const { timeZone: zone } = Intl.DateTimeFormat().resolvedOptions();
   const progress = (bytes) => toast(`Fetching the file: ${10 * Math.floor(bytes / 1e7)} MB…`);
   toast("Preparing the file…");
-  await download("/events.csv", { ...parameters(address().filters), zone }, progress);
-  toast(`Saved, with times as in ${zone}.`);
+  const file = await download("/events.csv", { ...parameters(), zone }, progress);
+  toast(`Saved ${file}, with times as in ${zone}.`);
 }
 
 export default function events(signal) {
@@ -71,26 +70,32 @@ export default function events(signal) {
   // a walk would leave "Unreviewed" before its review could be undone. What they say is kept current.
   const wanted = () => {
     const { filters } = address();
-    return !mistake(filters) && url("/events", { ...parameters(filters), before: filters.before });
+    return !mistakeInDates(filters) && url("/events", { ...parameters(), before: filters.before });
   };
   const page = new Resource(wanted, { signal, everyMs: null });
   const ids = () => page.data?.events.map(({ id }) => id).join();
   const current = new Resource(() => ids() && url("/events", { ids: ids() }), { signal });
+  const whose = filteredPerson(signal);
+  const isShown = (id) => page.data?.events.some((event) => event.id === id);
 
-  let arrived = false;
+  let outdated = null; // the rows that lack a new event which fits their filters
   const showNew = () => {
-    arrived = false;
     setFilters({ before: null });
     return page.load();
   };
-  // An attempt keeps its row when a card joins it later, so its event may come a second time.
-  const arrive = (event) => {
-    if (page.data?.events.some(({ id }) => id === event?.id)) return current.load();
-    arrived = Boolean(ids());
-    if (!arrived) page.load();
+  const lookFor = async (which) => {
+    if (!wanted()) return;
+    if (!ids()) return page.load();
+    const rows = page.data;
+    const found = await get(url("/events", { ...parameters(), ...which })).catch(() => null);
+    // If the device cannot be asked, there may well be one.
+    if (!found || found.events.some(({ id }) => !isShown(id))) outdated = rows;
     redraw();
   };
-  for (const type of ["event", "missed"]) on(type, arrive, signal);
+  // An attempt keeps its row when a card joins it later, so its event may come a second time.
+  const arrive = ({ id }) => id && (isShown(id) ? current.load() : lookFor({ ids: id }));
+  on("event", arrive, signal);
+  on("missed", () => lookFor({ limit: 1 }), signal);
   on("event_changed", () => current.load(), signal);
 
   function list(found) {
@@ -104,19 +109,24 @@ export default function events(signal) {
   }
 
   return () => {
-    const { filters } = address();
-    const wrong = mistake(filters);
+    const wrong = mistakeInDates(address().filters);
+    const hasNew = outdated !== null && outdated === page.data;
     return [
       heading(
         "Events",
         "One row for each attempt. Say who walked, and the door learns that walk as theirs.",
         button("Show new events", showNew, {
-          style: arrived ? "primary" : "",
-          off: !arrived && !page.error,
+          style: hasNew ? "primary" : "",
+          off: !hasNew && !page.error,
         }),
         button([icon("download"), "Export CSV"], exportCsv, { style: "", off: Boolean(wrong) }),
       ),
-      filterBar(filters),
+      filterBar(
+        select("Show", SELECTIONS, bound("only")),
+        select("Decision", DECISIONS, bound("decision")),
+        personInput("Person", { ...bound("search"), placeholder: "Any part of a name" }),
+      ),
+      linkedFilters({ person_id: () => ["Only the events of ", whose(), "."], ...FROM_RATES }),
       wrong ? notice("unknown", wrong) : page.show(list),
     ];
   };

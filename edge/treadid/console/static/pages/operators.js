@@ -1,6 +1,6 @@
 import { button, toast } from "../actions.js";
-import { send, url } from "../api.js";
-import { ask, confirm } from "../dialog.js";
+import { get, send, url } from "../api.js";
+import { ask, askAbout, confirm } from "../dialog.js";
 import { Resource } from "../resource.js";
 import { mayChange, operator } from "../session.js";
 import { actions, detail, empty, field, heading, name, pill, select, table } from "../widgets.js";
@@ -31,8 +31,8 @@ function add() {
   });
 }
 
-function edit(account) {
-  ask({
+function editing(account) {
+  return {
     title: `Edit ${account.name}`,
     content: () => [
       !account.local && select("Role", ROLES, { name: "role", value: account.role }),
@@ -42,14 +42,25 @@ function edit(account) {
         : detail("They cannot log in until they have a new one."),
     ],
     verb: "Save",
-    submit: ({ role, password }) => {
+    submit: async ({ role = account.role, password }) => {
       const body = {
         role: role === account.role ? undefined : role,
         password: password || undefined,
       };
-      return send("PATCH", path(account), { body, version: account.version });
+      await send("PATCH", path(account), { body, version: account.version });
+      const changes = [
+        body.role && `${account.name} now has the role ${ROLES[role]}.`,
+        body.password && `${account.name} has a new password, and must log in with it.`,
+      ];
+      toast(changes.filter(Boolean).join(" ") || "Nothing was changed.");
     },
-  });
+  };
+}
+
+function edit(account) {
+  const reload = async () =>
+    (await get(url("/operators"))).operators.find(({ id }) => id === account.id) ?? account;
+  askAbout(account, reload, editing);
 }
 
 function remove(account) {
@@ -59,6 +70,7 @@ function remove(account) {
     "They are logged out at once. Their entries stay in the audit log.",
     "Remove",
     submit,
+    `Removed ${account.name}.`,
   );
 }
 

@@ -5,16 +5,15 @@ import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { day, plural } from "../format.js";
 import { cardFields, removeCardByNumber } from "../parts/cards.js";
+import { choiceGuide } from "../parts/choices.js";
 import { CONSENT, consentNote } from "../parts/consent.js";
 import { importMembers } from "../parts/importing.js";
 import { pager } from "../parts/pager.js";
 import {
-  BARRING,
   ENTRIES,
   LAST_DAY,
   MEMBER_ID,
   NAME,
-  SUSPENDING,
   holdings,
   lastDay,
   meansPill,
@@ -23,7 +22,18 @@ import {
 } from "../parts/person.js";
 import { Resource } from "../resource.js";
 import { mayChange } from "../session.js";
-import { actions, detail, empty, field, heading, icon, name, select, table } from "../widgets.js";
+import {
+  actions,
+  detail,
+  empty,
+  field,
+  heading,
+  icon,
+  name,
+  select,
+  table,
+  waiting,
+} from "../widgets.js";
 
 const PAGE = 50;
 const SEARCH = { name: "search", type: "search", maxlength: 100 };
@@ -104,8 +114,13 @@ function filterBar({ search = "", standing = "" }) {
 function list({ people, total }) {
   const { search, standing } = address().filters;
   const offset = Number(address().filters.offset ?? 0);
+  // The last people of a page may have been forgotten, or have ceased to fit.
+  if (total > 0 && !people.length) {
+    if (offset >= total) setFilters({ offset: PAGE * Math.floor((total - 1) / PAGE) });
+    return waiting();
+  }
   const none =
-    search || standing || offset
+    search || standing
       ? empty("Nobody fits", "Try fewer letters or the whole ID, or show everyone.")
       : empty("Nobody is enrolled", "Enrolling someone takes a few walks over the plates.");
   return [
@@ -136,7 +151,7 @@ export default function people(signal) {
       ],
     ),
     filterBar(address().filters),
-    detail(h("strong", {}, "Barred: "), BARRING, " ", h("strong", {}, "Suspended: "), SUSPENDING),
+    choiceGuide(),
     found.show(list),
   ];
 }

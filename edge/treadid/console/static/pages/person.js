@@ -1,10 +1,11 @@
 import { button } from "../actions.js";
-import { address, link } from "../address.js";
+import { address, link, returnTo } from "../address.js";
 import { send, url } from "../api.js";
 import { confirm } from "../dialog.js";
 import { h } from "../dom.js";
 import { day, moment, plural } from "../format.js";
 import { addCard, labelCard, removeCard } from "../parts/cards.js";
+import { choiceGuide } from "../parts/choices.js";
 import { consentButtons, consentNote, consentPill } from "../parts/consent.js";
 import { graceCard } from "../parts/grace.js";
 import { mergeWith } from "../parts/merging.js";
@@ -27,7 +28,7 @@ function details({ person, panel_number }) {
     h(
       "div",
       { class: "row spread" },
-      h("a", { href: link("events", { person: person.name }) }, "Their events"),
+      h("a", { href: link("events", { person_id: person.id }) }, "Their events"),
       mayChange() && h("a", { href: link("audit", { person_id: person.id }) }, "Changes to them"),
     ),
   );
@@ -69,7 +70,7 @@ function cards({ person, cards }) {
   return card(
     "Cards",
     mayChange() && button("Add a card", () => addCard(person), { style: "" }),
-    cards.length ? h("ol", { class: "feed cards" }, cards.map(line)) : detail("None."),
+    cards.length ? h("ol", { class: "feed wrapping" }, cards.map(line)) : detail("None."),
   );
 }
 
@@ -81,7 +82,13 @@ function batches({ person, batches }) {
     const text = `Do this if another person walked them. The steps are erased for good.${last}`;
     const submit = () => send("DELETE", `/people/${person.id}/batches/${id}`);
     const remove = () =>
-      confirm(`Remove ${plural(passes, "pass", "passes")}?`, text, "Remove", submit);
+      confirm(
+        `Remove ${plural(passes, "pass", "passes")}?`,
+        text,
+        "Remove",
+        submit,
+        "They are erased.",
+      );
     const details = [
       detail(moment(time)),
       origin === "candidate" && detail("Names nobody until walks on other days agree with it."),
@@ -96,10 +103,14 @@ function batches({ person, batches }) {
 }
 
 export default function person(signal) {
-  const member = new Resource(() => url(`/people/${encodeURIComponent(address().filters.id)}`), {
-    signal,
-  });
-  const leave = () => location.replace(link("people"));
+  const { id = "none" } = address().filters;
+  const member = new Resource(() => url(`/people/${encodeURIComponent(id)}`), { signal });
+  const leave = () => returnTo("people", true);
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return; // for another tab or window
+    event.preventDefault();
+    returnTo("people");
+  };
   const buttons = (shown) => [
     personButtons(shown, "", leave),
     button("Merge with…", () => mergeWith(shown), { style: "" }),
@@ -113,13 +124,10 @@ export default function person(signal) {
     );
   return () => {
     const shown = member.read()?.person;
-    const back = h("a", { href: link("people") }, "All people");
+    const back = h("a", { href: link("people"), onclick }, "All people");
     return [
-      heading(
-        shown?.name ?? "Person",
-        back,
-        shown && mayChange() && buttons(shown),
-      ),
+      heading(shown?.name ?? "Person", back, shown && mayChange() && buttons(shown)),
+      shown && mayChange() && choiceGuide(),
       member.show(body),
     ];
   };

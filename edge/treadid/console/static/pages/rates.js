@@ -1,10 +1,10 @@
-import { button } from "../actions.js";
+import { button, toast } from "../actions.js";
 import { address, link, setFilters } from "../address.js";
 import { download, url } from "../api.js";
 import { device } from "../device.js";
 import { h } from "../dom.js";
-import { count, date, daysAfter, percent, plural } from "../format.js";
-import { estimateOf, nextSteps } from "../parts/next-steps.js";
+import { count, date, percent, plural } from "../format.js";
+import { estimateOf, eventsBehind, nextSteps } from "../parts/next-steps.js";
 import { Resource } from "../resource.js";
 import { card, detail, disc, empty, heading, icon, pill, select, table } from "../widgets.js";
 
@@ -57,9 +57,10 @@ const share = (part, whole) => (whole ? percent((100 * part) / whole) : "–");
 const range = (rate) => `${percent(rate.low_percent)} to ${percent(rate.high_percent)}`;
 
 /** Trials are no events, so they have nothing to link to. */
-function fraction(rate, filters) {
+function fraction(rate, report, filters) {
   const words = `${count(rate.count)} of ${count(rate.total)}`;
-  return FIGURES[filters.only]?.how ? words : h("a", { href: link("events", filters) }, words);
+  if (FIGURES[filters.only]?.how) return words;
+  return h("a", { href: eventsBehind(report, filters) }, words);
 }
 
 /** Return the keys of the figures that the verdict rests on, the estimate first. */
@@ -100,20 +101,20 @@ function judgement(report, door) {
   );
   const review = h(
     "a",
-    { class: "button", href: link("events", { only: "unreviewed", from: report.since }) },
+    { class: "button", href: eventsBehind(report, { only: "unreviewed" }) },
     "Review walks",
   );
   return h("section", { class: "card hero" }, disc(tone, shape), words, review);
 }
 
-function unreviewedRefusals({ unsure }, since) {
-  const href = link("events", { only: "cards_refused", from: since });
+function unreviewedRefusals({ unsure }, report) {
+  const href = eventsBehind(report, { only: "cards_unsure" });
   const refusals = h("a", { href }, plural(unsure, "refused card"));
   return detail("The interval allows for ", refusals, " that nobody has reviewed.");
 }
 
-function figure(key, { rates, since }) {
-  const [rate, { title, of, among, how }] = [rates[key], FIGURES[key]];
+function figure(key, report) {
+  const [rate, { title, of, among, how }] = [report.rates[key], FIGURES[key]];
   const { tone, short } = VERDICTS[rate.verdict];
   const isSet = how || key === "strangers_named";
   const limit = `${isSet ? "Set to" : "Limit"} ${percent(rate.limit_percent)}`;
@@ -123,18 +124,19 @@ function figure(key, { rates, since }) {
     { key, class: "card figure" },
     h("div", { class: "row spread" }, h("h2", {}, title), h("span", { class: "muted" }, limit)),
     h("div", { class: "row" }, h("strong", {}, share(rate.count, rate.total)), pill(tone, short)),
-    h("p", {}, fraction(rate, { only: key, from: since }), ` ${of}`),
+    h("p", {}, fraction(rate, report, { only: key }), ` ${of}`),
     rate.total > 0 && detail(`95% interval: ${range(rate)}.`),
     how ? detail(how) : rate.checkable > 0 && detail(`A card or a review checked ${checked}.`),
-    rate.unsure > 0 && unreviewedRefusals(rate, since),
+    rate.unsure > 0 && unreviewedRefusals(rate, report),
   );
 }
 
 /** The figures that the verdict does not rest on, and how all of them come about. */
-function background({ rates, since }) {
+function background(report) {
+  const { rates } = report;
   const line = (lead, key) => {
     const rate = rates[key];
-    const counted = [fraction(rate, { only: key, from: since }), ` ${FIGURES[key].of}`];
+    const counted = [fraction(rate, report, { only: key }), ` ${FIGURES[key].of}`];
     const found = [share(rate.count, rate.total), ", or ", counted, ` (${range(rate)}).`];
     return rate.total > 0 && h("p", { class: "small" }, lead, ": ", found);
   };
@@ -149,33 +151,37 @@ function background({ rates, since }) {
   );
 }
 
-function rateCell(rate, filters) {
+function rateCell(rate, report, filters) {
   if (!rate.total) return h("span", { class: "muted" }, "None checked");
-  return [fraction(rate, filters), detail(`${share(rate.count, rate.total)} (${range(rate)})`)];
+  return [
+    fraction(rate, report, filters),
+    detail(`${share(rate.count, rate.total)} (${range(rate)})`),
+  ];
 }
 
-function trend({ weeks, rates: overall }) {
-  const days = (week) => ({ from: week, to: daysAfter(week, 6) });
+function trend(report) {
+  const inWeek = (week, only) => ({ only, first_week: week, last_week: week });
   const columns = [
     { title: "Week of", kind: "main", cell: ({ week }) => date(week) },
     {
       title: "Walks",
-      cell: ({ week, rates }) => h("a", { href: link("events", days(week)) }, count(rates.walks)),
+      cell: ({ week, rates }) =>
+        h("a", { href: eventsBehind(report, inWeek(week, "walks")) }, count(rates.walks)),
     },
-    ...deciding(overall).map((only) => ({
+    ...deciding(report.rates).map((only) => ({
       title: FIGURES[only].title,
-      cell: ({ week, rates }) => rateCell(rates[only], { only, ...days(week) }),
+      cell: ({ week, rates }) => rateCell(rates[only], report, inWeek(week, only)),
     })),
   ];
   return table(
     columns,
-    weeks,
+    report.weeks,
     empty("No walks yet", "Rates follow from the log."),
     ({ week }) => week,
   );
 }
 
-function strugglers({ enrol_again, since }) {
+function strugglers(report) {
   const columns = [
     {
       title: "Person",
@@ -184,18 +190,19 @@ function strugglers({ enrol_again, since }) {
     },
     {
       title: "Missed or refused",
-      // No one selection holds both, so this leads to all their attempts.
-      cell: ({ person, missed }) => rateCell(missed, { person, from: since }),
+      // A person's counts include simulated walks.
+      cell: ({ id, missed }) =>
+        rateCell(missed, report, { only: "missed_or_refused", person_id: id, simulated: null }),
     },
   ];
   const none = empty(
     "Nobody, as far as is known",
     "A refused card counts, and a missed walk once a review says whose it was.",
   );
-  return table(columns, enrol_again, none);
+  return table(columns, report.enrol_again, none);
 }
 
-function report(found) {
+function sections(found) {
   const door = device.status?.door;
   return [
     judgement(found, door),
@@ -219,7 +226,8 @@ export default function rates(signal) {
     everyMs: EVERY_MS,
   });
   const onchange = ({ target }) => setFilters({ weeks: target.value });
-  const save = () => download("/readiness/days.csv", { weeks: weeks() });
+  const save = async () =>
+    toast(`Saved ${await download("/readiness/days.csv", { weeks: weeks() })}.`);
   const title = "Checked walks by days since enrolment, without names";
   return () => [
     heading(
@@ -231,6 +239,6 @@ export default function rates(signal) {
       }),
       button([icon("download"), "Export by days enrolled"], save, { style: "", title }),
     ),
-    readiness.show(report),
+    readiness.show(sections),
   ];
 }

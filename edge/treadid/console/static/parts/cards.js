@@ -26,6 +26,7 @@ export function addCard({ id, name, cards }) {
     title: `Add a card for ${name}`,
     content: () => [cardFields(), cards > 0 && notice("unknown", others)],
     verb: "Add",
+    done: `Added a card for ${name}.`,
     submit: ({ card, label }) =>
       send("POST", `/people/${id}/cards`, { body: { card, label: label || null } }),
   });
@@ -39,6 +40,7 @@ export function labelCard(person, card, title) {
       detail("Such as “Blue fob”. Every operator can read it, so leave the card's number out."),
     ],
     verb: "Save",
+    done: "Saved the label.",
     submit: (body) => send("PATCH", path(person, card), { body }),
   });
 }
@@ -60,6 +62,7 @@ export function removeCard(person, card, title) {
     ],
     verb: "Remove",
     danger: true,
+    done: "The card is removed.",
     submit: ({ lost_on }) => send("DELETE", path(person, card), { parameters: { lost_on } }),
   });
 }

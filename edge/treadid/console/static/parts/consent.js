@@ -1,11 +1,11 @@
 // Whether a person agrees to be recognised by their walk.
 
 import { button } from "../actions.js";
-import { send } from "../api.js";
-import { ask, confirm } from "../dialog.js";
+import { confirm } from "../dialog.js";
 import { plural } from "../format.js";
 import { detail, field, notice, pill } from "../widgets.js";
 import { GRACE_DAYS } from "./grace.js";
+import { askAboutPerson, changePerson } from "./person-changes.js";
 
 export const CONSENT = { name: "consent", required: true, maxlength: 1000 };
 const NO_NOTE = "not stated"; // what the API gives in place of a note
@@ -38,36 +38,39 @@ export function entryWarning(person, entry) {
   return null;
 }
 
-function withdraw({ id, name, version, passes, cards }) {
+function withdraw(person) {
+  const { name, passes, cards } = person;
   const text = [
     passes > 0 && `This erases their walks (${plural(passes, "pass", "passes")}). `,
     "The door will not learn their walk, and their card alone opens it.",
     !cards && " They have no card, so give them one.",
   ];
-  confirm(`Withdraw the consent of ${name}?`, text, "Withdraw consent", () =>
-    send("DELETE", `/people/${id}/consent`, { version }),
-  );
+  const submit = () => changePerson(person, "DELETE", "/consent");
+  const done = "Their consent is withdrawn.";
+  confirm(`Withdraw the consent of ${name}?`, text, "Withdraw consent", submit, done);
 }
 
-function record({ id, name, version, entry }) {
-  ask({
-    title: `Record the consent of ${name}`,
+function recording(person) {
+  return {
+    title: `Record the consent of ${person.name}`,
     content: () => [
       field("How they gave consent", CONSENT),
       detail(
         "They agree to be recognised by their walk. Earlier notes are kept.",
-        entry === "card_only" && " They get in by card alone until you change that under Edit.",
+        person.entry === "card_only" &&
+          " They get in by card alone until you change that under Edit.",
       ),
     ],
     verb: "Record",
-    submit: ({ consent: note }) =>
-      send("PUT", `/people/${id}/consent`, { body: { note }, version }),
-  });
+    done: "Their consent is recorded.",
+    submit: ({ consent: note }) => changePerson(person, "PUT", "/consent", { note }),
+  };
 }
 
 export function consentButtons(person) {
   return [
-    !person.agreed && button("Record consent", () => record(person), { style: "" }),
+    !person.agreed &&
+      button("Record consent", () => askAboutPerson(person, recording), { style: "" }),
     person.agreed !== false &&
       button("Withdraw consent", () => withdraw(person), { style: "danger" }),
   ];

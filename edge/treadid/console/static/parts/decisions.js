@@ -89,6 +89,7 @@ export function explanation(event) {
   if (event.review === "corrected") {
     words = person ? `Corrected: the door named ${person}.` : "Corrected: the door named nobody.";
   }
+  if (event.review === "confirmed" && !person) words = "Reviewed as a stranger's walk.";
   const taught = event.review && event.in_template && "This walk was learnt.";
   // Only release 0.2 logged a walk twice.
   const replaced = event.kind === "superseded" && "A later answer to this walk counts instead.";

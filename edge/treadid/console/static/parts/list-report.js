@@ -2,7 +2,7 @@
 
 import { button } from "../actions.js";
 import { h, redraw } from "../dom.js";
-import { count, plain, sentence } from "../format.js";
+import { count, sentence } from "../format.js";
 import { detail, facts, field, name, pill, row, tick } from "../widgets.js";
 
 const PAGE = 200; // the page is drawn every second, which 10,000 rows would not allow
@@ -13,7 +13,6 @@ const COUNTS = {
   done: ["Added", "Updated", "Ended", "Left as they were", "Held", "Refused"],
 };
 
-const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").trim().toLowerCase();
 const sentences = (phrases) => phrases.map(sentence).join(" ");
 const rowNumber = (number) => h("span", { class: "muted" }, `Row ${number}: `);
 
@@ -40,7 +39,7 @@ const heldRow = ({ row, person, reasons }) => [
   detail(sentences(reasons)),
 ];
 
-const refusedRow = ({ row, reason }) => [rowNumber(row), plain(reason)];
+const refusedRow = ({ row, reason }) => [rowNumber(row), sentence(reason)];
 
 const missingMember = ({ person, ended, kept_because }) => [
   name(person),
@@ -93,7 +92,7 @@ export class ListReport {
 
   #searchField() {
     const oninput = ({ target }) => {
-      this.#search = folded(target.value);
+      this.#search = target.value.normalize().trim().toLowerCase();
       this.#offsets.clear();
     };
     return field("Find a name or a row's number", { type: "search", maxlength: 100, oninput });
@@ -101,7 +100,8 @@ export class ListReport {
 
   #matching(entries) {
     const search = this.#search;
-    const fits = ({ row, person = "" }) => `${row}` === search || folded(person).includes(search);
+    const fits = ({ row, person = "", search_key = "" }) =>
+      `${row}` === search || [person.toLowerCase(), search_key].some((it) => it.includes(search));
     return search ? entries.filter(fits) : entries;
   }
 

@@ -1,11 +1,12 @@
 // Making one entry of two that are the same person.
 
 import { toast } from "../actions.js";
-import { get, send, url } from "../api.js";
+import { get, url } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { day } from "../format.js";
 import { detail, fact, name, notice } from "../widgets.js";
+import { changePerson } from "./person-changes.js";
 import { personInput } from "./person-input.js";
 import { holdings } from "./person.js";
 
@@ -46,8 +47,7 @@ function confirmMerge(person, duplicate) {
     verb: "Merge",
     danger: true,
     submit: async () => {
-      const body = { duplicate_id: duplicate.id };
-      await send("POST", `/people/${person.id}/merge`, { body, version: person.version });
+      await changePerson(person, "POST", "/merge", { duplicate_id: duplicate.id });
       toast(`Merged ${duplicate.name} into ${person.name}.`);
     },
   });

@@ -8,10 +8,20 @@ import { awaitsRestore } from "./notices.js";
 
 const code = (text) => h("code", {}, text);
 const inSettings = (table) => ["In ", code("settings.toml"), " under ", code(`[${table}]`), ", "];
-const events = (text, only, from) => h("a", { href: link("events", { only, from }) }, text);
+const events = (text, only, report) => h("a", { href: eventsBehind(report, { only }) }, text);
 const isOver = (rate) => rate.verdict === "not_ready";
 const isOpen = (rate) => rate.verdict === "too_little_evidence";
 const seemsOver = (rate) => 100 * rate.count > rate.limit_percent * rate.total;
+
+/** Return a link to the very events that a report has counted, or to some of them. */
+export function eventsBehind({ since, simulated, only_simulated, rates }, filters) {
+  return link("events", {
+    first_week: since,
+    simulated: simulated > 0 && !only_simulated && "false",
+    checked_by: filters.only === "members_missed" && rates.two_factor && "card",
+    ...filters,
+  });
+}
 
 /** Return the key of the estimate that the verdict goes by. */
 export const estimateOf = (rates) => (rates.two_factor ? "wrong_cards" : "strangers_estimated");
@@ -38,22 +48,22 @@ function keepWrongPeopleOut({ rates }) {
   ];
 }
 
-function checkPlates({ rates, since }) {
-  if (!seemsOver(rates.no_answer)) return null;
+function checkPlates(report) {
+  if (!seemsOver(report.rates.no_answer)) return null;
   return [
     "Check the plates",
     ["Too many walks get no answer. Run ", code("treadid doctor"), " on the device, and "],
-    [events("see why they got none", "no_answer", since), "."],
+    [events("see why they got none", "no_answer", report), "."],
   ];
 }
 
-function reviewRefusals({ rates, since }, door) {
-  const { unsure } = rates.members_missed;
+function reviewRefusals(report, door) {
+  const { unsure } = report.rates.members_missed;
   if (!unsure) return null;
   return [
     "Review the refused cards",
     `For ${plural(unsure, "refused card")}, nobody has said whether a member was missed or `,
-    ["someone else kept out. ", events("Review them", "cards_refused", since), ". "],
+    ["someone else kept out. ", events("Review them", "cards_refused", report), ". "],
     "A card that the door could not pair with one walk counts too, but takes no review.",
     !door.reader_place && [
       " Fewer do once it knows where the reader stands: set ",
@@ -73,9 +83,10 @@ function helpTheMissed({ rates, enrol_again }) {
   ];
 }
 
-function checkMoreWalks({ verdict, rates, since }, door) {
+function checkMoreWalks(report, door) {
+  const { verdict, rates } = report;
   if (verdict === "ready" || ![rates.members_missed, rates.no_answer].some(isOpen)) return null;
-  const review = [events("say who walked", "unreviewed", since), ", in named walks too."];
+  const review = [events("say who walked", "unreviewed", report), ", in named walks too."];
   if (door.trial && !door.shadow) {
     return [
       "Have cards check the walks",

@@ -100,9 +100,21 @@ function unconfirmedRestore({ backup_made_at }) {
   return notice("unknown", text, action("Confirm restore", accept));
 }
 
+function openEnrolment({ person, started_by }) {
+  const text = [
+    name(started_by),
+    " is enrolling ",
+    name(person),
+    ". Until that ends, no walk opens the door.",
+  ];
+  return notice("unknown", text, h("a", { class: "button", href: link("enrol") }, "Show it"));
+}
+
+/** An end that an operator chose concerns only those who were watching, and Enrol tells them. */
 function endedEnrolment({ id, ended, notice: text }) {
   const which = `${id} ${ended}`;
-  if (!text || sessionStorage.getItem(ENROLMENT_SEEN) === which) return null;
+  if (!text || ["saved", "cancelled"].includes(ended)) return null;
+  if (sessionStorage.getItem(ENROLMENT_SEEN) === which) return null;
   const dismiss = () => sessionStorage.setItem(ENROLMENT_SEEN, which);
   return notice("unknown", plain(text), button("Dismiss", dismiss, { style: "" }));
 }
@@ -115,7 +127,7 @@ function reserveRoom(banners) {
   banners.tabIndex = banners.scrollHeight > banners.clientHeight ? 0 : -1;
 }
 
-export function notices() {
+export function notices(page) {
   return h(
     "div",
     { id: "notices", role: "status", ondrawn: reserveRoom },
@@ -124,6 +136,7 @@ export function notices() {
     Object.entries(device.status?.faults ?? {}).map(fault),
     lockouts.read()?.lockouts.map(lockout),
     awaitsRestore() && unconfirmedRestore(restore.data),
+    device.enrolment?.active && page !== "enrol" && openEnrolment(device.enrolment),
     device.enrolment && endedEnrolment(device.enrolment),
   );
 }

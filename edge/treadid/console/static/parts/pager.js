@@ -1,13 +1,12 @@
-// Paging through a log, newest first, with the place kept in the address.
+// Paging through a log, newest first, one step of the browser's history a page.
 
 import { button } from "../actions.js";
-import { address, setFilters } from "../address.js";
+import { address, go } from "../address.js";
 import { row } from "../widgets.js";
 
 function turn(changes) {
-  setFilters(changes);
-  scrollTo(0, 0);
-  document.querySelector("h1").focus();
+  const { page, filters } = address();
+  go(page, { ...filters, ...changes });
 }
 
 /** Each entry is a button's text and the filters that it sets, or nothing if it does not apply. */

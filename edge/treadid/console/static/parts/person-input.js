@@ -1,20 +1,21 @@
 // A text box that suggests enrolled names. A list of everyone would not scale to a large gallery.
 
+import { onArrival } from "../address.js";
 import { get, url } from "../api.js";
 import { h, redraw } from "../dom.js";
 import { field } from "../widgets.js";
 
 const SUGGESTIONS = 20;
-let suggested = [];
+let suggested = { search: "", people: [] };
 
 async function suggest({ target }) {
   const search = target.value;
   const found = await get(url("/people", { search, limit: SUGGESTIONS })).catch(() => null);
-  if (search === target.value) suggested = found?.people ?? [];
+  if (search === target.value) suggested = { search, people: found?.people ?? [] };
   redraw();
 }
 
-addEventListener("hashchange", () => (suggested = []));
+onArrival(() => (suggested.people = []));
 
 export function personInput(label, attributes) {
   const list = `names-${attributes.name}`;
@@ -25,9 +26,14 @@ export function personInput(label, attributes) {
     onfocus: suggest,
     oninput: suggest,
   };
-  const option = ({ name }) => h("option", { key: name, value: name });
+  // The browser hides a suggestion unless its value or label holds what was typed, ø for ø.
+  const { search, people } = suggested;
+  const option = ({ name }) => {
+    const label = !name.toLowerCase().includes(search.toLowerCase()) && search;
+    return h("option", { key: name, value: name, label });
+  };
   return [
     field(label, { ...behaviour, ...attributes }),
-    h("datalist", { id: list }, suggested.map(option)),
+    h("datalist", { id: list }, people.map(option)),
   ];
 }

@@ -1,20 +1,21 @@
 // How a person's standing is shown, and the changes that an administrator can make to it.
 
 import { button, toast } from "../actions.js";
-import { download, send } from "../api.js";
-import { ask, confirm } from "../dialog.js";
+import { dropSearches } from "../address.js";
+import { download, get, url } from "../api.js";
+import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { date, plural } from "../format.js";
-import { detail, field, pill, select } from "../widgets.js";
+import { date, moment, plural } from "../format.js";
+import { detail, field, hint, name, pill, select } from "../widgets.js";
+import { choiceGuide, explained } from "./choices.js";
 import { CONSENT, consentNote, entryWarning } from "./consent.js";
+import { askAboutPerson, changePerson } from "./person-changes.js";
 
 export const ENTRIES = {
   walk: "Their walk, and a card if needed",
   learning: "Card, until their walk is learnt",
   card_only: "Card alone",
 };
-export const BARRING = "The door still names and logs them, but stays shut.";
-export const SUSPENDING = "The door treats them as unknown, and keeps their steps for later.";
 
 export const NAME = { name: "name", required: true, maxlength: 100, autocomplete: "off" };
 export const MEMBER_ID = { name: "member_id", maxlength: 64, autocomplete: "off" };
@@ -43,19 +44,18 @@ export const holdings = ({ passes, cards }) =>
   `${plural(passes, "pass", "passes")}, ${plural(cards, "card")}`;
 export const lastDay = ({ last_day }) => (last_day ? date(last_day) : "None");
 
-function change({ id, version }, body) {
-  return send("PATCH", `/people/${id}`, { body, version });
-}
+const change = (person, body) => changePerson(person, "PATCH", "", body);
 
-function edit(person) {
+function editing(person) {
   const before = { ...person, consent: consentNote(person) };
   const changed = (values) =>
     Object.entries(values)
       .map(([key, value]) => [key, value || null])
       .filter(([key, value]) => value !== before[key]);
-  ask({
+  return {
     title: `Edit ${person.name}`,
     content: ({ entry = person.entry }) => [
+      standing(person),
       field("Name", { ...NAME, value: person.name }),
       field("Member ID, if any", { ...MEMBER_ID, value: person.member_id }),
       field("How they gave consent", {
@@ -64,18 +64,54 @@ function edit(person) {
         required: before.consent !== null,
       }),
       select("They get in by", ENTRIES, { name: "entry", value: person.entry }),
+      hint(`Card alone: ${explained("card_only")}`),
       h("div", { class: "warning", role: "status" }, entryWarning(person, entry)),
       field("Last day of membership, if any", { ...LAST_DAY, value: person.last_day }),
+      hint(explained("end")),
     ],
     verb: "Save",
-    submit: (values) => change(person, Object.fromEntries(changed(values))),
+    submit: async (values) => {
+      const saved = await change(person, Object.fromEntries(changed(values)));
+      toast(`Saved ${saved.name}.`);
+    },
+  };
+}
+
+function restrict(person, choice, verb, done, submit) {
+  const content = () => [h("p", {}, explained(choice)), choiceGuide(choice)];
+  ask({ title: `${verb} ${person.name}?`, content, verb, danger: true, done, submit });
+}
+
+/** This says whose decision it reverses, as another operator may only just have made it. */
+async function lift(person, state, verb, body) {
+  const { [state]: decided } = await get(url(`/people/${person.id}`));
+  const by = decided && [" by ", name(decided.actor), " on ", moment(decided.time)];
+  ask({
+    title: `${verb} ${person.name}?`,
+    content: () => h("p", {}, `They were ${state}`, by, ". This reverses that decision."),
+    verb,
+    done: `${person.name} is no longer ${state}.`,
+    submit: () => change(person, body),
   });
 }
 
-async function exportData({ id }) {
-  const path = `/people/${id}/export`;
+function toggleBar(person) {
+  if (!person.allowed_in) return lift(person, "barred", "Unbar", { allowed_in: true });
+  const submit = () => change(person, { allowed_in: false });
+  return restrict(person, "bar", "Bar", `${person.name} is barred.`, submit);
+}
+
+function toggleSuspension(person) {
+  if (person.suspended) return lift(person, "suspended", "Resume", { suspended: false });
+  const submit = () => change(person, { suspended: true });
+  return restrict(person, "suspend", "Suspend", `${person.name} is suspended.`, submit);
+}
+
+async function exportData({ id, name }) {
+  const save = async (parameters) =>
+    toast(`Saved the data of ${name} as ${await download(`/people/${id}/export`, parameters)}.`);
   try {
-    await download(path);
+    await save();
   } catch (error) {
     if (error.code !== "site_offline") throw error;
     const text =
@@ -85,36 +121,31 @@ async function exportData({ id }) {
       title: "The export would not be whole",
       content: () => [h("p", {}, text), detail(error.message)],
       verb: "Export this door only",
-      submit: () => download(path, { this_door_only: true }),
+      submit: () => save({ this_door_only: true }),
     });
   }
 }
 
-function forget({ id, name, version }, afterwards) {
-  const text =
-    "This erases their name, steps, cards and events. A backup will not bring them back.";
-  confirm(`Forget ${name}?`, text, "Forget", async () => {
-    await send("DELETE", `/people/${id}`, { version });
-    toast("They are forgotten.");
+function forget(person, afterwards) {
+  const findsNobody = (search) =>
+    get(url("/people", { search, limit: 1 })).then(
+      ({ total }) => total === 0,
+      () => true,
+    );
+  restrict(person, "forget", "Forget", "They are forgotten.", async () => {
+    await changePerson(person, "DELETE", "");
+    await dropSearches(findsNobody);
     afterwards?.();
   });
 }
 
 export function personButtons(person, style, whenForgotten) {
-  const { allowed_in, suspended, name: about } = person;
+  const look = { style, about: person.name };
   return [
-    button("Edit", () => edit(person), { style, about }),
-    button(allowed_in ? "Bar" : "Unbar", () => change(person, { allowed_in: !allowed_in }), {
-      style,
-      about,
-      title: allowed_in && BARRING,
-    }),
-    button(suspended ? "Resume" : "Suspend", () => change(person, { suspended: !suspended }), {
-      style,
-      about,
-      title: !suspended && SUSPENDING,
-    }),
-    button("Export", () => exportData(person), { style, about }),
-    button("Forget", () => forget(person, whenForgotten), { style: `${style} danger`, about }),
+    button("Edit", () => askAboutPerson(person, editing), look),
+    button(person.allowed_in ? "Bar" : "Unbar", () => toggleBar(person), look),
+    button(person.suspended ? "Resume" : "Suspend", () => toggleSuspension(person), look),
+    button("Export", () => exportData(person), look),
+    button("Forget", () => forget(person, whenForgotten), { ...look, style: `${style} danger` }),
   ];
 }

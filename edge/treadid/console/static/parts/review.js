@@ -1,12 +1,13 @@
 // The buttons with which an operator says who walked, or takes out what the door has learnt.
 
 import { button, toast } from "../actions.js";
-import { send } from "../api.js";
-import { ask, confirm } from "../dialog.js";
+import { get, send, url } from "../api.js";
+import { ask, askAbout } from "../dialog.js";
 import { h } from "../dom.js";
+import { moment } from "../format.js";
 import { mayChange } from "../session.js";
 import { actions, detail, pill, tick } from "../widgets.js";
-import { headline } from "./decisions.js";
+import { headline, summary, verdict } from "./decisions.js";
 import { personInput } from "./person-input.js";
 
 const NO_STEPS = "The steps of this walk were not kept, so the door learns nothing from it.";
@@ -14,8 +15,18 @@ const NOT_LEARNT =
   "Noted, but the door did not learn this walk. It may be too like another member's, " +
   "or they may not have agreed to be learnt. A grace period on their page lets them in.";
 
-function change(event, method, body) {
-  return send(method, `/events/${event.id}/review`, { body, version: event.version });
+const ownReviews = new Map(); // by event, the version that this tab's review gave it
+
+async function change(event, method, body) {
+  const now = await send(method, `/events/${event.id}/review`, { body, version: event.version });
+  ownReviews.set(event.id, now.review && now.version);
+  return now;
+}
+
+/** A dialog hides the row that it came from, so it says which walk it is about. */
+function which(event) {
+  const facts = detail(moment(event.time), ". ", verdict(event), ".");
+  return h("div", { class: "stack tight which" }, summary(event), facts);
 }
 
 /** Whether a card came with a usable walk that was not recognised as its holder's. */
@@ -29,10 +40,11 @@ function effect({ has_steps }, stranger) {
     : "The door learns this walk as theirs, however unlike their other walks, until you undo it.";
 }
 
-function correct(event) {
-  ask({
+function correcting(event) {
+  return {
     title: "Who really walked?",
     content: ({ stranger }) => [
+      which(event),
       personInput("Name", {
         name: "walker",
         required: true,
@@ -44,7 +56,12 @@ function correct(event) {
     ],
     verb: "Save",
     submit: ({ walker, stranger }) => change(event, "PUT", { person: stranger ? null : walker }),
-  });
+  };
+}
+
+function correct(event) {
+  const reload = async () => (await get(url("/events", { ids: event.id }))).events[0] ?? event;
+  askAbout(event, reload, correcting);
 }
 
 /** This asks first, since a slip would teach the door the walk of whoever has the card. */
@@ -55,6 +72,7 @@ function vouchForHolder(event) {
   ask({
     title: `Was that ${event.claimed}?`,
     content: () => [
+      which(event),
       h("p", {}, event.has_steps ? teaches : NO_STEPS),
       h("p", {}, "If their card is locked out, that ends."),
     ],
@@ -66,11 +84,24 @@ function vouchForHolder(event) {
   });
 }
 
+function askToTakeOut(event, title, text, verb) {
+  const content = () => [which(event), h("p", {}, text)];
+  ask({ title, content, verb, danger: true, submit: () => change(event, "DELETE") });
+}
+
 function unlearn(event) {
   const text =
     "Do this if someone else may have walked. The event stays in the log, " +
     "and its passes are erased from the member's.";
-  confirm("Take out what the door learnt here?", text, "Unlearn", () => change(event, "DELETE"));
+  askToTakeOut(event, "Take out what the door learnt here?", text, "Unlearn");
+}
+
+/** Undo may have come under the pointer because another operator has just reviewed the walk. */
+function undoReview(event) {
+  if (ownReviews.get(event.id) === event.version) return change(event, "DELETE");
+  const text =
+    "This walk was reviewed earlier, or by someone else. What that taught is taken out too.";
+  return askToTakeOut(event, "Undo this review?", text, "Undo");
 }
 
 /** Return the button that agrees with the door or the card, and the one that does not. */
@@ -83,10 +114,10 @@ function choices(event, about) {
       button("Someone else", () => correct(event), { about: `Card of ${event.claimed}` }),
     ];
   }
-  const title = event.person ? "It was this person" : "It was a stranger";
+  const agreement = event.person ? "Confirm" : "That was a stranger";
   const agree = () => change(event, "PUT", { person: event.person });
   return [
-    event.decision !== "rejected" && button("Confirm", agree, { about, title }),
+    event.decision !== "rejected" && button(agreement, agree, { about }),
     button("Change", () => correct(event), { about }),
   ];
 }
@@ -107,7 +138,7 @@ export function reviewCell(event) {
     return actions(state(event), agree, disagree, takeOut);
   }
   // Undo takes the place of the button that was pressed, and so keeps the focus.
-  const undo = button("Undo", () => change(event, "DELETE"), { about });
+  const undo = button("Undo", () => undoReview(event), { about });
   const agreed = event.actual === (isRefusedCard(event) ? event.claimed : event.person);
   return actions(state(event), agreed && undo, !agreed && undo);
 }

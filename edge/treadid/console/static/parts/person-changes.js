@@ -1,0 +1,13 @@
+// Changing a person as they were shown. If someone else got there first, the device refuses.
+
+import { get, send, url } from "../api.js";
+import { askAbout } from "../dialog.js";
+
+export function changePerson({ id, version }, method, path, body) {
+  return send(method, `/people/${id}${path}`, { body, version });
+}
+
+export function askAboutPerson(person, describe) {
+  const reload = async () => (await get(url(`/people/${person.id}`))).person;
+  askAbout(person, reload, describe);
+}
