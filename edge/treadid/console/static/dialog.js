@@ -5,8 +5,7 @@ import { onArrival } from "./address.js";
 import { h, redraw } from "./dom.js";
 
 const CHANGED =
-  "Someone else has changed this meanwhile, so nothing was saved. " +
-  "It now shows their change, and what you typed. Check it, and try again.";
+  "Someone else has changed this, so nothing was saved. What you typed is kept: check it and retry.";
 
 let current = null;
 let opened = 0;

@@ -10,6 +10,8 @@ export function icon(name) {
 export const pill = (tone, text) => h("span", { class: `pill ${tone}` }, text);
 export const disc = (tone, shape = tone) => h("span", { class: `disc ${tone}` }, icon(shape));
 export const name = (text) => h("strong", { class: "name" }, text);
+export const shortened = (words, name) =>
+  h("span", { class: "shortened" }, words, h("bdi", {}, name));
 export const detail = (...text) => h("p", { class: "muted small name" }, text);
 export const hint = (text) => h("p", { class: "muted small hint" }, text); // for the field above
 export const fact = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value));

@@ -11,7 +11,10 @@ import { card, detail, empty, field, heading, name, notice, pill, row, tick } fr
 
 const GUIDE = [
   ["Ask first", "Their steps and name are kept, encrypted, until they ask to be forgotten."],
-  ["Ask for one walk at a time", "Three times over the plates without aiming, once more briskly."],
+  [
+    "Ask for one walk at a time",
+    "They cross three times without aiming. One of the walks is brisker.",
+  ],
   [
     "Check each walk's time and weight",
     "Discard a passer-by's. A walk that may be someone else's counts only if you confirm it.",

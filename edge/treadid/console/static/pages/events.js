@@ -124,7 +124,7 @@ export default function events(signal) {
       filterBar(
         select("Show", SELECTIONS, bound("only")),
         select("Decision", DECISIONS, bound("decision")),
-        personInput("Person", { ...bound("search"), placeholder: "Any part of a name" }),
+        personInput("Person", { ...bound("search"), placeholder: "Part of a name" }),
       ),
       linkedFilters({ person_id: () => ["Only the events of ", whose(), "."], ...FROM_RATES }),
       wrong ? notice("unknown", wrong) : page.show(list),

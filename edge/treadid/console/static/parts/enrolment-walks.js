@@ -8,7 +8,7 @@ import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { clock, plain, plural } from "../format.js";
 import { mayChange } from "../session.js";
-import { detail, disc, name, notice, pill, row } from "../widgets.js";
+import { detail, disc, name, notice, pill, row, shortened } from "../widgets.js";
 
 /** The id of the enrolment that this tab has saved or cancelled, and so need not be told about. */
 export let endedHere = null;
@@ -44,7 +44,8 @@ function entry(draft, walk) {
     detail(in_doubt ? feedback : plain(feedback)),
   );
   const buttons = row(
-    in_doubt && button("It was them", () => change(draft, "PUT", path), { about }),
+    in_doubt &&
+      button(shortened("It was ", draft.person), () => change(draft, "PUT", path), { about }),
     button("Discard", () => change(draft, "DELETE", path), { about }),
   );
   const tone = in_doubt ? "unknown" : usable ? "match" : "rejected";
@@ -103,7 +104,7 @@ export function save(draft) {
       walks.map((walk) => h("li", {}, label(walk))),
       draft.cards > 0 && h("li", {}, "The card that was accepted"),
     ),
-    cautions.map((text) => notice("unknown", text)),
+    cautions.length > 0 && notice("unknown", cautions.join(" ")),
     warnings(draft),
   ];
   const submit = async () => {

@@ -6,7 +6,7 @@ import { ask, askAbout } from "../dialog.js";
 import { h } from "../dom.js";
 import { moment } from "../format.js";
 import { mayChange } from "../session.js";
-import { actions, detail, pill, tick } from "../widgets.js";
+import { actions, detail, pill, shortened, tick } from "../widgets.js";
 import { headline, summary, verdict } from "./decisions.js";
 import { personInput } from "./person-input.js";
 
@@ -108,7 +108,7 @@ function undoReview(event) {
 function choices(event, about) {
   if (event.kind !== "walk") return [];
   if (isRefusedCard(event)) {
-    const holder = h("span", { class: "shortened" }, "That was ", h("bdi", {}, event.claimed));
+    const holder = shortened("That was ", event.claimed);
     return [
       button(holder, () => vouchForHolder(event)),
       button("Someone else", () => correct(event), { about: `Card of ${event.claimed}` }),
