@@ -1,4 +1,4 @@
-"""Times the Rates page and the events' CSV on a long log, while someone keeps walking up.
+"""Times the console's pages and the events' CSV on a long log, while someone keeps walking up.
 
 make measure WHAT="console --events 1000000"
 """
@@ -18,6 +18,15 @@ from treadid.gallery.store import Store
 DAYS = 89
 SLICE = 20_000
 WALK_EVERY_S = 0.5
+PAGES = (
+    "readiness?weeks=13",
+    "people?search=walker&offset=9000&limit=50",
+    "events?search=ker+99",
+    "events?search=nobody",  # this and the next read the whole log
+    "events?only=misnamed",
+    "audit?actions=barred&from_lists=false",
+    "audit/actors",
+)
 # Of 100 walks, 8 are unknown and 3 unusable, and every other one comes with a card.
 FILL = """
     WITH RECURSIVE counter(n) AS (SELECT ?1 UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < ?2),
@@ -77,9 +86,9 @@ def main():
         with Rig(home, Path(folder) / "bridge", console={}) as rig, ThreadPoolExecutor() as pool:
             api = rig.client()
             rig.cross(ADA)
-            for path in ("readiness?weeks=13", "events?only=misnamed"):
+            for path in PAGES:
                 wall_s, cpu_s, _ = sorted(timed(api, path) for _ in range(5))[2]
-                print(f"{path}: {wall_s:.2f} s, {cpu_s:.2f} s of CPU (median of 5)")
+                print(f"{path}: {wall_s:.3f} s, {cpu_s:.3f} s of CPU (median of 5)")
             export = pool.submit(timed, api, "events.csv?zone=Europe/Oslo")
             delays_s = walk_until(rig, export.done)
             wall_s, cpu_s, lines = export.result()
