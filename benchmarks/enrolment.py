@@ -50,7 +50,7 @@ def console_trials(recogniser, own, other):
     """As `trials`, for walks that come one by one while an operator watches."""
 
     def counted(walks):
-        sitting = Sitting(recogniser, "Newcomer", has_operator=True)
+        sitting = Sitting(recogniser, "Newcomer")
         for walk in walks:
             sitting.add(walk)
             sitting.review()

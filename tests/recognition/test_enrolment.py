@@ -41,19 +41,17 @@ def test_another_walker_is_left_out_and_pointed_to(recogniser, place, intruder, 
 def test_live_enrolment_waits_out_members_who_pass_by(recogniser):
     own, told = passes_of(STRANGER), []
     walked = [own[0], pass_of(0, 8), pass_of(0, 9), *own[1:], pass_of(1, 9)]
-    sitting = gather_live(recogniser, "Di", iter(walked), None, False, told.append)
-    assert [walk.passes[0] for walk in sitting.walks.values()] == walked[:-1]
+    passes = gather_live(recogniser, "Di", iter(walked), None, False, told.append)
+    assert passes == walked[:-1]
     assert "Walk 2 is set aside. It looks like Ada's walk." in told
-    enrolment = sitting.enrol(None, force=False)
-    assert (enrolment.passes, len(enrolment.left_out)) == (3, 2)
+    assert recogniser.enroll("Di", passes).passes == 3
     assert [recogniser.identify(pass_of(n, 7)).person for n in (0, STRANGER)] == ["Ada", "Di"]
 
 
-def test_live_enrolment_starts_afresh_when_two_strangers_have_crossed_once_each(recogniser):
-    walked, told = [pass_of(OTHER_STRANGER, 9), pass_of(STRANGER, 9), *passes_of(STRANGER)], []
-    sitting = gather_live(recogniser, "Di", iter(walked), None, False, told.append)
-    assert [line[:20] for line in told[1:3]] == ["Walk 1 is set aside.", "Walk 2 is set aside."]
-    assert [walk.number for walk in sitting.counted] == [3, 4, 5]
+def test_live_enrolment_ends_with_the_newcomer_though_a_stranger_came_first(recogniser):
+    walked = [pass_of(OTHER_STRANGER, 8), pass_of(OTHER_STRANGER, 9), *passes_of(STRANGER)]
+    passes = gather_live(recogniser, "Di", iter(walked), None, False, print)
+    assert recogniser.assess(passes, "Di").kept == tuple(walked[2:])
 
 
 @pytest.mark.parametrize(("seen", "needed"), [(lambda walk: walk, 6), (lone, 12)])
@@ -169,7 +167,7 @@ def test_real_people_are_rarely_doubted_and_a_passer_by_nearly_always(data, home
             theirs[row["person"]].append(read_walks(data / "walks" / row["file"]))
 
     def counted(*walks):
-        sitting = Sitting(recogniser, "Di", has_operator=True)
+        sitting = Sitting(recogniser, "Di")
         for walk in walks:
             sitting.add(walk)
             sitting.review()

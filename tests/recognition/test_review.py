@@ -6,7 +6,7 @@ from tests.recognition.walkers import STRANGER, pass_of
 from treadid.decision import Decision
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.personal_data import personal_data
-from treadid.gallery.records import Lesson
+from treadid.gallery.records import BY_NAME, Lesson
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
 from treadid.recognition.learning import MAX_CONFIRMED_PASSES
 from treadid.recognition.review import review_event, undo_review
@@ -69,6 +69,17 @@ def test_a_pass_whose_review_was_undone_while_it_was_pushed_out_stays_out(recogn
     assert first not in [one.event for one in store.passes(ada, displaced_too=True)]
 
 
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_undo_puts_back_nothing_that_a_removed_card_taught(recogniser, store, ada, is_removed):
+    card, walk = store.cards.add(ada, "1:2"), pass_of(0, 9)
+    store.add_passes(ada, [walk], "confirmed", {walk: Lesson(DAY_S, "first", card.digest)})
+    last = reviewed(recogniser, MAX_CONFIRMED_PASSES)[-1]
+    if is_removed:
+        store.cards.remove(ada, card.id)
+    undo_review(recogniser, last)
+    assert len(store.passes(ada, displaced_too=True)) == FULL - is_removed
+
+
 def test_pushed_out_passes_are_few_exported_and_erased_with_the_rest(recogniser, store, ada):
     reviewed(recogniser, 3 * MAX_CONFIRMED_PASSES)
     assert len(personal_data(store, ada)["passes"]) == FULL + MAX_CONFIRMED_PASSES
@@ -81,7 +92,7 @@ def test_undo_brings_back_the_enrolled_passes_that_made_way_for_a_new_way_of_wal
 ):
     for day in range(MAX_ENROLLED_PASSES - 3):
         walk = pass_of(0, day % 4)
-        store.add_passes(ada, [walk], "enrolled", {walk: Lesson(day * DAY_S, f"{day}", "card")})
+        store.add_passes(ada, [walk], "enrolled", {walk: Lesson(day * DAY_S, f"{day}", BY_NAME)})
     before, event_id = template(store, ada), log(store, pass_of(STRANGER, 1))
     assert review_event(recogniser, event_id, "Ada").in_template
     assert store.get(ada).enrolled_passes < MAX_ENROLLED_PASSES

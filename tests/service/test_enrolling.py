@@ -12,6 +12,7 @@ from treadid.recognition.recogniser import Recogniser
 from treadid.service.broadcast import Broadcast
 from treadid.service.enrolling import TIME_LIMIT_S, Enrolling, WrongMoment
 from treadid.simulator import Walker
+from treadid.simulator.floors import FLOORS
 
 
 @pytest.fixture
@@ -96,6 +97,32 @@ def test_of_two_weights_neither_counts_until_the_operator_says_whose_walk_is_who
     assert (usable(state), state["enough"]) == ([], False)
     enrolling.confirm(1)
     assert usable(walk(enrolling, heavier[1])) == [1, 4]
+
+
+@pytest.mark.parametrize(
+    ("walkers", "counting"),
+    [("NPNNN", [3, 4, 5]), ("PNNNN", [4, 5]), ("NPP", []), ("PPNN", []), ("NNPN", [1, 2, 4])],
+)
+def test_of_a_newcomer_and_a_passer_by_only_the_more_frequent_counts(enrolling, walkers, counting):
+    enrolling.start("Di", "form 2")
+    numbers = {"N": STRANGER, "P": 6}
+    walked = [pass_of(numbers[who], seed) for seed, who in enumerate(walkers, 1)]
+    assert usable(walk(enrolling, *walked)) == counting
+
+
+def test_the_newcomer_counts_again_once_the_passer_by_is_discarded(enrolling):
+    enrolling.start("Di", "form 2")
+    walk(enrolling, pass_of(STRANGER, 1), pass_of(6, 2))
+    assert usable(enrolling.discard(2)) == []
+    assert usable(walk(enrolling, pass_of(STRANGER, 2))) == [3]
+
+
+def test_a_step_across_a_gap_between_plates_is_not_weighed(enrolling):
+    enrolling.start("Di", "form 2")
+    for seed in range(6):
+        state = walk(enrolling, *analyse(Walker(6).cross(FLOORS["gaps"], seed)).passes)
+    assert len(usable(state)) >= 5
+    assert [each["feedback"] for each in state["walks"] if "weighs" in each["feedback"]] == []
 
 
 def test_a_walker_of_another_weight_does_not_join_a_member_unasked(enrolling):

@@ -105,9 +105,9 @@ class Gallery:
         # Checked before anyone walks.
         name, consent = clean_name(name), None if consent is None else clean_consent(consent)
         self._warn_of_model()
-        sitting = gather_live(self._recogniser, name, outcomes_of(walks), passes, one_step, tell)
+        walked = gather_live(self._recogniser, name, outcomes_of(walks), passes, one_step, tell)
         with _audited():
-            return sitting.enrol(consent, force)
+            return self._recogniser.enroll(name, walked, consent, force)
 
     def identify(self, walks: Walks, *, candidates: int = 0) -> list[Decision]:
         """Return a decision for each pass, which is its crossing's result so far."""

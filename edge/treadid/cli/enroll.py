@@ -11,11 +11,11 @@ from treadid.cli.output import counted, note, print_json
 from treadid.cli.read_options import read_options
 from treadid.cli.recognising import open_recogniser, warn_of_model
 from treadid.errors import DuplicateWalker
+from treadid.gait.step import Pass
 from treadid.gallery.names import clean_consent, clean_name
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
 from treadid.recognition.gathering import gather_live, gather_recorded
 from treadid.recognition.recogniser import Recogniser
-from treadid.recognition.sitting import Sitting
 from treadid.recordings import ReadOptions, distinct
 
 
@@ -56,14 +56,15 @@ def enroll(
     name, consent = clean_name(name), None if consent is None else clean_consent(consent)
     with open_recogniser(home) as recogniser:
         warn_of_model(recogniser.model)
+        labels = None
+        if source:
+            passes = _walk_live(recogniser, name, source, wanted, one_step)
+        else:
+            recordings = ((file, read_walks(file, options)) for file in distinct(files, options))
+            labels = gather_recorded(recordings, one_step, note)
+            passes = list(labels)
         try:
-            if source:
-                sitting = _walk_live(recogniser, name, source, wanted, one_step)
-                enrolment = sitting.enrol(consent, force)
-            else:
-                walks = ((file, read_walks(file, options)) for file in distinct(files, options))
-                labels = gather_recorded(walks, one_step, note)
-                enrolment = recogniser.enroll(name, list(labels), consent, force, labels=labels)
+            enrolment = recogniser.enroll(name, passes, consent, force, labels=labels)
         except DuplicateWalker as refusal:
             raise DuplicateWalker(f"{refusal} (--force)") from None
     for line in enrolment.left_out:
@@ -81,7 +82,7 @@ def enroll(
 
 def _walk_live(
     recogniser: Recogniser, name: str, url: str, wanted: int | None, one_step: bool
-) -> Sitting:
+) -> list[Pass]:
     from treadid.settings import load_settings
     from treadid.sources import open_source, walks
 

@@ -98,7 +98,7 @@ def progress_of(passes: Sequence[Pass]) -> tuple[float, str]:
         advice = "Walk once more, clearly faster or slower."
     else:
         advice = (
-            "All walks so far had one pace. Walk once clearly faster or slower, "
+            "Only one pace is known so far. Walk once clearly faster or slower, "
             f"or {_more_times(missing_at_one_pace)} as before."
         )
     return len(walks) / (len(walks) + max(missing, 1)), advice

@@ -6,7 +6,6 @@ from treadid.errors import GalleryError
 from treadid.gait.step import Pass, Rejection
 from treadid.recognition.enrolment import passes_to_enrol
 from treadid.recognition.recogniser import Recogniser
-from treadid.recognition.sitting import Sitting
 from treadid.recognition.verdict import explain
 from treadid.recognition.walks import walks_of
 
@@ -41,30 +40,27 @@ def gather_live(
     wanted: int | None,
     one_step: bool,
     tell: Tell,
-) -> Sitting:
+) -> list[Pass]:
     """Take passes until `wanted` of them, or else enough, are one person's, or until Ctrl-C."""
-    sitting = Sitting(recogniser, name, has_operator=False)
+    passes: list[Pass] = []
     try:
         for outcome in outcomes:
-            if not passes_to_enrol([outcome], one_step):
+            if not (usable := passes_to_enrol([outcome], one_step)):
                 tell(f"Not used: {_why_unused(outcome)}")
                 continue
-            walk = sitting.add([outcome])
-            counted, advice = sitting.counted, sitting.review()
-            for doubted in (each for each in counted if each.doubt):
-                tell(f"Walk {doubted.number} is set aside. {doubted.doubt}")
-            if why := next((out.why for out in advice.left_out if outcome in out.walk), None):
-                tell(f"Walk {walk.number} is set aside. {why}")
-            if outcome not in advice.kept:
+            passes += usable
+            advice = recogniser.assess(passes, name)
+            if doubt := next((out.why for out in advice.left_out if outcome in out.walk), None):
+                tell(f"Walk {len(walks_of(passes))} is set aside. {doubt}")
                 continue
             good = len(advice.kept)
             if good >= wanted if wanted else advice.enough:
                 break
             tell(f"Pass {good} is good. {f'{wanted - good} to go.' if wanted else advice.message}")
     except KeyboardInterrupt:
-        if not sitting.walks:
+        if not passes:
             raise
-    return sitting
+    return passes
 
 
 def _why_unused(outcome: Outcome) -> str:

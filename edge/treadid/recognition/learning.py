@@ -15,7 +15,7 @@ from datetime import date
 from treadid.gait.step import Pass
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.event_queries import Event
-from treadid.gallery.records import Described, Lesson, Origin, Person, is_lesson_of
+from treadid.gallery.records import BY_NAME, Described, Lesson, Origin, Person, is_lesson_of
 from treadid.gallery.store import Store
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
@@ -116,12 +116,13 @@ class Learning:
         self._push_out(person, learnt[: max(surplus, 0)], lesson)
 
     def _push_out(self, person: Person, pass_ids: list[str], lesson: Lesson) -> None:
-        """What makes way for a review is kept for as long as the review's own pass is."""
+        """Remove passes to make room. For a review, only put them aside, so that Undo is whole."""
         store = self._store
         if lesson.card is None:
             store.displace_passes(person.id, pass_ids, by=lesson.event)
         else:
             store.remove_passes(person.id, pass_ids)
+        # Once a review's own pass has left the template, undoing it frees no room.
         held = store.described_passes(person.id, displaced_too=True)
         events = {one.get("event") for one in held.values() if "displaced_by" not in one}
         needed = {None, lesson.event, *events}
@@ -155,9 +156,10 @@ class Learning:
 
 
 def unlearn(store: Store, event: Event) -> str | None:
-    """Take out what an event's review taught, or without one what its card did.
+    """Take out what an event's review taught, and put back the passes that it displaced.
 
-    What the review displaced comes back. Return the id of a pass that its card still accounts for.
+    Of an event without a review, take out what its card taught. If a reviewed event keeps such a
+    pass, return its id.
     """
     if not (event.pass_id and (person_id := event.actual_id or event.claimed_id)):
         return None
@@ -169,8 +171,12 @@ def unlearn(store: Store, event: Event) -> str | None:
     ]
     by_card = [one for one in taught if event.review and held[one].get("card") is not None]
     store.remove_passes(person_id, set(taught) - set(by_card))
-    displaced = [pass_id for pass_id, one in held.items() if one.get("displaced_by") == event.id]
-    store.displace_passes(person_id, displaced, by=None)
+    displaced = {key: one for key, one in held.items() if one.get("displaced_by") == event.id}
+    # Another door may have removed a lost card, and what it taught, before it heard of the review.
+    cards = {None, BY_NAME, *(card.digest for card in store.cards.of(person_id))}
+    suspect = {pass_id for pass_id, one in displaced.items() if one.get("card") not in cards}
+    store.remove_passes(person_id, suspect)
+    store.displace_passes(person_id, displaced.keys() - suspect, by=None)
     return next(iter(by_card), None)
 
 

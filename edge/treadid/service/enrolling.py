@@ -94,7 +94,7 @@ class Enrolling:
 
     def start(self, name: str, consent: str) -> Message:
         person = self._store.find(name)
-        sitting = Sitting(self._recogniser, clean_name(name), has_operator=True)
+        sitting = Sitting(self._recogniser, clean_name(name))
         person_id = person.id if person else None
         draft = Draft(sitting, clean_consent(consent), person_id, started_by=current_actor()[0])
         with self._lock:

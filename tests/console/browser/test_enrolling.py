@@ -122,6 +122,14 @@ def test_the_rest_of_a_crossing_is_no_event_after_an_end_in_its_course(rig, page
     assert taken[:2] == [True, True]
 
 
+def test_save_stops_when_the_name_has_become_someone_elses_meanwhile(rig, page):
+    cross(rig, page, walk_of(NEWCOMER))
+    press(page, "Save")
+    rig.store.add_person("Cy")
+    expect(dialog(page)).to_contain_text("added the person of this name")
+    expect(button(page, "Save anyway")).to_be_disabled()
+
+
 def test_an_end_in_another_tab_is_told_in_this_one(rig, page):
     other = page.context.new_page()
     other.goto(page.url)

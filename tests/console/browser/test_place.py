@@ -13,6 +13,7 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import log_walks
+from tests.service.support import PASSWORD
 
 TOP = "element => Math.round(element.getBoundingClientRect().top)"
 
@@ -46,7 +47,7 @@ def test_names_are_found_and_sorted_without_their_accents_on_every_page(console,
 
     visit(page, "Events")
     page.get_by_label("Person").fill("lukas")
-    expect(page.locator("datalist option")).to_have_attribute("label", "lukas")
+    expect(page.locator("datalist option")).to_have_attribute("label", "Søren Łukasz (lukas)")
     page.keyboard.press("Enter")
     expect(names(page)).to_have_text(["Søren Łukasz"])
     with page.expect_download() as download:
@@ -91,6 +92,28 @@ def test_back_returns_to_the_same_row_of_events_though_more_have_come(console, r
     page.go_back()
     expect(row(page, "Ben")).to_be_in_viewport()
     assert row(page, "Ben").evaluate(TOP) == pytest.approx(top, abs=1)
+
+
+def test_half_a_search_stays_with_its_own_step_of_the_history(console, rig):
+    log_walks(rig.store, 1)
+    page = console(rig, "events?decision=unknown")
+    visit(page, "Events")
+    page.get_by_label("Person").fill("Ada")
+    page.go_back()
+    expect(page.get_by_label("Decision")).to_have_value("unknown")
+    expect(page.get_by_label("Person")).to_be_empty()
+    expect(rows(page)).to_have_count(1)
+
+
+def test_logging_in_again_keeps_the_search_with_its_page(console, members, rig):
+    page = console(rig, "people")
+    page.get_by_label("Search by name").fill("member")
+    expect(page.get_by_text("98 people")).to_be_visible()
+    press(page, "Next")
+    page.context.clear_cookies()
+    page.get_by_label("Password").fill(PASSWORD)
+    press(page, "Log in")
+    expect(names(page).first).to_have_text("Member 50")
 
 
 def test_forgetting_the_last_person_of_a_page_shows_the_page_before(console, members, rig):

@@ -54,6 +54,18 @@ def test_a_click_that_was_meant_for_bar_does_not_lift_another_operators_bar(cons
     expect(page.locator("#toasts")).to_have_text("Ada is no longer barred.")
 
 
+def test_a_button_that_slides_under_a_resting_pointer_ignores_the_click(console, rig):
+    rig.store.add_person("Cy")
+    page = console(rig, "people")
+    button(row(page, "Ben"), "Export").hover()
+    page.wait_for_timeout(600)  # or the move would pass for the operator's own doing
+    button(row(page, "Cy"), "Export").evaluate(
+        "button => button.addEventListener('pointerover', () => setTimeout(() => button.click()))"
+    )
+    rig.store.forget(rig.store.named("Ada").id)
+    expect(page.locator("#toasts")).to_contain_text("changed as you pressed it")
+
+
 def test_one_click_does_not_undo_another_operators_review(console, rig):
     (event,) = log_walks(rig.store, 1, "Ada")
     page = console(rig, "events")

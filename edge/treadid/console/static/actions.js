@@ -80,11 +80,29 @@ const hasJustChanged = (element) => performance.now() - meanings.get(element).ch
 
 function noteMeaning(element, meaning) {
   const before = meanings.get(element);
-  if (before?.meaning === meaning) return;
-  const isSurprise = before && !busy;
-  meanings.set(element, { meaning, changedAt: isSurprise ? performance.now() : -Infinity });
-  if (isSurprise) setTimeout(redraw, NOTICE_MS + 50);
+  meanings.set(element, { changedAt: -Infinity, ...before, meaning });
+  if (before && before.meaning !== meaning) noteSurprise(element);
 }
+
+function noteSurprise(element) {
+  if (busy || !meanings.has(element)) return;
+  meanings.get(element).changedAt = performance.now();
+  redraw();
+  setTimeout(redraw, NOTICE_MS + 50);
+}
+
+// A button can also appear, or be pushed, under a pointer that rests on another.
+let pointer = {};
+let movedPageAt = -Infinity; // when the operator last did something that moves the page
+addEventListener("pointermove", ({ x, y }) => (pointer = { x, y }));
+for (const type of ["scroll", "click", "keydown", "popstate"])
+  addEventListener(type, () => (movedPageAt = performance.now()), { capture: true });
+addEventListener("pointerover", ({ target, relatedTarget, pointerType, x, y }) => {
+  const isResting = pointerType === "mouse" && x === pointer.x && y === pointer.y;
+  const entered = target.closest("button");
+  const isNew = entered && !entered.contains(relatedTarget);
+  if (isResting && isNew && performance.now() - movedPageAt > SETTLE_MS) noteSurprise(entered);
+});
 
 /** Unlike `disabled`, this leaves a button its focus. */
 const unavailable = (off) => (busy || off ? "true" : null);

@@ -7,6 +7,7 @@ import { query } from "./api.js";
 import { redraw } from "./dom.js";
 
 const PLACES = "places";
+const LEFT_AT = "step that was left";
 
 let here = null; // its `entry` identifies this step of the tab's history
 const lastAt = new Map(); // by page
@@ -49,10 +50,18 @@ export function restorePlace({ scrollY = 0, row, link }) {
 
 const newEntry = () => `${Date.now()} ${Math.random()}`;
 
+/** A login in between makes a new step of the history, which is to go on from the old one. */
+function interrupted() {
+  const { entry, hash } = JSON.parse(sessionStorage.getItem(LEFT_AT) ?? "{}");
+  return hash === location.hash && entry;
+}
+
 export function arrive() {
   if (here && here.entry === history.state?.entry) return;
   if (here) notePlace();
-  if (!history.state?.entry) history.replaceState({ entry: newEntry() }, "");
+  document.activeElement.blur(); // half-typed text must not become a filter of the next step
+  if (!history.state?.entry)
+    history.replaceState({ entry: (!here && interrupted()) || newEntry() }, "");
   const { entry } = history.state;
   const [page, parameters] = location.hash.slice(1).split("?");
   const filters = Object.fromEntries(new URLSearchParams(parameters));
@@ -76,6 +85,7 @@ export function returnTo(page, replace = false) {
 }
 
 export function setFilters(changes) {
+  if (here.entry !== history.state?.entry) return; // the step is being left
   here = { ...here, filters: { ...here.filters, ...changes } };
   note(here.entry, { search: here.filters.search });
   history.replaceState(history.state, "", link(here.page, here.filters));
@@ -95,4 +105,8 @@ export async function dropSearches(findsNobody) {
 
 history.scrollRestoration = "manual"; // the browser would do it before the rows have come
 for (const type of ["popstate", "hashchange"]) addEventListener(type, () => here && arrive());
-addEventListener("pagehide", () => here && notePlace());
+addEventListener("pagehide", () => {
+  if (!here) return;
+  notePlace();
+  sessionStorage.setItem(LEFT_AT, JSON.stringify({ entry: here.entry, hash: location.hash }));
+});

@@ -60,7 +60,7 @@ export function openDialog() {
   const fail = async ({ code, message }, form) => {
     if (code === "changed" && dialog.describeAnew && current === dialog)
       message = await catchUp(dialog, form).catch((error) => error.message);
-    else if (code === "changed") close(); // it asks about a row that is no more
+    else if (code === "changed") close(); // its question is out of date
     if (current === dialog) dialog.error = message;
     else toast(message);
     redraw();

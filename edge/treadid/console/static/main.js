@@ -94,7 +94,7 @@ function sideBar() {
 function shell() {
   const content = h(
     "div",
-    { key: page.key, id: "page", class: "stack", ondrawn: takePlace },
+    { key: address().entry, id: "page", class: "stack", ondrawn: takePlace },
     page.view(),
   );
   return [sideBar(), h("main", {}, notices(page.key), content, toastArea()), openDialog()];

@@ -100,10 +100,11 @@ function progress(draft, status) {
         button("Cancel", () => cancel(draft), { style: "" }),
         draft.cards > 0 && pill("match", "Card accepted"),
       ),
+    walkList(draft),
+    // Below the walks, so that a notice arriving does not move their buttons.
     offer(draft),
     draft.card_problem && notice("unknown", draft.card_problem),
     warnings(draft),
-    walkList(draft),
     draft.started_by !== operator() && detail("Started by ", name(draft.started_by), "."),
   );
 }
@@ -117,7 +118,7 @@ export default function enrol() {
     if (last?.active) watchedId = last.id;
     if (last?.active === false) {
       const endedElsewhere = last.id === watchedId && last.id !== endedHere;
-      const isByOperator = ["saved", "cancelled"].includes(last.ended); // a banner tells the rest
+      const isByOperator = ["saved", "cancelled"].includes(last.ended); // other ends get a banner
       return [
         h(
           "div",

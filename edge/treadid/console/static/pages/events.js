@@ -126,7 +126,8 @@ export default function events(signal) {
         select("Decision", DECISIONS, bound("decision")),
         personInput("Person", { ...bound("search"), placeholder: "Part of a name" }),
       ),
-      linkedFilters({ person_id: () => ["Only the events of ", whose(), "."], ...FROM_RATES }),
+      !wrong &&
+        linkedFilters({ person_id: () => ["Only the events of ", whose(), "."], ...FROM_RATES }),
       wrong ? notice("unknown", wrong) : page.show(list),
     ];
   };

@@ -73,15 +73,21 @@ export function warnings({ already_enrolled, restrictions, other_walker, looks_l
 
 /** Return the `status` and `ready` of a dialog about an enrolment, which goes on behind it. */
 function following(draft, ifWalksCome) {
-  const isOver = () =>
-    device.enrolment && !(device.enrolment.active && device.enrolment.id === draft.id);
+  const isOver = () => !device.enrolment.active || device.enrolment.id !== draft.id;
   const isNew = ({ number }) => draft.walks.every((seen) => seen.number !== number);
-  const status = () => {
-    if (endedHere === draft.id) return null;
-    if (isOver()) return notice("unknown", device.enrolment.notice ?? "This enrolment has ended.");
-    return ifWalksCome && device.enrolment?.walks.some(isNew) && notice("unknown", ifWalksCome);
+  const about = ({ person, already_enrolled, restrictions }) =>
+    [person, already_enrolled, restrictions].join();
+  const obstacle = () => {
+    if (!device.enrolment || endedHere === draft.id) return null;
+    if (isOver()) return device.enrolment.notice ?? "This enrolment has ended.";
+    const isSame = about(device.enrolment) === about(draft);
+    return !isSame && "Someone has changed or added the person of this name. Close this to look.";
   };
-  return { status, ready: () => !isOver() };
+  const status = () => {
+    const text = obstacle() || (device.enrolment?.walks?.some(isNew) && ifWalksCome);
+    return text && notice("unknown", text);
+  };
+  return { status, ready: () => !obstacle() };
 }
 
 /** Whatever happens on the floor meanwhile, this stores the walks and the card that it lists. */
@@ -120,10 +126,7 @@ export function save(draft) {
     content,
     verb: isPlain ? "Save" : "Save anyway",
     submit,
-    ...following(
-      draft,
-      "Someone has crossed since. That is not saved, unless you cancel and look.",
-    ),
+    ...following(draft, "Someone has crossed since this opened. That walk will not be saved."),
   });
 }
 

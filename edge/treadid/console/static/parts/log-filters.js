@@ -11,7 +11,9 @@ import { field, name, notice } from "../widgets.js";
 const isDate = (text) => /^[1-8]\d{3}-\d\d-\d\d$/.test(text) && !isNaN(Date.parse(text));
 const midnight = (date) => new Date(`${date}T00:00`).toISOString();
 
-export function mistakeInDates({ from, to }) {
+export function mistakeInDates({ from, to, first_week, last_week }) {
+  if ([first_week, last_week].some((date) => date && !isDate(date)))
+    return "The week in the address is no date.";
   if ([from, to].some((date) => date && !isDate(date))) return "From and To must be whole dates.";
   return from > to && to && "From is later than To. Change one of them.";
 }

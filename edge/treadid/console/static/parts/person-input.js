@@ -29,7 +29,7 @@ export function personInput(label, attributes) {
   // The browser hides a suggestion unless its value or label holds what was typed, ø for ø.
   const { search, people } = suggested;
   const option = ({ name }) => {
-    const label = !name.toLowerCase().includes(search.toLowerCase()) && search;
+    const label = !name.toLowerCase().includes(search.toLowerCase()) && `${name} (${search})`;
     return h("option", { key: name, value: name, label });
   };
   return [

@@ -1,7 +1,7 @@
 // How a person's standing is shown, and the changes that an administrator can make to it.
 
 import { button, toast } from "../actions.js";
-import { dropSearches } from "../address.js";
+import { address, dropSearches } from "../address.js";
 import { download, get, url } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
@@ -84,7 +84,9 @@ function restrict(person, choice, verb, done, submit) {
 
 /** This says whose decision it reverses, as another operator may only just have made it. */
 async function lift(person, state, verb, body) {
+  const { entry } = address();
   const { [state]: decided } = await get(url(`/people/${person.id}`));
+  if (address().entry !== entry) return; // the operator has moved on
   const by = decided && [" by ", name(decided.actor), " on ", moment(decided.time)];
   ask({
     title: `${verb} ${person.name}?`,

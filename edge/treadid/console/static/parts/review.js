@@ -33,7 +33,9 @@ function which(event) {
 const isRefusedCard = ({ claimed, person, decision }) =>
   Boolean(claimed) && claimed !== person && decision !== "rejected";
 
-function effect({ has_steps }, stranger) {
+function effect({ has_steps, in_template, review }, stranger) {
+  if (in_template && !review)
+    return "If you name anyone but the card's holder, what the door learnt here is erased for good.";
   if (!has_steps) return NO_STEPS;
   return stranger
     ? "A stranger's steps are erased after an hour, unless this door keeps them. Until then Undo loses nothing."
