@@ -1,10 +1,10 @@
 """The forms of what a route takes and gives, and a way to refuse."""
 
 import hashlib
-from typing import Annotated
+from typing import Annotated, Any
 
 from aiohttp import web
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
 
 from treadid.service.daemon import Service
 from treadid.service.messages import iso_time
@@ -26,6 +26,18 @@ class Input(BaseModel):
     """A body or a query. A field's docstring is its description in the OpenAPI document."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class TimeSpan(Input):
+    since: AwareDatetime | None = None
+    """Inclusive."""
+    until: AwareDatetime | None = None
+    """Exclusive."""
+
+    def in_seconds(self) -> dict[str, Any]:
+        """Return the ends that are given, as the logs' queries take them."""
+        ends = {"since": self.since, "until": self.until}
+        return {name: time.timestamp() for name, time in ends.items() if time}
 
 
 class Answer(BaseModel):

@@ -40,6 +40,7 @@ UNKNOWN: Outcomes = ("unknown", "missed", "stranger_unknown")
 WALKS: Outcomes = (*NAMED, *UNKNOWN, "card_refused", "rejected")
 UNSURE: Outcomes = ("card_refused", "card_in_doubt")  # a member was missed, or a thief kept out
 MISSED: Outcomes = ("missed", "misnamed")
+MISSED_OR_REFUSED: Outcomes = (*MISSED, "card_refused")
 CHECKS: Checks = ("review", "card")
 EITHER = (*CHECKS, None)
 EVEN = (1.0, 1.0)
@@ -153,7 +154,7 @@ def often_missed(counts: Counts) -> Rate | None:
 
     Their unchecked matches count as theirs, or reviewing their misses alone would make it 100%.
     """
-    count = _sum(counts, (*MISSED, "card_refused"), EITHER)
+    count = _sum(counts, MISSED_OR_REFUSED, EITHER)
     total = count + _sum(counts, ("named",), EITHER)
     if count < MIN_MISSES or 100 * count <= MAX_MISSED_PERCENT * total:
         return None

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from treadid.checkup.capture import require_connected
 from treadid.decision import Decision
 from treadid.demo.venue import CONSENT, ENROLLED, ENROLMENT_WALKS, STRANGER, Venue
-from treadid.errors import SourceError
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
 from treadid.recognition.enrolment import Enrolment, passes_to_enrol
@@ -39,8 +39,7 @@ def run_demo(
             outcomes: list[Pass | Rejection] = []
             while not outcomes or tracker.busy:
                 outcomes += next(updates).outcomes
-                if not source.health.connected:
-                    raise SourceError(str(source.health.fault))
+                require_connected(source)
             return outcomes
 
         for number in ENROLLED:

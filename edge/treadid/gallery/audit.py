@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
 from treadid.gallery.facts import Via
+from treadid.gallery.filters import among, where
 from treadid.gallery.names import search_key
 from treadid.gallery.sealing import seal, unseal
 
@@ -96,7 +97,7 @@ class AuditLog:
         filters = {
             "audit.number < ?": before,
             "person = (SELECT number FROM people WHERE id = ?)": person_id,
-            "instr(?, ' ' || action || ' ')": None if actions is None else f" {' '.join(actions)} ",
+            **among("action", actions),
             "actor = ?": actor,
             "time >= ?": since,
             "time < ?": until,
@@ -106,14 +107,14 @@ class AuditLog:
                 of_import
             ),
         }
-        used = {test: value for test, value in filters.items() if value is not None}
+        condition, values = where(filters)
         rows = self._db.rows(
             f"""SELECT audit.number, audit.id, time, actor, via, action, people.id, name,
                    iif(people.number IS person, detail, NULL), key
                FROM audit LEFT JOIN people ON people.number = person
-               WHERE {" AND ".join(["1", *used])}
+               WHERE {condition}
                ORDER BY audit.number DESC LIMIT ifnull(?, -1)""",
-            *used.values(),
+            *values,
             limit,
         )
         return list(map(_entry, rows))

@@ -5,10 +5,12 @@ from datetime import date, timedelta
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
+from treadid.errors import GalleryError
 from treadid.gait.step import Pass
 from treadid.gallery.database import Database
 from treadid.gallery.erasure import PEOPLE_COLUMNS
 from treadid.gallery.fact_table import FactTable
+from treadid.gallery.filters import among, where
 from treadid.gallery.names import search_key
 from treadid.gallery.records import is_lesson_of
 from treadid.gallery.steps import decode_crossing
@@ -112,6 +114,11 @@ class EventQueries:
         rows = self._db.rows(f"{SELECT_EVENTS} AND {THE_EVENT}", event_id)
         return self._events(rows)[0] if rows else None
 
+    def existing(self, event_id: str) -> Event:
+        if (event := self.get(event_id)) is None:
+            raise GalleryError("that event is no longer in the log. Reload it")
+        return event
+
     def page(self, **criteria: Any) -> list[Event]:
         """Return events, last logged first. `select` has the criteria."""
         return self._events(self.select("*", **criteria))
@@ -146,7 +153,7 @@ class EventQueries:
             THE_EVENT: event_id,  # it comes first, as it is about the statement's first value
             "decision = ?": decision,
             "kind = ?": kind,
-            "instr(?, ' ' || outcome || ' ')": None if outcomes is None else _spaced(outcomes),
+            **among("outcome", outcomes),
             "checked_by = ?": checked_by,
             "(review IS NOT NULL) = ?": reviewed,
             "simulated = ?": simulated,
@@ -162,10 +169,10 @@ class EventQueries:
             "+time < ?": until,
             "events.number < ?": before,
         }
-        used = {test: value for test, value in filters.items() if value is not None}
-        page = f"{' AND '.join([SELECT_EVENTS, *used])} ORDER BY events.number DESC LIMIT ?"
+        condition, values = where(filters)
+        page = f"{SELECT_EVENTS} AND {condition} ORDER BY events.number DESC LIMIT ?"
         return self._db.rows(
-            f"SELECT {columns} FROM ({page})", *used.values(), -1 if limit is None else limit
+            f"SELECT {columns} FROM ({page})", *values, -1 if limit is None else limit
         )
 
     def walks(self, event_id: str) -> list[Pass]:
@@ -212,7 +219,3 @@ class EventQueries:
         return [
             event._replace(in_template=True) if in_template(event) else event for event in events
         ]
-
-
-def _spaced(words: Collection[str]) -> str:
-    return f" {' '.join(words)} "

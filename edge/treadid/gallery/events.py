@@ -80,8 +80,7 @@ class EventLog(EventQueries):
             actual = number_of(self._db, actual_id)
             if actual_id is not None and actual is None:
                 raise GalleryError("that person is not in the gallery. Choose another")
-            if (event := self.get(event_id)) is None:
-                raise GalleryError("that event is no longer in the log. Reload it")
+            event = self.existing(event_id)
             review = "confirmed" if actual_id == event.person_id else "corrected"
             self._note(review, event, actual_id)
             reviewed = self._correct(

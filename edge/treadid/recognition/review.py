@@ -1,9 +1,7 @@
 """Saying who really walked. A walk that an operator vouches for joins that person's template."""
 
-from treadid.errors import GalleryError
 from treadid.gallery.events import Event
 from treadid.gallery.records import Lesson
-from treadid.gallery.store import Store
 from treadid.recognition.learning import unlearn
 from treadid.recognition.recogniser import Recogniser
 
@@ -16,7 +14,7 @@ def review_event(recogniser: Recogniser, event_id: str, name: str | None) -> Eve
     store = recogniser.store
     with store.transaction():
         person_id = None if name is None else store.named(name).id
-        if (event := _existing(store, event_id)).review:
+        if (event := store.events.existing(event_id)).review:
             event = undo_review(recogniser, event_id)
         if event.in_template and person_id == event.claimed_id:  # their card has taught it already
             return store.events.review(event_id, person_id, event.pass_id)
@@ -32,11 +30,5 @@ def undo_review(recogniser: Recogniser, event_id: str) -> Event:
     """Take back a review and what it taught. Without one, take out what the door learnt itself."""
     store = recogniser.store
     with store.transaction():
-        store.events.clear_review(event_id, unlearn(store, _existing(store, event_id)))
-        return _existing(store, event_id)
-
-
-def _existing(store: Store, event_id: str) -> Event:
-    if (event := store.events.get(event_id)) is None:
-        raise GalleryError("that event is no longer in the log. Reload it")
-    return event
+        store.events.clear_review(event_id, unlearn(store, store.events.existing(event_id)))
+        return store.events.existing(event_id)

@@ -15,7 +15,6 @@ from treadid.gait.step import Pass, Rejection
 from treadid.recognition.enrolment import Advice, Enrolment, looks_like
 from treadid.recognition.likeness import walk_probe
 from treadid.recognition.recogniser import Recogniser
-from treadid.scoring.weight import UNKNOWN_ERROR
 from treadid.signals import GRAVITY_M_S2
 
 # Nobody's weight changes during an enrolment, so two weights differ by their errors alone.
@@ -117,9 +116,7 @@ class Sitting:
         strides = [some for some in passes if all(step.whole for step in some.steps)]
         steps = [replace(one, steps=(step,)) for one in passes for step in one.steps if step.whole]
         probe = walk_probe(self._recogniser.model, strides or steps)
-        if probe is None or probe.weight_error >= UNKNOWN_ERROR:
-            return None
-        return Weight(probe.log_weight, probe.weight_error)
+        return Weight(probe.log_weight, probe.weight_error) if probe else None
 
     def _follow_names(self) -> None:
         """A doubt lasts, but the member whom it names may be renamed or forgotten."""
@@ -153,7 +150,7 @@ class Sitting:
                 accepted.append(walk.weight)
 
     def _doubt_if_outnumbered(self) -> None:
-        """Of two people who are no members, only the one who crossed more often can count."""
+        """Doubt all that counts if someone else who is not a member has crossed as often."""
         if not (counted := self.counted):
             return
         doubted = [walk for walk in self.walks.values() if walk.doubt and not walk.member_id]

@@ -131,8 +131,10 @@ class Enrolling:
             for outcomes in ended:
                 if outcomes and len(draft.sitting.walks) < MAX_WALKS:
                     draft.sitting.add(outcomes)
-            if ended or self.state["walking"] != bool(draft.on_floor):
+            if ended:
                 self._show(draft)
+            elif draft.on_floor and not self.state["walking"]:  # no walk needs judging yet
+                self._publish(self.state | {"walking": True})
 
     def offer_card(self, card: str) -> None:
         """Show the operator that a card was presented. It may be a passer-by's, so they decide."""
@@ -190,7 +192,7 @@ class Enrolling:
             return done
 
     def cancel(self, draft_id: str | None = None) -> None:
-        """Without an id, there need be nothing to cancel. With one, it must not be saved yet."""
+        """If no enrolment is open, do nothing, or refuse if the caller meant a certain one."""
         with self._lock:
             if self._draft or draft_id:
                 self._end(self._current(draft_id), "cancelled")

@@ -33,7 +33,7 @@ def press_and_confirm(within, name):
 
 def tab_to(target, key="Tab"):
     expect(target).to_be_enabled()
-    for _ in range(60):
+    for _ in range(40):
         if target.evaluate("target => target === document.activeElement"):
             return
         target.page.keyboard.press(key)

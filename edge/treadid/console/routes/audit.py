@@ -1,22 +1,16 @@
 """The log of who changed what."""
 
-from pydantic import AwareDatetime
-
 from treadid.console.endpoints import Call, Routes
-from treadid.console.handling import Answer, Cursor, Input, Limit, Time
+from treadid.console.handling import Answer, Cursor, Limit, Time, TimeSpan
 
 route = Routes()
 
 
-class AuditQuery(Input):
+class AuditQuery(TimeSpan):
     actions: str | None = None
     """With commas between."""
     actor: str | None = None
     person_id: str | None = None
-    since: AwareDatetime | None = None
-    """Inclusive."""
-    until: AwareDatetime | None = None
-    """Exclusive."""
     from_lists: bool | None = None
     """False leaves out what the rows of members' lists changed, but not the imports themselves."""
     of_import: Cursor | None = None
@@ -57,10 +51,9 @@ def list_audit(call: Call, query: AuditQuery) -> Audit:
         query.person_id,
         query.actions.split(",") if query.actions else None,
         actor=query.actor,
-        since=query.since.timestamp() if query.since else None,
-        until=query.until.timestamp() if query.until else None,
         from_lists=query.from_lists,
         of_import=query.of_import,
+        **query.in_seconds(),
     )
     shown = found[: query.limit]
     before = shown[-1].number if len(found) > len(shown) else None

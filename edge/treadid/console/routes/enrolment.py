@@ -48,7 +48,7 @@ class OpenEnrolment(Answer):
     cards: int
     """1 once a card has been accepted."""
     accepted_card: int | None
-    """The number under which it was."""
+    """The number that the accepted card had as `offered_card`."""
     offered_card: int | None
     """The number under which a card that was shown, and is nobody's, can be accepted."""
     card_problem: str | None

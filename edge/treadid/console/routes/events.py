@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from aiohttp import web
-from pydantic import AwareDatetime, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from treadid.console import readiness
 from treadid.console.endpoints import Call, Routes
@@ -19,6 +19,7 @@ from treadid.console.handling import (
     Limit,
     Refusal,
     Time,
+    TimeSpan,
     attachment,
     version_of,
 )
@@ -48,7 +49,7 @@ SELECTIONS: dict[Selection | None, dict[str, Any]] = {
     "walks": {"outcomes": readiness.WALKS},
     "cards_refused": {"outcomes": ("card_refused",)},
     "cards_unsure": {"outcomes": readiness.UNSURE},
-    "missed_or_refused": {"outcomes": (*readiness.MISSED, "card_refused")},
+    "missed_or_refused": {"outcomes": readiness.MISSED_OR_REFUSED},
     "misnamed": {"outcomes": ("misnamed", "stranger_named")},
     "strangers_named": {"outcomes": ("stranger_named",)},
     "members_missed": {"outcomes": readiness.MISSED},
@@ -62,7 +63,7 @@ AS_THEY_ARE = {"decision", "search", "simulated", "checked_by", "first_week", "l
 route = Routes()
 
 
-class Filters(Input):
+class Filters(TimeSpan):
     decision: Literal["match", "unknown", "rejected"] | None = None
     only: Selection | None = None
     person: str | None = None
@@ -76,18 +77,13 @@ class Filters(Input):
     first_week: date | None = None
     """With `last_week`, the weeks that `readiness` counts by, each given by any day in it."""
     last_week: date | None = None
-    since: AwareDatetime | None = None
-    """Inclusive."""
-    until: AwareDatetime | None = None
-    """Exclusive."""
 
     def criteria(self, store: Store) -> dict[str, Any]:
         return {
             **SELECTIONS[self.only],
             **self.model_dump(include=AS_THEY_ARE),
             "person_id": store.named(self.person).id if self.person else self.person_id,
-            "since": self.since.timestamp() if self.since else None,
-            "until": self.until.timestamp() if self.until else None,
+            **self.in_seconds(),
         }
 
 

@@ -50,7 +50,7 @@ export function restorePlace({ scrollY = 0, row, link }) {
 
 const newEntry = () => `${Date.now()} ${Math.random()}`;
 
-/** A login in between makes a new step of the history, which is to go on from the old one. */
+/** Return the step that a login interrupted, if the tab has now come back to its address. */
 function interrupted() {
   const { entry, hash } = JSON.parse(sessionStorage.getItem(LEFT_AT) ?? "{}");
   return hash === location.hash && entry;

@@ -3,7 +3,15 @@ import { send } from "../api.js";
 import { device } from "../device.js";
 import { h } from "../dom.js";
 import { duration } from "../format.js";
-import { cancel, change, endedHere, save, walkList, warnings } from "../parts/enrolment-walks.js";
+import {
+  cancel,
+  change,
+  endedByOperator,
+  endedHere,
+  save,
+  walkList,
+  warnings,
+} from "../parts/enrolment-walks.js";
 import { floorCard } from "../parts/floor.js";
 import { tracesCard } from "../parts/traces.js";
 import { mayChange, operator } from "../session.js";
@@ -118,12 +126,11 @@ export default function enrol() {
     if (last?.active) watchedId = last.id;
     if (last?.active === false) {
       const endedElsewhere = last.id === watchedId && last.id !== endedHere;
-      const isByOperator = ["saved", "cancelled"].includes(last.ended); // other ends get a banner
       return [
         h(
           "div",
           { class: "warning", role: "status" },
-          endedElsewhere && isByOperator && notice("unknown", last.notice),
+          endedElsewhere && endedByOperator(last) && notice("unknown", last.notice),
         ),
         h("div", { class: "columns even" }, startForm()),
       ];

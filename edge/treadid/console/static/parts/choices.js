@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 
-export const CHOICES = {
+const CHOICES = {
   bar: {
     title: "Bar",
     when: "For someone who must not come in until you say so.",

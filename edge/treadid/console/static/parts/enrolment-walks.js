@@ -13,6 +13,8 @@ import { detail, disc, name, notice, pill, row, shortened } from "../widgets.js"
 /** The id of the enrolment that this tab has saved or cancelled, and so need not be told about. */
 export let endedHere = null;
 
+export const endedByOperator = ({ ended }) => ["saved", "cancelled"].includes(ended);
+
 export function change(draft, method, path, body) {
   return send(method, `/enrolment${path}`, { body, version: draft.id });
 }

@@ -11,6 +11,7 @@ import { Resource } from "../resource.js";
 import { mayChange } from "../session.js";
 import { facts, name, notice } from "../widgets.js";
 import { cardsAloneNotice } from "./cards-alone.js";
+import { endedByOperator } from "./enrolment-walks.js";
 
 export const PARTS = {
   source: "Plates",
@@ -113,7 +114,7 @@ function openEnrolment({ person, started_by }) {
 /** An end that an operator chose concerns only those who were watching, and Enrol tells them. */
 function endedEnrolment({ id, ended, notice: text }) {
   const which = `${id} ${ended}`;
-  if (!text || ["saved", "cancelled"].includes(ended)) return null;
+  if (!text || endedByOperator({ ended })) return null;
   if (sessionStorage.getItem(ENROLMENT_SEEN) === which) return null;
   const dismiss = () => sessionStorage.setItem(ENROLMENT_SEEN, which);
   return notice("unknown", plain(text), button("Dismiss", dismiss, { style: "" }));

@@ -26,7 +26,7 @@ export function personInput(label, attributes) {
     onfocus: suggest,
     oninput: suggest,
   };
-  // The browser hides a suggestion unless its value or label holds what was typed, ø for ø.
+  // The browser hides a suggestion unless it holds the typed text, so Søren needs a label for "soren".
   const { search, people } = suggested;
   const option = ({ name }) => {
     const label = !name.toLowerCase().includes(search.toLowerCase()) && `${name} (${search})`;
