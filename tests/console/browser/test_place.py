@@ -46,8 +46,12 @@ def test_names_are_found_and_sorted_without_their_accents_on_every_page(console,
     press(dialog(page), "Cancel")
 
     visit(page, "Events")
+    suggestions = page.locator("datalist option")
+    page.get_by_label("Person").focus()
+    expect(suggestions).to_have_count(5)
     page.get_by_label("Person").fill("lukas")
-    expect(page.locator("datalist option")).to_have_attribute("label", "Søren Łukasz (lukas)")
+    expect(suggestions).to_have_count(1)
+    expect(suggestions).to_have_attribute("label", "Søren Łukasz (lukas)")
     page.keyboard.press("Enter")
     expect(names(page)).to_have_text(["Søren Łukasz"])
     with page.expect_download() as download:
