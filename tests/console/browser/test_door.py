@@ -123,6 +123,7 @@ def test_a_card_that_joins_a_walk_changes_its_row_and_adds_none(console, start):
     rig.store.cards.add(rig.store.named("Ada").id, CARD)
     rig.cross(STRANGER)
     page = console(rig, "events")
+    expect(rows(page)).to_have_count(1)
     assert rig.cross(ADA)["door"] == "locked_out"
     press(page, "Show new events")
     expect(rows(page).first).to_contain_text("Shut: locked out")

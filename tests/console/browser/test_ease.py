@@ -202,9 +202,10 @@ def type_in(field, text, key="Tab"):
 def test_a_list_is_imported_and_found_in_audit_by_keyboard(console, rig, tmp_path):
     (tmp_path / "list.csv").write_text("Name,Card,Locker\nAda,5,1\nCy,6,2")
     page = console(rig, "people")
-    use(button(page, "Import a list"))
-    tab_to(page.get_by_label("CSV file or workbook"))
+    # Playwright takes a moment to start watching for the picker, and a key press can overtake it.
     with page.expect_file_chooser() as chooser:
+        use(button(page, "Import a list"))
+        tab_to(page.get_by_label("CSV file or workbook"))
         page.keyboard.press("Space")
     chooser.value.set_files(tmp_path / "list.csv")
     type_in(dialog(page).get_by_label("Locker"), "Ignore")
