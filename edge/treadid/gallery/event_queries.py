@@ -12,7 +12,7 @@ from treadid.gallery.erasure import PEOPLE_COLUMNS
 from treadid.gallery.fact_table import FactTable
 from treadid.gallery.filters import among, where
 from treadid.gallery.names import search_key
-from treadid.gallery.records import is_lesson_of
+from treadid.gallery.records import is_displaced, is_lesson_of
 from treadid.gallery.steps import decode_crossing
 
 # Release 0.2 logged a crossing again when its answer changed, and marked the first `superseded`.
@@ -65,6 +65,11 @@ class Event(NamedTuple):
     simulated: bool
     has_steps: bool
     in_template: bool = False  # the gallery still uses a pass that it taught
+
+    @property
+    def taught_id(self) -> str | None:
+        """The person who gained a pass from this event, by its review or else by its card."""
+        return (self.actual_id or self.claimed_id) if self.pass_id else None
 
 
 # A forgotten person's events are left out until they have been deleted.
@@ -207,12 +212,12 @@ class EventQueries:
         passes_of = cache(self._facts.passes_of)
 
         def in_template(event: Event) -> bool:
-            person_id = event.pass_id and (event.actual_id or event.claimed_id)
+            person_id = event.taught_id
             facts = (stored.fact for stored in passes_of(person_id)) if person_id else ()
             return any(
                 is_lesson_of(fact.item, fact.value, event.id, event.pass_id)
                 for fact in facts
-                if "displaced_by" not in fact.value
+                if not is_displaced(fact.value)
             )
 
         events = (Event._make((*row[:-2], bool(row[-2]), bool(row[-1]), False)) for row in rows)

@@ -19,7 +19,7 @@ from treadid.gallery.database import Database
 from treadid.gallery.fact_table import NOBODY, FactTable, Owner
 from treadid.gallery.facts import OTHER_TOPICS, PERSON_TOPICS, Fact, Rank, loosens
 from treadid.gallery.names import name_key, search_key
-from treadid.gallery.records import get_person, is_forgotten
+from treadid.gallery.records import get_person, is_displaced, is_forgotten
 from treadid.gallery.sealing import new_key
 from treadid.gallery.steps import read_header
 from treadid.gallery.templates import drop_template
@@ -169,7 +169,7 @@ class Facts(FactTable):
 
     def _count_pass(self, owner: Owner, added: Any, removed: Any) -> None:
         for described, change in ((added, +1), (removed, -1)):
-            if described and "displaced_by" not in described:
+            if described and not is_displaced(described):
                 self._db.run(
                     """UPDATE people SET passes = passes + ?, enrolled_passes = enrolled_passes + ?
                        WHERE number = ?""",

@@ -104,6 +104,11 @@ class StoredPass:
     displaced_by: str | None = None
 
 
+def is_displaced(described: Described) -> bool:
+    """Whether a pass is only kept for an Undo, and so is in no template and no count."""
+    return "displaced_by" in described
+
+
 def is_lesson_of(pass_id: str, described: Described, event_id: str, noted_id: str | None) -> bool:
     """Whether an event taught a pass, given the id of a pass that the event itself notes."""
     if "event" in described:

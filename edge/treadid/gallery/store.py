@@ -34,6 +34,7 @@ from treadid.gallery.records import (
     Origin,
     Person,
     StoredPass,
+    is_displaced,
 )
 from treadid.gallery.scoring import ModelStore
 from treadid.gallery.secrets import Secrets
@@ -323,15 +324,13 @@ class Store:
         return [
             StoredPass(fact.item, walk=decode_pass(fact.steps or b""), **fact.value)
             for fact in self.facts.passes_with_steps(person_id)
-            if displaced_too or "displaced_by" not in fact.value
+            if displaced_too or not is_displaced(fact.value)
         ]
 
     def described_passes(self, person_id: str, displaced_too: bool = False) -> dict[str, Described]:
         """Return the fields of `passes` by their ids, without reading any steps."""
         facts = (stored.fact for stored in self.facts.passes_of(person_id))
-        return {
-            it.item: it.value for it in facts if displaced_too or "displaced_by" not in it.value
-        }
+        return {it.item: it.value for it in facts if displaced_too or not is_displaced(it.value)}
 
     def displace_passes(self, person_id: str, pass_ids: Collection[str], by: str | None) -> None:
         """Put passes aside for the review of an event or, with None, put them back."""

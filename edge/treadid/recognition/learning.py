@@ -15,7 +15,15 @@ from datetime import date
 from treadid.gait.step import Pass
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.event_queries import Event
-from treadid.gallery.records import BY_NAME, Described, Lesson, Origin, Person, is_lesson_of
+from treadid.gallery.records import (
+    BY_NAME,
+    Described,
+    Lesson,
+    Origin,
+    Person,
+    is_displaced,
+    is_lesson_of,
+)
 from treadid.gallery.store import Store
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
@@ -124,7 +132,7 @@ class Learning:
             store.remove_passes(person.id, pass_ids)
         # Once a review's own pass has left the template, undoing it frees no room.
         held = store.described_passes(person.id, displaced_too=True)
-        events = {one.get("event") for one in held.values() if "displaced_by" not in one}
+        events = {one.get("event") for one in held.values() if not is_displaced(one)}
         needed = {None, lesson.event, *events}
         spent = [pass_id for pass_id, one in held.items() if one.get("displaced_by") not in needed]
         store.remove_passes(person.id, spent)
@@ -161,7 +169,7 @@ def unlearn(store: Store, event: Event) -> str | None:
     Of an event without a review, take out what its card taught. If a reviewed event keeps such a
     pass, return its id.
     """
-    if not (event.pass_id and (person_id := event.actual_id or event.claimed_id)):
+    if not (person_id := event.taught_id):
         return None
     held = store.described_passes(person_id, displaced_too=True)
     taught = [
