@@ -1,23 +1,26 @@
 """A figure over folds, with its confidence interval.
 
 Intervals come from resampling each fold's people, not its searches: one person's searches succeed
-and fail together.
+and fail together. The draws depend only on how many people each fold has. So two models that made
+the same searches are resampled alike, and their figures can be subtracted draw by draw.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.scoring.metrics import Trials, det, eer, f1_by_person, named_at_fpir
+from treadid.scoring.metrics import Trials, det, eer, f1_by_person, missed_at, named_at_fpir
 from treadid.signals import Floats
 
 RESAMPLES = 1000
 THRESHOLDS = 500
 INTERVAL = (2.5, 97.5)
-DET_FALSE_MATCHES = np.geomspace(0.1, 60, 200)
+# DET curves are averaged where false non-matches exceed false matches by each of these, in percent.
+_GAPS = np.geomspace(100, 0.01, 120)
+DET_GAPS = np.r_[_GAPS, 0, -_GAPS[::-1]]
 
 Tally = Floats  # (people, 2): how many of each one's searches were right, and how many there were
 
@@ -31,6 +34,19 @@ class Figure:
     range: tuple[float, float] | None = None  # over folds
     folds: tuple[float, ...] = ()
     searches: int | None = None
+    resampled: Floats | None = field(default=None, repr=False, compare=False)  # the mean, by draw
+
+    @classmethod
+    def of(cls, folds: Sequence[float], resampled: Floats | None, searches: int | None) -> "Figure":
+        interval = None if resampled is None else tuple(np.percentile(resampled, INTERVAL).tolist())
+        ends = min(folds), max(folds)
+        return cls(float(np.mean(folds)), interval, ends, tuple(folds), searches, resampled)
+
+    def minus(self, other: "Figure") -> "Figure":
+        """Return the difference from a figure of the same searches."""
+        own, theirs = self.resampled, other.resampled
+        resampled = None if own is None or theirs is None else own - theirs
+        return Figure.of(np.subtract(self.folds, other.folds).tolist(), resampled, self.searches)
 
     def __float__(self) -> float:
         return self.mean
@@ -42,7 +58,7 @@ class Figure:
 
 
 class Det(NamedTuple):
-    """In percent: the mean over folds, and its 95% band."""
+    """In percent: the mean over folds as false matches rise, and its 95% band."""
 
     false_match: Floats
     false_non_match: Floats
@@ -75,57 +91,66 @@ def rank1_figure(folds: Sequence[Trials]) -> Figure:
 
 def f1_figure(folds: Sequence[Trials]) -> Figure:
     tallies = [np.column_stack([f1, np.ones_like(f1)]) for f1 in map(f1_by_person, folds)]
-    return replace(share_right(tallies), searches=_searches(folds))
+    return replace(share_right(tallies), searches=sum(len(trials.truth) for trials in folds))
 
 
 def eer_figure(folds: Sequence[Trials]) -> Figure:
-    resampled = [np.maximum(*errors).min(axis=1) for errors in _resampled_errors(folds)]
+    resampled = [missed[:, 0] for missed in _resampled_misses(folds, np.zeros(1))]
     return _figure(list(map(eer, folds)), resampled, list(map(tally, folds)))
 
 
 def det_with_band(folds: Sequence[Trials]) -> Det:
-    def missed(false_match: Floats, false_non_match: Floats) -> Floats:
-        """At each rate, the fewest misses of any threshold that keeps to it."""
-        return false_non_match[np.searchsorted(-false_match, -DET_FALSE_MATCHES)]
+    """Average the folds' curves along lines that are parallel to that of equal errors.
 
-    resampled = [list(map(missed, *errors)) for errors in _resampled_errors(folds)]
-    low, high = np.percentile(np.mean(resampled, axis=0), INTERVAL, axis=0)
-    return Det(
-        DET_FALSE_MATCHES, np.mean([missed(*det(trials)) for trials in folds], axis=0), low, high
-    )
+    The mean curve then crosses that line at the mean of the folds' equal error rates.
+    """
+    missed = np.mean([missed_at(DET_GAPS, *det(trials)) for trials in folds], axis=0)
+    false_match = _false_matches(missed)
+    edges = np.percentile(np.mean(list(_resampled_misses(folds, DET_GAPS)), 0), INTERVAL, axis=0)
+    low, high = (np.interp(false_match, _false_matches(edge), edge) for edge in edges)
+    return Det(false_match, missed, np.minimum(low, missed), np.maximum(high, missed))
 
 
-def _resampled_errors(folds: Sequence[Trials]) -> Iterator[tuple[Floats, Floats]]:
-    """Yield each fold's false match and false non-match rates, (resamples, rising thresholds).
+def _false_matches(missed: Floats) -> Floats:
+    """Rounding must not make the rate fall where a curve is vertical."""
+    return np.maximum.accumulate((missed - DET_GAPS).clip(0))
+
+
+def _resampled_misses(folds: Sequence[Trials], gaps: Floats) -> Iterator[Floats]:
+    """Yield each fold's false non-match rates at these gaps, as (resamples, gaps).
 
     Each person's errors are counted once, at a ladder of thresholds, and then only summed.
     """
     random = np.random.default_rng(0)
     for trials in folds:
-        ladder = np.quantile(trials.scores, np.linspace(0, 1, THRESHOLDS))
-        ladder = np.unique(
-            np.r_[ladder, np.quantile(trials.genuine, np.linspace(0, 1, THRESHOLDS)), np.inf]
-        )
-        own = [trials.take(trials.truth == person) for person in np.unique(trials.truth)]
-        # (people, thresholds): how many scores lie below each
-        genuine = np.array([np.searchsorted(np.sort(one.genuine), ladder) for one in own], float)
-        impostor = np.array([np.searchsorted(np.sort(one.impostor), ladder) for one in own], float)
+        corners = _ladder(trials.genuine)
+        ladder = np.unique(np.r_[-np.inf, corners, np.nextafter(corners, np.inf), np.inf])
+        own = _by_person(trials)
         drawn = _draw(random, len(own))
-        missed, turned_away = drawn @ genuine, drawn @ impostor
-        yield 100 * (1 - turned_away / turned_away[:, -1:]), 100 * missed / missed[:, -1:]
+        missed = drawn @ _counts_below([one.genuine for one in own], ladder)
+        turned_away = drawn @ _counts_below([one.impostor for one in own], ladder)
+        curves = 100 * (1 - turned_away / turned_away[:, -1:]), 100 * missed / missed[:, -1:]
+        yield np.array([missed_at(gaps, *curve) for curve in zip(*curves, strict=True)])
 
 
 def named_figure(folds: Sequence[Trials]) -> Figure:
     random = np.random.default_rng(0)
     resampled = []
     for trials in folds:
-        person = np.unique(trials.truth, return_inverse=True)[1]
-        stranger, named = trials.others.max(axis=1), []
-        for drawn in _draw(random, person.max() + 1):
-            times = drawn[person]
-            threshold = np.percentile(stranger.repeat(times), 99)
-            named.append(np.average(trials.correct & (trials.genuine > threshold), weights=times))
-        resampled.append(100 * np.array(named))
+        own = _by_person(trials)
+        drawn = _draw(random, len(own))
+        ladder = -_ladder(-trials.best_other)[::-1]
+        reached = drawn @ _counts_below([one.best_other for one in own], ladder, "right")
+        searches = reached[:, -1]
+        # Each draw's 99th percentile lies between two of its strangers' scores.
+        place = 0.99 * (searches[:, None] - 1)
+        lower, upper = (ladder[(reached > end(place)).argmax(1)] for end in (np.floor, np.ceil))
+        thresholds = lower + place[:, 0] % 1 * (upper - lower)
+        right = [one.genuine[one.correct] for one in own]
+        named = np.array([[len(some)] for some in right]) - _counts_below(
+            right, thresholds, "right"
+        )
+        resampled.append(100 * (drawn * named.T).sum(axis=1) / searches)
     return _figure(list(map(named_at_fpir, folds)), resampled, list(map(tally, folds)))
 
 
@@ -142,18 +167,23 @@ def _draw(random: np.random.Generator, people: int) -> NDArray[np.int64]:
     return random.multinomial(people, np.full(people, 1 / people), RESAMPLES)
 
 
-def _searches(folds: Sequence[Trials]) -> int:
-    return sum(len(trials.truth) for trials in folds)
+def _by_person(trials: Trials) -> list[Trials]:
+    return [trials.take(trials.truth == person) for person in np.unique(trials.truth)]
+
+
+def _ladder(scores: NDArray[Any]) -> NDArray[Any]:
+    """Return some of the scores, rising. Every one of the lowest is there, as errors are rare."""
+    ranks = np.geomspace(1, len(scores), THRESHOLDS).round().astype(int)
+    return np.unique(np.sort(scores)[ranks - 1])
+
+
+def _counts_below(people: Sequence[NDArray[Any]], thresholds: Floats, side: Any = "left") -> Floats:
+    """Return (people, thresholds). With the side "right", a score at a threshold counts too."""
+    return np.array([np.searchsorted(np.sort(own), thresholds, side) for own in people], float)
 
 
 def _figure(values: list[float], resampled: list[Floats], folds: Sequence[Tally]) -> Figure:
-    low, high = np.percentile(np.mean(resampled, axis=0), INTERVAL).tolist()
     # Every resample of one person is the same, which would pass for certainty.
     varies = any(np.count_nonzero(counts[:, 1]) > 1 for counts in folds)
-    return Figure(
-        float(np.mean(values)),
-        (low, high) if varies else None,
-        (min(values), max(values)),
-        tuple(values),
-        round(sum(counts[:, 1].sum() for counts in folds)),
-    )
+    searches = round(sum(counts[:, 1].sum() for counts in folds))
+    return Figure.of(values, np.mean(resampled, axis=0) if varies else None, searches)

@@ -120,7 +120,7 @@ class Measured:
                 "predicted": trials.people[trials.predicted],
                 "correct": trials.correct.astype(int),
                 "own_score": trials.genuine,
-                "best_other_score": trials.others.max(axis=1),
+                "best_other_score": trials.best_other,
             }
             searches = zip(*(column.tolist() for column in columns.values()), strict=True)
             rows += [dict(zip(columns, search, strict=True)) for search in searches]

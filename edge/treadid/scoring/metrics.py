@@ -27,27 +27,34 @@ class Trials:
     def genuine(self) -> NDArray[Any]:
         return self.scores[np.arange(len(self.truth)), self.truth]
 
-    @cached_property
-    def others(self) -> NDArray[Any]:
-        """The scores as they would be with each query's own person out of the gallery."""
-        return np.where(np.arange(len(self.people)) == self.truth[:, None], -np.inf, self.scores)
+    @property
+    def impostor(self) -> NDArray[Any]:
+        return self.scores[self._is_other()]
 
     @cached_property
-    def impostor(self) -> NDArray[Any]:
-        return self.scores[np.arange(len(self.people)) != self.truth[:, None]]
+    def rival(self) -> Indexes:
+        """Who scores best with each query's own person out of the gallery."""
+        return np.where(self._is_other(), self.scores, -np.inf).argmax(axis=1)
+
+    @cached_property
+    def best_other(self) -> NDArray[Any]:
+        return self.scores[np.arange(len(self.truth)), self.rival]
 
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
         """A tie counts as wrong, or a model that scores everyone alike would get some right."""
-        return self.genuine > self.others.max(axis=1)
+        return self.genuine > self.best_other
 
     @property
     def predicted(self) -> Indexes:
-        return np.where(self.correct, self.truth, self.others.argmax(axis=1))
+        return np.where(self.correct, self.truth, self.rival)
 
     def take(self, searches: NDArray[Any]) -> "Trials":
         columns = (self.scores, self.truth, self.query_row, self.prior_row, self.round)
         return Trials(self.people, *(column[searches] for column in columns))
+
+    def _is_other(self) -> NDArray[np.bool_]:
+        return np.arange(len(self.people)) != self.truth[:, None]
 
 
 def rank1(trials: Trials) -> float:
@@ -69,7 +76,7 @@ def f1_by_person(trials: Trials) -> Floats:
 
 def cmc(trials: Trials) -> Floats:
     """Return how often the right person is among the best 1, 2, ... candidates."""
-    beaten_by = (trials.others >= trials.genuine[:, None]).sum(axis=1)
+    beaten_by = (trials.scores >= trials.genuine[:, None]).sum(axis=1) - 1
     return 100 * np.bincount(beaten_by, minlength=len(trials.people)).cumsum() / len(beaten_by)
 
 
@@ -85,11 +92,15 @@ def det(trials: Trials) -> tuple[Floats, Floats]:
 
 def eer(trials: Trials) -> float:
     """Return the equal error rate: where the DET curve crosses its diagonal."""
-    false_match, false_non_match = det(trials)
-    return float(np.interp(0, false_non_match - false_match, false_non_match))
+    return float(missed_at(0, *det(trials)))
+
+
+def missed_at(gaps: Floats | float, false_match: Floats, false_non_match: Floats) -> Any:
+    """Return a DET curve's false non-match rate where it exceeds the false match rate by `gaps`."""
+    return np.interp(gaps, false_non_match - false_match, false_non_match)
 
 
 def named_at_fpir(trials: Trials, fpir_percent: float = 1.0) -> float:
     """Return how often the right name is given, if a stranger gets a name this often."""
-    threshold = np.percentile(trials.others.max(axis=1), 100 - fpir_percent)
+    threshold = np.percentile(trials.best_other, 100 - fpir_percent)
     return 100 * float(np.mean(trials.correct & (trials.genuine > threshold)))

@@ -1,12 +1,12 @@
 """The paper's test protocol: who is tested together, and which passes are priors and queries."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treadid.datasets.cells import natural_order
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
 from treadid.scoring.metrics import Trials
@@ -141,5 +141,5 @@ def _session_order(dataset: Dataset) -> Rows:
     if dataset.session is None:
         return np.zeros(len(dataset), np.intp)
     labels, index = np.unique(dataset.session, return_inverse=True)
-    padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(label)) for label in labels]
-    return np.unique(padded, return_inverse=True)[1][index]
+    keys = [natural_order(str(label)) for label in labels]
+    return np.unique(keys, return_inverse=True)[1][index]

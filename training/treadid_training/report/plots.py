@@ -86,7 +86,7 @@ def _det(evaluations: Sequence[Measured]) -> Plot:
     axes = canvas.subplots()
     for evaluation in evaluations:
         _draw_det(axes, evaluation)
-    note = "The mean over folds, with its 95% band. The dotted line marks equal errors."
+    note = "The mean over folds, with its 95% band. The dot marks the equal error rate."
     return _plot(canvas, "Detection error trade-off", note, evaluations)
 
 
@@ -94,6 +94,8 @@ def _draw_det(axes: Axes, evaluation: Measured) -> None:
     ends = (DET_TICKS[0], DET_TICKS[-1])
     false_match, missed, low, high = evaluation.det
     (line,) = axes.plot(false_match, missed, label=_label(evaluation, "eer"))
+    eer = evaluation.figures["eer"].mean
+    axes.plot(eer, eer, "o", color=line.get_color(), markersize=4)
     axes.fill_between(false_match, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
     axes.plot(ends, ends, ":", color="grey")
     probit = (
