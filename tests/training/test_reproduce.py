@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from tests.datasets.cohort import write_forceid
+from benchmarks.downloads import forceid_sessions, invent, write_forceid
 from tests.support import free_port, invoke, invoke_json, spawn, wait_until
 from tests.training.cohort import cohort, read_csv, refusal, saved
 from treadid.signals import CHANNELS
@@ -121,7 +121,7 @@ def test_refusals(benchmark, tmp_path, monkeypatch):
 
 
 def test_from_the_forceid_download_to_the_report(tmp_path):
-    download = write_forceid(tmp_path / "download", people=8)
+    download = write_forceid(tmp_path / "download", invent(forceid_sessions(8)), kind="pro")
     assert "treadid dataset" in refusal(invoke("reproduce", download, "--out", tmp_path))
     invoke_json("dataset", download, "--out", tmp_path / "forceid.npz")
     options = ("--epochs", 2, "--subset", "AS-AF", "--subset", "PS-AF", "--first-folds", 1)

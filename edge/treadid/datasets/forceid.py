@@ -10,8 +10,8 @@ import numpy as np
 
 from treadid import core
 from treadid.datasets import cells, trial_tables
-from treadid.datasets.format import Dataset, Exclusion
-from treadid.datasets.imported import ImportedDataset, nothing_usable, track
+from treadid.datasets.format import UNLABELLED, Dataset, Exclusion
+from treadid.datasets.imported import nothing_usable, track
 from treadid.datasets.orientation import orient
 from treadid.datasets.preprocessing import USUAL, Filtering
 from treadid.datasets.stances import Stances, normalise_rows
@@ -20,6 +20,7 @@ from treadid.errors import DatasetError
 from treadid.signals import CHANNELS
 
 FILE_NAME = re.compile(r"([fmc][xyz])_fp[12]_(raw|pro)\.(csv|xlsx)")
+METADATA = ("metadata.csv", "metadata.xlsx")
 RATE_HZ = 2000.0
 _SPEEDS = {"S": "slow", "P": "preferred", "F": "fast"}
 _PERSON, _SESSION, _TRIAL, _SPEED, _SIDE = range(5)
@@ -27,9 +28,11 @@ _SEX, _FOOTWEAR, _SAME_FOOTWEAR = 3, 8, 10  # columns of the metadata
 
 
 def import_forceid(
-    folder: Path, found: Mapping[str, Path], chosen: str, preprocessing: Filtering
-) -> ImportedDataset:
-    """Import the set of tables that the file named `chosen` belongs to."""
+    folder: Path, found: Mapping[str, Path], chosen: str | None, preprocessing: Filtering
+) -> Dataset:
+    """Import the set of tables that the file named `chosen` belongs to, or else the raw ones."""
+    # Only raw tables go through the same preprocessing as the device's steps.
+    chosen = chosen or min(filter(FILE_NAME.fullmatch, found), key=lambda n: ("_raw" not in n, n))
     ending = chosen.rsplit("_", 1)[1]
     is_raw = ending.startswith("raw")
     if not is_raw and preprocessing != USUAL:
@@ -65,15 +68,15 @@ def import_forceid(
         own, places = stances.curves[kept], (np.arange(len(kept)), right.astype(int))
         orient(own, channels, right, f"{folder}, plate {plate}")
         curves[places], stance_s[places] = own, stances.stance_s[kept]
-    dataset = Dataset(
+    return Dataset(
         curves=curves,
         channels=channels,
         first_foot=np.where(is_right[0, kept], "right", "left"),
         stance_s=stance_s if is_raw else None,
         preprocessing=preprocessing if is_raw else None,
+        excluded=exclusions,
         **_columns([labels[row] for row in kept], people),
     )
-    return ImportedDataset(dataset, exclusions)
 
 
 def _trial_name(labels: tuple[str, ...]) -> str:
@@ -155,14 +158,22 @@ def _processed(tables: Mapping[str, TrialTable]) -> Stances:
 
 def _columns(trials: list[tuple[str, ...]], people: Mapping[str, list[str]]) -> dict[str, Any]:
     facts = [people[trial[_PERSON]] for trial in trials]
-    sessions = [int(trial[_SESSION]) for trial in trials]
-    worn = [fact[_FOOTWEAR + session - 1] for fact, session in zip(facts, sessions, strict=True)]
+    sessions = [trial[_SESSION] for trial in trials]
     same = [fact[_SAME_FOOTWEAR].upper() for fact in facts]
     return {
         "person": np.array([trial[_PERSON] for trial in trials]),
-        "session": np.array(sessions).astype(str),
+        "session": np.array(sessions),
         "speed": np.array([_SPEEDS[trial[_SPEED].upper()] for trial in trials]),
         "recording": np.array([_trial_name(trial) for trial in trials]),
-        "footwear": np.array([shoe or "unknown" for shoe in worn]) if any(worn) else None,
+        "footwear": np.array(list(map(_footwear, facts, sessions))),
         "same_footwear": np.array(same) == "Y" if any(same) else None,
+        "labels": {"day": np.array(sessions)},
     }
+
+
+def _footwear(facts: list[str], session: str) -> str:
+    """Return the kind of shoe, in words that differ whenever the person changed shoes."""
+    first, second = (kind.lower() for kind in facts[_FOOTWEAR : _FOOTWEAR + 2])
+    if first and first == second and facts[_SAME_FOOTWEAR].upper() == "N":
+        second += ", another pair"
+    return (first if session == "1" else second) or UNLABELLED

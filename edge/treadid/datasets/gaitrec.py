@@ -2,44 +2,55 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from treadid.datasets import cells, trial_tables
-from treadid.datasets.format import Dataset, Exclusion
-from treadid.datasets.imported import ImportedDataset, nothing_usable, track
+from treadid.datasets.format import UNLABELLED, Dataset, Exclusion
+from treadid.datasets.imported import nothing_usable, track
 from treadid.datasets.orientation import orient
 from treadid.datasets.preprocessing import Filtering
 from treadid.datasets.stances import Stances, normalise_rows
 from treadid.datasets.trial_tables import TrialTable
 from treadid.errors import DatasetError
+from treadid.tables import TableFile
 
 FILE_NAME = re.compile(r"grf_(f|cop)_(v|ap|ml)_(raw|pro)_(left|right)\.csv")
+METADATA = "GRF_metadata.csv"
 RATE_HZ = 250.0
 _SIGNALS = {"Fx": "F_ML", "Fy": "F_AP", "Fz": "F_V", "Cx": "COP_ML", "Cy": "COP_AP"}
 _KEYS = ["SUBJECT_ID", "SESSION_ID", "TRIAL_ID"]
-_SHOD, _SPEED = 11, 13  # columns of GaitRec's metadata
+_FACTS = ["SUBJECT_ID", "SESSION_ID", "SPEED", "SHOD_CONDITION", "SESSION_DATE"]
 _FOOTWEAR = {"0": "barefoot", "1": "shoe", "2": "orthopaedic"}
 _SPEEDS = {"1": "slow", "2": "preferred", "3": "fast"}
 _COP_THRESHOLD_N = 80.0
 
 
-def import_gaitrec(
-    folder: Path, found: Mapping[str, Path], preprocessing: Filtering
-) -> ImportedDataset:
+class _Session(NamedTuple):
+    speed: str = UNLABELLED
+    footwear: str = UNLABELLED
+    held_on: date | None = None
+
+
+def is_gutenberg(path: Path) -> bool:
+    texts = TableFile(path, str(path), DatasetError).texts(examined_bytes=4096)
+    return "DATASET_ID" in next(texts, "")[:100].upper()
+
+
+def import_gaitrec(folder: Path, found: Mapping[str, Path], preprocessing: Filtering) -> Dataset:
     if not any("_raw_" in name for name in found):
         raise DatasetError(
             f"{folder} has only the PRO files, which are divided by body weight. "
             "Download the RAW files"
         )
     names = [f"GRF_{s}_RAW_{side}.csv" for side in ("left", "right") for s in _SIGNALS.values()]
-    *paths, metadata = trial_tables.find_files(found, [*names, "GRF_metadata.csv"], folder)
+    *paths, metadata = trial_tables.find_files(found, [*names, METADATA], folder)
     sessions = _read_metadata(metadata)
     reference, left = _read_foot(paths[: len(_SIGNALS)], None, preprocessing)
-    for row, labels in enumerate(reference.labels):
-        if labels[:2] not in sessions:
-            raise reference.refusal(row, f"session {labels[1]} is not in {metadata.name}")
     _, right = _read_foot(paths[len(_SIGNALS) :], reference, preprocessing)
 
     faults = right.faults | left.faults
@@ -51,20 +62,51 @@ def import_gaitrec(
     for foot, (side, stances) in enumerate({"left": left, "right": right}.items()):
         curves[:, foot] = stances.curves[kept]
         orient(curves[:, foot], list(_SIGNALS), np.full(len(kept), bool(foot)), f"{folder}, {side}")
-    person, session, _ = np.array(reference.labels)[kept].T
-    speed, footwear = np.array([sessions[reference.labels[row][:2]] for row in kept]).T
-    dataset = Dataset(
+    return Dataset(
         curves=curves,
         channels=tuple(_SIGNALS),
         preprocessing=preprocessing,
         stance_s=np.column_stack([left.stance_s, right.stance_s])[kept],
-        person=person,
-        session=session,
-        speed=speed,
-        footwear=footwear,
         recording=np.array(trials)[kept],
+        excluded=exclusions,
+        **_columns([reference.labels[row][:2] for row in kept], sessions),
     )
-    return ImportedDataset(dataset, exclusions)
+
+
+def _columns(
+    keys: list[tuple[str, ...]], listed: Mapping[tuple[str, ...], _Session]
+) -> dict[str, Any]:
+    """Return the labels of trials, given each one's subject and session."""
+    sessions = {key: listed.get(key, _Session()) for key in keys}
+    days = _days(sessions)
+    person, session = np.array(keys).T
+    unlabelled = [
+        key for key, own in sessions.items() if UNLABELLED in (own.speed, own.footwear, days[key])
+    ]
+    notes = [
+        f"{METADATA} lacks the pace, footwear or date of {len(unlabelled)} of the sessions, first "
+        f"of subject {subject} session {number}. Their trials are kept, with the label 'unknown'."
+        for subject, number in unlabelled[:1]
+    ]
+    return {
+        "person": person,
+        "session": session,
+        "speed": np.array([sessions[key].speed for key in keys]),
+        "footwear": np.array([sessions[key].footwear for key in keys]),
+        "labels": {"day": np.array([days[key] for key in keys])},
+        "notes": notes,
+    }
+
+
+def _days(sessions: Mapping[tuple[str, ...], _Session]) -> dict[tuple[str, ...], str]:
+    """Number each person's days from 1. A date could identify a patient, so none is stored."""
+    days = dict.fromkeys(sessions, UNLABELLED)
+    dates: dict[str, list[date]] = {}
+    for held_on, key in sorted((own.held_on, key) for key, own in sessions.items() if own.held_on):
+        if held_on not in (so_far := dates.setdefault(key[0], [])):
+            so_far.append(held_on)
+        days[key] = str(len(so_far))
+    return days
 
 
 def _first_key(path: Path, header: list[str], keys: list[str]) -> int:
@@ -78,21 +120,28 @@ def _first_key(path: Path, header: list[str], keys: list[str]) -> int:
     return shift
 
 
-def _read_metadata(path: Path) -> dict[tuple[str, ...], tuple[str, str]]:
-    """Return the speed and footwear of each subject's sessions."""
+def _read_metadata(path: Path) -> dict[tuple[str, ...], _Session]:
+    """Return what is known of each session, by subject and session."""
     header, rows = trial_tables.header_and_rows(path)
-    shift = _first_key(path, header, _KEYS[:2])
-    if not shift and len(header) <= _SPEED:
-        raise DatasetError(f"{path} has only {len(header)} columns. Use the file as downloaded")
-    sessions = {}
+    names = [name.upper() for name in header]
+    if missing := [name for name in _FACTS if name not in names]:
+        raise DatasetError(f"{path} has no column {missing[0]}. Use the file as downloaded")
+    sessions: dict[tuple[str, ...], _Session] = {}
     for _, row in rows:
-        facts = [cells.label(cell) for cell in row[shift:]] + [""] * len(header)
-        sessions[tuple(facts[:2])] = (
-            ("preferred", "barefoot")  # all of Gutenberg is
-            if shift
-            else (_SPEEDS.get(facts[_SPEED], "unknown"), _FOOTWEAR.get(facts[_SHOD], "unknown"))
+        by_name = dict(zip(names, row, strict=False))
+        *key, speed, shod, when = (cells.label(by_name.get(name, "")) for name in _FACTS)
+        sessions[tuple(key)] = _Session(
+            _SPEEDS.get(speed, UNLABELLED), _FOOTWEAR.get(shod, UNLABELLED), _date(when)
         )
     return sessions
+
+
+def _date(text: str) -> date | None:
+    """Read DD.MM.YYYY or DD-MM-YYYY. Gutenberg adds the time of day."""
+    for layout in ("%d.%m.%Y", "%d-%m-%Y", "%Y-%m-%d"):
+        with suppress(ValueError):
+            return datetime.strptime(text.partition(" ")[0], layout).date()
+    return None
 
 
 def _read_foot(
