@@ -16,7 +16,7 @@ from treadid import core
 from treadid.signals import CHANNELS, CX, CY, FX, FY, FZ, GRAVITY_M_S2, MX, MY
 from treadid.simulator.foot import left_foot
 from treadid.simulator.traits import BETWEEN_DAYS, BETWEEN_FEET, TRAITS
-from treadid.simulator.walker import TYPICAL, WITH_SHOE, WITH_SPEED, deviations
+from treadid.simulator.walker import SPREAD, TYPICAL, WITH_SHOE, WITH_SPEED, deviations
 
 # The people and the passes of the real downloads.
 SIZES = {"GaitRec": (2295, 75_732), "Gutenberg": (350, 8819), "ForceID A": (184, 5300)}
@@ -31,6 +31,7 @@ GAITREC_METADATA = (
     "SESSION_DATE,TRAIN,TRAIN_BALANCED,TEST"
 )
 PHASES = 401  # over which a session's typical stance is tabulated
+OWN_GAIT = 0.6  # of each trait's spread; days, shoes and paces make up the rest
 EVERYONE = 0  # in place of a person, the seed of what is alike for all
 
 
@@ -120,18 +121,17 @@ def _typical_stances(session, seed):
     on_the_day = _stream(seed, session.person, "weight", session.day)
     mass_kg = np.clip(_stream(seed, session.person, "mass").lognormal(np.log(75), 0.18), 45, 125)
     mass_kg *= on_the_day.normal(1, 0.008)
-    traits = TYPICAL + own("body")
-    traits += np.log(speed) * (WITH_SPEED + own("pace"))
-    traits += WITH_SHOE * (shared(session.footwear) + own(*worn)) / 2
-    # Everyone's good and bad days lie along one direction, besides each person's own changes.
-    traits += BETWEEN_DAYS * (on_the_day.normal() * shared("day") + own("day", session.day))
+    change = OWN_GAIT * own("body") + np.log(speed) * (WITH_SPEED + own("pace"))
+    change += WITH_SHOE * (shared(session.footwear) + own(*worn))
+    # Everyone's good and bad days lie along a few directions, besides each person's own changes.
+    change += sum(on_the_day.normal(0, 0.4) * shared("day", way) for way in range(4))
+    change += BETWEEN_DAYS * own("day", session.day)
     feet = {}
     for side, mirror in {"L": 1, "R": -1}.items():
         limp = mirror * BETWEEN_FEET * (1 + session.patient) * own("feet") / 2
-        gait = dict(zip(TRAITS, traits + limp, strict=True))
-        gait["impact_at"] = max(gait["impact_at"], 0.03)
-        gait["propulsion_at"] = min(gait["propulsion_at"], 0.95)
-        gait["outward_at"] = max(gait["outward_at"], 0.03)
+        # Further out, the landmarks of a stance would change their order.
+        traits = TYPICAL + np.clip(change + limp, -3 * SPREAD, 3 * SPREAD)
+        gait = dict(zip(TRAITS, traits, strict=True))
         foot = left_foot(gait, mass_kg * GRAVITY_M_S2, 0.21 * (mass_kg / 72) ** 0.25, PHASES)
         signals = np.column_stack([foot.force_n, foot.cop_m, foot.twist_nm])
         feet[side] = gait["stance_s"] * speed**-0.62, signals * [mirror, 1, 1, mirror, 1, mirror]
