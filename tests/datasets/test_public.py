@@ -1,6 +1,7 @@
 """The public importers, on simulated walks written in the documented layouts."""
 
 import csv
+import re
 import shutil
 
 import numpy as np
@@ -129,12 +130,9 @@ def test_naming_a_table_chooses_the_processed_set(trials, raw_forceid, tmp_path)
     [
         ("Mx_FP2_raw", lambda rows: rows.insert(2, rows.pop(3)), "misaligned"),
         ("Cy_FP1_raw", lambda rows: rows.pop(), "misaligned"),
-        ("Fx_FP1_raw", lambda rows: rows[2].pop(20), "misaligned"),
-        ("Fy_FP2_raw", put(4, 500, "NaN"), "row 5: sample 496 is blank or NaN"),
-        ("Cx_FP2_raw", put(4, 500, ""), "row 5: it is blank or NaN during the stance"),
         ("Fz_FP1_raw", put(4, 500, "12 N"), "'12 N'"),
         ("Fz_FP1_raw", put(4, 3, "Q"), "its speed is 'Q'"),
-        ("Fz_FP1_raw", lambda rows: rows.append(rows[1]), "repeats the trial in row 2"),
+        ("Fz_FP1_raw", lambda rows: rows.append(rows[1]), "misaligned"),
         ("Fz_FP2_raw", lambda rows: [row.pop(4) for row in rows], "should be the side"),
         ("Metadata", lambda rows: rows.pop(), "ID 3 is not in"),
     ],
@@ -143,6 +141,26 @@ def test_damaged_forceid_is_refused_with_the_cause(raw_forceid, tmp_path, name, 
     folder = shutil.copytree(raw_forceid, tmp_path / "download")
     edit(folder / f"{name}.csv", change)
     assert_refused(folder, tmp_path, cause, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "reason", "cause"),
+    [
+        ("Fx_FP1_raw", lambda rows: rows[4].pop(20), "misaligned", "it has"),
+        ("Fy_FP2_raw", put(4, 500, "NaN"), "unreadable", "sample 496 is blank or NaN"),
+        ("Cx_FP2_raw", put(4, 500, ""), "unreadable", "it is blank or NaN during the stance"),
+    ],
+)
+def test_a_damaged_trial_is_listed_with_its_file_and_row(
+    trials, raw_forceid, tmp_path, name, change, reason, cause
+):
+    folder = shutil.copytree(raw_forceid, tmp_path / "download")
+    edit(folder / f"{name}.csv", change)
+    dataset, summary = imported(folder, tmp_path)
+    (left_out,) = summary["excluded"]
+    assert left_out["reason"] == reason
+    assert f"{name}.csv, row 5: {cause}" in left_out["detail"]
+    assert_close(dataset.curves, expected_curves(trials[:3] + trials[4:]))
 
 
 def test_missing_channel_is_named(raw_forceid, tmp_path):
@@ -223,7 +241,6 @@ def test_each_download_under_a_folder_is_found_and_named(slow_rate_trials, raw_f
     ("name", "change", "cause"),
     [
         ("GRF_F_AP_RAW_right", lambda rows: rows.insert(1, rows.pop(2)), "misaligned"),
-        ("GRF_F_V_RAW_left", put(3, 50, "NaN"), "blank or NaN"),
         ("GRF_F_V_RAW_left", put(0, 1, "VISIT"), "should begin SUBJECT_ID, SESSION_ID"),
         ("GRF_metadata", put(0, 13, "PACE"), "no column SPEED"),
     ],
@@ -232,6 +249,42 @@ def test_damaged_gaitrec_is_refused(slow_rate_trials, tmp_path, name, change, ca
     folder = downloads.write_gaitrec(tmp_path / "download", slow_rate_trials)
     edit(folder / f"{name}.csv", change)
     assert_refused(folder, tmp_path, cause, name)
+
+
+def test_gaitrec_is_imported_past_bad_trials_and_stray_files(slow_rate_trials, tmp_path):
+    def blank(row):
+        return lambda rows: rows[row].__setitem__(slice(3, None), ["NaN"] * 405)
+
+    folder = downloads.write_gaitrec(tmp_path / "download", slow_rate_trials)
+    clean, _ = imported(folder, tmp_path)
+    for path in folder.glob("*RAW*"):
+        edit(path, lambda rows: rows.append(rows[1]))
+        edit(path, blank(6))
+    edit(folder / "GRF_F_V_RAW_left.csv", put(2, 50, "NaN"))
+    edit(folder / "GRF_COP_AP_RAW_right.csv", blank(4))
+    (folder / "GRF_F_V_PRO_left.csv").write_text("SUBJECT_ID,SESSION_ID,TRIAL_ID,F_V_PRO_1\n")
+    dataset, summary = imported(folder, tmp_path)
+    reasons = [left_out["reason"] for left_out in summary["excluded"]]
+    assert reasons == ["unreadable", "unreadable", "no_steps", "duplicate"]
+    kept = clean.subset(~np.isin(np.arange(len(clean)), [1, 3, 5]))
+    np.testing.assert_equal((dataset.curves, dataset.columns()), (kept.curves, kept.columns()))
+
+
+@pytest.mark.parametrize(
+    "resaved",
+    [
+        pytest.param(lambda text: text.replace("NaN", ""), id="blank tails"),
+        pytest.param(lambda text: text.replace(",NaN", ""), id="ragged"),
+        pytest.param(lambda text: re.sub(r"(\w+_\w+)", r'"\1"', text).replace("NaN", "NA"), id="R"),
+        pytest.param(lambda text: text.replace(",", ";").replace(".", ","), id="German"),
+    ],
+)
+def test_gaitrec_reads_the_same_however_it_was_saved(slow_rate_trials, tmp_path, resaved):
+    folder = downloads.write_gaitrec(tmp_path / "download", slow_rate_trials[:2])
+    clean, _ = imported(folder, tmp_path)
+    for path in folder.glob("*RAW*"):
+        path.write_text(resaved(path.read_text()), "utf-8-sig", newline="\r\n")
+    assert imported(folder, tmp_path)[0].digest() == clean.digest()
 
 
 def test_gaitrec_in_body_weights_is_refused(tmp_path):

@@ -75,7 +75,9 @@ def _check_curves(dataset: Features) -> None:
 
 def _check_numbers(dataset: Features, absent: NDArray[np.bool_]) -> None:
     channels = dataset.channels
-    sound = (np.abs(dataset.curves) <= np.finfo(np.float32).max).all(axis=-1)
+    # Each curve's extremes tell as much as its every value, without a copy of them all.
+    extreme = np.maximum(dataset.curves.max(axis=-1), -dataset.curves.min(axis=-1))
+    sound = extreme <= np.finfo(np.float32).max
     if len(bad := np.argwhere(~(sound | absent[..., None]))):
         row, foot, channel = bad[0]
         raise DatasetError(

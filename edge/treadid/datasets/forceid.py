@@ -10,11 +10,11 @@ import numpy as np
 
 from treadid import core
 from treadid.datasets import cells, trial_tables
-from treadid.datasets.format import UNLABELLED, Dataset, Exclusion
-from treadid.datasets.imported import nothing_usable, track
+from treadid.datasets.format import UNLABELLED, Dataset
+from treadid.datasets.imported import track
 from treadid.datasets.orientation import orient
 from treadid.datasets.preprocessing import USUAL, Filtering
-from treadid.datasets.stances import Stances, normalise_rows
+from treadid.datasets.stances import Stances, Tables
 from treadid.datasets.trial_tables import TrialTable
 from treadid.errors import DatasetError
 from treadid.signals import CHANNELS
@@ -50,29 +50,28 @@ def import_forceid(
     _check_trials(plates, people, metadata_path)
     sides = [[labels[_SIDE].upper() for labels in plate["Fz"].labels] for plate in plates]
     is_right = np.array(sides) == "R"
-    same_foot = ("same_foot", "Both plates are labelled with the same foot.")
-    faults = dict.fromkeys(np.flatnonzero(is_right[0] == is_right[1]).tolist(), same_foot)
-    feet = [
-        normalise_rows(p, RATE_HZ, faults, preprocessing) if is_raw else _processed(p)
-        for p in plates
-    ]
-    faults = feet[1].faults | feet[0].faults | faults
-
     labels = plates[0]["Fz"].labels
-    exclusions = [Exclusion(_trial_name(labels[row]), *faults[row]) for row in sorted(faults)]
-    if not (kept := [row for row in range(len(labels)) if row not in faults]):
-        raise nothing_usable(folder, exclusions)
-    curves = np.empty((len(kept), 2, len(channels), core.FRAMES), np.float32)
-    stance_s = np.empty((len(kept), 2), np.float32)
-    for plate, (stances, right) in enumerate(zip(feet, is_right[:, kept], strict=True), 1):
-        own, places = stances.curves[kept], (np.arange(len(kept)), right.astype(int))
-        orient(own, channels, right, f"{folder}, plate {plate}")
-        curves[places], stance_s[places] = own, stances.stance_s[kept]
+    stances = Stances(len(labels), len(channels))
+    same_foot = ("same_foot", "Both plates are labelled with the same foot.")
+    stances.faults = dict.fromkeys(np.flatnonzero(is_right[0] == is_right[1]).tolist(), same_foot)
+    stances.faults |= trial_tables.repeats(plates[0]["Fz"], _SIDE)
+    for plate, own in enumerate(plates):
+        if is_raw:
+            stances.fill(plate, own, RATE_HZ, preprocessing)
+        else:
+            _fill_processed(stances, plate, own)
+
+    kept, exclusions = stances.drop_faulty(list(map(_trial_name, labels)), folder)
+    for plate, right in enumerate(is_right[:, kept]):
+        orient(stances.curves[:, plate], channels, right, f"{folder}, plate {plate + 1}")
+    right_first = is_right[0, kept]
+    for by_plate in (stances.curves, stances.stance_s):
+        by_plate[right_first] = by_plate[right_first, ::-1]
     return Dataset(
-        curves=curves,
+        curves=stances.curves,
         channels=channels,
-        first_foot=np.where(is_right[0, kept], "right", "left"),
-        stance_s=stance_s if is_raw else None,
+        first_foot=np.where(right_first, "right", "left"),
+        stance_s=stances.stance_s if is_raw else None,
         preprocessing=preprocessing if is_raw else None,
         excluded=exclusions,
         **_columns([labels[row] for row in kept], people),
@@ -135,7 +134,6 @@ def _check_trials(
     plates: list[dict[str, TrialTable]], people: Mapping[str, list[str]], metadata: Path
 ) -> None:
     reference = plates[0]["Fz"]
-    trial_tables.check_unique(reference, _SIDE)
     for plate in plates:
         trial_tables.check_aligned(plate["Fz"], reference, _SIDE)
         for table in plate.values():
@@ -145,15 +143,13 @@ def _check_trials(
             raise reference.refusal(row, f"ID {labels[_PERSON]} is not in {metadata.name}")
 
 
-def _processed(tables: Mapping[str, TrialTable]) -> Stances:
-    for table in tables.values():
+def _fill_processed(stances: Stances, plate: int, tables: Tables) -> None:
+    for channel, table in enumerate(tables.values()):
         for row, samples in enumerate(table.samples):
-            if len(samples) != core.FRAMES:
-                raise table.refusal(row, f"it has {len(samples)} samples, not {core.FRAMES}")
-            if len(holes := np.flatnonzero(np.isnan(samples))):
-                raise table.refusal(row, f"sample {holes[0] + 1} is blank or NaN")
-    curves = np.stack([np.array(table.samples) for table in tables.values()], axis=1)
-    return Stances(curves, np.zeros(len(curves), np.float32), {})
+            if fault := table.fault(row, core.FRAMES):
+                stances.faults.setdefault(row, fault)
+            else:
+                stances.curves[row, plate, channel] = samples
 
 
 def _columns(trials: list[tuple[str, ...]], people: Mapping[str, list[str]]) -> dict[str, Any]:

@@ -186,7 +186,8 @@ class Dataset(Features):
             **self.columns(),
         }
         with write_atomically(Path(path)) as file:
-            np.savez_compressed(file, **arrays)
+            # Compressing would save a twentieth of the size, and take twenty times as long.
+            np.savez(file, **arrays)
 
     def _curves(self) -> Iterator[Curves]:
         labels = {name: column.tolist() for name, column in self.all_labels().items()}

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treadid.datasets import cells, trial_tables
-from treadid.datasets.format import UNLABELLED, Dataset, Exclusion
-from treadid.datasets.imported import nothing_usable, track
+from treadid.datasets.format import UNLABELLED, Dataset
+from treadid.datasets.imported import track
 from treadid.datasets.orientation import orient
 from treadid.datasets.preprocessing import Filtering
-from treadid.datasets.stances import Stances, normalise_rows
-from treadid.datasets.trial_tables import TrialTable
+from treadid.datasets.stances import Stances, Tables
+from treadid.datasets.trial_tables import Fault, TrialTable
 from treadid.errors import DatasetError
 from treadid.tables import TableFile
 
@@ -50,23 +50,24 @@ def import_gaitrec(folder: Path, found: Mapping[str, Path], preprocessing: Filte
     names = [f"GRF_{s}_RAW_{side}.csv" for side in ("left", "right") for s in _SIGNALS.values()]
     *paths, metadata = trial_tables.find_files(found, [*names, METADATA], folder)
     sessions = _read_metadata(metadata)
-    reference, left = _read_foot(paths[: len(_SIGNALS)], None, preprocessing)
-    _, right = _read_foot(paths[len(_SIGNALS) :], reference, preprocessing)
+    left = _read_foot(paths[: len(_SIGNALS)], "left")
+    reference = left["Fz"]
+    stances = Stances(len(reference.labels), len(_SIGNALS))
+    stances.faults = trial_tables.repeats(reference, len(_KEYS))
+    _fill(stances, 0, left, reference, preprocessing)
+    del left  # a quarter of a gigabyte
+    _fill(stances, 1, _read_foot(paths[len(_SIGNALS) :], "right"), reference, preprocessing)
 
-    faults = right.faults | left.faults
     trials = ["subject {} session {} trial {}".format(*labels) for labels in reference.labels]
-    exclusions = [Exclusion(trials[row], *faults[row]) for row in sorted(faults)]
-    if not (kept := [row for row in range(len(trials)) if row not in faults]):
-        raise nothing_usable(folder, exclusions)
-    curves = np.empty((len(kept), 2, *left.curves.shape[1:]), np.float32)
-    for foot, (side, stances) in enumerate({"left": left, "right": right}.items()):
-        curves[:, foot] = stances.curves[kept]
-        orient(curves[:, foot], list(_SIGNALS), np.full(len(kept), bool(foot)), f"{folder}, {side}")
+    kept, exclusions = stances.drop_faulty(trials, folder)
+    for foot, side in enumerate(("left", "right")):
+        is_right = np.full(len(kept), side == "right")
+        orient(stances.curves[:, foot], list(_SIGNALS), is_right, f"{folder}, {side}")
     return Dataset(
-        curves=curves,
+        curves=stances.curves,
         channels=tuple(_SIGNALS),
         preprocessing=preprocessing,
-        stance_s=np.column_stack([left.stance_s, right.stance_s])[kept],
+        stance_s=stances.stance_s,
         recording=np.array(trials)[kept],
         excluded=exclusions,
         **_columns([reference.labels[row][:2] for row in kept], sessions),
@@ -78,7 +79,7 @@ def _columns(
 ) -> dict[str, Any]:
     """Return the labels of trials, given each one's subject and session."""
     sessions = {key: listed.get(key, _Session()) for key in keys}
-    days = _days(sessions)
+    days = _days(listed | sessions)
     person, session = np.array(keys).T
     unlabelled = [
         key for key, own in sessions.items() if UNLABELLED in (own.speed, own.footwear, days[key])
@@ -109,13 +110,13 @@ def _days(sessions: Mapping[tuple[str, ...], _Session]) -> dict[tuple[str, ...],
     return days
 
 
-def _first_key(path: Path, header: list[str], keys: list[str]) -> int:
+def _first_key(path: Path, header: list[str]) -> int:
     names = [name.upper() for name in header]
     shift = int(names[:1] == ["DATASET_ID"])
-    if names[shift : shift + len(keys)] != keys:
+    if names[shift : shift + len(_KEYS)] != _KEYS:
         raise DatasetError(
             f"{path} is not laid out as GaitRec or Gutenberg: its columns should begin "
-            f"{', '.join(keys)}. Use the file as downloaded"
+            f"{', '.join(_KEYS)}. Use the file as downloaded"
         )
     return shift
 
@@ -144,39 +145,37 @@ def _date(text: str) -> date | None:
     return None
 
 
-def _read_foot(
-    paths: list[Path], reference: TrialTable | None, preprocessing: Filtering
-) -> tuple[TrialTable, Stances]:
+def _read_foot(paths: list[Path], side: str) -> Tables:
     tables = {}
-    for channel, path in track(list(zip(_SIGNALS, paths, strict=True)), "Reading tables"):
+    for channel, path in track(list(zip(_SIGNALS, paths, strict=True)), f"Reading {side} feet"):
         header, rows = trial_tables.header_and_rows(path)
-        shift = _first_key(path, header, _KEYS)
+        shift = _first_key(path, header)
         tables[channel] = trial_tables.read_trials(path, rows, slice(shift, shift + len(_KEYS)))
-    reference = reference or tables["Fz"]
-    trial_tables.check_unique(reference, len(_KEYS))
+    return tables
+
+
+def _fill(
+    stances: Stances, foot: int, tables: Tables, reference: TrialTable, preprocessing: Filtering
+) -> None:
     for table in tables.values():
         trial_tables.check_aligned(table, reference, len(_KEYS))
-    return reference, normalise_rows(
-        tables, RATE_HZ, _align_centre_of_pressure(tables), preprocessing
-    )
+    stances.faults = _align_centre_of_pressure(tables) | stances.faults
+    stances.fill(foot, tables, RATE_HZ, preprocessing)
 
 
-def _align_centre_of_pressure(tables: Mapping[str, TrialTable]) -> dict[int, tuple[str, str]]:
+def _align_centre_of_pressure(tables: Tables) -> dict[int, Fault]:
     """Move each row back to where the force passes 80 N. Return the trials where it cannot go."""
     faults = {}
     for row, fz_n in enumerate(tables["Fz"].samples):
         loaded = np.flatnonzero(np.abs(fz_n) > _COP_THRESHOLD_N)
         for table in (tables["Cx"], tables["Cy"]):
             position = table.samples[row]
-            if not len(loaded) or len(position) == len(fz_n):
+            if not len(loaded) or len(position) in (0, len(fz_n)):
                 continue
             span = loaded[-1] - loaded[0] + 1
             if abs(len(position) - span) > 3 + 0.05 * span:
-                detail = f"{table.path.name} has {len(position)} samples for a stance of {span}."
-                faults[row] = ("misaligned", detail)
+                problem = f"it has {len(position)} samples for a stance of {span}"
+                faults[row] = ("misaligned", f"{table.where(row)}: {problem}.")
             else:
-                ends = (loaded[0], max(span - len(position), 0))
-                table.samples[row] = (
-                    np.pad(position, ends, mode="edge") if len(position) else position
-                )
+                table.samples[row] = position.take(np.arange(len(fz_n)) - loaded[0], mode="clip")
     return faults

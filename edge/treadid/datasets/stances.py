@@ -1,99 +1,70 @@
 """From a public dataset's raw rows to curves, by the C core."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from treadid import core
-from treadid.datasets.imported import track
+from treadid.datasets.format import Exclusion
+from treadid.datasets.imported import nothing_usable, track
 from treadid.datasets.preprocessing import Filtering
-from treadid.datasets.trial_tables import Samples, TrialTable
+from treadid.datasets.trial_tables import Fault, TrialTable
 from treadid.signals import CHANNELS, CX, CY, FZ, LOADS, MX, MY, Floats
 
-NO_STANCE = ("no_steps", "The vertical force never stays above the threshold.")
-CUT_OFF = ("cut_off", "The row begins or ends in the middle of a stance.")
+Tables = Mapping[str, TrialTable]  # one plate's or one foot's, by channel
 
 
-@dataclass(frozen=True, eq=False)
+class _BadTrialError(Exception):
+    """Its arguments are a Fault."""
+
+
 class Stances:
-    """One foot of every trial. The rows of excluded trials are zero."""
+    """Both steps of every trial, in the source's own signs and units.
 
-    curves: Samples  # (trials, channels, frames), in the source's own signs and units
-    stance_s: Samples
-    faults: dict[int, tuple[str, str]]  # by trial: a reason and its detail
+    The curves are most of an import's memory, so they are filled and thinned out in place.
+    """
 
+    def __init__(self, trials: int, channels: int) -> None:
+        self.curves = np.empty((trials, 2, channels, core.FRAMES), np.float32)
+        self.stance_s = np.empty((trials, 2), np.float32)
+        self.faults: dict[int, Fault] = {}  # by trial
 
-def normalise_rows(
-    tables: Mapping[str, TrialTable],
-    rate_hz: float,
-    faults: dict[int, tuple[str, str]],
-    preprocessing: Filtering,
-) -> Stances:
-    """Preprocess each row that has no fault yet. `tables` holds one plate's channels, by name."""
-    vertical = tables["Fz"]
-    trials = len(vertical.samples)
-    total_n = sum(float(np.nansum(row, dtype=float)) for row in vertical.samples)
-    up = -1.0 if total_n < 0 else 1.0
-    curves = np.zeros((trials, len(tables), core.FRAMES), np.float32)
-    stances = Stances(curves, np.zeros(trials, np.float32), dict(faults))
-    kept = [CHANNELS.index(name) for name in tables]
-    for row in track(range(trials), f"Filtering {vertical.path.stem}"):
-        if row in faults:
-            continue
-        signals = _signals(tables, row)
-        signals[:, FZ] *= up
-        window = _longest_contact(signals[:, FZ], rate_hz, preprocessing.threshold_n)
-        if window is None:
-            stances.faults[row] = NO_STANCE
-        elif signals[window, FZ][[0, -1]].max() > signals[window, FZ].max() / 2:
-            stances.faults[row] = CUT_OFF
-        else:
-            stance = _normalise(signals[window], rate_hz, tables, row, preprocessing)
-            curves[row], stances.stance_s[row] = stance.curves[kept], stance.end_s - stance.start_s
-    return stances
+    def fill(self, step: int, tables: Tables, rate_hz: float, preprocessing: Filtering) -> None:
+        """Preprocess the first or second step of each trial that has no fault yet."""
+        vertical, channels = tables["Fz"], [CHANNELS.index(name) for name in tables]
+        for row in track(range(len(self.curves)), f"Filtering {vertical.path.stem}"):
+            if row in self.faults:
+                continue
+            try:
+                stance = _stance(tables, row, rate_hz, preprocessing)
+            except _BadTrialError as bad:
+                self.faults[row] = bad.args
+            else:
+                self.curves[row, step] = stance.curves[channels]
+                self.stance_s[row, step] = stance.end_s - stance.start_s
+
+    def drop_faulty(self, names: Sequence[str], folder: Path) -> tuple[list[int], list[Exclusion]]:
+        """Return the trials that are left, and why the others are not."""
+        exclusions = [Exclusion(names[row], *self.faults[row]) for row in sorted(self.faults)]
+        if not (kept := [row for row in range(len(names)) if row not in self.faults]):
+            raise nothing_usable(folder, exclusions)
+        for place, row in enumerate(kept):
+            self.curves[place] = self.curves[row]
+        self.curves, self.stance_s = self.curves[: len(kept)], self.stance_s[kept]
+        return kept, exclusions
 
 
-def _signals(tables: Mapping[str, TrialTable], row: int) -> Floats:
-    """Return (samples, 8). Only the centre of pressure may have holes, as it has when unloaded."""
-    length = len(tables["Fz"].samples[row])
-    signals = np.zeros((length, len(CHANNELS)))
-    signals[:, CX:] = np.nan
-    for name, table in tables.items():
-        samples = table.samples[row]
-        if name in LOADS and len(samples) != length:
-            raise table.refusal(
-                row,
-                f"the rows are misaligned: it has {len(samples)} samples, and that row of "
-                f"{tables['Fz'].path.name} has {length}",
-            )
-        if name in LOADS and len(holes := np.flatnonzero(np.isnan(samples))):
-            raise table.refusal(row, f"sample {holes[0] + 1} is blank or NaN")
-        signals[: len(samples), CHANNELS.index(name)] = samples[:length]
-    return signals
-
-
-def _longest_contact(fz_n: Floats, rate_hz: float, threshold_n: float) -> slice | None:
-    if len(fz_n) < 2:
-        return None
-    loads = np.zeros((len(fz_n), 1, 6))
-    loads[:, 0, FZ] = fz_n
-    detector = core.StanceDetector(rate_hz, 1, tare=np.zeros((1, 6)), threshold_n=threshold_n)
-    contacts = detector.feed(0, loads) + detector.flush()
-    longest = max(contacts, key=lambda contact: len(contact.loads), default=None)
-    if longest is None or len(longest.loads) < 0.1 * rate_hz:
-        return None
-    return slice(longest.first_sample, longest.first_sample + len(longest.loads))
-
-
-def _normalise(
-    signals: Floats,
-    rate_hz: float,
-    tables: Mapping[str, TrialTable],
-    row: int,
-    preprocessing: Filtering,
-) -> core.Stance:
+def _stance(tables: Tables, row: int, rate_hz: float, preprocessing: Filtering) -> core.Stance:
+    signals = _signals(tables, row)
+    if signals[:, FZ].sum() < 0:
+        signals[:, FZ] *= -1
+    signals = signals[_longest_contact(signals[:, FZ], rate_hz, preprocessing.threshold_n)]
+    fz_n = signals[:, FZ]
+    peak_n = fz_n.max()
+    if max(fz_n[0], fz_n[-1]) > peak_n / 2:
+        raise _BadTrialError("cut_off", "The row begins or ends in the middle of a stance.")
     normalise = partial(
         core.normalise,
         rate_hz=rate_hz,
@@ -101,14 +72,38 @@ def _normalise(
         cutoff_hz=preprocessing.cutoff_hz,
     )
     stance = normalise(signals[:, :CX])
-    fz_n = signals[:, FZ]
     # The core derives the centre of pressure from moments, so hand it those of the one given.
     loads = signals[:, :CX].copy()
     for channel, moment, sign in [(CX, MY, -1), (CY, MX, 1)]:
         known = ~np.isnan(signals[:, channel])
-        if not known.any() or not known[fz_n > fz_n.max() / 3].all():
-            raise tables[CHANNELS[channel]].refusal(row, "it is blank or NaN during the stance")
+        if not known[fz_n > peak_n / 3].all():
+            where = tables[CHANNELS[channel]].where(row)
+            raise _BadTrialError("unreadable", f"{where}: it is blank or NaN during the stance.")
         position = np.interp(np.arange(len(known)), np.flatnonzero(known), signals[known, channel])
         loads[:, moment] = sign * position * np.maximum(fz_n, preprocessing.threshold_n)
     stance.curves[CX:] = normalise(loads).curves[CX:]
     return stance
+
+
+def _signals(tables: Tables, row: int) -> Floats:
+    """Return (samples, 8). Only the centre of pressure may have holes, as it has when unloaded."""
+    length = len(tables["Fz"].samples[row])
+    signals = np.zeros((length, len(CHANNELS)))
+    signals[:, CX:] = np.nan
+    for name, table in tables.items():
+        if name in LOADS and (fault := table.fault(row, length)):
+            raise _BadTrialError(*fault)
+        samples = table.samples[row][:length]
+        signals[: len(samples), CHANNELS.index(name)] = samples
+    return signals
+
+
+def _longest_contact(fz_n: Floats, rate_hz: float, threshold_n: float) -> slice:
+    loads = np.zeros((len(fz_n), 1, 6))
+    loads[:, 0, FZ] = fz_n
+    detector = core.StanceDetector(rate_hz, 1, tare=np.zeros((1, 6)), threshold_n=threshold_n)
+    contacts = detector.feed(0, loads) + detector.flush()
+    longest = max(contacts, key=lambda contact: len(contact.loads), default=None)
+    if longest is None or len(longest.loads) < 0.1 * rate_hz:
+        raise _BadTrialError("no_steps", "The vertical force never stays above the threshold.")
+    return slice(longest.first_sample, longest.first_sample + len(longest.loads))

@@ -1,5 +1,7 @@
 """Public datasets keep one table a channel: a row for each trial, labels first, then samples."""
 
+import functools
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,9 @@ from treadid.recordings.numbers import decimal_mark, parse_number
 from treadid.tables import TableFile
 
 Samples = NDArray[np.float32]
+Fault = tuple[str, str]  # why a trial is left out: a reason and its detail
+
+_BLANKS = dict.fromkeys(("", "NaN", "NA"), np.nan)  # as pandas, MATLAB and R write them
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +28,20 @@ class TrialTable:
     labels: list[tuple[str, ...]]
     samples: list[Samples]  # without the blank tail
 
+    def where(self, row: int) -> str:
+        return f"{self.path}, row {self.row_numbers[row]}"
+
     def refusal(self, row: int, problem: str) -> DatasetError:
-        return DatasetError(
-            f"{self.path}, row {self.row_numbers[row]}: {problem}. Download the file again"
-        )
+        return DatasetError(f"{self.where(row)}: {problem}. Download the file again")
+
+    def fault(self, row: int, length: int) -> Fault | None:
+        """Return what is wrong with a row that should have this many samples, and no holes."""
+        samples = self.samples[row]
+        if len(samples) != length:
+            return "misaligned", f"{self.where(row)}: it has {len(samples)} samples, not {length}."
+        if (holes := np.isnan(samples)).any():
+            return "unreadable", f"{self.where(row)}: sample {holes.argmax() + 1} is blank or NaN."
+        return None
 
 
 def find_files(found: Mapping[str, Path], names: Sequence[str], folder: Path) -> list[Path]:
@@ -46,9 +61,10 @@ def header_and_rows(path: Path) -> tuple[list[str], Iterable[tuple[int, list[Any
 
 def read_trials(path: Path, rows: Iterable[tuple[int, list[Any]]], labels: slice) -> TrialTable:
     table = TrialTable(path, [], [], [])
+    label = functools.cache(cells.label)  # each of a few labels stands in thousands of rows
     for number, row in rows:
         table.row_numbers.append(number)
-        table.labels.append(tuple(cells.label(cell) for cell in row[labels]))
+        table.labels.append(tuple(map(label, row[labels])))
         if len(row) < labels.stop or not all(table.labels[-1]):
             raise table.refusal(-1, "one of its labels is blank")
         table.samples.append(_samples(table, row[labels.stop :]))
@@ -58,10 +74,12 @@ def read_trials(path: Path, rows: Iterable[tuple[int, list[Any]]], labels: slice
 
 
 def _samples(table: TrialTable, row: list[Any]) -> Samples:
+    # Most of a row is its blank tail, which is quicker to cut off than to parse.
+    filled = list(itertools.dropwhile(_BLANKS.__contains__, reversed(row)))[::-1]
     try:
-        values = np.array([np.nan if cell == "" else cell for cell in row], object).astype(float)
+        values = np.array(list(map(_BLANKS.get, filled, filled)), float)
     except (ValueError, TypeError):
-        texts = list(map(str, row))
+        texts = list(map(str, filled))
         mark = decimal_mark(texts)
         parsed = [parse_number(text, mark) for text in texts]
         if None in parsed:
@@ -89,8 +107,11 @@ def check_aligned(table: TrialTable, reference: TrialTable, labels: int) -> None
         )
 
 
-def check_unique(table: TrialTable, labels: int) -> None:
+def repeats(table: TrialTable, labels: int) -> dict[int, Fault]:
+    """Return the rows whose first labels are those of an earlier one."""
     seen: dict[tuple[str, ...], int] = {}
-    for row, own in enumerate(table.labels):
-        if (first := seen.setdefault(own[:labels], row)) != row:
-            raise table.refusal(row, f"it repeats the trial in row {table.row_numbers[first]}")
+    return {
+        row: ("duplicate", f"{table.where(row)}: it repeats row {table.row_numbers[first]}.")
+        for row, own in enumerate(table.labels)
+        if (first := seen.setdefault(own[:labels], row)) != row
+    }
