@@ -44,7 +44,7 @@ def print_medians_ms(jobs, repeats):
 def main():
     torch.set_num_threads(1)
     dataset = cohort(people=32, passes=16, channels=CHANNELS, frames=300)
-    checkpoint = train(dataset, Run("paper-fcnn", settings={"epochs": 1}))
+    checkpoint = train([dataset], Run("paper-fcnn", settings={"epochs": 1}))
     one_pass, jobs = dataset.subset(np.array([0])), {}
     for kind in ("float32", "int8"):
         model = checkpoint.export(int8=kind == "int8").model

@@ -36,7 +36,7 @@ _MODULES = {
     "load_dataset": "treadid.datasets.format",
     "read_walks": "treadid.api.walks",
 }
-_FROM_TRAINING = ("Evaluation", "evaluate", "train")
+_FROM_TRAINING = ("Evaluation", "evaluate", "export", "train")
 
 __all__ = [
     "DatasetError",

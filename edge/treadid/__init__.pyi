@@ -17,7 +17,7 @@ from treadid.errors import (
 from treadid.gait.step import Pass, Rejection, Step
 from treadid.recognition.enrolment import Enrolment
 from treadid.recordings import ReadOptions
-from treadid_training.api import Evaluation, evaluate, train
+from treadid_training.api import Evaluation, evaluate, export, train
 
 __all__ = [
     "Dataset",
@@ -41,6 +41,7 @@ __all__ = [
     "build_dataset",
     "embed",
     "evaluate",
+    "export",
     "live_walks",
     "load_dataset",
     "read_walks",

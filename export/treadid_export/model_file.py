@@ -1,8 +1,7 @@
 """Make the one self-describing ONNX file that the device runs, and check it against torch."""
 
 import copy
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
@@ -11,16 +10,25 @@ import torch
 from treadid.errors import ModelError
 from treadid.gait.features import Features
 from treadid.gait.step import Side
-from treadid.model.inputs import graph_inputs
-from treadid.model.metadata import METADATA_KEY, METADATA_VERSION, ModelInfo
+from treadid.model.inputs import Floats32, graph_inputs, passes_of
+from treadid.model.metadata import METADATA_KEY, METADATA_VERSION, Inputs, ModelInfo
 from treadid.model.runtime import Model
 from treadid.model.seal import sealed
 from treadid_export.graph import to_onnx
 from treadid_export.quantise import quantise
 
-# How far an embedding may lie from torch's, as a share of its length.
+# How far an embedding may lie from the original's, as a share of its length.
 FLOAT_TOLERANCE = 1e-3
 INT8_TOLERANCE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A network as ONNX, without treadid's metadata, and what to check it on."""
+
+    content: bytes
+    example: Features  # two passes or more
+    expected: Floats32  # the original's embeddings of them, for each of `_feet`
 
 
 @dataclass(frozen=True)
@@ -29,38 +37,47 @@ class Exported:
     error: float  # the largest that the check met, as a share of the embedding's length
 
 
-def export_model(
-    network: torch.nn.Module, info: ModelInfo, example: Features, int8: bool = False
-) -> Exported:
-    """`example` holds two passes or more. Raises ModelError if the check fails."""
+def trace(network: torch.nn.Module, inputs: Inputs, example: Features) -> Graph:
+    """This takes seconds, and `export_model` very little. Raises ModelError."""
     network = copy.deepcopy(network).cpu().eval()
-    graph = to_onnx(network, graph_inputs(info.inputs, example))
+    content = to_onnx(network, graph_inputs(inputs, example)).SerializeToString()
+    expected = []
+    for foot in _feet(inputs):
+        feeds = graph_inputs(inputs, example, foot)
+        with torch.no_grad():
+            expected.append(network(**{name: torch.from_numpy(x) for name, x in feeds.items()}))
+    return Graph(content, example, torch.stack(expected).numpy())
+
+
+def export_model(graph: Graph, info: ModelInfo, int8: bool = False) -> Exported:
+    """Raises ModelError if the device's runtime does not give the expected embeddings."""
+    file = onnx.load_from_string(graph.content)
     if int8:
-        quantise(graph)
+        quantise(file)
     info = info.model_copy(update={"version": METADATA_VERSION})  # it may be an old checkpoint's
-    onnx.helper.set_model_props(graph, {METADATA_KEY: info.model_dump_json()})
-    model = Model.from_bytes(sealed(graph.SerializeToString()))
-    feet: list[Side | None] = [None, "left", "right"] if info.inputs.one_step else [None]
-    error = float(np.max([_error(network, model, example, foot) for foot in feet]))
+    onnx.helper.set_model_props(file, {METADATA_KEY: info.model_dump_json()})
+    model = Model.from_bytes(sealed(file.SerializeToString()))
+    error = _error(model, graph)
     if not error <= (INT8_TOLERANCE if int8 else FLOAT_TOLERANCE):
-        remedy = "export it without --int8" if int8 else "train it again, or report this as a bug"
+        remedy = (
+            "export it without --int8"
+            if int8
+            else "a pass must embed the same every time, alone or in any batch"
+        )
         raise ModelError(f"the ONNX model differs from torch by {error:.2%}; {remedy}")
     return Exported(model, error)
 
 
-def _error(network: torch.nn.Module, model: Model, example: Features, foot: Side | None) -> float:
-    """Compare torch's batch with the device's runtime, on the batch and on each pass alone."""
-    inputs = graph_inputs(model.info.inputs, example, foot)
-    with torch.no_grad():
-        expected = network(**{name: torch.from_numpy(x) for name, x in inputs.items()}).numpy()
-    alone = [model.embed(_one_pass(example, row), foot)[0] for row in range(len(example))]
-    differences = np.linalg.norm([model.embed(example, foot), alone] - expected, axis=-1)
-    return float(np.max(differences / np.linalg.norm(expected, axis=-1)))
+def _feet(inputs: Inputs) -> list[Side | None]:
+    return [None, "left", "right"] if inputs.one_step else [None]
 
 
-def _one_pass(features: Features, row: int) -> Features:
-    columns: dict[str, Any] = {
-        field.name: getattr(features, field.name) for field in fields(Features)
-    }
-    columns |= {name: x[[row]] for name, x in columns.items() if isinstance(x, np.ndarray)}
-    return Features(**columns)
+def _error(model: Model, graph: Graph) -> float:
+    """Compare the original's batch with the device's runtime, on the batch and on each pass."""
+    example, errors = graph.example, []
+    passes = [passes_of(example, slice(row, row + 1)) for row in range(len(example))]
+    for foot, expected in zip(_feet(model.info.inputs), graph.expected, strict=True):
+        alone = [model.embed(one, foot)[0] for one in passes]
+        differences = np.linalg.norm([model.embed(example, foot), alone] - expected, axis=-1)
+        errors.append(differences / np.linalg.norm(expected, axis=-1).clip(1e-30))
+    return float(np.max(errors))

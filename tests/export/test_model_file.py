@@ -7,7 +7,6 @@ from tests.training.cohort import cohort
 from treadid.errors import ModelError
 from treadid.model.metadata import Inputs, ModelInfo
 from treadid_export import model_file
-from treadid_export.model_file import export_model
 
 PASSES = cohort(people=2, frames=50)
 INFO = ModelInfo(
@@ -32,6 +31,10 @@ class Network(torch.nn.Module):
 class MixesPasses(Network):
     def forward(self, curves):
         return super().forward(curves + curves.mean(dim=0) - 400)
+
+
+def export_model(network, info, example, int8=False):
+    return model_file.export_model(model_file.trace(network, info.inputs, example), info, int8)
 
 
 @pytest.fixture(scope="module")

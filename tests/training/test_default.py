@@ -10,13 +10,14 @@ from tests.support import ROOT
 from treadid.datasets.format import load_dataset
 from treadid.errors import DatasetError, ModelError
 from treadid.model.runtime import Model
+from treadid_training.api import evaluate
 from treadid_training.checkpoint import load_checkpoint
 from treadid_training.default import recipe, shipped
 from treadid_training.default.corpus import Corpus
-from treadid_training.evaluation import evaluate_recipe
 from treadid_training.folds import Fold, make_folds
+from treadid_training.provenance import people_trained_on
 from treadid_training.trained import Run
-from treadid_training.training import people_trained_on, train
+from treadid_training.training import train
 
 RUN = Run("default")
 BRIEF = Run("default", settings={"epochs": 1})
@@ -43,7 +44,7 @@ def walks(corpus):
 
 
 def figures(dataset):
-    measured = evaluate_recipe(dataset, RUN, priors=1, steps=2).figures
+    measured = evaluate(dataset, recipe="default").figures
     return [measured[name].mean for name in ("rank1", "eer", "named_at_fpir_1")]
 
 
@@ -57,7 +58,7 @@ def test_gaitrec_meets_its_targets_with_one_prior_and_with_three(gaitrec, monkey
     monkeypatch.setattr(Fold, "train", train_once)
     rank1, eer, named = figures(gaitrec)
     assert (rank1 >= 99.3, eer <= 0.9, named >= 90) == (True,) * 3, (rank1, eer, named)
-    assert evaluate_recipe(gaitrec, RUN, priors=3, steps=2).figures["named_at_fpir_1"].mean >= 97
+    assert evaluate(gaitrec, recipe="default", priors=3).figures["named_at_fpir_1"].mean >= 97
 
 
 def test_another_recording_of_insoles_meets_its_targets(insoles):
@@ -90,7 +91,7 @@ def test_it_stops_on_people_whom_the_network_has_not_met(gaitrec, monkeypatch):
     monkeypatch.setattr(recipe, "learn", lambda *a: met.append(a[1]) or learn(*a))
     monkeypatch.setattr(recipe, "validate", lambda *a: validated.extend(a[1]) or validate(*a))
     run = Run("default", settings={"patience": 1, "learning_rate": 0.005})
-    history = recipe.train(gaitrec, run).history
+    history = recipe.train([gaitrec], run).history
     first, second = (set(sources[0].person) for sources in met)
     held_out = {person for source in validated for person in source.person}
     assert (len(held_out), first & held_out, first | held_out) == (23, set(), second)
@@ -98,15 +99,15 @@ def test_it_stops_on_people_whom_the_network_has_not_met(gaitrec, monkeypatch):
 
 
 def test_training_improves_on_the_closed_form_for_people_it_has_not_met(gaitrec):
-    history = recipe.train(gaitrec, Run("default", settings={"epochs": 5})).history
+    history = recipe.train([gaitrec], Run("default", settings={"epochs": 5})).history
     idle = Run("default", settings={"epochs": 1, "learning_rate": 1e-12})
-    (closed_form,) = recipe.train(gaitrec, idle).history
+    (closed_form,) = recipe.train([gaitrec], idle).history
     assert history[-1].validation_loss < closed_form.validation_loss - 0.01
 
 
 def test_fine_tuning_goes_on_from_the_checkpoint(walks, gaitrec):
-    start = train(walks, BRIEF).trained
-    tuned = train(gaitrec, dataclasses.replace(BRIEF, start=start)).trained
+    start = train([walks], BRIEF).trained
+    tuned = train([gaitrec], dataclasses.replace(BRIEF, start=start)).trained
     torch.testing.assert_close(tuned.network.whiten.weight, start.network.whiten.weight)
     assert not torch.equal(tuned.network.output.weight, start.network.output.weight)
     assert len(people_trained_on(tuned.info, walks)) == 12
@@ -129,18 +130,18 @@ def test_the_shipped_model_is_what_its_data_alone_gives(corpus, gaitrec):
 )
 def test_any_channels_with_fz_will_do(walks, channels):
     some = walks.with_channels(channels)
-    assert np.isfinite(recipe.train(some, BRIEF).embed(some)).all()
+    assert np.isfinite(recipe.train([some], BRIEF).embed(some)).all()
 
 
 def test_one_pass_a_person_will_do(gaitrec):
     once = gaitrec.subset(np.unique(gaitrec.person, return_index=True)[1])
-    assert np.isfinite(recipe.train(once, BRIEF).embed(once)).all()
+    assert np.isfinite(recipe.train([once], BRIEF).embed(once)).all()
 
 
 def test_a_checkpoint_of_the_closed_form_recipe_cannot_be_fine_tuned(walks):
     start = load_checkpoint(ROOT / "tests" / "released" / "0.2" / "checkpoint.pt").trained
     with pytest.raises(ModelError, match="no layers to fine-tune"):
-        train(walks, dataclasses.replace(BRIEF, start=start))
+        train([walks], dataclasses.replace(BRIEF, start=start))
 
 
 def test_unusable_data_is_refused_with_its_cause(gaitrec):
@@ -152,4 +153,4 @@ def test_unusable_data_is_refused_with_its_cause(gaitrec):
     }
     for message, dataset in cases.items():
         with pytest.raises(DatasetError, match=message):
-            recipe.train(dataset, RUN)
+            recipe.train([dataset], RUN)

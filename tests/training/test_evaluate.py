@@ -9,7 +9,7 @@ from tests.training.cohort import cohort, read_csv, refusal, saved
 from treadid.datasets.format import load_dataset
 from treadid.scoring import metrics
 from treadid_training import folds
-from treadid_training.evaluation import evaluate_recipe
+from treadid_training.api import evaluate
 from treadid_training.folds import make_folds
 from treadid_training.trained import Run
 
@@ -67,11 +67,13 @@ def test_each_fold_trains_on_everyone_but_the_people_it_tests(monkeypatch):
     dataset, met, train = cohort(people=40), [], folds.train
 
     def spy(training, run, path):
-        met.append((set(training.person), set(run.validation_people)))
+        met.append(
+            ({name for some in training for name in some.person}, set(run.validation_people))
+        )
         return train(training, run, path)
 
     monkeypatch.setattr(folds, "train", spy)
-    evaluation = evaluate_recipe(dataset, FCNN, priors=1, steps=2)
+    evaluation = evaluate(dataset, recipe="paper-fcnn", epochs=2)
     assert len(met) == 7
     for trials, (training, validation) in zip(evaluation.folds, met, strict=True):
         assert training == set(dataset.person) - set(trials.people)

@@ -42,7 +42,7 @@ def test_widths_are_the_papers(recipe, widths):
 @pytest.mark.parametrize("recipe", [*PAPER_NETWORKS, "linear"])
 def test_a_pass_embeds_the_same_alone_in_any_batch_and_through_onnx(recipe):
     dataset = cohort(people=6, frames=37, first_foot=["left", "right"] * 2)
-    checkpoint = train(dataset, Run(recipe, settings={} if recipe == "linear" else {"epochs": 2}))
+    checkpoint = train([dataset], Run(recipe, settings={} if recipe == "linear" else {"epochs": 2}))
     expected = checkpoint.trained.embed(dataset)
     # Far less than what tells two passes apart.
     tolerance = 1e-3 * np.abs(expected[0] - expected[1]).max()

@@ -33,7 +33,7 @@ def run_folder(tmp_path_factory):
 def test_training_learns_stops_early_and_keeps_the_most_accurate_epoch():
     dataset = cohort(people=30, noise=1.2)
     run = Run("paper-fcnn", settings={"learning_rate": 0.01, "patience": 8})
-    trained = train(dataset, run).trained
+    trained = train([dataset], run).trained
     training_loss, validation_loss, accuracy = np.transpose(trained.history)
     assert training_loss[-1] < training_loss[0] / 2
     assert len(trained.history) == validation_loss.argmin() + 1 + 8
@@ -44,7 +44,7 @@ def test_training_learns_stops_early_and_keeps_the_most_accurate_epoch():
 
 def test_the_seed_decides_the_result():
     runs = [Run("paper-fcnn", seed, settings={"epochs": 2}) for seed in (1, 1, 2)]
-    first, again, other = (train(DATASET, run).trained for run in runs)
+    first, again, other = (train([DATASET], run).trained for run in runs)
     assert_same_weights(first, again)
     assert first.history != other.history
 
@@ -57,10 +57,10 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, recipe):
 
     run, path = Run(recipe, settings={"epochs": 4, "batch_size": 16}), tmp_path / "run.pt"
     with pytest.raises(KeyboardInterrupt):
-        train(DATASET, dataclasses.replace(run, progress=interrupt), path)
+        train([DATASET], dataclasses.replace(run, progress=interrupt), path)
     seen = []
-    resumed = train(DATASET, dataclasses.replace(run, progress=seen.append), path).trained
-    unbroken = train(DATASET, run).trained
+    resumed = train([DATASET], dataclasses.replace(run, progress=seen.append), path).trained
+    unbroken = train([DATASET], run).trained
     assert not seen[0].startswith("epoch 1")
     assert resumed.history == unbroken.history
     assert_same_weights(resumed, unbroken)

@@ -1,9 +1,11 @@
 """A checkpoint: weights, optimiser, history and settings, as plain tensors, lists and text."""
 
 import pickle
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,8 +14,8 @@ from treadid.errors import ModelError
 from treadid.files import write_atomically
 from treadid.gait.features import Features
 from treadid.model.metadata import parse_info
-from treadid_export.model_file import Exported, export_model
-from treadid_training.recipes import recipe_named
+from treadid_export.model_file import FLOAT_TOLERANCE, Exported, Graph, export_model, trace
+from treadid_training.recipes import OWN, recipe_named
 from treadid_training.trained import Epoch, Trained
 
 VERSION = 1
@@ -25,9 +27,14 @@ class Checkpoint:
     trained: Trained
     example: Features  # a few passes that an export is checked on
     identity: dict[str, Any]  # what a run must share with this one to resume it
+    # A finished run keeps its graph. It then exports quickly, and without the network's code.
+    graph: Graph | None = None
+
+    def traced(self) -> Self:
+        return replace(self, graph=self._graph())
 
     def export(self, int8: bool = False) -> Exported:
-        return export_model(self.trained.network, self.trained.info, self.example, int8)
+        return export_model(self._graph(), self.trained.info, int8)
 
     def save(self, path: Path) -> None:
         content = {
@@ -40,14 +47,39 @@ class Checkpoint:
             "example": {
                 field.name: _plain(getattr(self.example, field.name)) for field in fields(Features)
             },
+            "embeddings": torch.from_numpy(self.trained.embed(self.example)),
             "identity": self.identity,
         }
+        if self.graph:
+            content["graph"] = torch.frombuffer(bytearray(self.graph.content), dtype=torch.uint8)
+            content["graph_embeddings"] = torch.from_numpy(self.graph.expected)
         with write_atomically(path) as file:
             torch.save(content, file)
 
+    def _graph(self) -> Graph:
+        return self.graph or trace(self.trained.network, self.trained.info.inputs, self.example)
 
-def load_checkpoint(path: Path) -> Checkpoint:
-    """Read a checkpoint, or the one in a run's folder. Nothing in the file is executed."""
+
+def load_checkpoint(path: Path, own: torch.nn.Module | None = None) -> Checkpoint:
+    """Read a checkpoint, or the one in a run's folder. Nothing in the file is executed.
+
+    So that of a researcher's own network needs the module again, as `own`.
+    """
+    with _opened(path) as content:
+        return _checkpoint_of(content, path, own)
+
+
+def export_checkpoint(path: Path, int8: bool) -> tuple[Exported, list[Epoch]]:
+    with _opened(path) as content:
+        info, history = parse_info(content["info"]), _history(content)
+        graph = _stored_graph(content) or _checkpoint_of(content, path, None).traced().graph
+    assert graph is not None
+    return export_model(graph, info, int8), history
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield the content. Whatever fails in taking it apart is reported as damage."""
     if path.is_dir():
         path /= CHECKPOINT_FILE
     with path.open("rb") as file:
@@ -55,7 +87,7 @@ def load_checkpoint(path: Path) -> Checkpoint:
             content = torch.load(file, map_location="cpu", weights_only=True)
             if content["version"] > VERSION:
                 raise ModelError(f"{path} is from a newer treadid; upgrade to read it")
-            return _checkpoint_of(content)
+            yield content
         except (
             pickle.UnpicklingError,
             EOFError,
@@ -67,24 +99,58 @@ def load_checkpoint(path: Path) -> Checkpoint:
         ) as error:
             raise ModelError(
                 f"{path} is not a treadid checkpoint, or is damaged; "
-                f"give the {CHECKPOINT_FILE} that `treadid train` wrote"
+                f"give the {CHECKPOINT_FILE} that `treadid train` wrote, "
+                "or your own ONNX file with --dataset"
             ) from error
 
 
-def _checkpoint_of(content: dict[str, Any]) -> Checkpoint:
-    info = parse_info(content["info"])
-    network = recipe_named(info.recipe).build(**content["architecture"])
-    network.load_state_dict(content["weights"])
-    history = [Epoch(*epoch) for epoch in content["history"]]
-    trained = Trained(network, info, content["architecture"], history, content["state"])
+def _checkpoint_of(content: dict[str, Any], path: Path, own: torch.nn.Module | None) -> Checkpoint:
+    info, architecture = parse_info(content["info"]), content["architecture"]
+    if info.recipe == OWN and own is None:
+        raise ModelError(
+            f"{path} is of your own network, and holds no code; "
+            "give that module to `treadid.train` to go on with it"
+        )
+    code = {"own": own} if info.recipe == OWN else {}
+    network = recipe_named(info.recipe).build(**architecture, **code)
+    trained = Trained(network, info, architecture, _history(content), content["state"])
+    if info.recipe != OWN:
+        network.load_state_dict(content["weights"])
+    elif not _takes_weights(trained, content):
+        raise ModelError(f"{path} is from a run with another network; choose another folder")
+    identity = content["identity"]
+    if start := identity.get("--from"):  # described as this release would describe it
+        identity["--from"] = parse_info(start).model_dump_json()
+    return Checkpoint(trained, _example(content), identity)
+
+
+def _takes_weights(trained: Trained, content: dict[str, Any]) -> bool:
+    """Load the weights. A module whose code was edited may take them, but embeds otherwise."""
+    try:
+        trained.network.load_state_dict(content["weights"])
+        difference = content["embeddings"] - torch.from_numpy(trained.embed(_example(content)))
+    except RuntimeError:
+        return False
+    return bool(difference.norm() <= FLOAT_TOLERANCE * content["embeddings"].norm())
+
+
+def _history(content: dict[str, Any]) -> list[Epoch]:
+    return [Epoch(*epoch) for epoch in content["history"]]
+
+
+def _example(content: dict[str, Any]) -> Features:
     example: dict[str, Any] = {
         name: np.array(value) if isinstance(value, list) else value
         for name, value in content["example"].items()
     }
-    identity = content["identity"]
-    if start := identity.get("--from"):  # described as this release would describe it
-        identity["--from"] = parse_info(start).model_dump_json()
-    return Checkpoint(trained, Features(**example), identity)
+    return Features(**example)
+
+
+def _stored_graph(content: dict[str, Any]) -> Graph | None:
+    if "graph" not in content:
+        return None
+    expected = content["graph_embeddings"].numpy()
+    return Graph(content["graph"].numpy().tobytes(), _example(content), expected)
 
 
 def _plain(value: object) -> object:

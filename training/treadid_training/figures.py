@@ -54,7 +54,7 @@ class Figure:
     def __str__(self) -> str:
         interval = f"95% interval {span(self.interval)}" if self.interval else "no interval"
         searches = f", {self.searches:,} searches" if self.searches else ""
-        return f"{self.mean:.1f} ({interval}{searches})"
+        return f"{self.mean:z.1f} ({interval}{searches})"
 
 
 class Det(NamedTuple):
@@ -67,7 +67,7 @@ class Det(NamedTuple):
 
 
 def span(ends: tuple[float, float] | None) -> str:
-    return f"{ends[0]:.1f} to {ends[1]:.1f}" if ends else ""
+    return f"{ends[0]:z.1f} to {ends[1]:z.1f}" if ends else ""
 
 
 def tally(trials: Trials) -> Tally:

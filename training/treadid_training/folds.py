@@ -31,6 +31,10 @@ class Fold:
     test_rows: Rows
     validation_people: NDArray[np.str_] | None = None  # None leaves the choice to the recipe
 
+    @classmethod
+    def of_everyone(cls, dataset: Dataset, seed: int) -> "Fold":
+        return cls(dataset, np.random.default_rng(seed).permutation(len(dataset)))
+
     @property
     def test(self) -> Dataset:
         return self.dataset.subset(self.test_rows)
@@ -45,7 +49,7 @@ class Fold:
         if not others.any():
             raise DatasetError("too few people: all are in one fold, and none is left to train on")
         run = dataclasses.replace(run, validation_people=self.validation_people)
-        return train(self.dataset.subset(others), run, path)
+        return train([self.dataset.subset(others)], run, path)
 
     def search(
         self, embeddings: Vectors, compare: Compare, priors: int | None, split: Split = PAPERS

@@ -1,5 +1,8 @@
 """The `linear` recipe, in closed form: standardise, whiten within people, normalise."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +10,7 @@ from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
 from treadid.model.inputs import graph_inputs
 from treadid.model.metadata import Inputs, ModelInfo
+from treadid_training.pooling import pooled
 from treadid_training.prior import Lab, with_prior
 from treadid_training.trained import Run, Trained
 from treadid_training.validation import split_validation
@@ -39,9 +43,10 @@ class Whitener(nn.Module):
 build = Whitener
 
 
-def train(dataset: Dataset, run: Run) -> Trained:
+def train(datasets: Sequence[Dataset], run: Run) -> Trained:
     if run.start:
         raise ModelError("`linear` is fitted in one step and cannot be fine-tuned; drop --from")
+    dataset = pooled(datasets, MOST_FRAMES)
     inputs = Inputs.model_validate(
         {
             "channels": dataset.channels,
@@ -56,6 +61,7 @@ def train(dataset: Dataset, run: Run) -> Trained:
     fitting, validation = split_validation(dataset, run)
     held_out, trained = Lab.of(_fit(fitting, info, run), validation), _fit(dataset, info, run)
     trained.info = with_prior(info, [Lab.of(trained, dataset)], [held_out])
+    trained.notes = dataset.notes
     return trained
 
 
@@ -63,7 +69,7 @@ def _fit(dataset: Dataset, info: ModelInfo, run: Run) -> Trained:
     shrinkage = {**DEFAULTS, **run.settings}["shrinkage"]
     feet = graph_inputs(info.inputs, dataset)["curves"].reshape(len(dataset), 2, -1)
     mean, scale = mean_and_scale(feet)
-    standard = (feet - mean) / scale
+    standard = (feet - mean.astype(np.float32)) / scale.astype(np.float32)
     views = {
         "both": standard.reshape(len(feet), -1),
         "left": standard[:, 0],

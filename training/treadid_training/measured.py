@@ -2,22 +2,31 @@
 
 import dataclasses
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treadid.datasets.cells import natural_order, write_table
 from treadid.datasets.format import Dataset
+from treadid.errors import TreadidError
 from treadid.scoring.metrics import Trials
+from treadid.scoring.protocol import Rows
 from treadid_training.figures import MEASURES, Det, Figure, det_with_band
 from treadid_training.splits import PAPERS, Split
 
 PathLike = str | os.PathLike[str]
 FEWEST_SEARCHES = 100  # to find the threshold that one in a hundred passes
+
+Scorer = Literal["door", "paper"]
+SCORERS: dict[Scorer, str] = {
+    "door": "the door's scorer",
+    "paper": "the L2 distance to the nearest prior",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,11 +44,34 @@ class Measured:
     retrained: bool = True  # for each fold, rather than one model for all
     people_trained_on: int = 0
     cautions: tuple[str, ...] = ()
+    scorer: Scorer = "paper"
+    source_rows: Rows | None = None  # where `dataset` was selected from a larger one
+    against: "Measured | None" = None  # another model, on the same searches
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """rank1, eer, named_at_fpir_1 and macro_f1, each with mean, interval and searches."""
         return {name: measure(self.folds) for name, measure in MEASURES.items()}
+
+    @property
+    def both(self) -> "list[Measured]":
+        """This evaluation, and its `against` if it has one."""
+        return [self, self.against] if self.against else [self]
+
+    @property
+    def differences(self) -> dict[str, Figure]:
+        """Each figure less that of `against`, with an interval from resampling the same people."""
+        theirs = self.against.figures if self.against else {}
+        return {name: self.figures[name].minus(figure) for name, figure in theirs.items()}
+
+    def compare(self, other: "Measured") -> Self:
+        """Return this evaluation with another of the same searches as its `against`."""
+        if self._searches_made() != other._searches_made():
+            raise TreadidError(
+                f"{self.name} and {other.name} did not make the same searches; "
+                "evaluate one with the other as `against`"
+            )
+        return dataclasses.replace(self, against=dataclasses.replace(other, against=None))
 
     @property
     def searches(self) -> int:
@@ -48,6 +80,12 @@ class Measured:
     @property
     def gallery_size(self) -> int:
         return max(len(trials.people) for trials in self.folds)
+
+    @property
+    def people_queried(self) -> int:
+        return len(
+            {name for trials in self.folds for name in trials.people[np.unique(trials.truth)]}
+        )
 
     @property
     def genuine_scores(self) -> NDArray[Any]:
@@ -66,12 +104,15 @@ class Measured:
 
     @property
     def warnings(self) -> list[str]:
-        warnings = list(self.cautions)
-        if self.people_trained_on:
-            warnings.append(
-                f"the model was trained on {self.people_trained_on} of these people, so the "
-                "figures flatter it. Evaluate its recipe instead, or use other data."
-            )
+        warnings = self._model_warnings()
+        if other := self.against:
+            warnings += other._model_warnings()
+            if other.scorer != self.scorer:
+                warnings.append(
+                    f"{self.name} is scored by {SCORERS[self.scorer]}, and {other.name} by "
+                    f"{SCORERS[other.scorer]}. Choose the scorer 'paper' to compare the "
+                    "embeddings alone."
+                )
         if self.dataset.simulated:
             warnings.append("these walkers are simulated, and say nothing of real accuracy.")
         if (fewest := min(len(trials.truth) for trials in self.folds)) < FEWEST_SEARCHES:
@@ -95,45 +136,94 @@ class Measured:
         enrolled = f"gallery of {gallery}, {priors} a person"
         return f"{self.dataset.label}, {enrolled}, {steps}, {sessions}{split}{met}"
 
+    @property
+    def heading(self) -> str:
+        return f"{self.name} on {self.conditions}, scored by {SCORERS[self.scorer]}"
+
     def by(self, label: str) -> dict[str, Self]:
         """Return the same for the queries of each value of a label."""
-        values, parts = self.dataset.values_of(label), {}
-        for value in sorted(set(values.tolist()), key=natural_order):
-            folds = [trials.take(values[trials.query_row] == value) for trials in self.folds]
-            if folds := [trials for trials in folds if len(trials.truth)]:
-                parts[value] = dataclasses.replace(
-                    self, name=f"{label} {value}", folds=folds, histories=[]
-                )
-        return parts
+        values = self.dataset.values_of(label)
+        parts = {
+            value: self._of_queries(values == value, f"{label} {value}")
+            for value in sorted(set(values.tolist()), key=natural_order)
+        }
+        return {value: part for value, part in parts.items() if part.folds}
 
     def predictions(self) -> list[dict[str, Any]]:
-        """Return a dict for each search: its rows of the dataset, the name given, the scores."""
-        rows = []
+        """Return a dict for each search: the name given, the scores, and the passes' labels."""
+        return list(self._predictions())
+
+    def save_predictions(self, path: PathLike) -> None:
+        """Write `predictions` as CSV."""
+        write_table(Path(path), self._predictions())
+
+    def tables(self) -> dict[str, dict[str, Figure]]:
+        """Return the figures under a heading, then those of `against`, then the differences."""
+        if not self.against:
+            return {"": self.figures}
+        return {
+            "": self.figures,
+            f"Against {self.against.name}": self.against.figures,
+            "Difference": self.differences,
+        }
+
+    def listing(self) -> str:
+        lines = []
+        for heading, figures in self.tables().items():
+            lines += [heading, *(f"  {name:17}{figure}" for name, figure in figures.items())]
+        return "\n".join(filter(None, lines))
+
+    def __repr__(self) -> str:
+        warnings = (f"Warning: {warning}" for warning in self.warnings)
+        return "\n".join([self.heading, self.listing(), *warnings])
+
+    def _model_warnings(self) -> list[str]:
+        met = (
+            f"{self.name} was trained on {self.people_trained_on} of these people, so the "
+            "figures flatter it. Evaluate its recipe instead, or use other data."
+        )
+        return [*self.cautions, *[met] * bool(self.people_trained_on)]
+
+    def _searches_made(self) -> list[object]:
+        """Return what two evaluations must share, for their figures to be paired."""
+        made: list[object] = [self.priors, self.steps, self.dataset.person.tolist()]
+        for trials in self.folds:
+            made += [trials.people.tolist(), trials.query_row.tolist(), trials.prior_row.tolist()]
+        return made
+
+    def _of_queries(self, rows: NDArray[np.bool_], name: str | None = None) -> Self:
+        folds = [trials.take(rows[trials.query_row]) for trials in self.folds]
+        return dataclasses.replace(
+            self,
+            name=name or self.name,
+            folds=[trials for trials in folds if len(trials.truth)],
+            histories=[],
+            against=self.against and self.against._of_queries(rows),
+        )
+
+    def _predictions(self) -> Iterator[dict[str, Any]]:
+        labels = self.dataset.all_labels()
+        del labels["person"]
+        in_source = np.arange(len(self.dataset)) if self.source_rows is None else self.source_rows
         for fold, trials in enumerate(self.folds):
             columns = {
                 "fold": np.full(len(trials.truth), fold),
                 "round": trials.round,
                 "foot": self._feet(trials),
-                "query_row": trials.query_row,
-                "prior_row": trials.prior_row,
+                "query_row": in_source[trials.query_row],
+                "prior_row": in_source[trials.prior_row],
                 "person": trials.people[trials.truth],
                 "predicted": trials.people[trials.predicted],
                 "correct": trials.correct.astype(int),
                 "own_score": trials.genuine,
                 "best_other_score": trials.best_other,
             }
-            searches = zip(*(column.tolist() for column in columns.values()), strict=True)
-            rows += [dict(zip(columns, search, strict=True)) for search in searches]
-        return rows
-
-    def save_predictions(self, path: PathLike) -> None:
-        """Write `predictions` as CSV."""
-        write_table(Path(path), self.predictions())
-
-    def __repr__(self) -> str:
-        lines = [f"{self.name} on {self.conditions}"]
-        lines += [f"  {name:17}{figure}" for name, figure in self.figures.items()]
-        return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
+            for prefix, rows in (("", trials.query_row), ("prior_", trials.prior_row)):
+                for label, values in labels.items():
+                    name = prefix + label
+                    columns[f"label_{name}" if name in columns else name] = values[rows]
+            for search in zip(*(column.tolist() for column in columns.values()), strict=True):
+                yield dict(zip(columns, search, strict=True))
 
     def _feet(self, trials: Trials) -> NDArray[np.str_]:
         if self.dataset.steps == 1 and self.dataset.first_foot is not None:

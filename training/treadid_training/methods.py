@@ -3,8 +3,10 @@
 from importlib.metadata import version
 
 from treadid.datasets.format import Dataset
+from treadid.model.metadata import ModelInfo
+from treadid.scoring.protocol import PAPER_FOLD_SHARE, SMALLEST_FOLD
 from treadid_training.figures import RESAMPLES
-from treadid_training.measured import Measured
+from treadid_training.measured import SCORERS, Measured
 from treadid_training.splits import Split
 
 _ORIGINS = {"plate": "the plate's centre", "foot": "each step's mean centre of pressure"}
@@ -12,18 +14,14 @@ _ORIGINS = {"plate": "the plate's centre", "foot": "each step's mean centre of p
 
 def methods_of(evaluation: Measured, networks: str | None = None) -> str:
     """`networks` stands for the evaluation's name where a report covers several."""
-    dataset, folds = evaluation.dataset, len(evaluation.folds)
+    dataset = evaluation.dataset
     rows = "passes of two steps" if dataset.steps == 2 else "single steps"
-    galleries = "one gallery" if folds == 1 else f"{folds} galleries"
-    name = networks or evaluation.name
-    model = (
-        f"The recipe ({name}) was trained afresh for each of {folds} folds, "
-        "without the people of that fold"
-        if evaluation.retrained
-        else f"One model ({name}) was tested on {galleries}"
+    model = _model(evaluation, networks or evaluation.name)
+    if evaluation.against:
+        model += f" {_model(evaluation.against, evaluation.against.name)}"
+    paired = " A difference's interval resamples the same people for both." * bool(
+        evaluation.against
     )
-    met = evaluation.people_trained_on
-    flattered = f"The model had been trained on {met} of these people. " if met else ""
     priors = {None: "all the priors", 1: "one prior"}.get(
         evaluation.priors, f"{evaluation.priors} priors"
     )
@@ -33,13 +31,45 @@ def methods_of(evaluation: Measured, networks: str | None = None) -> str:
     return (
         f"Analysed with treadid {version('treadid')}, after Duncanson et al. (2023), "
         f"doi:10.3390/s23073392. The data ({dataset.label}) is {len(dataset):,} {rows} by "
-        f"{len(dataset.people):,} people. {_curves(dataset)} {model} (seed {evaluation.seed}). "
-        f"{flattered}A gallery held {priors} of each of up to {evaluation.gallery_size} people. "
+        f"{len(dataset.people):,} people. {_curves(dataset)} {model} "
+        f"A gallery held {priors} of each of up to {evaluation.gallery_size} people. "
         f"Split: {_split(evaluation.split, dataset)}; "
         f"no query shared a recording with its priors.{feet} "
         f"There were {evaluation.searches:,} searches. Figures are means over folds, with 95% "
-        f"percentile intervals from {RESAMPLES:,} resamplings of the people queried."
+        f"percentile intervals from {RESAMPLES:,} resamplings of the people queried.{paired}"
     )
+
+
+def held_out_methods(info: ModelInfo) -> str:
+    """For the report of `train`, which compares the model of `info` with the shipped one."""
+    facts = info.trained_on
+    return (
+        f"Analysed with treadid {version('treadid')}. {PAPER_FOLD_SHARE:.0%} of each dataset's "
+        f"people, and at least {SMALLEST_FOLD}, were held out (seed {facts['seed']}). "
+        f"The new model ({info.recipe}) was trained on the rest of {facts['dataset']}: "
+        f"{facts['passes']:,} passes by {facts['people']:,} people. "
+        "Each dataset's held-out people form one gallery, with one "
+        "prior each, and both models made the same searches with the door's scorer. For all "
+        "queries, priors came from each person's first session. For another day, other shoes or "
+        "another pace, priors had the value that most people have, and queries any other; the "
+        "other two may then differ as well. No query shared a recording with its prior. Intervals "
+        f"are 95% percentile intervals from {RESAMPLES:,} resamplings of the people queried, the "
+        "same ones for both models."
+    )
+
+
+def _model(evaluation: Measured, name: str) -> str:
+    folds, met = len(evaluation.folds), evaluation.people_trained_on
+    galleries = "one gallery" if folds == 1 else f"{folds} galleries"
+    tested = (
+        f"The recipe ({name}) was trained afresh for each of {folds} folds, "
+        "without the people of that fold"
+        if evaluation.retrained
+        else f"One model ({name}) was tested on {galleries}"
+    )
+    flattered = f" The model had been trained on {met} of these people." if met else ""
+    scored = f"scored by {SCORERS[evaluation.scorer]}"
+    return f"{tested} (seed {evaluation.seed}), and {scored}.{flattered}"
 
 
 def _curves(dataset: Dataset) -> str:

@@ -1,8 +1,12 @@
-"""The recipes by name. Each is a module, imported when it is first used."""
+"""The recipes by name, and their settings. A recipe is a module, imported when it is first used."""
 
 import importlib
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Protocol
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from treadid.errors import TreadidError
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -20,14 +24,44 @@ PAPER_NETWORKS = {
     "paper-ctnn": "CTNN",
 }
 RECIPES = dict.fromkeys(PAPER_NETWORKS, "paper.recipe") | {"linear": "linear", "default": "default"}
+OWN = "own"  # a researcher's network, which is trained as the paper's are
+TWO_STEP_RECIPES = (*PAPER_NETWORKS, OWN)
+
+
+class Setting(NamedTuple):
+    help: str
+    least: int | None = None  # of a whole number. Any other setting is a number above zero
+
+
+SETTINGS = {
+    "epochs": Setting("The most epochs to train for.", 1),
+    "patience": Setting("Stop after this many epochs without a lower validation loss.", 1),
+    "batch_size": Setting("Passes a batch; for `default`, steps.", 3),
+    "learning_rate": Setting("The optimiser's step size."),
+    "margin": Setting("The triplet loss's margin."),
+    "shrinkage": Setting("In whitening, the share of the mean eigenvalue added to each."),
+}
 
 
 class Recipe(Protocol):
     DEFAULTS: Mapping[str, float]  # the settings that it takes
     build: "Callable[..., torch.nn.Module]"
 
-    def train(self, dataset: "Dataset", run: "Run") -> "Trained": ...
+    def train(self, datasets: "Sequence[Dataset]", run: "Run") -> "Trained": ...
 
 
 def recipe_named(name: str) -> Recipe:
-    return importlib.import_module(f"treadid_training.{RECIPES[name]}")
+    module = "paper.recipe" if name == OWN else RECIPES[name]
+    return importlib.import_module(f"treadid_training.{module}")
+
+
+def checked(name: str, value: object) -> float:
+    """Return a setting as a plain number. Raises TreadidError if it is out of range."""
+    least = SETTINGS[name].least if name in SETTINGS else None
+    if isinstance(value, numbers.Real) and 0 < (number := float(value)) < math.inf:
+        if least is None:
+            return number
+        if number.is_integer() and number >= least:
+            return int(number)
+    wanted = "a number above zero" if least is None else f"a whole number from {least}"
+    raise TreadidError(f"{name} is {value!r}; give {wanted}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from treadid.datasets.cells import natural_order
 from treadid.datasets.format import UNLABELLED, Dataset
+from treadid.datasets.selection import folded, has_value
 from treadid.errors import DatasetError
 from treadid.scoring.protocol import Rows
 
@@ -41,13 +42,8 @@ class Split:
         return f"across {self.across}{chosen}"
 
     def check(self, dataset: Dataset) -> None:
-        values = sorted(set(_folded(dataset, self.across))) if self.across else []
-        for value in filter(None, (self.enrol, self.query)):
-            if value.casefold() not in values:
-                raise DatasetError(
-                    f"no {self.across} in {dataset.name} is {value!r}; "
-                    f"choose from {', '.join(values)}"
-                )
+        if self.across:
+            has_value(dataset, self.across, filter(None, (self.enrol, self.query)))
 
     def rounds(self, dataset: Dataset, file_rows: Rows, priors: int | None) -> list[Round]:
         """`file_rows` gives each row's place in the whole dataset, which is the order in time."""
@@ -61,23 +57,20 @@ class Split:
 
     def _across(self, dataset: Dataset, label: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Mark the rows that may enrol and those that may query, for each value that enrols."""
-        values = _folded(dataset, label)
-        may_query = values == self.query.casefold() if self.query else values != UNLABELLED
+        values = folded(dataset, label)
+        may_query = has_value(dataset, label, [self.query]) if self.query else values != UNLABELLED
         # With a rare value, most of the gallery would be enrolled under other conditions.
         usual = [
             value
             for value in np.unique(values[values != UNLABELLED])
             if 2 * len(np.unique(dataset.person[values == value])) >= len(dataset.people)
         ]
-        for value in [self.enrol.casefold()] if self.enrol else usual:
+        chosen = np.unique(values[has_value(dataset, label, [self.enrol])]) if self.enrol else usual
+        for value in chosen:
             yield values == value, may_query & (values != value)
 
 
 PAPERS = Split()
-
-
-def _folded(dataset: Dataset, label: str) -> np.ndarray:
-    return np.array([value.casefold() for value in dataset.values_of(label).tolist()])
 
 
 def _halves(dataset: Dataset, file_rows: Rows) -> tuple[np.ndarray, np.ndarray]:

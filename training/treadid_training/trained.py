@@ -1,6 +1,6 @@
 """What goes into a recipe, and what comes out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 
 from treadid.gait.features import Features
 from treadid.gait.step import Side
-from treadid.model.inputs import Floats32, graph_inputs
+from treadid.model.inputs import Floats32, input_batches
 from treadid.model.metadata import ModelInfo
-
-BATCH_PASSES = 512
 
 
 class Epoch(NamedTuple):
@@ -31,9 +29,16 @@ class Trained:
     architecture: dict[str, Any]  # the recipe's `build(**architecture)` makes `network` anew
     history: list[Epoch] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)  # what the recipe needs to resume
+    notes: Sequence[str] = ()  # what the user should know of how the data was used
 
     def embed(self, features: Features, foot: Side | None = None) -> Floats32:
-        return embed(self.network, graph_inputs(self.info.inputs, features, foot))
+        device, embeddings = device_of(self.network), []
+        self.network.eval()
+        for feeds in input_batches(self.info.inputs, features, foot):
+            tensors = {name: torch.from_numpy(values).to(device) for name, values in feeds.items()}
+            with torch.no_grad():
+                embeddings.append(self.network(**tensors).cpu().numpy())
+        return np.concatenate(embeddings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +53,18 @@ class Run:
     start: Trained | None = None  # fine-tune this
     resume: Trained | None = None  # an earlier state of this very run
     save: Callable[[Trained], object] | None = None  # a long recipe calls it now and then
+    begin: Callable[[Trained], object] = lambda trained: None  # sees it before the first epoch
     progress: Callable[[str], None] = lambda text: None
+    own: torch.nn.Module | None = None  # the network of the recipe "own", which trains a copy
+
+    @property
+    def name(self) -> str:
+        return self.recipe if self.own is None else type(self.own).__name__
 
 
 def prefixed(progress: Callable[[str], None], prefix: str) -> Callable[[str], None]:
     return lambda text: progress(f"{prefix}: {text}")
 
 
-def embed(network: torch.nn.Module, inputs: Mapping[str, Floats32]) -> Floats32:
-    device = next(iter(network.state_dict().values()), torch.empty(0)).device
-    batches = [torch.from_numpy(values).split(BATCH_PASSES) for values in inputs.values()]
-    network.eval()
-    with torch.no_grad():
-        embeddings = [
-            network(**{name: values.to(device) for name, values in zip(inputs, batch, strict=True)})
-            for batch in zip(*batches, strict=True)
-        ]
-    return torch.cat(embeddings).cpu().numpy()
+def device_of(network: torch.nn.Module) -> torch.device:
+    return next(iter(network.state_dict().values()), torch.empty(0)).device

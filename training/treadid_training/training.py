@@ -1,8 +1,10 @@
 """Run any recipe: check the request, record what it was trained on, keep a checkpoint."""
 
 import dataclasses
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +13,10 @@ from treadid.datasets.format import Dataset
 from treadid.errors import ModelError, TreadidError
 from treadid.model.metadata import ModelInfo, Preprocessing
 from treadid_training.checkpoint import Checkpoint, load_checkpoint
-from treadid_training.recipes import PAPER_NETWORKS, recipe_named
+from treadid_training.own_models import COPIED_FOR_TRAINING, is_module
+from treadid_training.pooling import kept_apart, shared_filtering
+from treadid_training.provenance import provenance
+from treadid_training.recipes import OWN, TWO_STEP_RECIPES, recipe_named
 from treadid_training.trained import Run, Trained
 
 EXAMPLE_PASSES = 6
@@ -19,46 +24,95 @@ EXAMPLE_PASSES = 6
 STOPPING_SETTINGS = ("epochs", "patience")
 
 
-def train(dataset: Dataset, run: Run, path: Path | None = None) -> Checkpoint:
-    """Train a recipe. With `path`, keep a checkpoint there, and resume the one that is there."""
+def train(
+    datasets: Sequence[Dataset], run: Run, path: Path | None = None, for_export: bool = False
+) -> Checkpoint:
+    """Train a recipe. With `path`, keep a checkpoint there, and resume the one that is there.
+
+    `for_export` adds the network's graph to the checkpoint.
+    """
     recipe = recipe_named(run.recipe)
-    for name in run.settings.keys() - recipe.DEFAULTS.keys():
-        raise TreadidError(f"`{run.recipe}` has no --{name.replace('_', '-')}; leave it out")
-    if run.start and run.start.info.recipe != run.recipe:
-        raise ModelError(f"the checkpoint is a `{run.start.info.recipe}`; give that as --recipe")
+    check_run(run, min(dataset.steps for dataset in datasets))
     settings = {**recipe.DEFAULTS, **run.settings}
     identity = {
         "recipe": run.recipe,
-        "dataset": dataset.digest(),
+        "network": None if run.own is None else _described(run.own),
+        "dataset": path and " ".join(dataset.digest() for dataset in datasets),
         "seed": run.seed,
         "--from": run.start and run.start.info.model_dump_json(),
         **{name: value for name, value in settings.items() if name not in STOPPING_SETTINGS},
     }
-    record = provenance(dataset, run.start.info if run.start else None)
-    if dataset.steps == 1:
-        if run.recipe in PAPER_NETWORKS:
-            raise ModelError(f"`{run.recipe}` needs two steps; use --recipe linear or default")
-        dataset = _paired(dataset)
-    preprocessing = (
-        Preprocessing(**dataclasses.asdict(dataset.preprocessing))
-        if dataset.preprocessing
-        else Preprocessing()
-    )
-    example = dataset.subset(np.linspace(0, len(dataset) - 1, EXAMPLE_PASSES).astype(int))
+    record = provenance(datasets, run.start.info if run.start else None)
+    preprocessing = preprocessing_of(datasets)
+    datasets, notes = kept_apart(datasets)
+    datasets = [_paired(dataset) if dataset.steps == 1 else dataset for dataset in datasets]
+    examples = [example_of(dataset) for dataset in datasets]
+
+    def try_export(untrained: Trained) -> None:
+        """A researcher's network that ONNX cannot hold is refused now, not hours later."""
+        Checkpoint(untrained, _fullest(examples, untrained.info), identity).export()
 
     def keep(trained: Trained) -> Checkpoint:
         trained_on = {**trained.info.trained_on, **record, "seed": run.seed, "settings": settings}
         trained.info = trained.info.model_copy(
             update={"trained_on": trained_on, "preprocessing": preprocessing}
         )
-        checkpoint = Checkpoint(trained, example, identity)
+        trained.notes = (*notes, *trained.notes)
+        checkpoint = Checkpoint(trained, _fullest(examples, trained.info), identity)
         if path:
             checkpoint.save(path)
         return checkpoint
 
+    if for_export and run.own is not None:
+        COPIED_FOR_TRAINING.add(run.own)
+        run = dataclasses.replace(run, begin=try_export)
     if path:
-        run = dataclasses.replace(run, resume=_earlier_state(path, identity), save=keep)
-    return keep(recipe.train(dataset, run))
+        run = dataclasses.replace(run, resume=_earlier_state(path, identity, run), save=keep)
+    checkpoint = keep(recipe.train(datasets, run))
+    if for_export:
+        run.progress("exporting")
+        checkpoint = checkpoint.traced()
+        if path:
+            checkpoint.save(path)
+    return checkpoint
+
+
+def run_of(recipe: object, how: Run) -> Run:
+    """Return a run like `how`, of a recipe's name or a researcher's torch module."""
+    if isinstance(recipe, str):
+        return dataclasses.replace(how, recipe=recipe)
+    if not is_module(recipe):
+        raise TreadidError(f"a {type(recipe).__name__} is no recipe; give a name or a torch module")
+    return dataclasses.replace(how, recipe=OWN, own=recipe)
+
+
+def check_run(run: Run, steps: int) -> None:
+    """Raises TreadidError if the recipe cannot do this, with passes of so many steps."""
+    for name in run.settings.keys() - recipe_named(run.recipe).DEFAULTS.keys():
+        raise TreadidError(f"`{run.name}` has no --{name.replace('_', '-')}; leave it out")
+    if run.start and run.start.info.recipe != run.recipe:
+        raise ModelError(f"the checkpoint is a `{run.start.info.recipe}`; give that as --recipe")
+    if steps == 1 and run.recipe in TWO_STEP_RECIPES:
+        raise ModelError(f"`{run.name}` needs two steps; use --recipe linear or default")
+
+
+def preprocessing_of(datasets: Sequence[Dataset]) -> Preprocessing:
+    filtering = shared_filtering(datasets)
+    return Preprocessing(**dataclasses.asdict(filtering)) if filtering else Preprocessing()
+
+
+def example_of(dataset: Dataset) -> Dataset:
+    return dataset.subset(np.linspace(0, len(dataset) - 1, EXAMPLE_PASSES).astype(int))
+
+
+def _fullest(examples: Sequence[Dataset], info: ModelInfo) -> Dataset:
+    """Of the examples in the model's unit, return the one that tries most of its channels."""
+    usable = [example for example in examples if info.inputs.unit in ("any", example.unit)]
+    return max(usable or examples, key=lambda example: len(example.channels))
+
+
+def _described(network: torch.nn.Module) -> str:
+    return hashlib.sha256(repr(network).encode()).hexdigest()
 
 
 def _paired(steps: Dataset) -> Dataset:
@@ -81,24 +135,6 @@ def _paired(steps: Dataset) -> Dataset:
     )
 
 
-def provenance(dataset: Dataset, start: ModelInfo | None = None) -> dict[str, Any]:
-    """Say what a model was trained on. One pass a person is enough to know the data again."""
-    first_rows = np.unique(dataset.person, return_index=True)[1]
-    fingerprints = {*dataset.fingerprints()[first_rows], *(_fingerprints(start) if start else ())}
-    return {
-        "dataset": dataset.name,
-        "people": len(first_rows),
-        "passes": len(dataset),
-        "simulated": dataset.simulated,
-        "fingerprints": " ".join(sorted(fingerprints)),
-    }
-
-
-def people_trained_on(info: ModelInfo, dataset: Dataset) -> list[str]:
-    """Return the dataset's people that a model is known to have met."""
-    return sorted(set(dataset.person[np.isin(dataset.fingerprints(), _fingerprints(info))]))
-
-
 def choose_device(name: str) -> str:
     if name == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
@@ -111,14 +147,10 @@ def choose_device(name: str) -> str:
     return name
 
 
-def _fingerprints(info: ModelInfo) -> list[str]:
-    return cast(str, info.trained_on.get("fingerprints", "")).split()
-
-
-def _earlier_state(path: Path, identity: dict[str, Any]) -> Trained | None:
+def _earlier_state(path: Path, identity: dict[str, Any], run: Run) -> Trained | None:
     if not path.exists():
         return None
-    earlier = load_checkpoint(path)
+    earlier = load_checkpoint(path, run.own)
     for name, value in identity.items():
         if earlier.identity.get(name) != value:
             raise ModelError(

@@ -1,6 +1,9 @@
 """Turn features into what a graph reads. Training and the device share this conversion."""
 
+from collections.abc import Iterator
+from dataclasses import fields
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +19,7 @@ Floats32 = NDArray[np.float32]
 CONTEXT = ("left_stance_s", "right_stance_s", "step_s", "body_weight_n", "in_newtons")
 MIRRORED = ("Fx", "My", "Mz", "Cx")
 LENGTHS = ("Cx", "Cy")
+BATCH_PASSES = 256  # bounds the memory that a large dataset or network takes
 
 
 def graph_inputs(
@@ -31,7 +35,10 @@ def graph_inputs(
     rows, absent = _channel_rows(inputs.channels, inputs.optional_channels, features.channels)
     curves = features.curves.take(rows, axis=2).astype(np.float32, copy=False)
     if curves.shape[3] != inputs.frames:
-        curves = curves @ _interpolation(curves.shape[3], inputs.frames)
+        # As one matrix, since NumPy would multiply each foot's few rows by themselves.
+        rows_of_frames = curves.reshape(-1, curves.shape[3])
+        resampled = rows_of_frames @ _interpolation(curves.shape[3], inputs.frames)
+        curves = resampled.reshape(*curves.shape[:3], inputs.frames)
     if absent:
         curves[:, :, absent] = np.nan
     unit = _convert_unit(curves, names, features, inputs.unit)
@@ -42,6 +49,20 @@ def graph_inputs(
     if not inputs.context:
         return {"curves": curves}
     return {"curves": curves, "context": _context(features, unit, foot)}
+
+
+def input_batches(
+    inputs: Inputs, features: Features, foot: Side | None = None
+) -> Iterator[dict[str, Floats32]]:
+    """Yield `graph_inputs` for a few passes at a time."""
+    for start in range(0, len(features), BATCH_PASSES):
+        yield graph_inputs(inputs, passes_of(features, slice(start, start + BATCH_PASSES)), foot)
+
+
+def passes_of(features: Features, rows: slice) -> Features:
+    columns: dict[str, Any] = {f.name: getattr(features, f.name) for f in fields(Features)}
+    columns |= {name: x[rows] for name, x in columns.items() if isinstance(x, np.ndarray)}
+    return Features(**columns)
 
 
 @lru_cache

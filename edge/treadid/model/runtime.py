@@ -12,12 +12,11 @@ import numpy as np
 from treadid.errors import ModelError
 from treadid.gait.features import Features
 from treadid.gait.step import Side
-from treadid.model.inputs import CONTEXT, Floats32, graph_inputs
+from treadid.model.inputs import BATCH_PASSES, CONTEXT, Floats32, graph_inputs, input_batches
 from treadid.model.metadata import FIRST_SEALED_VERSION, METADATA_KEY, ModelInfo, parse_info
 from treadid.model.seal import check_seal
 
 SHIPPED_FILE = "shipped.onnx"
-BATCH_PASSES = 256  # bounds the memory that a large network takes
 TRUSTED_PEOPLE = 10  # behind a prior
 
 
@@ -31,7 +30,10 @@ class Model:
         self._outputs = [self._session.get_outputs()[0].name]
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if text is None:
-            raise ModelError("this ONNX file is not from treadid. Make one with `treadid train`.")
+            raise ModelError(
+                "this ONNX file is not from treadid, and lacks what a door needs. "
+                "Add that with `treadid export FILE --dataset DATASET --out model.onnx`."
+            )
         self.info: ModelInfo = parse_info(text)
         self.step_values = self._check_graph()  # in the embedding of a step, or of a pair
         check_seal(content, required=self.info.version >= FIRST_SEALED_VERSION)
@@ -81,13 +83,11 @@ class Model:
 
         Frames, channels and units are converted. Raises ModelError if that cannot be done.
         """
-        feeds = graph_inputs(self.info.inputs, features, foot)
         if len(features) <= BATCH_PASSES:
-            return self._session.run(self._outputs, feeds)[0]
-        batches = (
-            {name: values[start : start + BATCH_PASSES] for name, values in feeds.items()}
-            for start in range(0, len(features), BATCH_PASSES)
-        )
+            return self._session.run(self._outputs, graph_inputs(self.info.inputs, features, foot))[
+                0
+            ]
+        batches = input_batches(self.info.inputs, features, foot)
         return np.concatenate([self._session.run(self._outputs, some)[0] for some in batches])
 
     def _check_graph(self) -> int:

@@ -16,24 +16,26 @@ EMBEDDINGS_VERSION = 1
 
 @click.command()
 @options.dataset_argument
-@options.model_option
+@click.option("--model", type=options.FILE, help="An ONNX model.  [default: the shipped model]")
 @click.option("--out", type=options.FILE, required=True, help="The .npz file to write.")
+@options.where_option
 @json_option
-def embed(dataset_path: Path, model_path: Path | None, out: Path, as_json: bool) -> None:
+def embed(
+    dataset: Path, model: Path | None, out: Path, where: tuple[str, ...], as_json: bool
+) -> None:
     """Write a dataset's embeddings, with its labels, row for row."""
     import numpy as np
 
     from treadid.api import research
-    from treadid.datasets.format import load_dataset
+    from treadid_training.loading import load_one, select
 
-    refuse_overwriting([out], [dataset_path, model_path])
-    dataset = load_dataset(dataset_path)
-    model = research.load_model(model_path)
-    embeddings = research.embed(dataset, model)
+    refuse_overwriting([out], [dataset, model])
+    chosen, loaded = select(load_one(dataset), where).dataset, research.load_model(model)
+    embeddings = research.embed(chosen, loaded)
     about: dict[str, Any] = {
         "version": EMBEDDINGS_VERSION,
-        "model": model.hash,
-        **dataset.columns(),
+        "model": loaded.hash,
+        **chosen.columns(),
     }
     with write_atomically(out) as file:
         np.savez(file, embeddings=embeddings, **about)

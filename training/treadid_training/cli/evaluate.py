@@ -1,18 +1,18 @@
 """`treadid evaluate`"""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from treadid.cli.options import json_option
 from treadid.cli.output import note, print_json, print_table
-from treadid.cli.read_options import refuse_overwriting
 from treadid_training.cli import options
-from treadid_training.recipes import RECIPES
+from treadid_training.recipes import RECIPES, SETTINGS
 
 if TYPE_CHECKING:
-    from treadid_training.api import Evaluation
+    from treadid_training.figures import Figure
+    from treadid_training.measured import Measured
+    from treadid_training.results import Evaluation
 
 
 def parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Literal["all"]:
@@ -25,8 +25,17 @@ def parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Lit
 
 @click.command()
 @options.dataset_argument
-@options.model_option
+@click.option(
+    "--model",
+    type=options.FILE,
+    help="An ONNX model, or embeddings as .npy or .npz.  [default: the shipped model]",
+)
 @click.option("--recipe", type=click.Choice(list(RECIPES)), help="Train this afresh for each fold.")
+@click.option(
+    "--against",
+    metavar="FILE|RECIPE|shipped",
+    help="Make the same searches with this too, and give the difference.",
+)
 @click.option(
     "--across", metavar="LABEL", help="Never let a query share this label with its priors."
 )
@@ -45,119 +54,94 @@ def parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Lit
     help="Passes of each person in the gallery.",
 )
 @click.option("--one-step", is_flag=True, help="Identify from each foot alone.")
+@click.option(
+    "--scorer",
+    type=click.Choice(["door", "paper"]),
+    help="The door's, or the paper's L2 distance.  [default: door, for treadid's models]",
+)
 @click.option("--int8", is_flag=True, help="With --recipe: test each fold's int8 export.")
 @click.option("--folds", type=options.FILE, help="Write each person's fold to this CSV file.")
 @click.option("--predictions", type=options.FILE, help="Write every search to this CSV file.")
 @click.option(
     "--report", type=options.FOLDER, help="Write report.html and its CSV files to this folder."
 )
+@options.where_option
 @options.channels_option
 @options.seed_option
 @options.device_option
 @options.settings_options
 @json_option
-def evaluate(
-    dataset_path: Path,
-    model_path: Path | None,
-    recipe: str | None,
-    across: str | None,
-    enrol: str | None,
-    query: str | None,
-    later: bool,
-    by: tuple[str, ...],
-    priors: int | Literal["all"],
-    one_step: bool,
-    int8: bool,
-    folds: Path | None,
-    predictions: Path | None,
-    report: Path | None,
-    channels: tuple[str, ...],
-    seed: int,
-    device: str,
-    settings: dict[str, float],
-    as_json: bool,
-) -> None:
+def evaluate(as_json: bool, **keywords: Any) -> None:
     """Measure a model, or a recipe, on people that it was not trained on."""
-    if model_path and recipe:
+    if keywords["model"] and keywords["recipe"]:
         raise click.UsageError("give --model or --recipe, not both.")
-    if not recipe and (settings or int8):
+    trains = keywords["recipe"] or keywords["against"] in RECIPES
+    if not trains and any(keywords[name] for name in (*SETTINGS, "int8")):
         raise click.UsageError("training settings and --int8 need --recipe.")
-    refuse_overwriting([folds, predictions], [dataset_path, model_path])
 
-    from treadid.datasets.format import load_dataset
-    from treadid.tables import write_csv
     from treadid_training import api
 
-    dataset = load_dataset(dataset_path)
-    for label in by:
-        dataset.values_of(label)  # a wrong label is refused before hours of training
-    evaluation = api.evaluate(
-        dataset,
-        model_path,
-        recipe=recipe,
-        across=across,
-        enrol=enrol,
-        query=query,
-        later=later,
-        priors=priors,
-        one_step=one_step,
-        channels=channels,
-        int8=int8,
-        seed=seed,
-        device=device,
-        settings=settings,
-    )
+    evaluation = api.evaluate(**keywords)
     for warning in evaluation.warnings:
         note(f"Warning: {warning}")
     if as_json:
-        print_json(_line(evaluation, by))
+        print_json(_line(evaluation))
     else:
-        _print(evaluation, by)
-    if folds:
-        people = [
-            (name, fold) for fold, trials in enumerate(evaluation.folds) for name in trials.people
-        ]
-        write_csv(folds, ("person", "fold"), people)
-    if predictions:
-        evaluation.save_predictions(predictions)
-    if report:
-        note(f"Wrote {evaluation.save_report(report, by)}")
+        _print(evaluation)
+    options.note_report(keywords["report"])
 
 
-def _print(evaluation: "Evaluation", by: tuple[str, ...]) -> None:
+def _print(evaluation: "Evaluation") -> None:
+    click.echo(evaluation.heading)
+    _print_tables(evaluation)
+    for label in evaluation.breakdowns:
+        for part in evaluation.by(label).values():
+            click.echo(f"\nQueries of {part.name}")
+            _print_tables(part)
+
+
+def _print_tables(measured: "Measured") -> None:
     from treadid_training.figures import span
 
-    click.echo(f"{evaluation.name} on {evaluation.conditions}")
-    for part in [evaluation, *(part for label in by for part in evaluation.by(label).values())]:
-        if part is not evaluation:
-            click.echo(f"\nQueries of {part.name}")
+    for heading, figures in measured.tables().items():
+        if heading:
+            click.echo(f"\n{heading}")
         rows = [
-            (name, f"{f.mean:.1f}", span(f.interval), span(f.range), f.searches)
-            for name, f in part.figures.items()
+            (name, f"{f.mean:z.1f}", span(f.interval), span(f.range), f.searches)
+            for name, f in figures.items()
         ]
         print_table(("percent", "mean", "95% interval", "range over folds", "searches"), rows)
 
 
-def _line(evaluation: "Evaluation", by: tuple[str, ...]) -> dict[str, Any]:
-    return _figures(evaluation) | {
+def _line(evaluation: "Evaluation") -> dict[str, Any]:
+    return figures_json(evaluation) | {
         "gallery_size": evaluation.gallery_size,
         "priors": evaluation.priors or "all",
         "steps": evaluation.steps,
         "dataset": evaluation.dataset.name,
         "simulated": evaluation.dataset.simulated,
-        "people_trained_on": evaluation.people_trained_on,
         "by": {
-            label: {value: _figures(part) for value, part in evaluation.by(label).items()}
-            for label in by
+            label: {value: figures_json(part) for value, part in evaluation.by(label).items()}
+            for label in evaluation.breakdowns
         },
         "methods": evaluation.methods,
     }
 
 
-def _figures(evaluation: "Evaluation") -> dict[str, Any]:
-    figures = evaluation.figures
+def figures_json(measured: "Measured") -> dict[str, Any]:
+    line = _figures(measured.figures) | {
+        "searches": measured.searches,
+        "scorer": measured.scorer,
+        "people_trained_on": measured.people_trained_on,
+    }
+    if other := measured.against:
+        line["against"] = {"name": other.name} | figures_json(other)
+        line["differences"] = _figures(measured.differences)
+    return line
+
+
+def _figures(figures: dict[str, "Figure"]) -> dict[str, Any]:
     return {name: figure.mean for name, figure in figures.items()} | {
-        "searches": evaluation.searches,
         "intervals": {name: figure.interval for name, figure in figures.items()},
         "folds": {name: figure.folds for name, figure in figures.items()},
     }

@@ -1,51 +1,57 @@
 """`treadid export`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from treadid.cli.options import json_option
 from treadid.cli.output import note, print_json
-from treadid.cli.read_options import refuse_overwriting
-from treadid_training.cli.options import FILE
+from treadid_training.cli import options
 
 if TYPE_CHECKING:
-    from treadid_training.api import Training
+    from treadid_training.results import Training
 
 
 @click.command()
-@click.argument("checkpoint", type=click.Path(path_type=Path))
-@click.option("--out", type=FILE, required=True, help="The .onnx file to write.")
+@click.argument("source", type=click.Path(path_type=Path))
+@click.option("--out", type=options.FILE, required=True, help="The .onnx file to write.")
 @click.option("--int8", is_flag=True, help="Store the large matrices in 8 bits.")
+@click.option(
+    "--dataset", type=options.FILE, help="For your own ONNX file: people whom it has not met."
+)
+@options.where_option
+@options.channels_option
+@options.seed_option
 @json_option
-def export(checkpoint: Path, out: Path, int8: bool, as_json: bool) -> None:
-    """Write a checkpoint, or a run's folder, as an ONNX model that is checked against torch."""
-    from treadid_training.api import Training
-    from treadid_training.checkpoint import CHECKPOINT_FILE, load_checkpoint
+def export(as_json: bool, **keywords: Any) -> None:
+    """Write a model that a door can use, and check that it embeds as its source does.
 
-    refuse_overwriting([out], [checkpoint, checkpoint / CHECKPOINT_FILE])
-    result = Training.of(load_checkpoint(checkpoint), int8)
-    result.save(out)
-    print_model(result, out, as_json)
+    SOURCE is a checkpoint, a run's folder, or with --dataset an ONNX file of your own.
+    """
+    from treadid_training import api
 
-
-def print_model(result: "Training", out: Path, as_json: bool) -> None:
+    result = api.export(**keywords)
     for warning in result.warnings:
         note(f"Warning: {warning}")
-    recipe, epochs, size = result.recipe, len(result.history), len(result.model.content)
     if as_json:
-        print_json(
-            {
-                "model": str(out),
-                "recipe": recipe,
-                "epochs": epochs,
-                "bytes": size,
-                "export_error": result.export_error,
-            }
-        )
-        return
-    click.echo(
-        f"Wrote {out}: {recipe}{f' after {epochs} epochs' if epochs else ''}, {size / 1e6:.1f} MB. "
-        f"Its embeddings differ from torch's by {result.export_error:.1e} of their length at most."
+        print_json(model_json(result, keywords["out"]))
+    else:
+        click.echo(describe_model(result, keywords["out"]))
+
+
+def model_json(result: "Training", out: Path) -> dict[str, Any]:
+    return {
+        "model": str(out),
+        "recipe": result.recipe,
+        "epochs": len(result.history),
+        "bytes": len(result.model.content),
+        "export_error": result.export_error,
+    }
+
+
+def describe_model(result: "Training", out: Path) -> str:
+    return (
+        f"Wrote {out}: {result.summary}. Its embeddings differ from the original's by "
+        f"{result.export_error:.1e} of their length at most."
     )

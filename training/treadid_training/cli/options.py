@@ -1,12 +1,14 @@
 """Options that the research commands share."""
 
-import functools
 import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+
+from treadid.cli.output import note
+from treadid_training.recipes import SETTINGS
 
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -25,24 +27,7 @@ class Positive(click.FloatRange):
         return number
 
 
-SETTINGS = {
-    "epochs": (click.IntRange(1), "The most epochs to train for."),
-    "patience": (click.IntRange(1), "Stop after this many epochs without a lower validation loss."),
-    "batch_size": (click.IntRange(3), "Passes a batch; for `default`, steps."),
-    "learning_rate": (Positive(), "The optimiser's step size."),
-    "margin": (Positive(), "The triplet loss's margin."),
-    "shrinkage": (
-        Positive(),
-        "In whitening, the share of the mean eigenvalue added to each.",
-    ),
-}
-
-dataset_argument = click.argument(
-    "dataset_path", metavar="DATASET", type=click.Path(path_type=Path)
-)
-model_option = click.option(
-    "--model", "model_path", type=FILE, help="An ONNX model.  [default: the shipped model]"
-)
+dataset_argument = click.argument("dataset", type=click.Path(path_type=Path))
 seed_option = click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
@@ -59,16 +44,24 @@ device_option = click.option(
 channels_option = click.option(
     "--channel", "channels", multiple=True, help="Use only this channel. May be repeated."
 )
+where_option = click.option(
+    "--where",
+    metavar="LABEL=VALUE",
+    multiple=True,
+    help="Use only these rows, such as speed=fast,slow or 'person!=P3'. May be repeated.",
+)
 
 
 def settings_options(command: Command) -> Command:
-    """Add a flag for each setting of a recipe, and pass those that were given as `settings`."""
+    """Add a flag for each setting of a recipe."""
+    for name, setting in reversed(SETTINGS.items()):
+        kind = Positive() if setting.least is None else click.IntRange(setting.least)
+        click.option(f"--{name.replace('_', '-')}", type=kind, help=setting.help)(command)
+    return command
 
-    @functools.wraps(command)
-    def gather(**options: Any) -> Any:
-        given = {name: value for name in SETTINGS if (value := options.pop(name)) is not None}
-        return command(**options, settings=given)
 
-    for name, (kind, text) in reversed(SETTINGS.items()):
-        click.option(f"--{name.replace('_', '-')}", type=kind, help=text)(gather)
-    return gather
+def note_report(folder: Path | None) -> None:
+    if folder:
+        from treadid_training.report.page import REPORT_FILE
+
+        note(f"Wrote {folder / REPORT_FILE}")

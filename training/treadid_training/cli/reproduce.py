@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@options.dataset_argument
+@click.argument("dataset_path", metavar="DATASET", type=click.Path(path_type=Path))
 @click.option(
     "--out", type=options.FOLDER, required=True, help="Folder for the results and report.html."
 )
@@ -52,6 +52,7 @@ if TYPE_CHECKING:
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--dry-run", is_flag=True, help="Count the runs and estimate their time.")
+@options.where_option
 @options.seed_option
 @options.device_option
 @json_option
@@ -67,6 +68,7 @@ def reproduce(
     first_folds: int | None,
     scheduler: str | None,
     dry_run: bool,
+    where: tuple[str, ...],
     seed: int,
     device: str,
     as_json: bool,
@@ -76,9 +78,9 @@ def reproduce(
     The grid's axes are --recipe, --subset, --channel and --batch-size; each may be repeated.
     Run it again to resume, or to add to the same report.
     """
-    from treadid.datasets.format import load_dataset
+    from treadid_training.loading import load_one, select
 
-    dataset = load_dataset(dataset_path)
+    dataset = select(load_one(dataset_path), where).dataset
     experiments = experiments_of(dataset, full, recipes, subsets, channels, batch_sizes, epochs)
     for subset in SUBSETS if full and not subsets else ():
         if lack := lacking(dataset, subset):

@@ -15,6 +15,7 @@ from treadid_training.default.network import (
     SIGNALS,
     TERMS,
     GaitNetwork,
+    in_batches,
     pace_of,
 )
 from treadid_training.default.noise import about_means, person_noise, whitener
@@ -41,31 +42,35 @@ def solve(network: GaitNetwork, sources: Sequence[Source], shrinkage: float, lim
     shares = np.array([source.share for source in sources])
     fz = [(s.curves[:, 0] / s.curves[:, 0].mean(dim=1, keepdim=True)).mean(dim=0) for s in sources]
     network.typical_fz[:] = torch.from_numpy(np.average(fz, axis=0, weights=shares))
-    slopes = [network.slopes(source.curves) for source in sources]
+    slopes = [in_batches(network.slopes, source.curves) for source in sources]
     paces = [pace_of(source.stance_s) for source in sources]
     # (sources, signals): a source has no say in a signal that it lacks.
     says = shares[:, None] * [some.isfinite().all(dim=2).any(dim=0).numpy() for some in slopes]
     network.slopes_by_pace[:] = torch.from_numpy(_by_pace(sources, slopes, paces, says > 0))
     means = [
-        (some - pace[..., None] * network.slopes_by_pace).nanmean(dim=0).nan_to_num().numpy()
+        (some.nanmean(dim=0) - pace.mean() * network.slopes_by_pace).nan_to_num().numpy()
         for some, pace in zip(slopes, paces, strict=True)
     ]
     total = says.sum(axis=0)[:, None].clip(1e-9)
     network.typical_slopes[:] = torch.from_numpy(np.einsum("ns,nsf->sf", says, means) / total)
-    terms = [network.terms(*some).double().numpy() for some in zip(slopes, paces, strict=True)]
+    terms = [in_batches(network.terms, *some).numpy() for some in zip(slopes, paces, strict=True)]
+    del slopes  # a third of a gigabyte, for a large dataset
     matrix = np.zeros(network.whiten.weight.shape)
     matrix[0, 0] = PACE_GAIN * any(pace.any() for pace in paces)
     for number, signal in enumerate(SIGNALS.values()):
         if not says[:, number].any():
             continue
         own = 1 + number * TERMS + np.arange(signal.terms)
-        noises = [_noise(s, some[:, own]) for s, some in zip(sources, terms, strict=True)]
+        noises = [
+            _noise(s, some[:, own].astype(np.float64))
+            for s, some in zip(sources, terms, strict=True)
+        ]
         white = whitener(np.average(noises, axis=0, weights=says[:, number]), shrinkage)
         # Back from terms to moments of the stance: it is moments that go wrong, or are not seen.
         in_time = white @ idct(np.eye(signal.terms), norm="ortho")
         matrix[np.ix_(1 + np.flatnonzero(SIGNAL_OF[1:] == number), own)] = in_time.T
     network.whiten.weight[:] = torch.from_numpy(matrix)
-    squares = np.array([np.square(some @ matrix.T).mean(axis=0) for some in terms])
+    squares = np.array([np.vecdot(matrix @ (some.T @ some), matrix) / len(some) for some in terms])
     by_value = (says[:, SIGNAL_OF] * squares).sum(axis=0) / total[SIGNAL_OF, 0]
     sizes = np.sqrt(np.bincount(PART_OF, by_value) / np.bincount(PART_OF)).clip(1e-3)[PART_OF]
     network.limits[:] = torch.from_numpy(limit * sizes * np.where(PART_OF, OTHER_LIMIT, 1))
@@ -88,5 +93,5 @@ def _by_pace(
 
 
 def _noise(source: Source, terms: Floats) -> Floats:
-    noise = person_noise(terms, source.identity, source.visit, ROBUST_SHRINKAGE)
+    noise = person_noise(terms, source.identity, source.conditions, ROBUST_SHRINKAGE)
     return noise + POPULATION_AS_NOISE * np.cov(terms.T) if source.invented else noise

@@ -44,9 +44,11 @@ class Corpus:
         contacts = features_of([contact.walk for contact in self.contacts], FRAMES)
         contacts.curves[:, :, FX] = np.nan
         return {
-            "walks": Source.of(self.walks, self.walks.person, None),
-            "contacts": Source.of(contacts, np.array([c.person for c in self.contacts]), None),
-            "insoles": Source.of(self.insoles, self.insoles.person, self.insoles.session),
+            "walks": Source.of(self.walks, self.walks.person),
+            "contacts": Source.of(contacts, np.array([c.person for c in self.contacts])),
+            "insoles": Source.of(
+                self.insoles, self.insoles.person, self.insoles.values_of("session")
+            ),
         }
 
 

@@ -104,7 +104,7 @@ def _directions(network: GaitNetwork, curves: Tensor, stance_s: Tensor) -> Tenso
     """Embed as the scorer compares: by the values that were measured, at unit length."""
     device = network.typical_fz.device
     curves, stance_s = curves.to(device), stance_s.to(device)
-    measured = network.slopes(curves).isfinite().any(dim=2)[:, SIGNAL_OF]
+    measured = network.measured(curves)[:, SIGNAL_OF]
     return torch.nn.functional.normalize(network.embed(curves, stance_s) * measured)
 
 

@@ -8,6 +8,7 @@ Fz, so a floor without some channels leaves the other parts as they are, and unl
 compared by what they share.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,7 @@ USUAL_STANCE_S = 0.7
 HEEL_STRETCH = 0.5
 SEEN_SECTIONS = 10  # of the stance: the hidden layer is told how much of each was seen
 DROPOUT = 0.2
+BATCH_STEPS = 1024
 
 
 class GaitNetwork(nn.Module):
@@ -129,6 +131,10 @@ class GaitNetwork(nn.Module):
         signals = torch.cat([(fz.clip(min=0) + FZ_OFFSET).log(), *others], dim=1)
         return signals[..., 1:] - signals[..., :-1]
 
+    def measured(self, curves: Tensor) -> Tensor:
+        """Mark (steps, SIGNALS): those that each step shows any of."""
+        return self.slopes(curves).isfinite().any(dim=2)
+
     def terms(self, slopes: Tensor, pace: Tensor) -> Tensor:
         """Return the pace, then each signal's cosine terms. What is unseen counts as typical."""
         unusual = slopes - (self.typical_slopes + pace[..., None] * self.slopes_by_pace)
@@ -144,6 +150,12 @@ class GaitNetwork(nn.Module):
         own = unit_part[:, None] == PART_OF
         hidden[:, :WIDTH] *= torch.from_numpy(own | (PART_OF == 0)).to(hidden)
         output *= torch.from_numpy(own.T).to(output)
+
+
+def in_batches(function: Callable[..., Tensor], *steps: Tensor) -> Tensor:
+    """Apply a function to a few steps at a time, so that its workings stay small."""
+    batches = zip(*(values.split(BATCH_STEPS) for values in steps), strict=True)
+    return torch.cat([function(*batch) for batch in batches])
 
 
 def pace_of(stance_s: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from treadid.model.metadata import ModelInfo
 from treadid.scoring.steps import bare_steps
 from treadid_training.default.closed_form import solve
 from treadid_training.default.learning import Batches, learn, validate
-from treadid_training.default.network import INPUTS, PARTS, SIGNAL_OF, GaitNetwork
+from treadid_training.default.network import INPUTS, PARTS, SIGNAL_OF, GaitNetwork, in_batches
 from treadid_training.default.sources import Source, invent
 from treadid_training.prior import Lab, with_prior
 from treadid_training.trained import Epoch, Run, Trained
@@ -37,35 +37,53 @@ ARCHITECTURE = {"hidden": 192}
 FEWEST_PEOPLE = 2 * FEWEST_A_SIDE
 ENOUGH_PEOPLE = 200  # from here on, invented steps only get in the way
 INVENTED_WALKERS = 2000
+# The kinds of change in a person's gait, each with the labels that may tell of it, best first.
+CHANGES = (("day", "session"), ("speed", "pace"), ("footwear",))
 
 
-def train(dataset: Dataset, run: Run) -> Trained:
+def train(datasets: Sequence[Dataset], run: Run) -> Trained:
+    """Each dataset keeps its own channels, and teaches the parts that it measured."""
     if run.start and not isinstance(run.start.network, GaitNetwork):
         raise ModelError("that checkpoint has no layers to fine-tune; drop --from")
-    if (people := len(dataset.people)) < FEWEST_PEOPLE:
+    # Walkers are invented from the first source, so it should have the most channels.
+    datasets = sorted(datasets, key=lambda dataset: -len(dataset.channels))
+    people = np.array([len(dataset.people) for dataset in datasets])
+    if people.min() < FEWEST_PEOPLE:
         raise DatasetError(
-            f"too few people to train on: {people}; it needs {FEWEST_PEOPLE} or more"
+            f"too few people to train on: {people.min()} in {datasets[people.argmin()].name}; "
+            f"it needs {FEWEST_PEOPLE} or more"
         )
+    aside = run.validation_people
+    if aside is None:
+        aside = np.concatenate([some_people(dataset.person, run.seed) for dataset in datasets])
+    # Where no one walked twice, only invented steps can show how steps vary.
+    repeated = np.array([len(dataset) for dataset in datasets]) > people
+    invented = max(0, 1 - people[repeated].sum() / ENOUGH_PEOPLE) ** 2
+    # A second lab adds more than as many more people of the first would.
+    weights = np.sqrt(people) * repeated
+    shares = (1 - invented) * weights / max(weights.sum(), 1)
+    run.progress("preparing the steps")
+    real = [replace(_source_of(d), share=share) for d, share in zip(datasets, shares, strict=True)]
+    return fit(real, invented, aside, run)
+
+
+def _source_of(dataset: Dataset) -> Source:
     if "Fz" not in dataset.channels:
         raise DatasetError(f"`default` needs Fz, and {dataset.name} has none; try --recipe linear")
     if dataset.curves[:, :, dataset.channels.index("Fz")].mean(axis=2).min() <= 0:
         raise DatasetError(f"a step of {dataset.name} has no upward force; make Fz positive")
-    aside = run.validation_people
-    if aside is None:
-        aside = some_people(dataset.person, run.seed)
-    # Where no one walked twice, only invented steps can show how steps vary.
-    repeated = len(dataset) > people
-    invented = max(0, 1 - people * repeated / ENOUGH_PEOPLE) ** 2
-    real = replace(Source.of(dataset, dataset.person, dataset.session), share=1 - invented)
-    return fit([real], invented, aside, run)
+    labels = dataset.all_labels()
+    changes = [[labels[name] for name in names if name in labels] for names in CHANGES]
+    return Source.of(dataset, dataset.person, *(known[0] for known in changes if known))
 
 
 def fit(real: Sequence[Source], invented_share: float, aside: np.ndarray, run: Run) -> Trained:
     """Walkers are invented from the first source. The people `aside` say when to stop."""
     settings = {**DEFAULTS, **run.settings}
-    fitting = [source.subset(~np.isin(source.person, aside)) for source in real]
     held_out = [replace(s.subset(np.isin(s.person, aside)), share=s.share or 1) for s in real]
+    fitting = [source.subset(~np.isin(source.person, aside)) for source in real]
     first, history = _first_run(_with_invented(fitting, invented_share, run), held_out, run)
+    del fitting  # a copy of most of the steps
     epochs, numbers = _best(history), itertools.count(1)
 
     def go_on(_: float) -> bool:
@@ -130,7 +148,7 @@ def _starting_network(
 def _embedded(network: GaitNetwork, source: Source) -> Lab:
     network.cpu().eval()
     with torch.no_grad():
-        embeddings = network.embed(source.curves, source.stance_s).numpy()
-    measured = network.slopes(source.curves).isfinite().any(dim=2).any(dim=0).numpy()
+        embeddings = in_batches(network.embed, source.curves, source.stance_s).numpy()
+    measured = in_batches(network.measured, source.curves).any(dim=0).numpy()
     steps = bare_steps(embeddings, source.foot)
     return Lab(steps, source.person, measured[SIGNAL_OF], source.centre_share, not source.invented)

@@ -12,11 +12,11 @@ from treadid.cli.output import note
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 from treadid.model.runtime import SHIPPED_FILE, Model
-from treadid_export.model_file import export_model
+from treadid_export.model_file import export_model, trace
 from treadid_training.default.corpus import CREDITS, Corpus
 from treadid_training.default.recipe import fit, some_people
+from treadid_training.provenance import provenance
 from treadid_training.trained import Run
-from treadid_training.training import provenance
 
 # The walks show every channel and a change of pace, the contacts a change of pace, and the insoles
 # many people in several sessions. The invented walkers are made from the walks.
@@ -50,12 +50,12 @@ def fit_without(data: Path | Corpus, people: Collection[str] = (), seed: int = 0
         "people": sum(len(np.unique(source.person)) for source in sources),
         "passes": sum(map(len, datasets)) + contacts,
         "simulated": False,
-        "fingerprints": " ".join(provenance(dataset)["fingerprints"] for dataset in datasets),
+        "fingerprints": " ".join(provenance([dataset])["fingerprints"] for dataset in datasets),
         "seed": seed,
     }
     info = trained.info.model_copy(update={"trained_on": trained_on})
     example = corpus.walks.subset(np.arange(0, len(corpus.walks), 5))
-    return export_model(trained.network, info, example).model
+    return export_model(trace(trained.network, info.inputs, example), info).model
 
 
 @click.command()

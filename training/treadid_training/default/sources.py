@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from treadid.gait.features import Features
-from treadid.model.inputs import graph_inputs
+from treadid.model.inputs import input_batches
 from treadid_training.default.network import INPUTS, GaitNetwork
 from treadid_training.default.noise import group_numbers
 from treadid_training.default.synthesis import Synthesiser
@@ -24,18 +24,23 @@ class Source:
     stance_s: Tensor  # (steps, 1)
     person: NDArray[Any]
     foot: NDArray[Any]
-    visit: NDArray[Any] | None = None
+    # (steps, kinds of change): the number of each step's day, pace and shoes, where they are known
+    conditions: NDArray[np.intp]
     invented: bool = False
     share: float = 1.0  # how much it counts beside the other sources
     centre_share: float = 1.0  # and how much it says of a typical step at a new site
 
     @classmethod
-    def of(cls, passes: Features, person: NDArray[Any], visit: NDArray[Any] | None) -> "Source":
-        feeds = graph_inputs(INPUTS, passes)
-        rows, feet = np.nonzero(np.isfinite(feeds["curves"][:, :, 0, 0]))
-        curves, stance_s = feeds["curves"][rows, feet], feeds["context"][rows, feet, None]
-        visits = None if visit is None else visit[rows]
-        return cls(torch.from_numpy(curves), torch.from_numpy(stance_s), person[rows], feet, visits)
+    def of(cls, passes: Features, person: NDArray[Any], *conditions: NDArray[Any]) -> "Source":
+        curves, stance_s, present = [], [], []
+        for feeds in input_batches(INPUTS, passes):
+            present.append(np.isfinite(feeds["curves"][:, :, 0, 0]))
+            curves.append(torch.from_numpy(feeds["curves"][present[-1]]))
+            stance_s.append(torch.from_numpy(feeds["context"][:, :2, None][present[-1]]))
+        rows, feet = np.nonzero(np.concatenate(present))
+        numbers = np.array([group_numbers(labels) for labels in conditions], np.intp)
+        by_step = numbers.reshape(len(conditions), len(passes)).T[rows]
+        return cls(torch.cat(curves), torch.cat(stance_s), person[rows], feet, by_step)
 
     @cached_property
     def identity(self) -> NDArray[np.intp]:
@@ -49,7 +54,7 @@ class Source:
             stance_s=self.stance_s[rows],
             person=self.person[rows],
             foot=self.foot[rows],
-            visit=None if self.visit is None else self.visit[rows],
+            conditions=self.conditions[rows],
         )
 
 
@@ -71,7 +76,7 @@ def invent(real: Source, walkers: int, seed: int, share: float) -> Source:
         stance_s[:, None],
         person,
         np.zeros_like(person),
-        None,
+        np.empty((len(person), 0), np.intp),
         invented=True,
         share=share,
         centre_share=1 - real.centre_share,

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+MOST_ANCHORS = 512  # at a time, since a whole validation set is one batch
+
 
 def batch_hard_loss(embeddings: Tensor, person: Tensor, margin: float) -> Tensor:
     """Return the mean triplet loss, each anchor with its farthest positive and nearest negative.
@@ -19,11 +21,15 @@ def batch_hard_loss(embeddings: Tensor, person: Tensor, margin: float) -> Tensor
 
 def _hardest_triplets(embeddings: Tensor, person: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     centred = embeddings - embeddings.mean(dim=0)  # so that the subtraction below loses little
-    # Squared distances, less the anchor's own square, which does not change the order in a row.
-    distances = torch.addmm(centred.square().sum(dim=1), centred, centred.T, alpha=-2)
-    same = person[:, None] == person
-    negatives = distances.masked_fill(same, torch.inf).argmin(dim=1)
-    positives = distances.masked_fill_(~same, -torch.inf).fill_diagonal_(-torch.inf).argmax(dim=1)
-    passes = same.sum(dim=1)
-    anchors = ((passes > 1) & (passes < len(person))).nonzero()[:, 0]
-    return anchors, positives[anchors], negatives[anchors]
+    squares, triplets = centred.square().sum(dim=1), []
+    for rows in torch.arange(len(person), device=person.device).split(MOST_ANCHORS):
+        # Squared distances, less the anchor's own square, which does not change a row's order.
+        distances = torch.addmm(squares, centred[rows], centred.T, alpha=-2)
+        same = person[rows, None] == person
+        negatives = distances.masked_fill(same, torch.inf).argmin(dim=1)
+        distances.masked_fill_(~same, -torch.inf).scatter_(1, rows[:, None], -torch.inf)
+        passes = same.sum(dim=1)
+        usable = (passes > 1) & (passes < len(person))
+        triplets.append(torch.stack([rows, distances.argmax(dim=1), negatives])[:, usable])
+    anchors, positives, negatives = torch.cat(triplets, dim=1)
+    return anchors, positives, negatives

@@ -12,18 +12,31 @@ WIDTH = CONVOLUTIONS[-1][0]
 POOLING = math.prod(pooling for _, pooling in CONVOLUTIONS)
 
 
-class PaperNetwork(nn.Module):
-    """Standardise each feature, join the two steps end to end, and run the layers."""
+class Standardised(nn.Module):
+    """Standardise each feature, and run the layers."""
 
-    def __init__(self, recipe: str, channels: int, frames: int) -> None:
+    def __init__(self, layers: nn.Module, channels: int, frames: int) -> None:
         super().__init__()
         self.mean = nn.Buffer(torch.zeros(2, channels, frames))
         self.scale = nn.Buffer(torch.ones(2, channels, frames))
-        self.layers = nn.Sequential(*_layers(recipe, channels, 2 * frames))
+        self.layers = layers
 
     def forward(self, curves: Tensor) -> Tensor:
-        steps = (curves - self.mean) / self.scale  # (passes, 2, channels, frames)
-        return self.layers(steps.permute(0, 2, 1, 3).flatten(2))
+        return self.layers(self.arranged((curves - self.mean) / self.scale))
+
+    def arranged(self, steps: Tensor) -> Tensor:
+        """Turn (passes, 2, channels, frames) into what the layers read."""
+        return steps
+
+
+class PaperNetwork(Standardised):
+    """Its layers read the two steps joined end to end."""
+
+    def __init__(self, recipe: str, channels: int, frames: int) -> None:
+        super().__init__(nn.Sequential(*_layers(recipe, channels, 2 * frames)), channels, frames)
+
+    def arranged(self, steps: Tensor) -> Tensor:
+        return steps.permute(0, 2, 1, 3).flatten(2)
 
 
 class Recurrent(nn.Module):

@@ -4,11 +4,11 @@ import copy
 import dataclasses
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
@@ -16,9 +16,11 @@ from treadid.model.inputs import graph_inputs
 from treadid.model.metadata import Inputs, ModelInfo
 from treadid.scoring.metrics import rank1
 from treadid.scoring.protocol import nearest_prior, search
+from treadid_training.own_models import check_width, output_of
 from treadid_training.paper.loss import batch_hard_loss
-from treadid_training.paper.networks import PaperNetwork
+from treadid_training.paper.networks import PaperNetwork, Standardised
 from treadid_training.paper.sampler import draw_batches
+from treadid_training.pooling import pooled
 from treadid_training.prior import Lab, with_prior
 from treadid_training.trained import Epoch, Run, Trained
 from treadid_training.validation import split_validation
@@ -26,15 +28,21 @@ from treadid_training.whitening import mean_and_scale
 
 DEFAULTS = {"epochs": 1000, "patience": 20, "batch_size": 512, "learning_rate": 1e-4, "margin": 0.3}
 SAVE_EVERY_S = 20
+TRIAL_PASSES = 3
 
-build = PaperNetwork
+
+def build(recipe: str, channels: int, frames: int, own: nn.Module | None = None) -> Standardised:
+    if own is None:
+        return PaperNetwork(recipe, channels, frames)
+    return Standardised(copy.deepcopy(own).cpu(), channels, frames)
 
 
-def train(dataset: Dataset, run: Run) -> Trained:
+def train(datasets: Sequence[Dataset], run: Run) -> Trained:
     """Return the network of the epoch with the best validation accuracy."""
-    settings = {**DEFAULTS, **run.settings}
+    settings, dataset = {**DEFAULTS, **run.settings}, pooled(datasets)
     fitting, validation = split_validation(dataset, run)
     current = copy.deepcopy(run.resume or run.start or _untrained(fitting, run))
+    current.notes = dataset.notes
     network = current.network.to(run.device)
     best_network = copy.deepcopy(network)
     optimiser = torch.optim.Adam(
@@ -56,6 +64,7 @@ def train(dataset: Dataset, run: Run) -> Trained:
     curves = torch.from_numpy(graph_inputs(current.info.inputs, fitting)["curves"]).to(run.device)
     person = _numbered(fitting)
     saved_at_s = -math.inf
+    run.begin(current)
     while not _finished(history, settings):
         _seed(run.seed, len(history) + 1)
         loss = train_epoch(network, optimiser, curves, person, settings)
@@ -87,7 +96,8 @@ def _seed(seed: int, epoch: int) -> None:
 
 
 def _untrained(fitting: Dataset, run: Run) -> Trained:
-    order = "walked" if fitting.first_foot is not None else "feet"
+    # A researcher's network reads the feet as the dataset holds them.
+    order = "walked" if fitting.first_foot is not None and run.own is None else "feet"
     inputs = Inputs.model_validate(
         {
             "channels": fitting.channels,
@@ -97,13 +107,22 @@ def _untrained(fitting: Dataset, run: Run) -> Trained:
         }
     )
     _seed(run.seed, 0)
-    network = build(run.recipe, len(inputs.channels), inputs.frames)
+    network = build(run.recipe, len(inputs.channels), inputs.frames, run.own)
     mean, scale = mean_and_scale(graph_inputs(inputs, fitting)["curves"])
     network.mean.copy_(torch.from_numpy(mean))
     network.scale.copy_(torch.from_numpy(scale))
+    if run.own is not None:
+        _try_out(network, fitting)
     info = ModelInfo(recipe=run.recipe, inputs=inputs)
     architecture = {"recipe": run.recipe, "channels": len(inputs.channels), "frames": inputs.frames}
     return Trained(network, info, architecture)
+
+
+def _try_out(network: Standardised, fitting: Dataset) -> None:
+    """Run a researcher's network once, which also gives lazy layers their sizes."""
+    check_width(output_of(network.eval(), torch.from_numpy(fitting.curves[:TRIAL_PASSES])))
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        raise ModelError("the network has no weights to train; evaluate or export it as it is")
 
 
 def train_epoch(

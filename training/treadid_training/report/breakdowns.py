@@ -17,6 +17,7 @@ HARDEST = 20
 SPEED_LETTERS = {"s": "slow", "p": "preferred", "f": "fast"}
 SPEED_ORDER = {speed: index for index, speed in enumerate(SPEED_LETTERS.values())}
 EVERY = ("all", "all")
+PAIRED = "Where the interval of a difference holds zero, these people do not tell the two apart."
 
 
 def by_person(evaluations: Sequence[Measured]) -> ReportTable:
@@ -42,9 +43,22 @@ def by_person(evaluations: Sequence[Measured]) -> ReportTable:
     return ReportTable("people", "Hardest people", note, rows, HARDEST)
 
 
+def figure_rows(evaluation: Measured, name: str) -> list[dict[str, Value]]:
+    """Return one row of figures or, with two models, one for each and one for the difference."""
+    if not evaluation.against:
+        return [{**evaluation.figures}]
+    return [
+        {"Model": name, **evaluation.figures},
+        {"Model": evaluation.against.name, **evaluation.against.figures},
+        {"Model": "Difference", **evaluation.differences},
+    ]
+
+
 def by_label(evaluation: Measured, label: str) -> ReportTable:
     rows: list[dict[str, Value]] = [
-        {"Value": value, **part.figures} for value, part in evaluation.by(label).items()
+        {"Value": value, **row}
+        for value, part in evaluation.by(label).items()
+        for row in figure_rows(part, evaluation.name)
     ]
     note = f"{evaluation.conditions}. A row has the queries of one value."
     return ReportTable(f"by_{column_name(label)}", f"By {label}", note, rows)

@@ -4,7 +4,7 @@ import base64
 import io
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ STYLE: dict[Any, Any] = {
 DET_TICKS = (0.1, 0.5, 1, 2, 5, 10, 20, 40, 60)
 MISS_TICKS = (*DET_TICKS, 80, 90)
 DET_SIZE_IN = (7, 4.6)
+DET_NOTE = "Lower is better. The band is the 95% interval, and the dot the equal error rate."
 PANELS_A_ROW = 3
 
 
@@ -73,7 +74,8 @@ def det_figure(evaluation: Measured, path: Path | None, axes: Axes | None) -> Ca
         if axes is None:
             axes = _ShownCanvas(DET_SIZE_IN).subplots()
             axes.set_title(textwrap.fill(evaluation.conditions, 90), fontsize=9)
-        _draw_det(axes, evaluation)
+        for one in evaluation.both:
+            _draw_det(axes, one)
         canvas = axes.figure.figure
         if path:
             with write_atomically(path) as file:
@@ -86,14 +88,25 @@ def _det(evaluations: Sequence[Measured]) -> Plot:
     axes = canvas.subplots()
     for evaluation in evaluations:
         _draw_det(axes, evaluation)
-    note = "The mean over folds, with its 95% band. The dot marks the equal error rate."
+    note = f"The mean over folds. {DET_NOTE}"
     return _plot(canvas, "Detection error trade-off", note, evaluations)
 
 
-def _draw_det(axes: Axes, evaluation: Measured) -> None:
+def det_panels(title: str, comparisons: Mapping[str, Measured]) -> Plot:
+    """Draw a panel for each heading, with an evaluation and its `against`."""
+    with matplotlib.rc_context(STYLE):
+        canvas, panels = _panels(len(comparisons), (5, 3.6), most_columns=2)
+        for axes, (heading, evaluation) in zip(panels, comparisons.items(), strict=True):
+            for one in evaluation.both:
+                _draw_det(axes, one, f"{one.name}: eer {one.figures['eer'].mean:.1f}")
+            axes.set_title(f"Queries: {heading}")
+        return Plot(f"Detection error trade-off on {title}", DET_NOTE, _svg(canvas))
+
+
+def _draw_det(axes: Axes, evaluation: Measured, label: str | None = None) -> None:
     ends = (DET_TICKS[0], DET_TICKS[-1])
     false_match, missed, low, high = evaluation.det
-    (line,) = axes.plot(false_match, missed, label=_label(evaluation, "eer"))
+    (line,) = axes.plot(false_match, missed, label=label or _label(evaluation, "eer"))
     eer = evaluation.figures["eer"].mean
     axes.plot(eer, eer, "o", color=line.get_color(), markersize=4)
     axes.fill_between(false_match, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
@@ -124,7 +137,7 @@ def _scores(evaluations: Sequence[Measured]) -> Plot:
 
 
 def _learning(evaluations: Sequence[Measured]) -> Plot:
-    canvas, panels = _panels(PANELS_A_ROW * len(evaluations), height_in=2.1)
+    canvas, panels = _panels(PANELS_A_ROW * len(evaluations), (3.4, 2.1))
     measures = ("Training loss", "Validation loss", "Validation rank-1 (%)")
     for index, axes in enumerate(panels):
         row, measure = divmod(index, len(measures))
@@ -137,9 +150,11 @@ def _learning(evaluations: Sequence[Measured]) -> Plot:
     return _plot(canvas, "Learning curves", note, evaluations)
 
 
-def _panels(count: int, height_in: float = 2.8) -> tuple[Canvas, list[Axes]]:
-    rows, columns = math.ceil(count / PANELS_A_ROW), min(count, PANELS_A_ROW)
-    canvas = Canvas((max(3.4 * columns, 7), height_in * rows))
+def _panels(
+    count: int, size_in: tuple[float, float] = (3.4, 2.8), most_columns: int = PANELS_A_ROW
+) -> tuple[Canvas, list[Axes]]:
+    rows, columns = math.ceil(count / most_columns), min(count, most_columns)
+    canvas = Canvas((max(size_in[0] * columns, 7), size_in[1] * rows))
     return canvas, [canvas.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
@@ -148,7 +163,11 @@ def _label(evaluation: Measured, measure: str) -> str:
 
 
 def _plot(canvas: Canvas, title: str, note: str, evaluations: Sequence[Measured]) -> Plot:
+    conditions = "; ".join(dict.fromkeys(evaluation.conditions for evaluation in evaluations))
+    return Plot(title, f"{conditions}. {note}", _svg(canvas))
+
+
+def _svg(canvas: Canvas) -> str:
     svg = io.BytesIO()
     canvas.savefig(svg, format="svg", metadata={"Date": None})
-    conditions = "; ".join(dict.fromkeys(evaluation.conditions for evaluation in evaluations))
-    return Plot(title, f"{conditions}. {note}", base64.b64encode(svg.getvalue()).decode())
+    return base64.b64encode(svg.getvalue()).decode()

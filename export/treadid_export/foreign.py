@@ -1,0 +1,74 @@
+"""Take an ONNX file that was made elsewhere, and give its input and output treadid's form."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from treadid.errors import ModelError
+from treadid.model.inputs import BATCH_PASSES, Floats32
+from treadid.model.metadata import METADATA_KEY
+from treadid.model.runtime import open_session
+
+INPUT = "curves"
+
+
+def read_foreign(path: Path) -> onnx.ModelProto | None:
+    """Return the file with its weights, unless it is treadid's own, or is no ONNX file at all."""
+    try:
+        file = onnx.load(path, format="protobuf")
+    except onnx.checker.ValidationError as error:
+        raise ModelError(f"{path} keeps its weights in another file; put that beside it") from error
+    except Exception:  # protobuf's and the system's errors share no other base
+        return None
+    is_own = any(entry.key == METADATA_KEY for entry in file.metadata_props)
+    return file if file.graph.node and not is_own else None
+
+
+def conformed(file: onnx.ModelProto, curves: Floats32) -> bytes:
+    """Make the graph read any number of passes that are shaped like `curves`, and try it."""
+    graph, wanted = file.graph, curves.shape[1:]
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in weights]
+    if len(inputs) != 1 or not _reads(inputs[0], wanted):
+        found = " and ".join(map(helper.printable_value_info, inputs))
+        raise ModelError(
+            f"the graph reads {found}, and must read only float32 curves of the shape "
+            f"(passes, {', '.join(map(str, wanted))}); export it so, or choose other channels"
+        )
+    if inputs[0].name != INPUT:
+        graph.node.insert(0, helper.make_node("Identity", [INPUT], [inputs[0].name]))
+    inputs[0].CopyFrom(_declared(INPUT, wanted))
+    output = graph.output[0].name
+    graph.ClearField("value_info")  # these may fix the number of passes
+    graph.ClearField("output")
+    graph.output.append(helper.make_empty_tensor_value_info(output))
+    embeddings = run(file.SerializeToString(), curves)
+    graph.output[0].CopyFrom(_declared(output, embeddings.shape[1:]))
+    return file.SerializeToString()
+
+
+def run(content: bytes, curves: Floats32) -> Floats32:
+    session = open_session(content)
+    batches = np.split(curves, range(BATCH_PASSES, len(curves), BATCH_PASSES))
+    try:
+        return np.concatenate([session.run(None, {INPUT: batch})[0] for batch in batches])
+    except Exception as error:  # onnxruntime's errors share no other base
+        raise ModelError(
+            "the graph fails on a batch of passes; export it with a dynamic first axis"
+        ) from error
+
+
+def _reads(value: onnx.ValueInfoProto, shape: tuple[int, ...]) -> bool:
+    tensor = value.type.tensor_type
+    sizes = [axis.dim_value for axis in tensor.shape.dim[1:]]  # 0 where any size will do
+    return (
+        tensor.elem_type == onnx.TensorProto.FLOAT
+        and len(sizes) == len(shape)
+        and all(size in (0, wanted) for size, wanted in zip(sizes, shape, strict=True))
+    )
+
+
+def _declared(name: str, shape: tuple[int, ...]) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["passes", *shape])

@@ -1,0 +1,130 @@
+"""What a researcher brings to be measured: a torch module, a function, an ONNX file or embeddings.
+
+Each turns curves of the shape (passes, 2, channels, frames) into (passes, values).
+"""
+
+import copy
+import os
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeGuard
+
+import numpy as np
+import torch
+
+from treadid.datasets import npz
+from treadid.datasets.format import Dataset
+from treadid.errors import ModelError
+from treadid.model.inputs import BATCH_PASSES, Floats32
+from treadid_training.loading import Selection
+from treadid_training.trained import device_of
+
+# The scorer's work grows with the cube of this, and the model file with its square.
+MOST_VALUES = 2048
+# In torch a module is usually trained in place, so its owner may take one of these for trained.
+COPIED_FOR_TRAINING: "weakref.WeakSet[torch.nn.Module]" = weakref.WeakSet()
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    name: str
+    values: Floats32  # (rows of the dataset, values)
+    cautions: tuple[str, ...] = ()
+
+
+def embeddings_of(model: Any, data: Selection) -> Embeddings | None:
+    """Embed the chosen rows. Return None for a treadid model's file."""
+    whole, rows, chosen = data
+    if isinstance(model, str | os.PathLike):
+        return _from_file(Path(model), data)
+    if is_module(model):
+        network = copy.deepcopy(model).eval()
+        batches = torch.from_numpy(chosen.curves).split(BATCH_PASSES)
+        # Each batch is a copy, as a network may change its input in place.
+        parts = [output_of(network, batch.to(device_of(network), copy=True)) for batch in batches]
+        name = type(model).__name__
+        caution = f"`train` trained a copy of {name}, and not this one; evaluate what it returned."
+        return Embeddings(name, np.concatenate(parts), (caution,) * (model in COPIED_FOR_TRAINING))
+    if callable(model):
+        name = getattr(model, "__name__", type(model).__name__).strip("<>")
+        return Embeddings(name, checked(model(chosen.curves.copy()), len(chosen), name))
+    return Embeddings("the embeddings", checked(model, len(whole), "the array")[rows])
+
+
+def is_module(model: object) -> TypeGuard[torch.nn.Module]:
+    if isinstance(model, type):
+        raise ModelError(f"{model.__name__} is a class; give one network, as {model.__name__}()")
+    return isinstance(model, torch.nn.Module)
+
+
+def output_of(network: Callable[[torch.Tensor], Any], curves: torch.Tensor) -> Floats32:
+    try:
+        with torch.no_grad():
+            output = network(curves)
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise ModelError(
+            f"the network fails on float32 curves of the shape {tuple(curves.shape)}, which is "
+            f"(passes, feet, channels, frames): {error}"
+        ) from error
+    if not isinstance(output, torch.Tensor):
+        raise ModelError(f"the network gives a {type(output).__name__}; return one tensor")
+    return checked(output, len(curves), "the network")
+
+
+def checked(embeddings: Any, passes: int, giver: str) -> Floats32:
+    """Return the embeddings as an array. Raises ModelError unless there is a row for each pass."""
+    if isinstance(embeddings, torch.Tensor):
+        embeddings = embeddings.detach().cpu().float()
+    try:
+        with np.errstate(over="ignore"):
+            values = np.asarray(embeddings).astype(np.float32, casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise ModelError(
+            f"{giver} gives no numbers; a model is an .onnx file, what `train` returned, a torch "
+            "module, a function, or an array of embeddings"
+        ) from error
+    if values.ndim != 2 or len(values) != passes or not values.size:
+        raise ModelError(
+            f"{giver} gives the shape {values.shape} for {passes} passes; "
+            f"embeddings have a row for each, as ({passes}, values)"
+        )
+    if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+        raise ModelError(f"{giver} gives NaN or infinity, first for row {bad[0]}")
+    return values
+
+
+def check_width(embeddings: Floats32) -> None:
+    if embeddings.shape[1] > MOST_VALUES:
+        raise ModelError(
+            f"the network gives {embeddings.shape[1]:,} values a pass, and a door takes at most "
+            f"{MOST_VALUES:,}; end it with a narrower layer"
+        )
+
+
+def _from_file(path: Path, data: Selection) -> Embeddings | None:
+    whole, rows, chosen = data
+    if path.suffix.lower() in (".npy", ".npz"):
+        return Embeddings(str(path), checked(_stored(path, whole), len(whole), str(path))[rows])
+    from treadid_export import foreign
+
+    if (file := foreign.read_foreign(path)) is None:
+        return None
+    values = foreign.run(foreign.conformed(file, chosen.curves[:2]), chosen.curves)
+    return Embeddings(str(path), checked(values, len(chosen), str(path)))
+
+
+def _stored(path: Path, dataset: Dataset) -> Any:
+    """Read what `numpy.save` or `treadid embed` wrote."""
+    if path.suffix.lower() == ".npy":
+        try:
+            return np.load(path)
+        except (OSError, ValueError, EOFError) as error:
+            raise ModelError(f"{path} is no array of numbers; write it with numpy.save") from error
+    arrays = npz.read_arrays(path)
+    if "embeddings" not in arrays:
+        raise ModelError(f"{path} is not an ONNX model, and has no array called 'embeddings'")
+    if not np.array_equal(arrays.get("person", dataset.person).astype(str), dataset.person):
+        raise ModelError(f"{path} is of other rows than {dataset.name}; embed all of that dataset")
+    return arrays["embeddings"]

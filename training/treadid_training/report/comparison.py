@@ -1,0 +1,60 @@
+"""The report on a new model beside the shipped one, on the people who were held out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from treadid.model.metadata import ModelInfo
+from treadid_training.held_out import Finding
+from treadid_training.measured import Measured
+from treadid_training.methods import held_out_methods
+from treadid_training.report.breakdowns import PAIRED
+from treadid_training.report.page import ReportTable, Value, write_report
+from treadid_training.report.plots import det_panels
+
+MEANINGS = {
+    "named_at_fpir_1": "How often the right name is given, at the threshold that names 1% of "
+    "strangers. Higher is better, and a door lives by this figure.",
+    "rank1": "How often the best candidate is right. Higher is better.",
+    "eer": "The equal error rate. Lower is better.",
+}
+
+
+def write_held_out_report(
+    folder: Path, info: ModelInfo, findings: Sequence[Finding], warnings: Sequence[str]
+) -> Path:
+    made = [(finding, finding.measured) for finding in findings if finding.measured]
+    tables = [
+        ReportTable(name, name, f"{meaning} {PAIRED}", [_row(*pair, name) for pair in made])
+        for name, meaning in MEANINGS.items()
+    ]
+    lacking: list[dict[str, Value]] = [
+        {"Data": finding.dataset, "Queries": finding.queries, "Why": finding.lack}
+        for finding in findings
+        if not finding.measured
+    ]
+    tables.append(
+        ReportTable("not_measured", "Not measured", "The data cannot show these.", lacking)
+    )
+    plots = [
+        det_panels(name, {f.queries: measured for f, measured in made if f.dataset == name})
+        for name in dict.fromkeys(finding.dataset for finding, _ in made)
+    ]
+    own = [
+        f"{f.dataset}, {f.queries}: {text}" for f, measured in made for text in measured.warnings
+    ]
+    title = f"The new {info.recipe} model beside the shipped one"
+    return write_report(folder, title, [*warnings, *own], held_out_methods(info), tables, plots)
+
+
+def _row(finding: Finding, measured: Measured, name: str) -> dict[str, Value]:
+    assert measured.against is not None
+    return {
+        "Data": finding.dataset,
+        "Queries": finding.queries,
+        "Enrolled with": measured.split.enrol and f"{measured.split.across} {measured.split.enrol}",
+        "Gallery": measured.gallery_size,
+        "People queried": measured.people_queried,
+        "New model": measured.figures[name],
+        "Shipped model": measured.against.figures[name],
+        "Difference": measured.differences[name],
+    }
