@@ -4,13 +4,14 @@ import os
 
 import numpy as np
 import pytest
+from scipy.signal import butter, filtfilt
 
 import treadid
 from tests.recordings import writers
 from tests.support import invoke, invoke_json
 from tests.training.cohort import read_csv
-from treadid.datasets.measures import Curves, measure_rows
 from treadid.signals import FZ
+from treadid.simulator import Walker
 
 
 def recording_of(walk, **options):
@@ -105,9 +106,22 @@ def test_the_measures_of_a_known_curve():
         "Cx": 0.06 * share,
         "Cy": 0.08 * share,
     }
-    (row,) = measure_rows([Curves({}, channels, 0.8)])
-    assert row == pytest.approx(
+    dataset = treadid.Dataset(
+        curves=np.tile(list(channels.values()), (1, 2, 1, 1)),
+        channels=tuple(channels),
+        person=["A"],
+        first_foot=["right"],
+        stance_s=[[0.8, 0.75]],
+        step_s=[0.6],
+        body_weight_n=[500],
+    )
+    left, right = dataset.measures()
+    assert (right["step_s"], right["double_support_s"]) == (None, None)
+    assert left == pytest.approx(
         {
+            "person": "A",
+            "row": 0,
+            "side": "left",
             "stance_s": 0.8,
             "first_peak_n": 800,
             "valley_n": 500,
@@ -122,6 +136,21 @@ def test_the_measures_of_a_known_curve():
             "braking_impulse_n_s": 20,
             "propulsive_impulse_n_s": 24,
             "cop_path_m": 0.1,
+            "step_s": 0.6,
+            "double_support_s": 0.15,
+            "body_weight_n": 500,
+            "body_weight_from": "impulses",
+            "first_peak_bw": 1.6,
+            "valley_bw": 1.0,
+            "second_peak_bw": 1.4,
+            "loading_rate_bw_per_s": 8,
+            "braking_peak_bw": 0.2,
+            "propulsive_peak_bw": 0.24,
+            "medial_peak_bw": 0.08,
+            "lateral_peak_bw": 0.04,
+            "vertical_impulse_bw_s": 0.8,
+            "braking_impulse_bw_s": 0.04,
+            "propulsive_impulse_bw_s": 0.048,
         }
     )
 
@@ -139,14 +168,61 @@ def test_both_commands_write_the_same_tidy_tables(tmp_path):
         measures, curves = read_csv(tmp_path / "m.csv"), read_csv(tmp_path / "c.csv")
         assert [row["side"] for row in measures] == ["left", "right"]
         assert [float(row["stance_percent"]) for row in curves[299:301]] == [100, 0]
-        tables.append([float(row["fz_n"]) for row in curves])
+        assert measures[0]["step_s"] == measures[0]["double_support_s"] == ""
+        added = [measures[1][name] for name in ("step_s", "double_support_s", "first_peak_bw")]
+        tables.append([float(value) for value in added + [row["fz_n"] for row in curves]])
         fz_n = walk.loads[:, 0, FZ] - walk.loads[:50, 0, FZ].mean()
         impulse_n_s = fz_n[fz_n > 50].sum() / writers.RATE_HZ
         assert float(measures[0]["vertical_impulse_n_s"]) == pytest.approx(impulse_n_s, rel=0.005)
     assert (measures[0]["person"], curves[0]["load"]) == ("A", "bag")
-    np.testing.assert_allclose(*tables, atol=0.01)
+    np.testing.assert_allclose(*tables, rtol=1e-5)
 
 
+def test_times_and_body_weights_agree_with_scipy_and_the_scales(data):
+    dataset = treadid.build_dataset(data / "walks")
+    seconds = [row for row in dataset.measures() if row["step_s"]]
+    assert len(seconds) == len(dataset)
+    for row in seconds[::4]:
+        recording = treadid.Recording.read(data / "walks" / row["recording"])
+        fz_n = filtfilt(*butter(4, 30, fs=recording.rate_hz), recording.loads[..., FZ].T)
+        down = sorted((recording.time_s[own > 50][[0, -1]].tolist(), own.max()) for own in fz_n)
+        ((first_on_s, first_off_s), _), ((second_on_s, _), peak_n) = down
+        assert row["step_s"] == pytest.approx(second_on_s - first_on_s, abs=0.003)
+        assert row["double_support_s"] == pytest.approx(first_off_s - second_on_s, abs=0.003)
+        weight_n = float(row["mass_kg"]) * 9.81
+        assert row["body_weight_from"] == "mass_kg"
+        peak_bw = max(row["first_peak_bw"], row["second_peak_bw"])
+        assert peak_bw == pytest.approx(peak_n / weight_n, rel=0.01)
+        assert recording.measures()[1]["body_weight_n"] == pytest.approx(weight_n, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "weight_n", "doubt"),
+    [
+        ("Body mass (kg)", "70,5", 691.4, ""),
+        ("mass", "70.5 KG", 691.4, ""),
+        ("weight_lb", "155", 689.5, ""),
+        ("mass_kg", "155", 1520.0, "far from the weight on the plates"),
+        ("mass_kg", "heavy", None, "not a number above zero"),
+        ("mass_kg", "", None, ""),
+        ("bag_mass_kg", "5", None, ""),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_stated_mass_scales_the_measures_but_never_reaches_a_model(
+    column, value, weight_n, doubt
+):
+    walk = Walker(1, mass_kg=75).walk(rate_hz=writers.RATE_HZ)
+    dataset = treadid.build_dataset([(recording_of(walk), {"person": "A", column: value})])
+    assert dataset.body_weight_n[0] == pytest.approx(75 * 9.81, rel=0.02)
+    row = dataset.measures()[0]
+    assert row["body_weight_n"] == pytest.approx(weight_n or dataset.body_weight_n[0], abs=0.5)
+    assert (row["body_weight_from"] == "impulses") == (weight_n is None)
+    notes = [note for note in dataset.notes if "of the rows" in note]
+    assert [doubt in note for note in notes] == [True] * bool(doubt)
+
+
+@pytest.mark.filterwarnings("ignore:.*their plates' centres")
 def test_a_pass_embeds_alike_from_a_file_a_recording_and_a_dataset(tmp_path):
     recordings = [recording_of(writers.walk(seed)) for seed in (3, 4)]
     labelled = [(recording, {"person": at}) for at, recording in enumerate(recordings)]

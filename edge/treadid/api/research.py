@@ -1,10 +1,11 @@
 """Datasets and embeddings, for a notebook."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,12 @@ from numpy.typing import NDArray
 from treadid.api.walks import PathLike, Walks, outcomes_of
 from treadid.datasets import archive, index
 from treadid.datasets.format import Dataset
-from treadid.datasets.imported import ImportedDataset, Plan
+from treadid.datasets.imported import Plan, first_notes, noting_unused
 from treadid.datasets.importing import import_source
+from treadid.datasets.keywords import with_flags
 from treadid.datasets.preprocessing import Filtering
 from treadid.datasets.recording import Recording
-from treadid.errors import ModelError
+from treadid.errors import DatasetError, ModelError
 from treadid.gait.features import features_of
 from treadid.gait.step import Pass, Side
 from treadid.model.runtime import Model
@@ -42,9 +44,13 @@ def build_dataset(
     threshold_n: float = Filtering.threshold_n,
     cutoff_hz: float = Filtering.cutoff_hz,
     moments_about: str | None = None,
+    out: PathLike | None = None,
+    measures: PathLike | None = None,
+    curves: PathLike | None = None,
     draft_index_beside: PathLike | None = None,
+    **flags: Any,
 ) -> Dataset:
-    """Make a dataset. What gave no row is in its `excluded`, and warnings are in its `notes`.
+    """Make a dataset. What gave no row is in its `excluded`. Its `notes` are also a warning.
 
     source: an index, or a folder that holds index.csv; a folder of recordings, with a `pattern`
         such as "{person}/{speed}_*.c3d"; a public dataset's folder; or pairs of a Recording and
@@ -52,26 +58,37 @@ def build_dataset(
     single_steps: a row for each good step, rather than for each two in a row.
     threshold_n, cutoff_hz: the force that bounds a stance, and the low-pass filter's cut-off.
     moments_about: "plate" or "foot". By default the plate's centre, unless a file's is doubtful.
-    draft_index_beside: with a pattern, write an index to edit beside this path.
+    out, measures, curves: write the .npz file, and CSV files of the measures and the curves.
+    draft_index_beside: with a pattern, write an index to edit beside this path. By default `out`.
+    flags: any other flag of `treadid dataset`, such as rate=1000, force_unit="lbf" or cutoff=20.
 
     Raises DatasetError.
     """
-    plan = Plan(Filtering(threshold_n, cutoff_hz), single_steps, moments_about)
-    if not isinstance(source, str | os.PathLike):
-        return _told(archive.import_recordings(source, plan), "recordings")
-    path = Path(source)
-    imported = import_source(path, pattern, options or ReadOptions(), plan)
-    dataset = _told(
-        imported, (path.resolve().parent if path.stem == "index" else path.resolve()).stem
-    )
-    if imported.entries and draft_index_beside:
-        return replace(dataset, index=index.draft_index(imported.entries, Path(draft_index_beside)))
+    options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
+    plan = Plan(preprocessing, single_steps, moments_about)
+    outputs = [
+        (out, Dataset.save),
+        (measures, Dataset.save_measures),
+        (curves, Dataset.save_curves),
+    ]
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if any(file and Path(file).resolve() == path.resolve() for file, _ in outputs):
+            raise DatasetError(f"{source} is the dataset's source; write to another file")
+        imported = import_source(path, pattern, options, plan)
+        name = (path.resolve().parent if path.stem == "index" else path.resolve()).stem
+        dataset = replace(imported.dataset, name=name)
+        if imported.entries and (beside := draft_index_beside or out):
+            dataset = replace(dataset, index=index.draft_index(imported.entries, Path(beside)))
+    else:
+        dataset = replace(archive.import_recordings(source, plan), name="recordings")
+        dataset = noting_unused(options, dataset)
+    for file, save in outputs:
+        if file:
+            save(dataset, file)
+    if dataset.notes:
+        warnings.warn("\n".join(first_notes(dataset, "the dataset's .notes")), stacklevel=2)
     return dataset
-
-
-def _told(imported: ImportedDataset, name: str) -> Dataset:
-    excluded = tuple(imported.exclusions)
-    return replace(imported.dataset, name=name, excluded=excluded, unmatched=imported.unmatched)
 
 
 def embed(walks: Walks | Dataset, model: ModelLike | None = None) -> NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """`treadid dataset`."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,13 +8,11 @@ import click
 
 from treadid.cli.options import json_option
 from treadid.cli.output import note, print_json
-from treadid.cli.read_options import read_options, refuse_overwriting, step_options
+from treadid.cli.read_options import read_options, step_options
 from treadid.recordings.options import ReadOptions
 
 if TYPE_CHECKING:
     from treadid.datasets.format import Dataset
-
-SHOWN_NOTES = 10
 
 
 @click.command()
@@ -61,30 +60,25 @@ def dataset(
     --pattern, or the folder of ForceID A, GaitRec or Gutenberg.
     """
     from treadid.api.research import build_dataset
+    from treadid.datasets.imported import first_notes
 
     if out.suffix.lower() != ".npz":
         raise click.BadParameter("the name must end in .npz", param_hint="--out")
-    refuse_overwriting([measures, curves], [source])
-    out.parent.mkdir(parents=True, exist_ok=True)
-    made = build_dataset(
-        source,
-        options,
-        pattern=pattern,
-        single_steps=single_steps,
-        threshold_n=threshold_n,
-        cutoff_hz=cutoff_hz,
-        moments_about=moments_about,
-        draft_index_beside=out,
-    )
-    made.save(out)
-    if measures:
-        made.save_measures(measures)
-    if curves:
-        made.save_curves(curves)
-    for text in made.notes[:SHOWN_NOTES]:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes follow
+        made = build_dataset(
+            source,
+            options,
+            pattern=pattern,
+            single_steps=single_steps,
+            threshold_n=threshold_n,
+            cutoff_hz=cutoff_hz,
+            moments_about=moments_about,
+            out=out,
+            measures=measures,
+            curves=curves,
+        )
+    for text in first_notes(made, "--json"):
         note(f"Warning: {text}")
-    if len(made.notes) > SHOWN_NOTES:
-        note(f"There are {len(made.notes) - SHOWN_NOTES} more notes, which --json lists.")
     if as_json:
         print_json(_summary(made, out))
     else:

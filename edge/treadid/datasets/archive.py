@@ -1,6 +1,5 @@
 """A lab's own recordings, through the same pipeline as the device's."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from treadid.datasets import cells, index, moments, pattern, spellings
+from treadid.datasets import body_weight, cells, index, moments, pattern, sides, spellings
 from treadid.datasets.format import Dataset, Exclusion, fingerprints_of
 from treadid.datasets.imported import ImportedDataset, Plan, nothing_usable, track
 from treadid.datasets.index import IndexEntry
@@ -19,7 +18,7 @@ from treadid.datasets.preprocessing import USUAL
 from treadid.datasets.recording import Recording
 from treadid.errors import DatasetError, RecordingError
 from treadid.gait import reasons
-from treadid.gait.features import MEASURED, Features, channels_of, features_of
+from treadid.gait.features import MEASURED, Features, channels_of
 from treadid.gait.step import Pass
 from treadid.recordings import ReadOptions, read_recording
 from treadid.recordings.assembly import OFF_CENTRE_M
@@ -48,7 +47,7 @@ class _Walk:
 
 def import_index(path: Path, options: ReadOptions, plan: Plan | None = None) -> ImportedDataset:
     plan = plan or Plan()
-    return _imported(path, _read_all(index.read_index(path), options, plan), plan)
+    return ImportedDataset(_dataset(path, _read_all(index.read_index(path), options, plan), plan))
 
 
 def import_folder(
@@ -63,12 +62,12 @@ def import_folder(
         else entry
         for entry, outcome in zip(entries, outcomes, strict=True)
     ]
-    return replace(_imported(folder, outcomes, plan), entries=noted, unmatched=unmatched)
+    return ImportedDataset(replace(_dataset(folder, outcomes, plan), unmatched=unmatched), noted)
 
 
 def import_recordings(
     labelled: Iterable[tuple[Recording, Mapping[str, object]]], plan: Plan
-) -> ImportedDataset:
+) -> Dataset:
     pairs = list(labelled)
     if not all(isinstance(pair, Sequence) and isinstance(pair[0], Recording) for pair in pairs):
         raise DatasetError('give each Recording with its labels: (recording, {"person": "P1"})')
@@ -78,7 +77,7 @@ def import_recordings(
     plan = replace(plan, preprocessing=chosen.pop())
     entries = index.entries_of([(recording.name, labels) for recording, labels in pairs])
     outcomes = [_walk(entry, pair[0], plan) for entry, pair in zip(entries, pairs, strict=True)]
-    return _imported("the list", _without_misfits(outcomes), plan)
+    return _dataset("the list", _without_misfits(outcomes), plan)
 
 
 def _read_all(
@@ -110,16 +109,17 @@ def _walk(entry: IndexEntry, recording: Recording, plan: Plan) -> _Walk | Exclus
     fingerprints = []
     if plan.single_steps:
         rows = [Pass((step,)) for step in steps if step.ok and step.whole]
-        of_pairs = fingerprints_of(features_of(pairs)).tolist() if pairs else []
+        of_pairs = fingerprints_of(sides.stored(pairs)).tolist() if pairs else []
         by_step = {s: mark for walk, mark in zip(pairs, of_pairs, strict=True) for s in walk.steps}
         fingerprints = [by_step.get(row.steps[0], "") for row in rows]
     if not rows:
-        return _why_none(entry, recording)
+        reason, advice = _why_none(recording)
+        return Exclusion(entry.file, reason, " ".join([advice, *recording.notes]))
     centred = all(recording.plates[s.plate - 1].size_m for row in rows for s in row.steps)
     channels = reduce(and_, map(channels_of, rows))
     return _Walk(
         entry,
-        features_of(rows),
+        sides.stored(rows),
         channels,
         fingerprints,
         recording.simulated,
@@ -128,35 +128,36 @@ def _walk(entry: IndexEntry, recording: Recording, plan: Plan) -> _Walk | Exclus
     )
 
 
-def _why_none(entry: IndexEntry, recording: Recording) -> Exclusion:
+def _why_none(recording: Recording) -> tuple[str, str]:
     faults = [
         step.reason if step.whole else step.reason or reasons.PARTIAL_FOOT
         for step in recording.steps
     ]
     if DROPPED in faults:
-        return Exclusion(entry.file, DROPPED, "Too little is left without the dropped steps.")
+        return DROPPED, "Too little is left without the dropped steps."
     if faults and not any(faults):
-        return Exclusion(entry.file, "one_step", "No good step has a second one right after it.")
+        return "one_step", "No good step has a second one right after it."
     reason = reasons.most_telling(faults)
-    return Exclusion(entry.file, reason, reasons.ADVICE[reason])
+    return reason, reasons.ADVICE[reason]
 
 
 def _without_misfits(outcomes: list[_Walk | Exclusion]) -> list[_Walk | Exclusion]:
     """Leave out copies, and the few files that would cost all the others some channels."""
     sets = [outcome.channels for outcome in outcomes if isinstance(outcome, _Walk)]
     usual = [has for has in _LACKING if 2 * sum(getattr(own, has) for own in sets) > len(sets)]
-    kept: dict[bytes, list[_Walk]] = {}
+    kept: dict[tuple[bytes, int], list[_Walk]] = {}
     for place, walk in enumerate(outcomes):
         if not isinstance(walk, _Walk):
             continue
-        alike = kept.setdefault(_timing(walk.features), [])
+        timing, load = _timing(walk.features), int(np.nanmean(walk.curves(["Fz"])) // _COPY_N)
+        alike = (other for near in (-1, 0, 1) for other in kept.get((timing, load + near), []))
         if lacking := [has for has in usual if not getattr(walk.channels, has)]:
             outcomes[place] = Exclusion(walk.entry.file, *_LACKING[lacking[0]])
         elif first := next((other for other in alike if _is_copy(walk, other)), None):
             detail = f"It is the same recording as {first.entry.file}."
             outcomes[place] = Exclusion(walk.entry.file, "duplicate", detail)
         else:
-            alike.append(walk)
+            kept.setdefault((timing, load), []).append(walk)
     return outcomes
 
 
@@ -171,9 +172,7 @@ def _is_copy(walk: _Walk, other: _Walk) -> bool:
     return bool(np.nanmax(np.abs(walk.curves(["Fz"]) - other.curves(["Fz"]))) < _COPY_N)
 
 
-def _imported(
-    source: Path | str, outcomes: Sequence[_Walk | Exclusion], plan: Plan
-) -> ImportedDataset:
+def _dataset(source: Path | str, outcomes: Sequence[_Walk | Exclusion], plan: Plan) -> Dataset:
     exclusions = [outcome for outcome in outcomes if isinstance(outcome, Exclusion)]
     if not (walks := [outcome for outcome in outcomes if isinstance(outcome, _Walk)]):
         raise nothing_usable(source, exclusions, plan.single_steps)
@@ -195,20 +194,34 @@ def _imported(
         notes += doubts
     known = {name: columns[name] for name in index.LABELS if name in columns}
     notes += spellings.lookalikes(known | columns["labels"])
-    for note, files in Counter(note for walk in walks for note in walk.notes).most_common():
-        first = next(walk.entry.file for walk in walks if note in walk.notes)
-        notes.append(f"{first}{f' and {files - 1} more' if files > 1 else ''}: {note}")
-    dataset = Dataset(
+    files = [cells.printable(entry.file) for entry in entries]
+    notes += sides.notes_on(columns["first_foot"], files)
+    measured_n = columns.get("body_weight_n", np.full(len(files), np.nan))
+    notes += body_weight.notes_on(columns["labels"], measured_n, files)
+    notes += _readers_notes(walks)
+    return Dataset(
         curves=moments.about_feet(curves, channels) if moments_about == "foot" else curves,
         channels=channels,
-        recording=np.array([cells.printable(entry.file) for entry in entries]),
+        recording=np.array(files),
         simulated=any(walk.simulated for walk in walks),
         preprocessing=plan.preprocessing,
         moments_about=moments_about,
         notes=tuple(notes),
+        excluded=tuple(exclusions),
         **columns,
     )
-    return ImportedDataset(dataset, exclusions)
+
+
+def _readers_notes(walks: Sequence[_Walk]) -> list[str]:
+    """Give each note once, with the files that it is about, the commonest first."""
+    files: dict[str, list[str]] = {}
+    for walk in walks:
+        for note in walk.notes:
+            files.setdefault(note, []).append(walk.entry.file)
+    return [
+        f"{first}{f' and {len(others)} more' if others else ''}: {note}"
+        for note, (first, *others) in sorted(files.items(), key=lambda item: -len(item[1]))
+    ]
 
 
 def _moments_about(

@@ -14,8 +14,12 @@ def write_table(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
     """Write rows that all have the same keys."""
     rows = iter(rows)
     if (first := next(rows, None)) is None:
-        raise DatasetError(f"there is no step to write to {path}. `treadid inspect` says why")
+        raise nothing_to_write(path)
     write_csv(path, list(first), (row.values() for row in itertools.chain([first], rows)))
+
+
+def nothing_to_write(path: Path) -> DatasetError:
+    return DatasetError(f"there is no step to write to {path}. `treadid inspect` says why")
 
 
 def column_name(cell: object) -> str:

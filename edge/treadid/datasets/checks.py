@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treadid.datasets import sides
 from treadid.errors import DatasetError
 from treadid.gait.features import Features
 from treadid.signals import CHANNELS
@@ -27,6 +28,7 @@ COLUMNS: dict[str, tuple[str, str, tuple[int, ...]]] = {
     "fold": ("iu", "whole numbers", ()),
     "fingerprint": ("U", "text", ()),
 }
+UNLABELLED = "unknown"
 LABEL_PREFIX = "label_"  # of the key of any further label
 MEASURES = ("stance_s", "step_s", "body_weight_n")
 
@@ -45,7 +47,7 @@ def absent_feet(dataset: Features) -> NDArray[np.bool_]:
     blank = np.isnan(dataset.curves[:, :, 0]).all(axis=-1)
     if dataset.first_foot is None:
         return np.zeros_like(blank)
-    others = dataset.first_foot[:, None] != np.array(["left", "right"])
+    others = (dataset.first_foot == "right")[:, None] != [False, True]
     return others & bool(np.array_equal(blank, others))
 
 
@@ -81,7 +83,7 @@ def _check_numbers(dataset: Features, absent: NDArray[np.bool_]) -> None:
     if len(bad := np.argwhere(~(sound | absent[..., None]))):
         row, foot, channel = bad[0]
         raise DatasetError(
-            f"'curves' has NaN or infinity, first in row {row} ({('left', 'right')[foot]} foot, "
+            f"'curves' has NaN or infinity, first in row {row} ({sides.FEET[foot]} foot, "
             f"{channels[channel]}); drop those passes or that channel"
         )
 
@@ -105,9 +107,8 @@ def _check_values(columns: Mapping[str, NDArray[Any]], absent: NDArray[np.bool_]
 
     refuse("person", np.strings.strip(columns["person"]) == "", "every pass needs a person")
     if "first_foot" in columns:
-        refuse(
-            "first_foot", ~np.isin(columns["first_foot"], ("left", "right")), "use left or right"
-        )
+        named = np.isin(columns["first_foot"], (*sides.FEET, sides.UNKNOWN))
+        refuse("first_foot", ~named, "use left or right, or '' if the sides are unknown")
     if "fold" in columns:
         refuse("fold", columns["fold"] < -1, "use 0 and up, or -1 for people never tested")
     for key in MEASURES:

@@ -11,17 +11,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets import cells, checks, npz
+from treadid.datasets import body_weight, cells, checks, npz, sides
 from treadid.datasets.checks import COLUMNS, LABEL_PREFIX, MEASURES
-from treadid.datasets.measures import Curves, Row, curve_rows, measure_rows
+from treadid.datasets.checks import UNLABELLED as UNLABELLED
+from treadid.datasets.measures import Row, Steps, measure_rows, write_curves
 from treadid.datasets.preprocessing import Filtering
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 from treadid.gait.features import Features
 
 VERSION = 2  # added single steps, and other thresholds and filters
-UNLABELLED = "unknown"
-_FEET = ("left", "right")
+_BATCH_ROWS = 256  # measured at once
 _LABELS = ("person", "session", "speed", "footwear", "recording")
 
 PathLike = str | os.PathLike[str]
@@ -41,7 +41,8 @@ class Dataset(Features):
     """Passes, or single steps, with their labels. Making one checks it: DatasetError.
 
     `curves` is (rows, 2, channels, frames): the left foot, then the right mirrored. In a dataset
-    of single steps `first_foot` names the foot, and the other is NaN.
+    of single steps `first_foot` names the foot, and the other is NaN. Where `first_foot` is "",
+    the sides are unknown, and the steps lie in the order walked.
     """
 
     person: NDArray[np.str_]
@@ -116,25 +117,32 @@ class Dataset(Features):
 
     def subset(self, rows: NDArray[Any] | list[bool]) -> Self:
         """Return the rows that a mask or an array of row numbers picks."""
-        columns = _fields({key: column[rows] for key, column in self.columns().items()})
-        return dataclasses.replace(self, curves=self.curves[rows], **columns)
+        return dataclasses.replace(self, curves=self.curves[rows], **self._columns_of(rows))
 
     def single_steps(self) -> Self:
         """Return a row for each foot of each pass."""
         if self.steps == 1:
             return self
-        rows = np.repeat(np.arange(len(self)), 2)
-        both, other = self.subset(rows), np.tile(~np.eye(2, dtype=bool), (len(self), 1))
-        return dataclasses.replace(
-            both,
-            curves=np.where(other[..., None, None], np.nan, both.curves),
-            first_foot=np.tile(_FEET, len(self)),
-            stance_s=None if both.stance_s is None else np.where(other, np.nan, both.stance_s),
-            step_s=None,
-            body_weight_n=both.body_weight_n if self.unit == "BW" else None,
-            recording=rows if both.recording is None else both.recording,
-            fingerprint=self.fingerprints()[rows],
-        )
+        rows, feet = np.divmod(np.arange(2 * len(self)), 2)
+        unknown = sides.unknown(self)[rows]
+
+        def parted(by_foot: NDArray[np.float32]) -> NDArray[np.float32]:
+            alone = np.full((len(rows), *by_foot.shape[1:]), np.nan, np.float32)
+            alone[np.arange(len(rows)), feet * ~unknown] = by_foot.reshape(alone[:, 0].shape)
+            return alone
+
+        curves = parted(self.curves)
+        sides.unmirror(curves[:, 0], self.channels, unknown & (feet == 1))
+        columns: dict[str, Any] = {"recording": rows, **self._columns_of(rows)}
+        columns |= {
+            "first_foot": np.where(unknown, sides.UNKNOWN, np.take(sides.FEET, feet)),
+            "stance_s": None if self.stance_s is None else parted(self.stance_s),
+            "step_s": None,
+            "fingerprint": self.fingerprints()[rows],
+        }
+        if self.unit == "N":
+            columns["body_weight_n"] = None
+        return dataclasses.replace(self, curves=curves, **columns)
 
     def with_channels(self, channels: Sequence[str]) -> Self:
         if missing := [name for name in channels if name not in self.channels]:
@@ -162,16 +170,16 @@ class Dataset(Features):
         )
 
     def measures(self) -> list[Row]:
-        """Return a dict for each step: its labels, stance time, peaks, impulses, loading rate."""
-        return list(measure_rows(self._curves(), self.unit))
+        """Return a dict for each step: its labels, times, peaks, impulses, loading rate."""
+        return list(measure_rows(self._steps(), self.unit))
 
     def save_measures(self, path: PathLike) -> None:
         """Write `measures` as CSV."""
-        cells.write_table(Path(path), self.measures())
+        cells.write_table(Path(path), measure_rows(self._steps(), self.unit))
 
     def save_curves(self, path: PathLike) -> None:
         """Write a CSV file with a row for each frame of each step."""
-        cells.write_table(Path(path), curve_rows(self._curves(), self.channels, self.unit))
+        write_curves(Path(path), self._steps(), self.unit)
 
     def save(self, path: PathLike) -> None:
         """Write the .npz file that `load_dataset` and the commands read."""
@@ -189,14 +197,32 @@ class Dataset(Features):
             # Compressing would save a twentieth of the size, and take twenty times as long.
             np.savez(file, **arrays)
 
-    def _curves(self) -> Iterator[Curves]:
-        labels = {name: column.tolist() for name, column in self.all_labels().items()}
-        for row, foot in np.argwhere(~checks.absent_feet(self)).tolist():
-            own = {name: column[row] for name, column in labels.items()}
-            yield Curves(
-                own | {"row": row, "side": _FEET[foot]},
-                dict(zip(self.channels, self.curves[row, foot], strict=True)),
-                np.nan if self.stance_s is None else float(self.stance_s[row, foot]),
+    def _columns_of(self, rows: NDArray[Any] | list[bool]) -> dict[str, Any]:
+        return _fields({key: column[rows] for key, column in self.columns().items()})
+
+    def _steps(self) -> Iterator[Steps]:
+        blank = np.full((len(self), 2), np.nan)
+        stance_s = blank if self.stance_s is None else self.stance_s.astype(float)
+        step_s = blank.copy()
+        if self.step_s is not None and self.first_foot is not None:
+            step_s[np.arange(len(self)), (self.first_foot != "right").astype(int)] = self.step_s
+        measured_n = blank[:, 0] if self.body_weight_n is None else self.body_weight_n.astype(float)
+        weight_n, weight_from = body_weight.weights(self.labels, measured_n)
+        labels, unknown, present = self.all_labels(), sides.unknown(self), ~checks.absent_feet(self)
+        for batch in np.array_split(np.argwhere(present), len(self) // _BATCH_ROWS + 1):
+            rows, feet = batch.T
+            curves = self.curves[rows, feet]
+            sides.unmirror(curves, self.channels, unknown[rows] & (feet == 1))
+            side = [None if unknown[row] else sides.FEET[foot] for row, foot in batch.tolist()]
+            own = {name: column[rows].tolist() for name, column in labels.items()}
+            yield Steps(
+                own | {"row": rows.tolist(), "side": side},
+                dict(zip(self.channels, curves.swapaxes(0, 1), strict=True)),
+                stance_s[rows, feet],
+                step_s[rows, feet],
+                stance_s[rows, 1 - feet],
+                weight_n[rows],
+                weight_from[rows],
             )
 
     def __repr__(self) -> str:

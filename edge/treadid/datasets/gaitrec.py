@@ -79,7 +79,7 @@ def _columns(
 ) -> dict[str, Any]:
     """Return the labels of trials, given each one's subject and session."""
     sessions = {key: listed.get(key, _Session()) for key in keys}
-    days = _days(listed | sessions)
+    days = _days({**listed, **sessions})
     person, session = np.array(keys).T
     unlabelled = [
         key for key, own in sessions.items() if UNLABELLED in (own.speed, own.footwear, days[key])

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,8 +11,11 @@ from treadid.datasets.format import Dataset, Exclusion
 from treadid.datasets.index import IndexEntry
 from treadid.datasets.preprocessing import USUAL, Filtering
 from treadid.errors import DatasetError
+from treadid.recordings import ReadOptions
 
 Item = TypeVar("Item")
+
+_SHOWN_NOTES = 10
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,7 @@ class Plan:
 @dataclass(frozen=True, eq=False)
 class ImportedDataset:
     dataset: Dataset
-    exclusions: list[Exclusion]
     entries: Sequence[IndexEntry] = ()  # of a folder, to draft its index from
-    unmatched: int = 0  # files of the pattern's type that do not fit it
 
 
 def nothing_usable(
@@ -46,6 +47,19 @@ def nothing_usable(
     return DatasetError(
         f"{source} gives no {wanted} ({tally}). The first is {first.item}: {first.detail}"
     )
+
+
+def noting_unused(options: ReadOptions, dataset: Dataset) -> Dataset:
+    """Warn if reading flags were given for a source that has no recordings to read."""
+    note = "The reading flags are not used, as they apply only to files of recordings."
+    return dataset if options == ReadOptions() else replace(dataset, notes=(note, *dataset.notes))
+
+
+def first_notes(dataset: Dataset, where: str) -> list[str]:
+    """Return as many notes as are worth showing at once, and say `where` the others are."""
+    more = len(dataset.notes) - _SHOWN_NOTES
+    rest = [f"There are {more} more notes, which {where} lists."] if more > 0 else []
+    return [*dataset.notes[:_SHOWN_NOTES], *rest]
 
 
 def track(items: Sequence[Item], description: str) -> Iterable[Item]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from treadid.datasets import archive, downloads, moments
 from treadid.datasets.format import Dataset
-from treadid.datasets.imported import ImportedDataset, Plan
+from treadid.datasets.imported import ImportedDataset, Plan, noting_unused
 from treadid.datasets.pattern import EXAMPLE
 from treadid.errors import DatasetError
 from treadid.recordings import ReadOptions
@@ -26,7 +26,7 @@ def import_source(
     if download := _download_at(source):
         table = source.name.lower() if source.is_file() else None
         dataset = _as_planned(download.load(plan.preprocessing, table), plan)
-        return ImportedDataset(dataset, list(dataset.excluded))
+        return ImportedDataset(noting_unused(options, dataset))
     if (source / "index.csv").is_file():
         return archive.import_index(source / "index.csv", options, plan)
     raise DatasetError(

@@ -6,9 +6,10 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,7 @@ def read_index(path: Path) -> list[IndexEntry]:
     if repeated := next((name for name in _KNOWN if names.count(name) > 1), None):
         raise DatasetError(f"{path} has two columns for {repeated!r}. Rename one")
     entries: dict[int, IndexEntry] = {}
+    locate = partial(_locate, path.parent, cache(_by_folded_name))
     for number, row in rows:
         if any(map(cells.label, row[len(names) :])):
             raise DatasetError(
@@ -72,7 +74,7 @@ def read_index(path: Path) -> list[IndexEntry]:
             )
         by_name = dict(zip(names, map(str, row), strict=False))
         entry = _entry(f"{path}, row {number}", by_name)
-        entries[number] = replace(entry, path=_path(path.parent, entry.file, by_name.get("path")))
+        entries[number] = replace(entry, path=_path(locate, entry.file, by_name.get("path")))
         check_count(len(entries))
     _check_entries(path, entries)
     return _with_distinct_files(with_one_spelling(list(entries.values())))
@@ -123,12 +125,12 @@ def _entry(where: str, row: dict[str, str]) -> IndexEntry:
     )
 
 
-def _path(folder: Path, file: str, other: str | None) -> Path:
+def _path(locate: Callable[[str], Path], file: str, other: str | None) -> Path:
     """Beside a `file` column, a `path` may be the file's folder or its whole path."""
     other = tables.unescaped((other or "").strip())
     tried = [f"{other}/{file}", other] if other else []
-    found = (path for name in tried if os.path.isfile(path := _locate(folder, name)))  # noqa: PTH113
-    return next(found, None) or _locate(folder, file)
+    found = (path for name in tried if os.path.isfile(path := locate(name)))  # noqa: PTH113
+    return next(found, None) or locate(file)
 
 
 def _with_distinct_files(entries: list[IndexEntry]) -> list[IndexEntry]:
@@ -158,16 +160,23 @@ def label_columns(entries: Sequence[IndexEntry]) -> dict[str, Any]:
     return known | {"labels": columns([entry.others for entry in entries])}
 
 
-def _locate(folder: Path, file: str) -> Path:
+def _locate(folder: Path, listing: Callable[[Path], dict[str, list[Path]]], file: str) -> Path:
     """Windows has backslashes and ignores letter case. A Mac also splits its accents."""
     path = folder
     for part in Path(file.replace("\\", "/")).parts:
         alike = []
         with suppress(OSError):  # the reader will say what is wrong with the path
             if not (path / part).exists():
-                alike = [other for other in path.iterdir() if _folded(other.name) == _folded(part)]
+                alike = listing(path).get(_folded(part), [])
         path = alike[0] if len(alike) == 1 else path / part
     return path
+
+
+def _by_folded_name(folder: Path) -> dict[str, list[Path]]:
+    paths: dict[str, list[Path]] = {}
+    for path in folder.iterdir():
+        paths.setdefault(_folded(path.name), []).append(path)
+    return paths
 
 
 def _folded(name: str) -> str:

@@ -1,89 +1,125 @@
-"""The usual measures of a step, and tidy tables of those and of curves."""
+"""The usual measures of steps, and tidy tables of those and of curves."""
 
+import io
+import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treadid.datasets import cells
+from treadid.files import write_atomically
+from treadid.signals import Floats
+from treadid.tables import write_rows
+
 Row = dict[str, Any]
 
 _LOADING = (0.2, 0.8)  # of the first peak: the rise that the loading rate is taken over
 _UNITS = {"F": "n", "M": "nm", "C": "m"}
+_DIGITS = "%.6g"
 
 
-class Curves(NamedTuple):
-    """One step, filtered, in the walker's frame with a right foot mirrored."""
+class Steps(NamedTuple):
+    """Some steps, filtered, with a value for each in every field. What is unknown is NaN."""
 
-    labels: Row  # what tells it from the others in a table
-    channels: Mapping[str, NDArray[Any]]  # those that were measured
-    stance_s: float  # NaN if unknown
+    labels: Mapping[str, Sequence[Any]]  # what tells them apart in a table
+    curves: Mapping[str, NDArray[Any]]  # (steps, frames) by channel; a known right foot mirrored
+    stance_s: Floats
+    step_s: Floats  # since the other foot landed
+    other_stance_s: Floats  # of that foot
+    body_weight_n: Floats
+    body_weight_from: NDArray[np.str_]
 
 
-def measure_rows(steps: Iterable[Curves], unit: str = "N") -> Iterator[Row]:
+def measure_rows(batches: Iterable[Steps], unit: str = "N") -> Iterator[Row]:
     """Yield a row a step. A measure that its channels cannot give is None."""
-    for step in steps:
-        measures = _measures(step)
-        yield step.labels | {_in(unit, name): _plain(value) for name, value in measures.items()}
+    for steps in batches:
+        measures = _measures(steps)
+        columns = {**steps.labels, **{_in(unit, n): _plain(own) for n, own in measures.items()}}
+        if unit == "N":
+            columns["body_weight_n"] = _plain(steps.body_weight_n)
+            columns["body_weight_from"] = [name or None for name in steps.body_weight_from.tolist()]
+            for name, values in measures.items():
+                if (scaled := _in("BW", name)) != name:
+                    columns[scaled] = _plain(values / steps.body_weight_n)
+        yield from (dict(zip(columns, row, strict=True)) for row in _rows(columns))
 
 
-def curve_rows(steps: Iterable[Curves], channels: Iterable[str], unit: str = "N") -> Iterator[Row]:
-    """Yield a row for each frame of each step."""
-    names = {channel: _in(unit, f"{channel.lower()}_{_UNITS[channel[0]]}") for channel in channels}
-    for step in steps:
-        curves = {channel: values.tolist() for channel, values in step.channels.items()}
-        frames = len(next(iter(curves.values())))
-        for frame in range(frames):
-            values = {
-                name: _plain(curves[channel][frame]) if channel in curves else None
-                for channel, name in names.items()
-            }
-            yield {**step.labels, "stance_percent": _plain(100 * frame / (frames - 1)), **values}
+def write_curves(path: Path, batches: Iterable[Steps], unit: str = "N") -> None:
+    """Write a row for each frame of each step."""
+    batches = iter(batches)
+    if (first := next(batches, None)) is None:
+        raise cells.nothing_to_write(path)
+    names = [_in(unit, f"{channel.lower()}_{_UNITS[channel[0]]}") for channel in first.curves]
+    frames = next(iter(first.curves.values())).shape[1]
+    # There can be millions of rows, so all of a step's are formatted at once. Its labels take
+    # the place of each @.
+    numbers = f",{_DIGITS}" * len(names)
+    layout = "".join(f"@,{at:.6g}{numbers}\r\n" for at in np.linspace(0, 100, frames)).encode()
+    with write_atomically(path) as file:
+        write_rows(file, [[*first.labels, "stance_percent", *names]])
+        for steps in itertools.chain([first], batches):
+            by_frame = np.stack(list(steps.curves.values()), axis=-1)
+            for labels, values in zip(_rows(steps.labels), by_frame, strict=True):
+                write_rows(line := io.BytesIO(), [labels])
+                text = (layout % tuple(values.ravel().tolist())).replace(b"nan", b"")
+                file.write(text.replace(b"@", line.getvalue().removesuffix(b"\r\n")))
 
 
-def _measures(step: Curves) -> dict[str, float]:
-    unmeasured = np.full(len(next(iter(step.channels.values()))), np.nan)
+def _rows(columns: Mapping[str, Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
+    return zip(*columns.values(), strict=True)
+
+
+def _measures(steps: Steps) -> dict[str, Floats]:
+    unmeasured = np.full(next(iter(steps.curves.values())).shape, np.nan)
     inward, forward, vertical, cx, cy = (
-        np.asarray(step.channels.get(name, unmeasured), float)
+        np.asarray(steps.curves.get(name, unmeasured), float)
         for name in ("Fx", "Fy", "Fz", "Cx", "Cy")
     )
-    frame_s, half = step.stance_s / (len(vertical) - 1), len(vertical) // 2
-    first, second = int(vertical[:half].argmax()), half + int(vertical[half:].argmax())
+    frames = np.arange(vertical.shape[1])
+    frame_s, half = steps.stance_s / frames[-1], len(frames) // 2
+    first, second = vertical[:, :half].argmax(axis=1), half + vertical[:, half:].argmax(axis=1)
+    first_peak = vertical[:, :half].max(axis=1)
+    between = (first[:, None] <= frames) & (frames <= second[:, None])
+    braking, propulsion = np.maximum(-forward, 0), np.maximum(forward, 0)
     return {
-        "stance_s": step.stance_s,
-        "first_peak_n": vertical[first],
-        "valley_n": vertical[first : second + 1].min(),
-        "second_peak_n": vertical[second],
-        "first_peak_s": first * frame_s if np.isfinite(vertical[first]) else math.nan,
-        "loading_rate_n_per_s": _rise_a_frame(vertical[: first + 1]) / frame_s,
-        "braking_peak_n": np.maximum(-forward, 0).max(),
-        "propulsive_peak_n": np.maximum(forward, 0).max(),
-        "medial_peak_n": np.maximum(inward, 0).max(),
-        "lateral_peak_n": np.maximum(-inward, 0).max(),
-        "vertical_impulse_n_s": float(np.trapezoid(vertical)) * frame_s,
-        "braking_impulse_n_s": float(np.trapezoid(np.maximum(-forward, 0))) * frame_s,
-        "propulsive_impulse_n_s": float(np.trapezoid(np.maximum(forward, 0))) * frame_s,
-        "cop_path_m": np.hypot(np.diff(cx), np.diff(cy)).sum(),
+        "stance_s": steps.stance_s,
+        "first_peak_n": first_peak,
+        "valley_n": vertical.min(axis=1, where=between, initial=np.inf),
+        "second_peak_n": vertical[:, half:].max(axis=1),
+        "first_peak_s": np.where(np.isnan(first_peak), np.nan, first * frame_s),
+        "loading_rate_n_per_s": _rise_a_frame(vertical, first_peak) / frame_s,
+        "braking_peak_n": braking.max(axis=1),
+        "propulsive_peak_n": propulsion.max(axis=1),
+        "medial_peak_n": np.maximum(inward, 0).max(axis=1),
+        "lateral_peak_n": np.maximum(-inward, 0).max(axis=1),
+        "vertical_impulse_n_s": np.trapezoid(vertical) * frame_s,
+        "braking_impulse_n_s": np.trapezoid(braking) * frame_s,
+        "propulsive_impulse_n_s": np.trapezoid(propulsion) * frame_s,
+        "cop_path_m": np.hypot(np.diff(cx), np.diff(cy)).sum(axis=1),
+        "step_s": steps.step_s,
+        "double_support_s": np.maximum(steps.other_stance_s - steps.step_s, 0),
     }
 
 
-def _rise_a_frame(rise: NDArray[Any]) -> float:
-    """Return the mean slope between the frames at which the force first reaches two levels."""
-    if not np.isfinite(rise).all() or not rise[-1] > rise[0]:
-        return math.nan
-    levels = np.maximum(np.multiply(_LOADING, rise[-1]), rise[0])
-    reached = np.maximum(np.searchsorted(np.maximum.accumulate(rise), levels, "right"), 1)
-    reached = np.minimum(reached, len(rise) - 1)
-    frames = reached - (rise[reached] - levels) / (rise[reached] - rise[reached - 1])
-    return float(np.diff(levels)[0] / np.diff(frames)[0]) if levels[1] > levels[0] else math.nan
+def _rise_a_frame(vertical: Floats, peak: Floats) -> Floats:
+    """Return the mean slope between the frames at which the force first passes two levels."""
+    levels = np.maximum(np.outer(peak, _LOADING), vertical[:, :1])
+    passed = np.maximum((vertical[:, None] > levels[..., None]).argmax(axis=-1), 1)
+    above, below = (np.take_along_axis(vertical, at, axis=1) for at in (passed, passed - 1))
+    with np.errstate(divide="ignore", invalid="ignore"):  # a curve that never rises gives NaN
+        frames = passed - (above - levels) / (above - below)
+        return (np.diff(levels) / np.diff(frames))[:, 0]
 
 
 def _in(unit: str, name: str) -> str:
-    """Rename a column in newtons for data that is in body weights."""
+    """Rename a column in newtons for values that are in body weights."""
     words = name.split("_")
     return name if unit == "N" else "_".join({"n": "bw", "nm": "bw_m"}.get(w, w) for w in words)
 
 
-def _plain(value: float) -> float | None:
-    return float(f"{value:.6g}") if math.isfinite(value) else None
+def _plain(values: Floats) -> list[float | None]:
+    return [float(_DIGITS % value) if math.isfinite(value) else None for value in values.tolist()]

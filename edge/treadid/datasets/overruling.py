@@ -7,7 +7,7 @@ from dataclasses import replace
 from treadid.errors import RecordingError
 from treadid.gait import reasons
 from treadid.gait.analysis import Analysis, in_landing_order
-from treadid.gait.step import WHOLE, Pass, Rejection, Step
+from treadid.gait.step import WHOLE, Pass, Rejection, Side, Step
 
 DROPPED = "dropped"
 _LONGEST_FLIGHT_S = 0.1
@@ -62,7 +62,8 @@ def _kept(steps: list[Step], place: int) -> Step:
     for first, second in itertools.pairwise(steps[max(place - 1, 0) : place + 2]):
         neighbour = first if second is steps[place] else second
         if neighbour.ok and _follows(first, second):
-            return replace(step, side="right" if neighbour.side == "left" else "left")
+            side: Side = "right" if neighbour.side == "left" else "left"
+            return replace(step, side=side, side_known=neighbour.side_known)
     return step
 
 

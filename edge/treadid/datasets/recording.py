@@ -5,17 +5,18 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from treadid import signals
-from treadid.datasets import cells, overruling
-from treadid.datasets.measures import Curves, Row, curve_rows, measure_rows
+from treadid.datasets import body_weight, cells, overruling
+from treadid.datasets.keywords import with_flags
+from treadid.datasets.measures import Row, Steps, measure_rows, write_curves
 from treadid.datasets.preprocessing import Filtering
 from treadid.gait.analysis import analyse
-from treadid.gait.features import MEASURED
+from treadid.gait.features import MEASURED, features_of
 from treadid.gait.step import Pass, Rejection, Step
 from treadid.recordings import ReadOptions, opening, read_recording
 from treadid.signals import CHANNELS, Floats, Plate
@@ -47,9 +48,13 @@ class Recording:
         *,
         threshold_n: float = Filtering.threshold_n,
         cutoff_hz: float = Filtering.cutoff_hz,
+        **flags: Any,
     ) -> Self:
-        """Read a file of any supported format. Raises RecordingError."""
-        preprocessing = Filtering(threshold_n, cutoff_hz)
+        """Read a file of any supported format. Raises RecordingError.
+
+        `flags` are the reading and filtering flags of `treadid inspect`, such as rate=1000.
+        """
+        options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
         return cls(read_recording(path, options), os.fspath(path), preprocessing)
 
     @classmethod
@@ -62,13 +67,14 @@ class Recording:
         name: str = "arrays",
         threshold_n: float = Filtering.threshold_n,
         cutoff_hz: float = Filtering.cutoff_hz,
+        **flags: Any,
     ) -> Self:
         """Read numbers as a plain table would be read. Raises RecordingError.
 
         `loads` is (samples, plates, 6) for Fx Fy Fz Mx My Mz, with 3 for the forces alone or 1 for
         Fz; or a dict or a data frame of columns such as "Fz1" and "COPx1 (mm)".
         """
-        preprocessing = Filtering(threshold_n, cutoff_hz)
+        options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
         return cls(opening.read_arrays(loads, rate_hz, options, name), name, preprocessing)
 
     @property
@@ -121,8 +127,8 @@ class Recording:
         return changed
 
     def measures(self) -> list[Row]:
-        """Return a dict for each step: its verdict, stance time, peaks, impulses, loading rate."""
-        return list(measure_rows(self._curves()))
+        """Return a dict for each step: its verdict, times, peaks, impulses, loading rate."""
+        return list(measure_rows(self._steps()))
 
     def save_measures(self, path: PathLike) -> None:
         """Write `measures` as CSV."""
@@ -130,7 +136,7 @@ class Recording:
 
     def save_curves(self, path: PathLike) -> None:
         """Write a CSV file with a row for each frame of each step."""
-        cells.write_table(Path(path), curve_rows(self._curves(), CHANNELS))
+        write_curves(Path(path), self._steps())
 
     def plot(self, path: PathLike) -> None:
         """Draw the force, the curves and the feet, in the format that the suffix names."""
@@ -138,21 +144,34 @@ class Recording:
 
         save_plot(self._read, self.analysis, Path(self.name).name, Path(path))
 
-    def _curves(self) -> Iterator[Curves]:
-        for place, step in enumerate(self.steps):
-            stance = step.stance()
-            labels = {
-                "file": self.name,
-                "step": place,
-                "plate": step.plate,
-                "side": step.side if step.side_known else None,
-                "ok": step.ok,
-                "reason": step.reason,
-                "whole": step.whole,
-                "start_s": round(step.start_s, 5),
-            }
-            curves = {name: stance.curves[CHANNELS.index(name)] for name in MEASURED[step.channels]}
-            yield Curves(labels, curves, stance.end_s - stance.start_s)
+    def _steps(self) -> Iterator[Steps]:
+        if not (steps := self.steps):
+            return
+        # Only a foot that is known to be the right one is mirrored.
+        stances = [(s if s.side_known else replace(s, side="left")).stance() for s in steps]
+        curves = np.array([stance.curves for stance in stances])
+        curves[~np.array([np.isin(CHANNELS, MEASURED[step.channels]) for step in steps])] = np.nan
+        stance_s = np.array([stance.end_s - stance.start_s for stance in stances])
+        step_s, other_stance_s, weight_n = np.full((3, len(steps)), np.nan)
+        for first, second in self.analysis.pairs:
+            if steps[first].whole and steps[second].whole:
+                features = features_of([Pass((steps[first], steps[second]))])
+                step_s[second : second + 1] = features.step_s
+                other_stance_s[second] = stance_s[first]
+                weight_n[[first, second]] = features.body_weight_n
+        labels: dict[str, list[Any]] = {
+            "file": [self.name] * len(steps),
+            "step": list(range(len(steps))),
+            "plate": [step.plate for step in steps],
+            "side": [step.side if step.side_known else None for step in steps],
+            "ok": [step.ok for step in steps],
+            "reason": [step.reason for step in steps],
+            "whole": [step.whole for step in steps],
+            "start_s": [round(step.start_s, 5) for step in steps],
+        }
+        by_channel = dict(zip(CHANNELS, curves.swapaxes(0, 1), strict=True))
+        weights = body_weight.weights({}, weight_n)
+        yield Steps(labels, by_channel, stance_s, step_s, other_stance_s, *weights)
 
     def __repr__(self) -> str:
         steps = self.steps

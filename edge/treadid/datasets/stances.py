@@ -45,7 +45,9 @@ class Stances:
                 self.curves[row, step] = stance.curves[channels]
                 self.stance_s[row, step] = stance.end_s - stance.start_s
 
-    def drop_faulty(self, names: Sequence[str], folder: Path) -> tuple[list[int], list[Exclusion]]:
+    def drop_faulty(
+        self, names: Sequence[str], folder: Path
+    ) -> tuple[list[int], tuple[Exclusion, ...]]:
         """Return the trials that are left, and why the others are not."""
         exclusions = [Exclusion(names[row], *self.faults[row]) for row in sorted(self.faults)]
         if not (kept := [row for row in range(len(names)) if row not in self.faults]):
@@ -53,7 +55,7 @@ class Stances:
         for place, row in enumerate(kept):
             self.curves[place] = self.curves[row]
         self.curves, self.stance_s = self.curves[: len(kept)], self.stance_s[kept]
-        return kept, exclusions
+        return kept, tuple(exclusions)
 
 
 def _stance(tables: Tables, row: int, rate_hz: float, preprocessing: Filtering) -> core.Stance:
