@@ -11,13 +11,14 @@ from functools import partial
 
 import numpy as np
 
+from treadid.datasets import sides
 from treadid.datasets.format import Dataset
 from treadid.datasets.preprocessing import Filtering
 from treadid.errors import DatasetError, ModelError
 from treadid.gait.step import Side
 from treadid.model.inputs import Floats32
 from treadid.model.runtime import Model
-from treadid.scoring.coverage import coverage_of
+from treadid.scoring.coverage import coverage_of, is_sided
 from treadid.scoring.fitting import fit_plda
 from treadid.scoring.metrics import Trials
 from treadid.scoring.plda import Plda
@@ -112,7 +113,9 @@ class Protocol:
         feet: list[Side | None] = ["left", "right"] if self.steps == 1 else [None]
         if fold.dataset.steps == 2:
             return [(foot, fold) for foot in feet]
-        rows = {foot: fold.test_rows[fold.test.first_foot == foot] for foot in feet}
+        # A step of unknown side lies in the left foot's place.
+        is_right = fold.test.first_foot == "right"
+        rows = {foot: fold.test_rows[is_right == (foot == "right")] for foot in feet}
         # A foot needs a gallery of two, and someone with a step to spare.
         person = fold.dataset.person
         usable = [foot for foot in feet if 2 <= len(set(person[rows[foot]])) < len(rows[foot])]
@@ -134,8 +137,9 @@ class Protocol:
             if scorer == "paper":
                 probes, compare = embeddings.reshape(len(steps), -1), nearest_prior
             else:
-                plda = fit_plda(model.info, embeddings.shape[-1], _coverage(fold.dataset), [])
-                probes, compare = steps, partial(_score_table, plda)
+                coverage = _coverage(self.dataset)
+                plda = fit_plda(model.info, embeddings.shape[-1], coverage, people=[])
+                probes, compare = steps, partial(_score_table, plda, is_sided(model.info, coverage))
             parts.append(searched.search(probes, compare, self.priors, self.split))
         return _joined(parts)
 
@@ -150,7 +154,7 @@ def galleries_of(dataset: Dataset, seed: int, trains: bool) -> list[Fold]:
 def _coverage(dataset: Dataset) -> int:
     channels = set(dataset.channels)
     shear, cop = bool(channels & {"Fx", "Fy"}), bool(channels & {"Cx", "Cy"})
-    return coverage_of(ChannelSet.of(shear=shear, cop=cop), side_known=True)
+    return coverage_of(ChannelSet.of(shear=shear, cop=cop), not sides.unknown(dataset).any())
 
 
 def _filtering_cautions(model: Model, dataset: Dataset) -> tuple[str, ...]:
@@ -172,9 +176,9 @@ def _joined(feet: list[Trials]) -> list[Trials]:
     return [Trials(feet[0].people, **pooled)]
 
 
-def _score_table(plda: Plda, queries: Steps, priors: Sequence[Steps]) -> Floats32:
+def _score_table(plda: Plda, sided: bool, queries: Steps, priors: Sequence[Steps]) -> Floats32:
     """Return (queries, people). Steps are shaped (passes, feet), and all have the same feet."""
-    templates = Templates(plda, [own.ravel() for own in priors], sided=True, today=0)
+    templates = Templates(plda, [own.ravel() for own in priors], sided, today=0)
     projected = plda.project(queries["embedding"].reshape(queries.size, -1))
     foot_shares, counts = averaging(tuple(queries["foot"][0].tolist()), (1.0,) * queries.shape[1])
     ratios = templates.gait_ratios(foot_shares @ projected.reshape(*queries.shape, -1), counts)
@@ -185,4 +189,4 @@ def _score_table(plda: Plda, queries: Steps, priors: Sequence[Steps]) -> Floats3
         scores[theirs] = templates.combined(
             ratios[theirs], log_weight[theirs], templates.weights(error)
         )
-    return scores
+    return scores if sided else templates.best_by_person(scores)

@@ -23,6 +23,11 @@ def coverage_of(channels: ChannelSet, side_known: bool) -> int:
     return SHEAR * channels.has_shear | COP * channels.has_cop | SIDE * side_known
 
 
+def is_sided(info: ModelInfo, coverage: int) -> bool:
+    """Whether a left foot need only be compared with a left. A model of pairs has one "foot"."""
+    return bool(coverage & SIDE) or not info.inputs.one_step
+
+
 def used_by(info: ModelInfo) -> int:
     """Return the bits that make a difference to a model."""
     used = SIDE * info.inputs.one_step

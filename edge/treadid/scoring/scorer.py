@@ -8,7 +8,7 @@ import numpy as np
 
 from treadid.model.metadata import ModelInfo, Tail
 from treadid.scoring import strangers, weight
-from treadid.scoring.coverage import SIDE
+from treadid.scoring.coverage import is_sided
 from treadid.scoring.fitting import fit_plda
 from treadid.scoring.probe import Counts, Probe
 from treadid.scoring.steps import Steps, evenly, whole
@@ -30,7 +30,7 @@ class Scorer:
         self, info: ModelInfo, width: int, coverage: int, people: Sequence[Steps], today: float
     ) -> None:
         self._info, self._today = info, today
-        self._sided = bool(coverage & SIDE) or not info.inputs.one_step
+        self._sided = is_sided(info, coverage)
         self._fit = partial(fit_plda, info, width, coverage)
         self.people = [whole(own) for own in evenly(people, MOST_FITTED)]
         self.plda = self._fit(self.people)
