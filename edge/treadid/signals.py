@@ -63,6 +63,20 @@ class Plate:
     size_m: tuple[float, float] | None = None  # along the plate's own x and y
     yaw_rad: float = 0.0  # from the floor's x axis to the plate's, anticlockwise from above
     channels: ChannelSet = ChannelSet.SIX_AXIS
+    height_m: float | None = None  # of the surface's centre, along the true vertical
+    slope: tuple[float, float] = (0.0, 0.0)  # the surface's rise a metre, along the floor's x and y
+
+    def riser_m(self, other: "Plate") -> float:
+        """Return the difference in height that neither plate's slope explains, as on stairs.
+
+        It is 0 on a ramp, where a level floor meets a ramp, and if a height is unknown.
+        """
+        if self.height_m is None or other.height_m is None:
+            return 0.0
+        apart_m = np.subtract(other.centre_m or (0, 0), self.centre_m or (0, 0))
+        rises_m = np.array([self.slope, other.slope]) @ apart_m
+        rise_m = other.height_m - self.height_m
+        return float(max(rise_m - rises_m.max(), rises_m.min() - rise_m, 0.0))
 
 
 @dataclass(frozen=True)
@@ -93,4 +107,4 @@ class Recording:
     loads: Floats  # (samples, plates, 6); NaN marks a lost sample
     saturated: NDArray[np.bool_] | None = None  # (samples, plates)
     first_sample: int = 0  # of the file, if only a later part was read
-    notes: tuple[str, ...] = ()  # what the reader assumed or repaired
+    notes: tuple[str, ...] = ()  # what the reader assumed or repaired; some may be a Guess

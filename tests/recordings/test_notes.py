@@ -13,6 +13,8 @@ from tests.recordings.writers import RATE_HZ, assert_same_walk, c3d
 from tests.support import invoke, invoke_json
 from treadid.errors import RecordingError
 from treadid.gait.analysis import analyse
+from treadid.recordings import Guess, read_blocks
+from treadid.recordings.native import write_recording
 from treadid.signals import FX, FZ, MY
 
 Z_DOWN = writers.plate_axes(0.0)
@@ -65,6 +67,55 @@ def test_forces_alone_cannot_show_which_way_z_points(walk, tmp_path):
     assert f"Note: {note}" in invoke("inspect", path).stdout
     assert [step["side"] for step in assumed["steps"]] == sides(walk)[::-1]
     assert ([step["side"] for step in told["steps"]], told["notes"]) == (sides(walk), [])
+
+
+def guesses(recording):
+    return [note for note in recording.notes if isinstance(note, Guess)]
+
+
+@pytest.mark.parametrize(
+    "flags", [{"vertical": "z-up"}, {"vertical": "z-down"}, {"channels": "fz"}]
+)
+def test_the_sign_of_z_is_a_guess_until_a_flag_settles_it(walk, read, flags):
+    files = only_forces(writers.table(walk))
+    (guess,) = guesses(read(files))
+    assert "--vertical z-up or --vertical z-down" in guess
+    assert not guesses(read(files, **flags))
+
+
+def test_forces_that_may_be_pounds_are_a_guess_until_their_unit_is_known(walk, read):
+    child = replace(walk, loads=walk.loads * 300 / walk.loads[..., FZ].max())
+    (guess,) = guesses(read(writers.table(child)))
+    assert "--force-unit" in guess
+    assert not guesses(read(writers.table(child), force_unit="N"))
+    assert not any(guesses(read(write(child))) for write in (writers.vicon, writers.opensim, c3d))
+
+
+def test_a_stream_tells_its_guesses_at_once_and_its_repairs_at_the_end(walk, tmp_path):
+    spiked = replace(walk, loads=walk.loads.copy())
+    spiked.loads[-20, 0, FZ] += 5000
+    stream = read_blocks(writers.save(tmp_path, only_forces(writers.table(spiked))))
+    (guess,) = guesses(stream)
+    assert sum(len(block.loads) for block in stream) == len(walk.loads)
+    assert guesses(stream) == [guess]
+    assert "spike" in stream.notes[-1]
+
+
+@pytest.mark.parametrize("lab", [None, writers.Y_UP])
+@pytest.mark.parametrize(
+    ("degrees", "raised_m"), [(0, 0.17), (0, -0.2), (0, 0.003), (10, 0), (-5, 0.15)]
+)
+def test_corners_tell_stairs_from_a_ramp(walk, read, tmp_path, lab, degrees, raised_m):
+    slope = Rotation.from_euler("x", degrees, True).as_matrix()
+    corners_m = np.array([writers.corners(walk, at, Z_DOWN) for at in (0, 1)]) @ slope.T
+    corners_m[1, :, 2] += raised_m
+    in_lab_mm = np.float32(1000 * corners_m @ (np.eye(3) if lab is None else lab).T)
+    recording = read(c3d(walk, yaws_rad=(0, 0), changes={"FORCE_PLATFORM:CORNERS": in_lab_mm}))
+    first, second = recording.layout.plates
+    assert second.height_m == pytest.approx(corners_m[1, :, 2].mean(), abs=1e-5)
+    assert first.riser_m(second) == second.riser_m(first) == pytest.approx(abs(raised_m), abs=1e-5)
+    write_recording(tmp_path / "walk.tread", recording)
+    assert read_blocks(tmp_path / "walk.tread").layout == recording.layout
 
 
 @pytest.mark.parametrize("axes", [None, Z_DOWN, writers.plate_axes(np.pi / 2)])

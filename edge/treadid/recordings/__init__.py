@@ -1,32 +1,30 @@
 """File readers. NumPy is imported only when a file is read."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from treadid.recordings.options import FileReading, ReadOptions
+from treadid.recordings.options import Guess, ReadOptions
 
 if TYPE_CHECKING:
-    from treadid.signals import Block, Recording
+    from treadid.recordings.stream import Stream
+    from treadid.signals import Recording
 
-__all__ = ["ReadOptions", "distinct", "read_blocks", "read_recording"]
+__all__ = ["Guess", "ReadOptions", "distinct", "read_blocks", "read_recording"]
 
 
 def read_recording(path: str | os.PathLike[str], options: ReadOptions | None = None) -> "Recording":
     """Read a whole file. Raises RecordingError, naming the file, the cause and the remedy."""
     from treadid.recordings import opening
 
-    reading = FileReading(options or ReadOptions())
-    return opening.collect(opening.open_recording(path, reading), reading, path)
+    return opening.collect(opening.open_recording(path, options), path)
 
 
-def read_blocks(
-    path: str | os.PathLike[str], options: ReadOptions | None = None
-) -> "Iterator[Block]":
+def read_blocks(path: str | os.PathLike[str], options: ReadOptions | None = None) -> "Stream":
     """Follow a file of any length in bounded memory. Damage is raised when it is reached."""
     from treadid.recordings import opening
 
-    return opening.open_recording(path, FileReading(options or ReadOptions())).blocks
+    return opening.open_recording(path, options)
 
 
 def distinct(files: Iterable[str], options: ReadOptions) -> list[str]:

@@ -10,7 +10,7 @@ from treadid.errors import RecordingError
 from treadid.recordings import geometry, physics
 from treadid.recordings.options import FileReading
 from treadid.recordings.wiring import ColumnWiring
-from treadid.signals import FX, FY, FZ, ChannelSet, Floats, Plate
+from treadid.signals import FX, FY, FZ, Floats, Plate
 
 _PLATE_REACH_M = 0.65  # no point of a walking plate is further from its centre
 OFF_CENTRE_M = 0.25  # the middle of a whole foot is seldom further from it
@@ -30,7 +30,7 @@ class Axes(enum.Enum):
 def assemble(
     wirings: list[ColumnWiring], excerpt: Floats, up: int, axes: Axes, reading: FileReading
 ) -> Placed:
-    floor = _floor(wirings, excerpt, up, axes, reading)
+    floor, shown = _floor(wirings, excerpt, up, axes, reading)
     turned = [wiring.turned(floor) for wiring in wirings]
     in_lab = axes is Axes.LAB and all(wiring.point for wiring in wirings)
     about_origins = [about_origin(wiring, excerpt) for wiring in turned]
@@ -40,6 +40,13 @@ def assemble(
         placed = _at_given_centres([wiring for wiring, _ in about_origins], excerpt, centres_m)
     else:
         placed = _at_seen_centres(about_origins, excerpt, in_lab, reading)
+    down = bool(floor[FZ, up] < 0)
+    # Left and right show in the shear, or in where the feet fell. Otherwise a mirror does no harm.
+    sided = any(
+        wiring.has_shear or (plate.centre_m and wiring.channels.has_cop) for plate, wiring in placed
+    )
+    if not reading.options.vertical and (down if shown else sided):
+        geometry.note_vertical(up, down=down, shown=shown, reading=reading)
     if (size_m := reading.options.plate_size_m) is None:
         return placed
     along_x_m, along_y_m = (np.abs(level) @ size_m).tolist()
@@ -48,29 +55,21 @@ def assemble(
 
 def _floor(
     wirings: list[ColumnWiring], excerpt: Floats, up: int, axes: Axes, reading: FileReading
-) -> Floats:
-    """Return the rotation from the file's axes to the floor's.
+) -> tuple[Floats, bool]:
+    """Return the rotation from the file's axes to the floor's, and whether it is certain.
 
     A positive vertical force may be the reaction with z up, or the applied force with z down.
     They are mirror images. Habit decides where the centre of pressure does not.
     """
     if reading.options.vertical:
-        return geometry.floor_axes(geometry.up_of(reading.options.vertical))
+        return geometry.floor_axes(geometry.up_of(reading.options.vertical)), True
     floor = geometry.floor_axes(np.eye(3)[up])
     votes = 1
     if axes is not Axes.LAB:
         turned = (wiring.turned(floor) for wiring in wirings)
         votes = sum(physics.z_up_votes(about_origin(w, excerpt)[0].loads(excerpt)) for w in turned)
     down = votes < 0 or (votes == 0 and axes is Axes.DOWN)
-    name, (way, other) = "xyz"[up], ("down", "up") if down else ("up", "down")
-    if votes == 0 and any(wiring.channels is not ChannelSet.FZ for wiring in wirings):
-        reading.note(
-            f"The {name} axis is assumed to point {way}, as the loads cannot show it. If it points "
-            f"{other}, left and right are swapped: give --vertical {name}-{other}."
-        )
-    elif votes and (down or up != 2):
-        reading.note(f"The {name} axis is taken to point {way}, as the loads show (--vertical).")
-    return np.diag([1.0, -1.0, -1.0]) @ floor if down else floor
+    return np.diag([1.0, -1.0, -1.0]) @ floor if down else floor, votes != 0
 
 
 def about_origin(wiring: ColumnWiring, excerpt: Floats) -> tuple[ColumnWiring, Floats | None]:

@@ -46,8 +46,9 @@ def read(path: Path, reading: FileReading) -> Stream:
 
     platforms = _truly_typed(platforms, excerpt, rate_hz, reading)
     own = {at: _wiring(platform, excerpt, reading) for at, platform in platforms.items()}
-    z_up = sum(physics.z_up_votes(wiring.loads(excerpt)) for wiring in own.values()) > 0
-    floor = geometry.floor_under(np.array([p.corners_m for p in platforms.values()]), z_up, reading)
+    votes = sum(physics.z_up_votes(wiring.loads(excerpt)) for wiring in own.values())
+    corners_m = np.array([platform.corners_m for platform in platforms.values()])
+    floor = geometry.floor_under(corners_m, votes, reading)
     outlines = {at: geometry.outline_of(p.corners_m, floor) for at, p in platforms.items()}
     turned = geometry.onto_floor(own, outlines, excerpt, reading)
     placed = [(outlines[at].plate, turned[at]) if at in turned else None for at in range(count)]

@@ -21,7 +21,7 @@ def force_of(plate: PlateColumns, options: ReadOptions) -> Vector:
 
 
 def wire(
-    layout: list[PlateColumns], excerpt: Floats, reading: FileReading
+    layout: list[PlateColumns], excerpt: Floats, in_newtons: bool, reading: FileReading
 ) -> tuple[list[ColumnWiring], int]:
     """Return each plate's wiring in the file's axes, and which of those axes is vertical."""
     options = reading.options
@@ -34,7 +34,13 @@ def wire(
         c.unit for plate in layout for slot, c in plate.columns.items() if slot[0] == FORCE
     )
     if not options.force_unit and not stated:
-        plausible.check_unstated_unit([force[:, up] for force in forces])
+        vertical = [force[:, up] for force in forces]
+        plausible.check_unstated_unit(vertical)
+        if not in_newtons and plausible.may_be_pounds(vertical):
+            reading.guess(
+                "The forces have no unit, and are assumed to be a child's in newtons. They may be "
+                "an adult's in pounds. Give --force-unit N or --force-unit lbf."
+            )
     plates = [as_measured(_wiring(plate, excerpt, up, options), excerpt, up) for plate in layout]
     for quantity in (POINT, MOMENT, TORQUE):
         if having := [at for at, plate in enumerate(plates) if getattr(plate, quantity)]:

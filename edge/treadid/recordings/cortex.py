@@ -24,4 +24,4 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     layout, first = in_numbered_order(find_plates(names)), table.first_samples(sheet, header + 1)
     check_count = table.declaring(sheet.setting("NumberOfSamples"))
     found = table.read_columns(sheet, first, names, [], layout, reading, check_count)
-    return replace(found, axes=Axes.LAB, rate_hz=sheet.setting("SampleRate"))
+    return replace(found, axes=Axes.LAB, in_newtons=True, rate_hz=sheet.setting("SampleRate"))

@@ -45,7 +45,7 @@ def edited(stream: Stream, reading: FileReading) -> Stream:
         samples = min(samples, round(end)) - round(start)
     if not options.keep_spikes:
         blocks = _without_spikes(blocks, reading)
-    return replace(stream, layout=layout, blocks=blocks, samples=samples)
+    return replace(stream, layout=layout, blocks=blocks, samples=samples, notes=reading.notes)
 
 
 def _of_chosen_plates(block: Block, layout: Layout, options: ReadOptions) -> Block:

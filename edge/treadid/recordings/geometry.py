@@ -9,7 +9,7 @@ from treadid import plates
 from treadid.recordings import physics
 from treadid.recordings.options import FileReading
 from treadid.recordings.wiring import ColumnWiring
-from treadid.signals import FZ, MX, Floats, Plate
+from treadid.signals import FZ, MX, ChannelSet, Floats, Plate
 
 _LEAST_TILT_DEG = 1.0  # a smaller one is an error in digitising the corners
 _STEEPEST_RAMP_DEG = 30.0
@@ -52,11 +52,11 @@ def plate_axes(corners_m: Floats) -> Floats | None:
     return np.array([x, y, z / area]) if 0 < area < np.inf else None
 
 
-def floor_under(corners_m: Floats, z_may_be_up: bool, reading: FileReading) -> Floats:
+def floor_under(corners_m: Floats, z_up_votes: int, reading: FileReading) -> Floats:
     """Return `floor_axes` for plates with (plates, 4, 3) corners.
 
     By convention a plate's z points down and the vertical lab axis up. Where the corners put
-    the two the same way, one convention is broken, and `z_may_be_up` says which.
+    the two the same way, one convention is broken, and the steps' `z_up_votes` say which.
     """
     if reading.options.vertical:
         return floor_axes(up_of(reading.options.vertical))
@@ -69,11 +69,23 @@ def floor_under(corners_m: Floats, z_may_be_up: bool, reading: FileReading) -> F
     up = floor[0] * np.sign(floor[0][axis])
     if _angle_deg(up[axis]) < _STEEPEST_RAMP_DEG:
         up = np.eye(3)[axis]
-    if all(normal @ up > 0 for normal in floor) and not z_may_be_up:
-        name = "xyz"[axis]
-        reading.note(f"The lab's {name} axis is taken to point down (--vertical {name}-up).")
+    if all(normal @ up > 0 for normal in floor) and z_up_votes <= 0:
+        note_vertical(axis, down=True, shown=z_up_votes < 0, reading=reading)
         up = -up
     return floor_axes(up)
+
+
+def note_vertical(axis: int, *, down: bool, shown: bool, reading: FileReading) -> None:
+    """Say which way the vertical axis was taken to point, and whether the loads have `shown` it."""
+    name, (way, other) = "xyz"[axis], ("down", "up") if down else ("up", "down")
+    if shown:
+        reading.note(f"The {name} axis is taken to point {way}, as the loads show (--vertical).")
+    elif reading.options.channels != ChannelSet.FZ:
+        reading.guess(
+            f"The {name} axis is assumed to point {way}, as the loads cannot show it. If it points "
+            f"{other}, left and right are swapped. Give --vertical {name}-{way} or "
+            f"--vertical {name}-{other}."
+        )
 
 
 def outline_of(corners_m: Floats, floor: Floats) -> Outline:
@@ -82,14 +94,18 @@ def outline_of(corners_m: Floats, floor: Floats) -> Outline:
         return Outline(Plate(), _Z_DOWN, _Z_DOWN)
     x, y, z = axes @ floor.T
     centre = floor @ corners_m.mean(axis=0)
+    tilt_deg = _angle_deg(z[2])
+    slope = -z[:2] / z[2] if tilt_deg < _STEEPEST_RAMP_DEG else np.zeros(2)
     plate = Plate(
         centre_m=(float(centre[0]), float(centre[1])),
         size_m=(float(np.linalg.norm(x)), float(np.linalg.norm(y))),
         yaw_rad=float(np.arctan2(x[1], x[0])),
+        height_m=float(centre[2]),
+        slope=(float(slope[0]), float(slope[1])),
     )
     level = -plates.to_floor(plate.yaw_rad, z_down=bool(z[2] < 0))[:MX, :MX]
     x /= np.linalg.norm(x)
-    return Outline(plate, level, np.column_stack([x, np.cross(z, x), z]), _angle_deg(z[2]))
+    return Outline(plate, level, np.column_stack([x, np.cross(z, x), z]), tilt_deg)
 
 
 def onto_floor(

@@ -193,6 +193,8 @@ def _layout(body: bytes) -> Layout:
                 ChannelSet(
                     plate.get("channels") or ChannelSet.of(shear=True, cop=plate["has_moments"])
                 ),
+                None if plate.get("height_m") is None else float(plate["height_m"]),
+                pair(plate.get("slope")) or (0.0, 0.0),
             )
             for plate in stored["plates"]
         )

@@ -21,8 +21,9 @@ PathLike = str | os.PathLike[str]
 _PROGRESS_FROM_SAMPLES = 1_000_000
 
 
-def open_recording(path: PathLike, reading: FileReading) -> Stream:
+def open_recording(path: PathLike, options: ReadOptions | None) -> Stream:
     """Raises RecordingError, naming the file, here or as the blocks are read."""
+    reading = FileReading(options or ReadOptions())
     with blamed_on(path):
         return _blaming(editing.edited(_open(_files(path), reading), reading), path)
 
@@ -33,7 +34,7 @@ def read_arrays(loads: Any, rate_hz: float, options: ReadOptions | None, name: s
     reading = FileReading(options or ReadOptions())
     with blamed_on(name):
         stream = editing.edited(arrays.read(loads, rate_hz, reading), reading)
-    return collect(_blaming(stream, name), reading, name)
+    return collect(_blaming(stream, name), name)
 
 
 def _blaming(stream: Stream, name: PathLike) -> Stream:
@@ -48,7 +49,7 @@ def _blaming(stream: Stream, name: PathLike) -> Stream:
     return replace(stream, blocks=blocks())
 
 
-def collect(stream: Stream, reading: FileReading, name: PathLike) -> Recording:
+def collect(stream: Stream, name: PathLike) -> Recording:
     plates, blocks, samples = len(stream.layout.plates), [], 0
     with blamed_on(name):
         limits.check_length(stream.samples, plates)
@@ -65,7 +66,7 @@ def collect(stream: Stream, reading: FileReading, name: PathLike) -> Recording:
         loads[rows] = block.loads
         saturated[rows] = False if block.saturated is None else block.saturated
     marked = saturated if saturated.any() else None
-    return Recording(stream.layout, loads, marked, first, tuple(reading.notes))
+    return Recording(stream.layout, loads, marked, first, tuple(stream.notes))
 
 
 def distinct(files: Iterable[str], options: ReadOptions) -> list[str]:
@@ -78,7 +79,7 @@ def distinct(files: Iterable[str], options: ReadOptions) -> list[str]:
             kept.append(file)
             with suppress(RecordingError, OSError):  # reading it will say what is wrong
                 if len(sets.members(Path(file), is_qualisys=True)) > 1:
-                    joined.update(open_recording(file, FileReading(options)).files)
+                    joined.update(open_recording(file, options).files)
     return kept
 
 

@@ -20,7 +20,7 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     layout = ordered_if_alike(find_plates(names))
     check_count = table.declaring(sheet.setting("nRows|datarows"))
     found = table.read_columns(sheet, first, names, [], layout, reading, check_count)
-    return replace(found, axes=Axes.LAB)
+    return replace(found, axes=Axes.LAB, in_newtons=True)
 
 
 def _usual_name(name: str) -> str:

@@ -73,6 +73,15 @@ class ReadOptions:
         return not len(self.plates) or plate + 1 in self.plates
 
 
+class Guess(str):
+    """A note on an axis or a unit that nothing settles. It names the flag that does.
+
+    If the guess is wrong, the feet are swapped or the forces scaled, so no one is enrolled on it.
+    """
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class FileReading:
     """One reading of a recording: what was asked, and what had to be assumed or repaired."""
@@ -83,6 +92,9 @@ class FileReading:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def guess(self, text: str) -> None:
+        self.note(Guess(text))
 
     def repairs(self, fault: str) -> bool:
         """Whether to mend what a file gets wrong. If so, the user is told."""

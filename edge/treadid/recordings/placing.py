@@ -16,7 +16,7 @@ def stream_table(
     table: ForceTable, reading: FileReading, saturation: Saturation = lambda values: None
 ) -> Stream:
     rate_hz, excerpt = reading.rate_hz(table.rate_hz), table.samples.excerpt
-    wirings, up = wire(table.plates, excerpt, reading)
+    wirings, up = wire(table.plates, excerpt, table.in_newtons, reading)
     if table.handmade and not len(reading.options.plates):
         kept = without_derived(wirings, excerpt, up)
         for number in (at + 1 for at, wiring in enumerate(wirings) if wiring not in kept):
@@ -34,7 +34,7 @@ def stream_table(
 
 def _by_corners(table: ForceTable, wirings: list[ColumnWiring], reading: FileReading) -> Placed:
     excerpt = table.samples.excerpt
-    floor = geometry.floor_under(np.array(table.corners_m), True, reading)
+    floor = geometry.floor_under(np.array(table.corners_m), z_up_votes=1, reading=reading)
     outlines = {
         at: geometry.outline_of(corners, floor) for at, corners in enumerate(table.corners_m)
     }

@@ -12,6 +12,7 @@ MAX_FORCE_N = 30_000.0  # beyond the range of plates made for people
 _SMALLEST_OFFSET_N = 15.0  # a signal that never passes this is not even drift in newtons
 _LIGHTEST_STEP_N = 150.0
 _HEAVIEST_STEP_N = 3500.0  # a landing passes this too, but only for a moment
+_HEAVIEST_STEP_LBF = 400.0  # the peak of a walker of about 150 kg
 _SHORTEST_STEP_S = 0.3
 
 
@@ -28,6 +29,11 @@ def is_too_light(vertical: Sequence[Floats]) -> bool:
         return True
     # Drift and sway never rest at one end of their range.
     return size > 2 * _SMALLEST_OFFSET_N and physics.resting_end(signal) != 0
+
+
+def may_be_pounds(vertical: Sequence[Floats]) -> bool:
+    """Whether the heaviest step is a walker's both in newtons and in pounds."""
+    return physics.LOADED_N < max(map(physics.span, vertical)) < _HEAVIEST_STEP_LBF
 
 
 def is_too_heavy(vertical: Sequence[Floats], rate_hz: float) -> bool:

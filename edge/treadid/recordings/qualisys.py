@@ -43,5 +43,6 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
         found,
         rate_hz=sheet.setting("FREQUENCY") or found.rate_hz,
         axes=Axes.LAB if in_lab_axes else Axes.DOWN,
+        in_newtons=True,
         corners_m=[np.array(corners_mm) / 1000],
     )

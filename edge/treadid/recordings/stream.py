@@ -26,10 +26,17 @@ Saturation = Callable[[Floats], NDArray[np.bool_] | None]  # from the file's row
 
 @dataclass(frozen=True, eq=False)
 class Stream:
+    """A file that is being read. Iterating over it gives its blocks, once."""
+
     layout: Layout
     blocks: Iterator[Block]  # consecutive, and none empty
     samples: int  # perhaps an estimate
     files: Sequence[Path] = ()  # if there is one for each plate
+    # Every Guess is here from the start. Repairs are added as the blocks are read.
+    notes: Sequence[str] = ()
+
+    def __iter__(self) -> Iterator[Block]:
+        return self.blocks
 
 
 def stream_of(

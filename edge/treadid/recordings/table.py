@@ -37,6 +37,7 @@ class ForceTable:
     axes: Axes = Axes.UP
     start_s: float | None = None  # the time in its first row
     handmade: bool = False  # so that an analyst may have added totals and copies
+    in_newtons: bool = False  # by the format's own rule, so that its columns need not say so
     corners_m: Sequence[Floats] = ()  # (4, 3) for each plate, if the file gives them
 
 
