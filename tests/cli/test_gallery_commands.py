@@ -1,5 +1,7 @@
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.recognition.walkers import recorded, walker
@@ -7,6 +9,7 @@ from tests.support import invoke, invoke_json, json_lines
 from treadid.model import runtime
 from treadid.recordings import read_recording
 from treadid.recordings.native import write_recording
+from treadid.signals import FZ
 from treadid.simulator import Bridge
 from treadid.simulator.floors import FLOORS
 
@@ -134,6 +137,32 @@ def test_people_who_do_not_aim_are_enrolled_and_get_one_answer(tmp_path):
     for filed, replayed in zip(lines, live, strict=True):
         filed = {key: value for key, value in filed.items() if key != "file"}
         assert replayed == pytest.approx(filed | {"time": replayed["time"]}, abs=0.01)
+
+
+@pytest.fixture
+def one_of_three_failed(tmp_path):
+    """A file of three crossings, in the second of which the amplifier clipped."""
+    first, second, third = (walker(0).walk(seed, rate_hz=500) for seed in (9, 10, 11))
+    second.loads[..., FZ] = second.loads[..., FZ].clip(max=400)
+    empty = np.zeros((1000, 2, 6))
+    loads = np.vstack([first.loads, empty, second.loads, empty, third.loads])
+    write_recording(tmp_path / "three.tread", replace(first, loads=loads))
+    return tmp_path / "three.tread"
+
+
+def test_a_failed_crossing_has_its_line_in_a_file_as_it_has_live(
+    walks, one_of_three_failed, tmp_path
+):
+    with Bridge(tmp_path / "port", speed=50) as bridge:
+        bridge.play(read_recording(one_of_three_failed))
+        live = invoke_json("run", "--source", bridge.link, "--passes", 3)
+    identified = invoke_json("identify", one_of_three_failed)
+    for lines in (live, identified, invoke_json("verify", AWKWARD, one_of_three_failed)):
+        assert [(line["crossing"], line["decision"], line["reason"]) for line in lines] == [
+            (1, "match", None),
+            (2, "rejected", "saturated"),
+            (3, "match", None),
+        ]
 
 
 def test_a_model_with_unreliable_thresholds_says_so_when_it_is_put_in(walks, monkeypatch):

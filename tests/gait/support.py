@@ -102,7 +102,9 @@ def stream(recording, cuts):
     edges = [0, *sorted(set(cuts)), len(recording.loads)]
     outcomes = []
     for first, end in itertools.pairwise(edges):
-        outcomes += tracker.feed(Block(recording.layout, first, recording.loads[first:end]))
+        rows = slice(first, end)
+        saturated = None if recording.saturated is None else recording.saturated[rows]
+        outcomes += tracker.feed(Block(recording.layout, first, recording.loads[rows], saturated))
     return outcomes + tracker.flush()
 
 

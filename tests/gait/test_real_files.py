@@ -16,10 +16,9 @@ from tests.gait.support import (
 )
 from tests.support import DATA
 from treadid.errors import RecordingError
-from treadid.gait.analysis import analyse
+from treadid.gait.analysis import analyse, blocks_of, track
 from treadid.gait.features import features_of
 from treadid.gait.reasons import most_telling
-from treadid.gait.step import Pass
 from treadid.recordings import read_recording
 from treadid.signals import CY, FX, FY, MX
 
@@ -116,13 +115,18 @@ def test_body_weight_agrees_with_the_scales(data):
 
 
 @pytest.mark.parametrize(
-    "name", ["coda_type4_offset.c3d", "sydney_walk06_straddle.c3d", "motek_treadmill_walk.c3d"]
+    "name",
+    [
+        "coda_type4_offset.c3d",
+        "sydney_walk06_straddle.c3d",
+        "motek_treadmill_walk.c3d",
+        "s21_jump_type4.c3d",
+    ],
 )
-def test_a_stream_gives_the_passes_of_the_file(data, name):
+def test_a_stream_gives_the_outcomes_of_the_file(data, name):
     recording = read_recording(data / "labs" / name)
     live = stream(recording, range(0, len(recording.loads), 37))
-    live = [outcome for outcome in live if isinstance(outcome, Pass)]
-    assert summary(live) == summary(analysed(data / "labs" / name).passes)
+    assert summary(live) == summary(track(blocks_of(recording)))
 
 
 def test_steps_cut_by_an_edge_are_caught_and_whole_ones_kept(data):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.gait.support import overlaid, stream, summary, unplaced, with_loads
 from treadid import core
-from treadid.gait.analysis import analyse
+from treadid.gait.analysis import analyse, blocks_of, track
 from treadid.gait.crossings import CROSSING_GAP_S, LONE_STEP_WAIT_S, judge
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
@@ -59,6 +59,42 @@ def test_a_crossing_without_a_good_step_gives_one_rejection(placed, wait_s):
     assert isinstance(found, Rejection)
     assert (found.reason, len(found.steps), found.simulated) == ("lost_samples", 2, True)
     assert time_s == pytest.approx(found.steps[1].end_s + wait_s, abs=0.005)
+
+
+def spoilt(fault):
+    """A walk of which no step is any good."""
+    recording = walk(2)
+    if fault == "lost_samples":
+        recording.loads[[350, 650]] = np.nan
+    elif fault == "saturated":
+        recording.loads[..., FZ] = recording.loads[..., FZ].clip(max=500)
+    else:
+        recording.loads[:] *= 100 / recording.loads.max()
+    return recording
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        [None, "lost_samples"],
+        ["saturated", None],
+        [None, "too_light", None, "saturated"],
+        ["too_light", "lost_samples"],
+    ],
+)
+def test_a_file_answers_every_crossing_as_live_plates_do(faults):
+    walks = [padded(spoilt(fault) if fault else walk(), 2) for fault in faults]
+    recording = with_loads(walk(), np.vstack([each.loads for each in walks]))
+    filed = list(track(blocks_of(recording)))
+    assert [(o.crossing, getattr(o, "reason", None)) for o in filed] == list(enumerate(faults, 1))
+    assert summary(filed) == summary(stream(recording, range(0, len(recording.loads), 37)))
+    rejection = analyse(recording).rejection
+    assert rejection is None if None in faults else rejection.reason == "lost_samples"
+
+
+def test_a_file_in_which_nobody_crossed_gives_one_rejection():
+    (found,) = track(blocks_of(with_loads(walk(), np.zeros((500, 2, 6)))))
+    assert (found.reason, found.simulated) == ("no_steps", True)
 
 
 def test_four_plates_give_three_passes_of_one_crossing():

@@ -15,9 +15,9 @@ Walks = PathLike | Pass | Rejection | Iterable["Walks"]
 
 
 def read_walks(path: PathLike, options: ReadOptions | None = None) -> list[Pass | Rejection]:
-    """Return a recording's passes and lone good steps or, if it has none, one Rejection.
+    """Return a recording's passes and lone good steps, and a Rejection for each failed crossing.
 
-    Raises RecordingError.
+    A recording with no crossing gives one Rejection. Raises RecordingError.
     """
     return list(stream_walks(path, options))
 

@@ -1,8 +1,7 @@
 """The steps and passes of a whole recording, found as they would be live."""
 
 import itertools
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +15,6 @@ from treadid.gait.tracker import GaitTracker
 from treadid.signals import Block, Recording
 
 BLOCK_SAMPLES = 20_000  # bounds the contacts that are held at once
-KEPT_STEPS = 1000  # in the rejection of a file
-TOLD_BESIDE_PASSES = (reasons.TWO_PEOPLE, reasons.NOT_A_WALK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +45,16 @@ def analyse_blocks(blocks: Iterable[Block], threshold_n: float = core.THRESHOLD_
     outcomes = list(track(blocks, footprints.append, threshold_n))
     footprints.sort(key=lambda footprint: in_landing_order(footprint.step))
     passes = [walk for walk in outcomes if isinstance(walk, Pass)]
+    return Analysis(footprints, passes, failure_of(outcomes))
+
+
+def failure_of(outcomes: Sequence[Pass | Rejection]) -> Rejection | None:
+    """Return the rejection that best says why there is no good step, or None if there is one."""
     rejections = [outcome for outcome in outcomes if isinstance(outcome, Rejection)]
-    return Analysis(footprints, passes, None if passes else rejections[0])
+    if len(rejections) < len(outcomes):
+        return None
+    reason = reasons.most_telling(rejection.reason for rejection in rejections)
+    return next((rejection for rejection in rejections if rejection.reason == reason), None)
 
 
 def track(
@@ -57,35 +62,14 @@ def track(
     on_step: Callable[[Footprint], None] | None = None,
     threshold_n: float = core.THRESHOLD_N,
 ) -> Iterator[Pass | Rejection]:
-    """Yield a file's passes or, if it has none, one rejection, in bounded memory.
-
-    Beside passes, only two people at once or wheels are worth a rejection of its own.
-    """
+    """Yield what live plates would for these samples, or one rejection if nobody crossed."""
     blocks = iter(blocks)
     opening = opening_blocks(blocks)
-    simulated = bool(opening) and opening[0].layout.simulated
-    rejected: deque[Step] = deque(maxlen=KEPT_STEPS)
-    given: set[str | None] = set()
-
-    def note(footprint: Footprint) -> None:
-        given.add(footprint.step.reason)
-        if None not in given:
-            rejected.append(footprint.step)
-        if on_step:
-            on_step(footprint)
-
-    tracker = GaitTracker(note, opening_tare(joined(opening)) if opening else None, threshold_n)
-    held: deque[Rejection] = deque(maxlen=KEPT_STEPS)  # held until the file shows a pass
-    for outcome in outcomes_of(tracker, itertools.chain(opening, blocks)):
-        if isinstance(outcome, Rejection) and outcome.reason in TOLD_BESIDE_PASSES:
-            held.append(outcome)
-        while held and None in given:
-            yield held.popleft()
-        if isinstance(outcome, Pass):
-            yield outcome
-    if None not in given:
-        steps = tuple(sorted(rejected, key=in_landing_order))
-        yield Rejection(reasons.most_telling(given), steps, simulated=simulated)
+    tracker = GaitTracker(on_step, opening_tare(joined(opening)) if opening else None, threshold_n)
+    outcomes = outcomes_of(tracker, itertools.chain(opening, blocks))
+    simulated = any(block.layout.simulated for block in opening)
+    yield next(outcomes, Rejection(reasons.NO_STEPS, simulated=simulated))
+    yield from outcomes
 
 
 def outcomes_of(tracker: GaitTracker, blocks: Iterable[Block]) -> Iterator[Pass | Rejection]:

@@ -92,7 +92,7 @@ class Pass:
 
 @dataclass(frozen=True, eq=False)
 class Rejection:
-    """A crossing, or a file, without one good step."""
+    """A crossing without one good step, or a file without a crossing."""
 
     reason: str
     steps: tuple[Step, ...] = ()
