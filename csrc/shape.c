@@ -88,6 +88,7 @@ static void measure_vertical(const slice *slices, tid_shape *shape) {
     shape->mean_n = between(slices, 0, 100).fz_n;
     shape->support_n = between(slices, 25, 75).fz_n;
     shape->early_late = between(slices, 10, 40).fz_n / between(slices, 60, 90).fz_n;
+    shape->push_off = between(slices, 70, 85).fz_n / shape->mean_n;
     shape->hump = 2 * between(slices, 40, 60).fz_n /
                   (between(slices, 15, 25).fz_n + between(slices, 75, 85).fz_n);
 }

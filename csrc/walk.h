@@ -191,6 +191,7 @@ typedef struct {
     double mean_n;     /* over the whole stance: about four fifths of the weight at any pace */
     double support_n;  /* the mean over the middle half */
     double early_late; /* the impulse from 10 to 40% of the stance over that from 60 to 90% */
+    double push_off;   /* the force from 70 to 85% of the stance over the mean */
     double hump;       /* the force in mid-stance over that at 20% and 80% */
 
     /* The force at each end, on a scale from the threshold (0) to the crest (1). */

@@ -10,6 +10,7 @@ import numpy as np
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
 from treadid.gait.tracker import GaitTracker
+from treadid.plates import measured
 from treadid.recordings import read_recording
 from treadid.signals import MX, Block, ChannelSet, Layout, Plate, Recording
 
@@ -73,9 +74,13 @@ def on_one_plate(recording):
     return with_plates(merged, [Plate((0, 0), (2, 2))])
 
 
+def with_channels(recording, channels):
+    plates = [dataclasses.replace(plate, channels=channels) for plate in recording.layout.plates]
+    return with_plates(with_loads(recording, recording.loads * measured(channels)), plates)
+
+
 def forces_only(recording):
-    plates = [Plate(channels=ChannelSet.FORCES)] * len(recording.layout.plates)
-    return with_plates(with_loads(recording, recording.loads * [1, 1, 1, 0, 0, 0]), plates)
+    return with_channels(without_geometry(recording), ChannelSet.FORCES)
 
 
 def overlaid(first, second, delay_s):

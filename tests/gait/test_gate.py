@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from benchmarks import crouch
 from tests.gait.support import (
     alone,
     at_rate,
@@ -99,6 +100,20 @@ def test_patients_pass(data):
         right_sides += analysis.steps[0].side == "left"
     assert passes == len(curves)
     assert right_sides >= 0.99 * len(curves)
+
+
+def test_a_crouch_is_no_partial_foot_on_any_plates(data):
+    for plates, reasons in crouch.trials(crouch.real_walks(data), repeats=3).items():
+        assert reasons.count("partial_foot") <= 0.02 * len(reasons), plates
+        assert reasons.count(None) >= 0.93 * len(reasons), plates
+
+
+def test_a_low_second_peak_on_a_lighter_foot_is_no_crouch(data):
+    """Where no edge is known, missing toes can look like a crouch until the other foot is seen."""
+    lopsided = read_recording(data / "cases" / "03-crouch.mot")
+    usual = without_geometry(read_recording(data / "walks" / "2014007_C4_04.c3d"))
+    for recording, reason in [(lopsided, "partial_foot"), (usual, None)]:
+        assert reasons_of(with_loads(recording, recording.loads * [[0.76], [1]])) == [None, reason]
 
 
 @pytest.mark.parametrize("mass_kg", [16, 30, 70, 160])

@@ -26,6 +26,7 @@ class Shape:
     mean_n: float
     support_n: float
     early_late: float
+    push_off: float
     hump: float
     onset: float
     release: float

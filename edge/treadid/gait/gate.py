@@ -66,11 +66,16 @@ BELT_ROLL_M = -0.05  # a treadmill draws the pressure backwards
 ANY_BALANCE = (0.5, 2.0)  # of a whole foot, limps included
 USUAL_BALANCE = (0.65, 1.6)  # asked for where no edge is known
 SHORT_ROLL_M, LEAST_SHORT_BALANCE = 0.12, 0.82  # a short roll hints at a missing heel
-MOST_CROUCHING_THRUST, MOST_CROUCHING_BALANCE = 0.015, 2.5
 # With less room than this, the balance must stay beyond a line: its value at none, its slope.
 HEEL_ROOM_M, HEEL_BALANCE, HEEL_BALANCE_PER_M = 0.24, 1.2, -2.0
 ARCH_ROOM_M, ARCH_BALANCE = 0.17, 1.25
 TOE_GAP_M, TOE_BALANCE, TOE_BALANCE_PER_M = 0.05, 0.66, 17.0
+PUSHING_TOE_GAP_M = 0.035
+
+# A foot that pushes off may have any high balance, if there was room for it.
+LEAST_PUSH_OFF = 0.68  # a little over half the walker's weight
+LATEST_FIRST_PEAK = 0.35  # of the contact
+LEAST_ROLL_M = 0.06
 
 # No whole foot loads or unloads more abruptly.
 MOST_ONSET, MOST_RELEASE = 0.85, 0.55
@@ -159,7 +164,7 @@ def is_running(shape: Shape, stance_s: float) -> bool:
 
 
 def misplacement(shape: Shape, stance_s: float, plate: Plate) -> str | None:
-    partial = stance_s < SHORTEST_STANCE_S or is_partial(shape, plate)
+    partial = stance_s < SHORTEST_STANCE_S or is_partial(shape)
     if shape.company > MOST_COMPANY:
         if is_placed(plate):  # so its seams are joined
             return reasons.PARTIAL_FOOT if partial and is_near_edge(shape) else reasons.TWO_PEOPLE
@@ -205,23 +210,27 @@ def leans_on_edge(shape: Shape) -> bool:
     return short or shape.edge_share > MOST_EDGE_SHARE
 
 
-def is_partial(shape: Shape, plate: Plate) -> bool:
+def is_partial(shape: Shape) -> bool:
     if leans_on_edge(shape) or is_abrupt(shape) or abs(shape.thrust) > MOST_THRUST:
         return True
-    if plate.channels.has_shear and crouches(shape):
-        return False
     if knows_edges(shape) and shape.roll_m > BELT_ROLL_M:
+        if lacks_heel(shape) or lacks_toes(shape):
+            return True
         least, most = ANY_BALANCE
-        return not least < shape.early_late < most or lacks_heel(shape) or lacks_toes(shape)
-    least, most = USUAL_BALANCE
-    least = LEAST_SHORT_BALANCE if 0 < shape.roll_m < SHORT_ROLL_M else least
-    return not least < shape.early_late < most
+    else:
+        least, most = USUAL_BALANCE
+        least = LEAST_SHORT_BALANCE if 0 < shape.roll_m < SHORT_ROLL_M else least
+    return shape.early_late < least or (shape.early_late > most and not pushes_off(shape))
 
 
-def crouches(shape: Shape) -> bool:
-    """The second peak is low, yet the foot rolled on and pushed off as hard as it had braked."""
-    low_push = ARCH_BALANCE < shape.early_late < MOST_CROUCHING_BALANCE
-    return low_push and shape.roll_m > SHORT_ROLL_M and abs(shape.thrust) < MOST_CROUCHING_THRUST
+def pushes_off(shape: Shape) -> bool:
+    """Whether a foot rolled off its heel and still bore the walker late in the stance.
+
+    A crouch has a low second peak too. But without the toes the force dies away, and the contact
+    ends so soon that the first peak comes late in it.
+    """
+    stalls = 0 < shape.length_m < LEAST_ROLL_M
+    return shape.push_off > LEAST_PUSH_OFF and shape.peak_at < LATEST_FIRST_PEAK and not stalls
 
 
 def is_abrupt(shape: Shape) -> bool:
@@ -240,4 +249,5 @@ def lacks_toes(shape: Shape) -> bool:
     if shape.room_ahead_m < ARCH_ROOM_M and shape.early_late > ARCH_BALANCE:
         return True  # the edge was under the arch, which bears little
     gap_m = shape.toe_gap_m
-    return gap_m < TOE_GAP_M and shape.early_late > TOE_BALANCE + TOE_BALANCE_PER_M * gap_m
+    near = gap_m < (PUSHING_TOE_GAP_M if pushes_off(shape) else TOE_GAP_M)
+    return near and shape.early_late > TOE_BALANCE + TOE_BALANCE_PER_M * gap_m

@@ -10,6 +10,7 @@ LONGEST_FLIGHT_S = 0.1  # a walker has none, but under 50 N a light one seems to
 LEAST_ALIKE = 0.6  # of a walker's two legs, in load or in time
 LEAST_ALIKE_PARTED = 0.78  # where a stranger's foot may have been taken for the next step
 LEAST_UNAIDED = 0.72  # a stick takes a quarter of a leg's load at most
+LEAST_LOPSIDED_IMPULSE = 0.8  # over the other foot's: with less, a low second peak is no crouch
 # Two people nearly in step on the same plates look like one heavy walker with long double supports.
 TWO_LIGHTEST_N = 700.0  # the mean force of two people's feet together
 MOST_DOUBLE_SUPPORT, MORE_DOUBLE_SUPPORT_PER_S = 0.13, 0.16  # a share of the stance
@@ -89,19 +90,31 @@ def pair_faults(first: PendingStep, second: PendingStep) -> tuple[str | None, st
     one, two = first.shape, second.shape
     if is_same_foot(one, two) or not is_on_course(first, second):
         return reasons.TWO_PEOPLE, reasons.TWO_PEOPLE
-    # Each leg carries the whole body in its turn, even in a limp.
-    first_lighter = one.support_n < two.support_n
-    ratio = weight_ratio(first, second)
-    if ratio < LEAST_UNAIDED and not gate.knows_edges(one if first_lighter else two):
-        return (reasons.PARTIAL_FOOT, None) if first_lighter else (None, reasons.PARTIAL_FOOT)
+    if bears_too_little(first, second):
+        return reasons.PARTIAL_FOOT, None
+    if bears_too_little(second, first):
+        return None, reasons.PARTIAL_FOOT
     # A stranger's foot on the same plate may add to one step's peak, or only to its length.
     crests = alikeness(one.crest_n, two.crest_n)
     stances = alikeness(first.stance_s, second.stance_s)
     blurred = is_blurred(first, second) or is_blurred(second, first)
     least = LEAST_ALIKE_PARTED if first.parted or second.parted else LEAST_ALIKE
-    if blurred or ratio < LEAST_ALIKE or crests < least or stances < least:
+    if blurred or weight_ratio(first, second) < LEAST_ALIKE or crests < least or stances < least:
         return reasons.TWO_PEOPLE, reasons.TWO_PEOPLE
     return None, None
+
+
+def bears_too_little(foot: PendingStep, other: PendingStep) -> bool:
+    """Whether the other foot shows this one to be partial, where no known edge can.
+
+    Each leg carries the whole body in its turn, even in a limp or a crouch.
+    """
+    if gate.knows_edges(foot.shape):
+        return False
+    lopsided = foot.shape.early_late > gate.USUAL_BALANCE[1]
+    impulse = foot.shape.mean_n * foot.stance_s / (other.shape.mean_n * other.stance_s)
+    light = foot.shape.support_n < LEAST_UNAIDED * other.shape.support_n
+    return light or (lopsided and impulse < LEAST_LOPSIDED_IMPULSE)
 
 
 def is_blurred(foot: PendingStep, other: PendingStep) -> bool:
