@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from uuid import UUID
 
+from treadid.gait.provenance import Provenance
 from treadid.gait.step import Pass
 
 
@@ -34,6 +35,12 @@ class Decision:
     walks: tuple[Pass, ...] = field(default=(), repr=False, compare=False)
     repeated: bool = False  # an earlier line of this crossing gave its answer
     withheld_id: str | None = field(default=None, repr=False)  # who matched, but is suspended
+    provenance: Provenance | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed or repaired in reading the walk's file."""
+        return list(self.provenance.notes) if self.provenance else []
 
     def as_dict(self) -> dict[str, Any]:
         """Return the fields of a `--json` line."""
@@ -48,6 +55,7 @@ class Decision:
             "threshold": self.threshold,
             "simulated": self.simulated,
             "repeated": self.repeated,
+            "notes": self.notes,
         }
         if self.candidates is not None:
             line["candidates"] = [{"person": c.person, "score": c.score} for c in self.candidates]

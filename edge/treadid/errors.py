@@ -14,6 +14,10 @@ class RecordingError(TreadidError):
     """A recording is missing, damaged or holds no usable force data."""
 
 
+class RecordingWarning(UserWarning):
+    """A recording could be read only by assuming or repairing something."""
+
+
 class SourceError(TreadidError):
     """A live source is absent, busy or does not speak the expected protocol."""
 

@@ -135,6 +135,7 @@ def test_people_who_do_not_aim_are_enrolled_and_get_one_answer(tmp_path):
         bridge.play(read_recording(crossed(2, 9)))
         live = invoke_json("run", "--source", bridge.link, "--passes", len(lines))
     for filed, replayed in zip(lines, live, strict=True):
+        assert replayed.pop("notes") == filed.pop("notes") == []
         filed = {key: value for key, value in filed.items() if key != "file"}
         assert replayed == pytest.approx(filed | {"time": replayed["time"]}, abs=0.01)
 
@@ -163,6 +164,13 @@ def test_a_failed_crossing_has_its_line_in_a_file_as_it_has_live(
             (2, "rejected", "saturated"),
             (3, "match", None),
         ]
+
+
+def test_enrolment_names_the_crossing_that_failed(one_of_three_failed):
+    (line,) = invoke_json("enroll", "Di", one_of_three_failed)
+    assert line["passes"] == 2
+    (left_out,) = line["left_out"]
+    assert left_out.startswith(f"{one_of_three_failed}, crossing 2: A channel reached the end")
 
 
 def test_a_model_with_unreliable_thresholds_says_so_when_it_is_put_in(walks, monkeypatch):

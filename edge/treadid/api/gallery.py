@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from treadid.api.walks import PathLike, Walks, outcomes_of
+from treadid.api.walks import PathLike, Walks, outcomes_of, quiet_outcomes_of, warn_of_note
 from treadid.decision import Decision
 from treadid.gallery import cards
 from treadid.gallery.audit import acting_as, system_user
 from treadid.gallery.names import clean_consent, clean_name
 from treadid.recognition.enrolment import Enrolment
-from treadid.recognition.gathering import gather_live, gather_recorded
+from treadid.recognition.gathering import enrol_recorded, gather_live
 from treadid.recognition.recogniser import Recogniser
+from treadid.recordings import ReadOptions
 
 _log = logging.getLogger(__name__)
 
@@ -73,19 +74,22 @@ class Gallery:
         consent: str | None = None,
         force: bool = False,
         one_step: bool = False,
+        options: ReadOptions | None = None,
     ) -> Enrolment:
         """Add a person, or more passes of them. `one_step` takes lone steps too.
 
-        Raises DuplicateWalker if they are enrolled under another name, unless forced.
+        Raises DuplicateWalker if they are enrolled under another name, unless forced. Raises
+        RecordingError if a file's axis or unit had to be guessed: `options` can settle it.
         """
         self._warn_of_model()
         recorded = [
-            (_name_of(some, number), list(outcomes_of(some)))
+            (_name_of(some, number), list(quiet_outcomes_of(some, options)))
             for number, some in enumerate(walks, 1)
         ]
-        labels = gather_recorded([pair for pair in recorded if pair[1]], one_step, _log.info)
         with _audited():
-            return self._recogniser.enroll(name, list(labels), consent, force, labels=labels)
+            return enrol_recorded(
+                self._recogniser, name, recorded, consent, force, one_step, warn_of_note
+            )
 
     def enroll_live(
         self,
@@ -96,6 +100,7 @@ class Gallery:
         consent: str | None = None,
         force: bool = False,
         one_step: bool = False,
+        options: ReadOptions | None = None,
         tell: Callable[[str], object] = _log.info,
     ) -> Enrolment:
         """As `enroll`, taking `live_walks` until `passes`, or else enough, are one person's.
@@ -105,25 +110,32 @@ class Gallery:
         # Checked before anyone walks.
         name, consent = clean_name(name), None if consent is None else clean_consent(consent)
         self._warn_of_model()
-        walked = gather_live(self._recogniser, name, outcomes_of(walks), passes, one_step, tell)
+        outcomes = outcomes_of(walks, options)
+        walked = gather_live(self._recogniser, name, outcomes, passes, one_step, tell)
         with _audited():
             return self._recogniser.enroll(name, walked, consent, force)
 
-    def identify(self, walks: Walks, *, candidates: int = 0) -> list[Decision]:
+    def identify(
+        self, walks: Walks, *, candidates: int = 0, options: ReadOptions | None = None
+    ) -> list[Decision]:
         """Return a decision for each pass, which is its crossing's result so far."""
         self._warn_of_model()
-        return list(self._decisions(walks, candidates))
+        return list(self._decisions(walks, candidates, options))
 
-    def follow(self, walks: Walks, *, candidates: int = 0) -> Iterator[Decision]:
+    def follow(
+        self, walks: Walks, *, candidates: int = 0, options: ReadOptions | None = None
+    ) -> Iterator[Decision]:
         """As `identify`, yielding each decision as it is made: for `live_walks`."""
         self._warn_of_model()
-        return self._decisions(walks, candidates)
+        return self._decisions(walks, candidates, options)
 
-    def verify(self, name: str, walks: Walks) -> list[Decision]:
+    def verify(
+        self, name: str, walks: Walks, *, options: ReadOptions | None = None
+    ) -> list[Decision]:
         """As `identify`, but only the person claimed can be named."""
         self._warn_of_model()
         follower = self._recogniser.follow()
-        return [follower.verify(name, outcome) for outcome in outcomes_of(walks)]
+        return [follower.verify(name, outcome) for outcome in outcomes_of(walks, options)]
 
     def people(self) -> dict[str, int]:
         """Return each name with its number of passes."""
@@ -220,9 +232,11 @@ class Gallery:
     def __repr__(self) -> str:
         return f"Gallery({str(self._store.home)!r})"
 
-    def _decisions(self, walks: Walks, candidates: int) -> Iterator[Decision]:
+    def _decisions(
+        self, walks: Walks, candidates: int, options: ReadOptions | None
+    ) -> Iterator[Decision]:
         follower = self._recogniser.follow()
-        return (follower.decide(outcome, candidates) for outcome in outcomes_of(walks))
+        return (follower.decide(outcome, candidates) for outcome in outcomes_of(walks, options))
 
     def _warn_of_model(self) -> None:
         if caution := self._recogniser.model.caution:

@@ -1,10 +1,13 @@
 """Passes from a file or a live source."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
+from treadid.errors import RecordingWarning
 from treadid.gait.analysis import track
+from treadid.gait.provenance import Provenance
 from treadid.gait.step import Pass, Rejection
 from treadid.home import resolve_home
 from treadid.recordings import ReadOptions, read_blocks
@@ -17,14 +20,15 @@ Walks = PathLike | Pass | Rejection | Iterable["Walks"]
 def read_walks(path: PathLike, options: ReadOptions | None = None) -> list[Pass | Rejection]:
     """Return a recording's passes and lone good steps, and a Rejection for each failed crossing.
 
-    A recording with no crossing gives one Rejection. Raises RecordingError.
+    A recording with no crossing gives one Rejection. Whatever is assumed or repaired is a
+    RecordingWarning. Raises RecordingError.
     """
     return list(stream_walks(path, options))
 
 
 def stream_walks(path: PathLike, options: ReadOptions | None = None) -> Iterator[Pass | Rejection]:
     """Yield what `read_walks` lists, in bounded memory. Damage is raised when it is reached."""
-    return track(read_blocks(path, options))
+    return outcomes_of(path, options)
 
 
 def live_walks(source: str, home: PathLike | None = None) -> Iterator[Pass | Rejection]:
@@ -39,9 +43,31 @@ def live_walks(source: str, home: PathLike | None = None) -> Iterator[Pass | Rej
         yield from walks(stream)
 
 
-def outcomes_of(walks: Walks) -> Iterable[Pass | Rejection]:
+def outcomes_of(walks: Walks, options: ReadOptions | None = None) -> Iterator[Pass | Rejection]:
+    """Yield the passes and rejections of any `walks`, and warn once of each of their notes."""
+    return _with_warnings(quiet_outcomes_of(walks, options))
+
+
+def quiet_outcomes_of(walks: Walks, options: ReadOptions | None) -> Iterable[Pass | Rejection]:
+    """As `outcomes_of`, for a caller that tells the notes itself."""
     if isinstance(walks, str | os.PathLike):
-        return stream_walks(walks)
+        stream = read_blocks(walks, options)
+        return track(stream, provenance=Provenance(os.fspath(walks), stream.notes))
     if isinstance(walks, Pass | Rejection):
         return [walks]
-    return (outcome for some in walks for outcome in outcomes_of(some))
+    return (outcome for some in walks for outcome in quiet_outcomes_of(some, options))
+
+
+def warn_of_note(line: str) -> None:
+    warnings.warn(line, RecordingWarning, stacklevel=1)
+
+
+def _with_warnings(outcomes: Iterable[Pass | Rejection]) -> Iterator[Pass | Rejection]:
+    files: dict[Provenance, None] = {}
+    for outcome in outcomes:
+        if file := outcome.provenance:
+            files[file] = None
+            file.tell(warn_of_note)
+        yield outcome
+    for file in files:  # some repairs are noted only at a file's end
+        file.tell(warn_of_note)

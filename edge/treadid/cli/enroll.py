@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
-from treadid.api import read_walks
+from treadid.api.walks import quiet_outcomes_of
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import counted, note, print_json
+from treadid.cli.output import counted, note, print_json, reader_note
 from treadid.cli.read_options import read_options
 from treadid.cli.recognising import open_recogniser, warn_of_model
 from treadid.errors import DuplicateWalker
 from treadid.gait.step import Pass
 from treadid.gallery.names import clean_consent, clean_name
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
-from treadid.recognition.gathering import gather_live, gather_recorded
+from treadid.recognition.gathering import enrol_recorded, gather_live
 from treadid.recognition.recogniser import Recogniser
 from treadid.recordings import ReadOptions, distinct
 
@@ -56,15 +56,18 @@ def enroll(
     name, consent = clean_name(name), None if consent is None else clean_consent(consent)
     with open_recogniser(home) as recogniser:
         warn_of_model(recogniser.model)
-        labels = None
-        if source:
-            passes = _walk_live(recogniser, name, source, wanted, one_step)
-        else:
-            recordings = ((file, read_walks(file, options)) for file in distinct(files, options))
-            labels = gather_recorded(recordings, one_step, note)
-            passes = list(labels)
         try:
-            enrolment = recogniser.enroll(name, passes, consent, force, labels=labels)
+            if source:
+                passes = _walk_live(recogniser, name, source, wanted, one_step)
+                enrolment = recogniser.enroll(name, passes, consent, force)
+            else:
+                recordings = (
+                    (file, list(quiet_outcomes_of(file, options)))
+                    for file in distinct(files, options)
+                )
+                enrolment = enrol_recorded(
+                    recogniser, name, recordings, consent, force, one_step, reader_note
+                )
         except DuplicateWalker as refusal:
             raise DuplicateWalker(f"{refusal} (--force)") from None
     for line in enrolment.left_out:

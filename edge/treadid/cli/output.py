@@ -14,6 +14,11 @@ def note(text: str) -> None:
     click.echo(text, err=True)
 
 
+def reader_note(line: str) -> None:
+    """Say what was assumed or repaired in a file. `line` begins with the file's name."""
+    note(f"Note: {line}")
+
+
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console

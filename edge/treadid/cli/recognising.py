@@ -1,13 +1,14 @@
 """What the commands that use the gallery's templates share."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from treadid.api import stream_walks
+from treadid.api.walks import quiet_outcomes_of
 from treadid.cli.decisions import print_decision
-from treadid.cli.output import note
+from treadid.cli.output import note, reader_note
 from treadid.decision import Decision
 from treadid.errors import RecordingError
 from treadid.gait.step import Pass, Rejection
@@ -49,12 +50,18 @@ def decide_files(
     warn_of_model(recogniser.model)
     failed = False
     for file in distinct(files, options):
-        follower = recogniser.follow()
+        # A file's lines wait for its end, where its last notes are made. Their samples need not.
+        follower, decisions, damage = recogniser.follow(), [], None
         try:
-            for outcome in stream_walks(file, options):
-                print_decision(decide(follower, outcome), as_json, file=file)
+            for outcome in quiet_outcomes_of(file, options):
+                decisions.append(replace(decide(follower, outcome), walk=None, walks=()))
         except RecordingError as error:
-            note(f"Error: {error}")
-            failed = True
+            damage, failed = error, True
+        for decision in decisions:
+            if decision.provenance:
+                decision.provenance.tell(reader_note)
+            print_decision(decision, as_json, file=file)
+        if damage:
+            note(f"Error: {damage}")
     if failed:
         raise click.exceptions.Exit(1)

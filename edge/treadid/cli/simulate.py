@@ -8,8 +8,10 @@ import click
 
 from treadid.cli.live_options import NumberRange, until_interrupted
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import note, print_json
+from treadid.cli.output import note, print_json, reader_note
 from treadid.cli.read_options import read_options
+from treadid.gait.analysis import analyse
+from treadid.gait.provenance import Provenance
 from treadid.recordings import ReadOptions, read_recording
 from treadid.signals import Recording
 from treadid.simulator import Bridge, FaultSchedule, Incident
@@ -76,7 +78,7 @@ def simulate(
         walkers or (1, 2, 3), seed, FLOORS[floor] if floor else None
     )
     if replay:
-        walks = [(str(file), read_recording(file, options)) for file in files]
+        walks = [(str(file), _to_replay(file, options)) for file in files]
 
     def report(incident: Incident) -> None:
         if as_json:
@@ -92,9 +94,21 @@ def simulate(
             playback = bridge.play(recording)
             playback.started.wait()
             if as_json:
-                print_json({"event": "walk", "name": name, "start_s": playback.start_s})
+                walk = {"name": name, "start_s": playback.start_s, "notes": recording.notes}
+                print_json({"event": "walk", **walk})
             else:
                 click.echo(f"{playback.start_s:8.1f} s  {name}")
         playback.done.wait()
         note("Every file has been played. The floor stays empty from now on.")
         bridge.wait()
+
+
+def _to_replay(file: Path, options: ReadOptions) -> Recording:
+    """Read a file, unless its replay would hide something that matters from whoever reads it."""
+    recording = read_recording(file, options)
+    provenance = Provenance(str(file), recording.notes)
+    if analyse(recording).passes:
+        # The bridge cannot mark a guess, and its reader may enrol the walker or learn from them.
+        provenance.refuse_guesses("a guess cannot be replayed")
+    provenance.tell(reader_note)
+    return recording

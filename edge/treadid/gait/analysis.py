@@ -9,6 +9,7 @@ import numpy as np
 from treadid import core
 from treadid.gait import reasons
 from treadid.gait.footprint import Footprint
+from treadid.gait.provenance import Provenance
 from treadid.gait.step import Pass, Rejection, Step
 from treadid.gait.tare import SEARCHED_S, opening_tare
 from treadid.gait.tracker import GaitTracker
@@ -35,14 +36,13 @@ class Analysis:
         return [[places[step.start_s, step.plate] for step in steps] for steps in pairs]
 
 
-def analyse(recording: Recording, threshold_n: float = core.THRESHOLD_N) -> Analysis:
-    return analyse_blocks(blocks_of(recording), threshold_n)
-
-
-def analyse_blocks(blocks: Iterable[Block], threshold_n: float = core.THRESHOLD_N) -> Analysis:
-    """Keep the steps of a file, but not the samples between them."""
+def analyse(
+    recording: Recording, threshold_n: float = core.THRESHOLD_N, name: str = "the recording"
+) -> Analysis:
+    """Find a recording's steps. `name` is what its notes and errors will call it."""
     footprints: list[Footprint] = []
-    outcomes = list(track(blocks, footprints.append, threshold_n))
+    provenance = Provenance(name, recording.notes)
+    outcomes = list(track(blocks_of(recording), footprints.append, threshold_n, provenance))
     footprints.sort(key=lambda footprint: in_landing_order(footprint.step))
     passes = [walk for walk in outcomes if isinstance(walk, Pass)]
     return Analysis(footprints, passes, failure_of(outcomes))
@@ -61,14 +61,16 @@ def track(
     blocks: Iterable[Block],
     on_step: Callable[[Footprint], None] | None = None,
     threshold_n: float = core.THRESHOLD_N,
+    provenance: Provenance | None = None,
 ) -> Iterator[Pass | Rejection]:
     """Yield what live plates would for these samples, or one rejection if nobody crossed."""
     blocks = iter(blocks)
     opening = opening_blocks(blocks)
-    tracker = GaitTracker(on_step, opening_tare(joined(opening)) if opening else None, threshold_n)
+    tare = opening_tare(joined(opening)) if opening else None
+    tracker = GaitTracker(on_step, tare, threshold_n, provenance)
     outcomes = outcomes_of(tracker, itertools.chain(opening, blocks))
     simulated = any(block.layout.simulated for block in opening)
-    yield next(outcomes, Rejection(reasons.NO_STEPS, simulated=simulated))
+    yield next(outcomes, Rejection(reasons.NO_STEPS, simulated=simulated, provenance=provenance))
     yield from outcomes
 
 

@@ -103,8 +103,15 @@ class Crossing:
         outcomes = self.stop_waiting()
         if self._passed:
             return outcomes
-        reason = reasons.most_telling(self._reasons)
-        return [Rejection(reason, self._rejected, self._number, None, self._simulated, self.id)]
+        rejection = Rejection(
+            reasons.most_telling(self._reasons),
+            self._rejected,
+            self._number,
+            simulated=self._simulated,
+            crossing_id=self.id,
+            provenance=self.course.last.provenance,
+        )
+        return [rejection]
 
     def _note(self, pending: PendingStep) -> None:
         self.end_s = max(self.end_s, pending.end_s)

@@ -14,6 +14,7 @@ from treadid.gait.crossing import Crossing, Outcome
 from treadid.gait.doubts import Doubts
 from treadid.gait.footprint import Footprint
 from treadid.gait.pending import PendingStep
+from treadid.gait.provenance import Provenance
 from treadid.signals import Layout
 
 LONE_STEP_WAIT_S = 0.25  # by then a walker's next foot is down, and a runner's too
@@ -27,7 +28,11 @@ class Crossings:
     """Takes one layout's contacts in the order in which they end."""
 
     def __init__(
-        self, layout: Layout, on_step: Callable[[Footprint], None] | None = None, counted: int = 0
+        self,
+        layout: Layout,
+        on_step: Callable[[Footprint], None] | None = None,
+        counted: int = 0,
+        provenance: Provenance | None = None,
     ) -> None:
         self.counted = counted
         self.open: list[Crossing] = []
@@ -35,6 +40,7 @@ class Crossings:
         self._layout = layout
         self._extent = Extent(layout.plates)
         self._on_step = on_step
+        self._provenance = provenance
         self._doubts = Doubts(self._extent)
         self._due_s = math.inf  # nothing can be settled before this
 
@@ -56,7 +62,7 @@ class Crossings:
     def add(self, contact: Contact) -> list[Outcome]:
         if contact.end_sample - contact.start_sample < SHORTEST_CONTACT_S * self._layout.rate_hz:
             return []
-        pending = PendingStep(contact, self._layout)
+        pending = PendingStep(contact, self._layout, self._provenance)
         own_reason = pending.reason
         self._doubts.judge(pending)
         inherited = pending.reason != own_reason

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from treadid import core
 from treadid.gait import gate, reasons
+from treadid.gait.provenance import Provenance
 from treadid.gait.step import WHOLE, Step
 from treadid.signals import Layout
 
@@ -11,8 +12,11 @@ Vector = tuple[float, float]
 
 
 class PendingStep:
-    def __init__(self, contact: core.Contact, layout: Layout) -> None:
+    def __init__(
+        self, contact: core.Contact, layout: Layout, provenance: Provenance | None = None
+    ) -> None:
         self.contact = contact
+        self.provenance = provenance
         self.rate_hz = layout.rate_hz
         self.plate = plate = layout.plates[contact.plate]
         self.placed = core.is_placed(plate)
@@ -69,4 +73,5 @@ class PendingStep:
             self.seen,
             self.whole_stance_s,
             self.contact.threshold_n,
+            provenance=self.provenance,
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from treadid import core
 from treadid.core.time_normalisation import CUTOFF_HZ
+from treadid.gait.provenance import Provenance
 from treadid.signals import CHANNELS, CX, ChannelSet, Floats
 
 Side = Literal["left", "right"]
@@ -36,6 +37,7 @@ class Step:
     whole_stance_s: float | None = None  # of a partly seen step: its neighbour's stance time
     threshold_n: float = field(default=core.THRESHOLD_N, repr=False)
     cutoff_hz: float = field(default=CUTOFF_HZ, repr=False)
+    provenance: Provenance | None = field(default=None, repr=False)  # None unless from a file
 
     @property
     def whole(self) -> bool:
@@ -89,6 +91,10 @@ class Pass:
     simulated: bool = False
     crossing_id: UUID | None = None  # unlike `crossing`, shared with no other file or stream
 
+    @property
+    def provenance(self) -> Provenance | None:
+        return self.steps[0].provenance if self.steps else None
+
 
 @dataclass(frozen=True, eq=False)
 class Rejection:
@@ -100,3 +106,4 @@ class Rejection:
     direction: str | None = None
     simulated: bool = False
     crossing_id: UUID | None = None
+    provenance: Provenance | None = field(default=None, repr=False)

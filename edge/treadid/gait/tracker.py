@@ -8,6 +8,7 @@ from treadid import core
 from treadid.gait.crossing import Outcome
 from treadid.gait.crossings import Crossings
 from treadid.gait.footprint import Footprint
+from treadid.gait.provenance import Provenance
 from treadid.signals import Block, Floats, Layout
 
 
@@ -29,10 +30,12 @@ class GaitTracker:
         on_step: Callable[[Footprint], None] | None = None,
         tare: Floats | None = None,
         threshold_n: float = core.THRESHOLD_N,
+        provenance: Provenance | None = None,
     ) -> None:
         self._on_step = on_step
         self._first_tare = tare
         self._threshold_n = threshold_n
+        self._provenance = provenance
         self._stages: Stages | None = None
         self._next_sample = 0
 
@@ -78,5 +81,6 @@ class GaitTracker:
 
     def _begin(self, layout: Layout, tare: Floats | None, crossings_counted: int) -> Stages:
         detector = core.StanceDetector(layout.rate_hz, layout.plates, tare, self._threshold_n)
-        self._stages = Stages(layout, detector, Crossings(layout, self._on_step, crossings_counted))
+        crossings = Crossings(layout, self._on_step, crossings_counted, self._provenance)
+        self._stages = Stages(layout, detector, crossings)
         return self._stages

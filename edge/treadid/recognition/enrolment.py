@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from treadid.errors import DuplicateWalker
+from treadid.gait.provenance import Provenance
 from treadid.gait.step import Pass, Rejection
 from treadid.gallery.records import Person
 from treadid.recognition.walks import PACE_RATIO, Walk, count_steps, stance_s, walks_of
@@ -52,12 +53,19 @@ class Enrolment:
     looks_like: str | None = None
     left_out: tuple[str, ...] = ()  # a sentence for each walk that was not enrolled
     restrictions: tuple[str, ...] = ()  # a sentence for each decision that still applies to them
+    notes: tuple[str, ...] = ()  # what was assumed or repaired, each after its file's name
 
 
 def passes_to_enrol(outcomes: Iterable[Pass | Rejection], one_step: bool = False) -> list[Pass]:
     """Keep the passes of two steps, whole or partial. Lone steps serve only for a single plate."""
     passes = [outcome for outcome in outcomes if isinstance(outcome, Pass)]
     return [walk for walk in passes if one_step or len(walk.steps) == 2]
+
+
+def provenances_of(outcomes: Iterable[Pass | Rejection]) -> list[Provenance]:
+    """Return the files that these came from, each once."""
+    found = (part.provenance for outcome in outcomes for part in (outcome, *outcome.steps))
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def looks_like(member: str | None) -> str:

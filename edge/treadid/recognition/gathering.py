@@ -1,10 +1,12 @@
 """Collects the passes for an enrolment, from recordings or as they are walked."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from uuid import UUID
 
 from treadid.errors import GalleryError
 from treadid.gait.step import Pass, Rejection
-from treadid.recognition.enrolment import passes_to_enrol
+from treadid.recognition.enrolment import Enrolment, passes_to_enrol, provenances_of
 from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.verdict import explain
 from treadid.recognition.walks import walks_of
@@ -13,24 +15,43 @@ Outcome = Pass | Rejection
 Tell = Callable[[str], object]
 
 
-def gather_recorded(
-    recordings: Iterable[tuple[str, Sequence[Outcome]]], one_step: bool, tell: Tell
-) -> dict[Pass, str]:
-    """Return the usable passes of named recordings, each with the words to find its walk by."""
+def enrol_recorded(
+    recogniser: Recogniser,
+    name: str,
+    recordings: Iterable[tuple[str, Sequence[Outcome]]],
+    consent: str | None,
+    force: bool,
+    one_step: bool,
+    tell: Tell,
+) -> Enrolment:
+    """Enrol the usable passes of named recordings. `tell` is given their readers' notes."""
     labels: dict[Pass, str] = {}
-    unused = []
-    for name, outcomes in recordings:
-        walks = walks_of(passes_to_enrol(outcomes, one_step))
-        for walk in walks:
-            label = name if len(walks) == 1 else f"{name}, crossing {walk[0].crossing}"
-            labels |= dict.fromkeys(walk, label)
-        if not walks:
-            unused.append(f"{name}: {_why_unused(outcomes[0])}")
+    unused: list[str] = []
+    notes: list[str] = []
+    for recording, outcomes in recordings:
+        for file in provenances_of(passes_to_enrol(outcomes, one_step)):
+            file.refuse_guesses()  # now, or the error would repeat a note
+        for file in provenances_of(outcomes):
+            file.tell(tell)
+            notes += file.named_notes
+        for label, crossing in _crossings(recording, outcomes):
+            usable = passes_to_enrol(crossing, one_step)
+            labels |= dict.fromkeys(usable, label)
+            if not usable:
+                unused.append(f"{label}: {_why_unused(crossing[0])}")
     if unused and not labels:
         raise GalleryError(f"no good pass to enrol. {unused[0]} `treadid inspect` shows the steps")
-    for line in unused:
-        tell(f"Skipped {line}")
-    return labels
+    done = recogniser.enroll(name, list(labels), consent, force, labels=labels)
+    return replace(done, left_out=(*unused, *done.left_out), notes=tuple(dict.fromkeys(notes)))
+
+
+def _crossings(recording: str, outcomes: Sequence[Outcome]) -> Iterator[tuple[str, list[Outcome]]]:
+    """Yield each crossing's outcomes, after the words to find it by."""
+    crossings: dict[tuple[UUID | None, int], list[Outcome]] = {}
+    for outcome in outcomes:
+        crossings.setdefault((outcome.crossing_id, outcome.crossing), []).append(outcome)
+    for (_, number), crossing in crossings.items():
+        yield (recording if len(crossings) == 1 else f"{recording}, crossing {number}"), crossing
 
 
 def gather_live(

@@ -18,6 +18,7 @@ from treadid.recognition.enrolment import (
     Advice,
     Enrolment,
     OtherWalker,
+    provenances_of,
     restrictions_of,
 )
 from treadid.recognition.follower import Follower
@@ -122,8 +123,12 @@ class Recogniser:
         """Add a person, or passes or a card to one. Copies and others' walks are left out.
 
         `labels` say where passes came from, and those `vouched` for are never taken for another's.
-        Raises DuplicateWalker or OtherWalker unless forced.
+        Raises DuplicateWalker or OtherWalker unless forced, and RecordingError for a guessed axis
+        or unit even then.
         """
+        files = provenances_of(passes)
+        for file in files:
+            file.refuse_guesses()
         if not passes and not (card and self.store.find(name)):
             raise GalleryError(
                 "there is no good pass to enrol", in_shell="`treadid inspect FILE` shows why"
@@ -154,6 +159,7 @@ class Recogniser:
             advice.looks_like,
             tuple(f"{labels[out.walk[0]]}: {out.why}" for out in advice.left_out),
             restrictions_of(person, self.store.clock.now()),
+            tuple(line for file in files for line in file.named_notes),
         )
 
     def learning(self) -> Learning:

@@ -73,6 +73,7 @@ def decided(
         crossing_id=walk.crossing_id,
         walks=walks,
         withheld_id=best.entry.id if best and reason == "suspended" else None,
+        provenance=walk.provenance,
     )
 
 
@@ -85,6 +86,7 @@ def rejected(outcome: Pass | Rejection, reason: str, candidates: int = 0) -> Dec
         simulated=outcome.simulated,
         candidates=() if candidates else None,
         crossing_id=outcome.crossing_id,
+        provenance=outcome.provenance,
     )
 
 
