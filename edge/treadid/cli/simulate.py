@@ -10,6 +10,8 @@ from treadid.cli.live_options import NumberRange, until_interrupted
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import note, print_json, reader_note
 from treadid.cli.read_options import read_options
+from treadid.errors import RecordingError
+from treadid.gait import reasons
 from treadid.gait.analysis import analyse
 from treadid.gait.provenance import Provenance
 from treadid.recordings import ReadOptions, read_recording
@@ -107,7 +109,13 @@ def _to_replay(file: Path, options: ReadOptions) -> Recording:
     """Read a file, unless its replay would hide something that matters from whoever reads it."""
     recording = read_recording(file, options)
     provenance = Provenance(str(file), recording.notes)
-    if analyse(recording).passes:
+    analysis = analyse(recording)
+    if any(step.reason == reasons.STAIRS for step in analysis.steps):
+        raise RecordingError(
+            f"{file}: it was walked on stairs, and a bridge carries only a level floor. "
+            "Use `treadid identify` on the file instead"
+        )
+    if analysis.passes:
         # The bridge cannot mark a guess, and its reader may enrol the walker or learn from them.
         provenance.refuse_guesses("a guess cannot be replayed")
     provenance.tell(reader_note)

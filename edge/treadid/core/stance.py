@@ -46,6 +46,7 @@ class Landing(NamedTuple):
     """A foot that is down, and whose contact is still to come."""
 
     start_sample: int
+    plate: int  # from 0: the one that it came down on
     heel_m: tuple[float, float] | None  # on the floor; None on an unplaced plate
 
 
@@ -173,7 +174,8 @@ class StanceDetector:
         landings = []
         for foot in self._landings[0 : lib.tid_detector_landings(self._state, self._landings)]:
             placed = self._outlines[foot.plate].placed
-            landings.append(Landing(foot.start, (foot.heel_m.x, foot.heel_m.y) if placed else None))
+            heel_m = (foot.heel_m.x, foot.heel_m.y) if placed else None
+            landings.append(Landing(foot.start, foot.plate, heel_m))
         return Change(self._state.next, self._take(), landings, self._state.rezeroed)
 
     def _take(self) -> list[Contact]:

@@ -15,6 +15,7 @@ from treadid.gait.doubts import Doubts
 from treadid.gait.footprint import Footprint
 from treadid.gait.pending import PendingStep
 from treadid.gait.provenance import Provenance
+from treadid.gait.stairs import Stairs
 from treadid.signals import Layout
 
 LONE_STEP_WAIT_S = 0.25  # by then a walker's next foot is down, and a runner's too
@@ -42,6 +43,7 @@ class Crossings:
         self._on_step = on_step
         self._provenance = provenance
         self._doubts = Doubts(self._extent)
+        self._stairs = Stairs(layout.plates)
         self._due_s = math.inf  # nothing can be settled before this
 
     @property
@@ -63,6 +65,8 @@ class Crossings:
         if contact.end_sample - contact.start_sample < SHORTEST_CONTACT_S * self._layout.rate_hz:
             return []
         pending = PendingStep(contact, self._layout, self._provenance)
+        if self._stairs.bear(pending, self._landings):
+            pending.reason = reasons.STAIRS
         own_reason = pending.reason
         self._doubts.judge(pending)
         inherited = pending.reason != own_reason
@@ -90,6 +94,7 @@ class Crossings:
         """Settle everything. Time may start again afterwards."""
         outcomes = [outcome for crossing in self.open[:] for outcome in self._close(crossing)]
         self._doubts, self._landings = Doubts(self._extent), []
+        self._stairs.restart()
         return outcomes
 
     def _assign(self, pending: PendingStep) -> list[Outcome]:

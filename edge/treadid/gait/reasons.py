@@ -5,6 +5,7 @@ from collections.abc import Iterable
 FAULTY_CHANNEL = "faulty_channel"
 TWO_PEOPLE = "two_people"
 NOT_A_WALK = "not_a_walk"
+STAIRS = "stairs"
 JUMPING = "jumping"
 RUNNING = "running"
 STANDING = "standing"
@@ -21,6 +22,7 @@ NO_STEPS = "no_steps"
 ADVICE = {
     FAULTY_CHANNEL: "A channel of the plates is dead, stuck, swapped or inverted. "
     "Run `treadid doctor`.",
+    STAIRS: "That was a step up or down, as on stairs. Walk on a level floor or a ramp.",
     NOT_A_WALK: "That was not a walk: perhaps a wheelchair, a trolley or a case.",
     TWO_PEOPLE: "Two people were on the plates at once. Cross one at a time.",
     JUMPING: "That was a jump. Walk across the plates.",
