@@ -1,5 +1,7 @@
 """`build_dataset` does what `treadid dataset` does, under the same names."""
 
+import inspect
+
 import numpy as np
 import pytest
 
@@ -40,6 +42,7 @@ def test_every_flag_is_a_keyword(tmp_path):
         for flag in (*param.opts, *param.secondary_opts)
         if flag.startswith("--") and flag != "--json"
     }
+    assert set(flags) <= set(inspect.signature(treadid.build_dataset).parameters)
     with pytest.raises(treadid.DatasetError, match="does not exist"):
         treadid.build_dataset(tmp_path / "absent", **flags)
     with pytest.raises(TypeError, match="no keyword 'rait'"):

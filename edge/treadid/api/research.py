@@ -15,7 +15,7 @@ from treadid.datasets import archive, index
 from treadid.datasets.format import Dataset
 from treadid.datasets.imported import Plan, first_notes, noting_unused
 from treadid.datasets.importing import import_source
-from treadid.datasets.keywords import with_flags
+from treadid.datasets.keywords import listing_flags, with_flags
 from treadid.datasets.preprocessing import Filtering
 from treadid.datasets.recording import Recording
 from treadid.errors import DatasetError, ModelError
@@ -35,6 +35,7 @@ class HasModel(Protocol):
 ModelLike = PathLike | Model | HasModel
 
 
+@listing_flags
 def build_dataset(
     source: PathLike | Iterable[tuple[Recording, Mapping[str, object]]],
     options: ReadOptions | None = None,
@@ -60,7 +61,7 @@ def build_dataset(
     moments_about: "plate" or "foot". By default the plate's centre, unless a file's is doubtful.
     out, measures, curves: write the .npz file, and CSV files of the measures and the curves.
     draft_index_beside: with a pattern, write an index to edit beside this path. By default `out`.
-    flags: any other flag of `treadid dataset`, such as rate=1000, force_unit="lbf" or cutoff=20.
+    The rest are the other flags of `treadid dataset`, such as rate=1000 or force_unit="lbf".
 
     Raises DatasetError.
     """

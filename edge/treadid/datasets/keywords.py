@@ -1,11 +1,14 @@
 """The commands' reading and filtering flags, as keywords of Python calls."""
 
-from collections.abc import Mapping
-from dataclasses import fields, replace
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields, replace
+from typing import Any, TypeVar
 
 from treadid.datasets.preprocessing import Filtering
 from treadid.recordings import ReadOptions
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # These settings name their unit, which their flags do not.
 _SETTINGS = {
@@ -17,6 +20,20 @@ _SETTINGS = {
     "plate_size": "plate_size_m",
     "plate_centre": "plate_centres_m",
 }
+
+
+def listing_flags(function: Function) -> Function:
+    """Show each flag in place of a function's `**flags`, for `help` and a notebook's completion."""
+    flag_of = {setting: flag for flag, setting in _SETTINGS.items()}
+    defaults = asdict(Filtering()) | asdict(ReadOptions()) | {"level": False}
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    flags = [
+        inspect.Parameter(flag_of.get(name, name), inspect.Parameter.KEYWORD_ONLY, default=default)
+        for name, default in defaults.items()
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=own + flags)
+    return function
 
 
 def with_flags(

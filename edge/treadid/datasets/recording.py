@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from treadid import signals
 from treadid.datasets import body_weight, cells, overruling
-from treadid.datasets.keywords import with_flags
+from treadid.datasets.keywords import listing_flags, with_flags
 from treadid.datasets.measures import Row, Steps, measure_rows, write_curves
 from treadid.datasets.preprocessing import Filtering
 from treadid.gait.analysis import analyse
@@ -41,6 +41,7 @@ class Recording:
         self.analysis = overruling.with_steps(found, filtered)
 
     @classmethod
+    @listing_flags
     def read(
         cls,
         path: PathLike,
@@ -52,12 +53,13 @@ class Recording:
     ) -> Self:
         """Read a file of any supported format. Raises RecordingError.
 
-        `flags` are the reading and filtering flags of `treadid inspect`, such as rate=1000.
+        The other keywords are the reading and filtering flags of `treadid inspect`, such as rate=1000.
         """
         options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
         return cls(read_recording(path, options), os.fspath(path), preprocessing)
 
     @classmethod
+    @listing_flags
     def from_arrays(
         cls,
         loads: ArrayLike | Mapping[str, ArrayLike],
