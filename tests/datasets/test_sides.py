@@ -1,5 +1,8 @@
 """A dataset states a side only where the plates showed it."""
 
+import copy
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ import treadid
 from tests.recordings import writers
 from tests.support import invoke
 from tests.training.cohort import read_csv
+from treadid.datasets.overruling import with_steps
 from treadid.signals import FZ, MX, MY
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -66,3 +70,17 @@ def test_tables_do_not_mirror_a_foot_that_is_only_guessed_to_be_the_right(mixed,
         source.save_curves(tmp_path / "c.csv")
         cx_m = [float(row["cx_m"]) for row in read_csv(tmp_path / "c.csv")]
         assert np.corrcoef(cx_m, unmirrored_m)[0, 1] > 0.5
+
+
+@pytest.mark.parametrize(("known", "first_foot"), [(True, "right"), (False, "")])
+def test_a_kept_step_is_as_sure_of_its_side_as_its_neighbour(mixed, known, first_foot):
+    recording = copy.copy(mixed[1][0])
+    good, doubtful = recording.steps
+    steps = [
+        replace(good, side_known=known),
+        replace(doubtful, side="right", side_known=not known, reason="partial_foot"),
+    ]
+    recording.analysis = with_steps(recording.analysis, steps)
+    kept = recording.overrule(keep=[1])
+    assert [step.side_known for step in kept.steps] == [known, known]
+    assert treadid.build_dataset([(kept, {"person": "A"})]).first_foot.tolist() == [first_foot]

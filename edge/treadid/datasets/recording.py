@@ -53,7 +53,7 @@ class Recording:
     ) -> Self:
         """Read a file of any supported format. Raises RecordingError.
 
-        The other keywords are the reading and filtering flags of `treadid inspect`, such as rate=1000.
+        The other keywords are flags of `treadid inspect`, such as rate=1000 or cutoff=20.
         """
         options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
         return cls(read_recording(path, options), os.fspath(path), preprocessing)
