@@ -6,6 +6,7 @@ import pytest
 
 from tests.recognition.walkers import recorded, walker
 from tests.support import invoke, invoke_json, json_lines
+from treadid import Recording, read_walks
 from treadid.model import runtime
 from treadid.recordings import read_recording
 from treadid.recordings.native import write_recording
@@ -171,6 +172,12 @@ def test_enrolment_names_the_crossing_that_failed(one_of_three_failed):
     assert line["passes"] == 2
     (left_out,) = line["left_out"]
     assert left_out.startswith(f"{one_of_three_failed}, crossing 2: A channel reached the end")
+
+
+def test_a_recording_keeps_the_crossing_that_failed(one_of_three_failed):
+    recording = Recording.read(one_of_three_failed)
+    for walks in (read_walks(one_of_three_failed), recording, recording.overrule(drop=[0])):
+        assert [getattr(each, "reason", None) for each in walks] == [None, "saturated", None]
 
 
 def test_a_model_with_unreliable_thresholds_says_so_when_it_is_put_in(walks, monkeypatch):

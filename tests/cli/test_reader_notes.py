@@ -119,7 +119,7 @@ ROUTES = {
 def test_python_enrols_nobody_on_a_guess(guessed, route, method):
     with treadid.Gallery() as gallery:
         enrol = getattr(gallery, method)
-        with pytest.raises(treadid.RecordingError, match=r"ReadOptions\(vertical="):
+        with pytest.raises(treadid.RecordingError, match=r"forces\.csv: .*ReadOptions\(vertical="):
             enrol("Ada", ROUTES[route](guessed, None), force=True)
         assert gallery.people() == {}
         assert enrol("Ada", ROUTES[route](guessed, Z_UP), options=Z_UP).passes == 1
@@ -134,4 +134,5 @@ def test_python_takes_reading_options_wherever_it_takes_a_path(guessed):
             *gallery.follow([guessed], options=Z_UP),
             *gallery.verify("Ada", guessed, options=Z_UP),
         ]
+        assert len(treadid.embed(guessed, options=Z_UP)) == 1
     assert [(decision.person, decision.notes) for decision in decisions] == [("Ada", [])] * 3

@@ -92,7 +92,9 @@ def build_dataset(
     return dataset
 
 
-def embed(walks: Walks | Dataset, model: ModelLike | None = None) -> NDArray[np.float32]:
+def embed(
+    walks: Walks | Dataset, model: ModelLike | None = None, *, options: ReadOptions | None = None
+) -> NDArray[np.float32]:
     """Return (rows, dimensions): a row for each pass or lone step, or for each of a dataset's.
 
     `model` is an .onnx file or what `train` made; by default the shipped model. Raises ModelError.
@@ -106,7 +108,7 @@ def embed(walks: Walks | Dataset, model: ModelLike | None = None) -> NDArray[np.
         parts = [loaded.embed(walks.subset(own), foot) for foot, own in rows.items() if len(own)]
         return np.concatenate(parts)[np.argsort(np.concatenate(list(rows.values())))]
     embeddings = [
-        _embed_pass(walk, loaded) for walk in outcomes_of(walks) if isinstance(walk, Pass)
+        _embed_pass(walk, loaded) for walk in outcomes_of(walks, options) if isinstance(walk, Pass)
     ]
     if not embeddings:
         raise ModelError("there is no good step to embed. A Recording's steps say why")

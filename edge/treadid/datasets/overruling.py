@@ -20,14 +20,12 @@ def with_steps(analysis: Analysis, steps: Sequence[Step]) -> Analysis:
     def exchanged(old: tuple[Step, ...]) -> tuple[Step, ...]:
         return tuple(by_landing[in_landing_order(step)] for step in old)
 
-    rejection = analysis.rejection
     return replace(
         analysis,
         footprints=[
             replace(at, step=step) for at, step in zip(analysis.footprints, steps, strict=True)
         ],
-        passes=[replace(walk, steps=exchanged(walk.steps)) for walk in analysis.passes],
-        rejection=rejection and replace(rejection, steps=exchanged(rejection.steps)),
+        outcomes=[replace(each, steps=exchanged(each.steps)) for each in analysis.outcomes],
     )
 
 
@@ -49,11 +47,16 @@ def overruled(
     analysis = with_steps(analysis, steps)
     passes = _passes(analysis, {steps[place] for place in kept}, simulated)
     if passes:
-        return replace(analysis, passes=passes, rejection=None)
+        failed = [each for each in analysis.outcomes if isinstance(each, Rejection)]
+        still_failed = [each for each in failed if not any(step.ok for step in each.steps)]
+        outcomes: list[Pass | Rejection] = [*passes, *still_failed]
+        outcomes.sort(key=lambda each: each.steps[0].start_s)
+        return replace(analysis, outcomes=outcomes)
     reason = DROPPED if drop else reasons.most_telling(step.reason for step in steps)
-    return replace(
-        analysis, passes=[], rejection=Rejection(reason, tuple(analysis.steps), simulated=simulated)
+    rejection = Rejection(
+        reason, tuple(analysis.steps), simulated=simulated, provenance=steps[0].provenance
     )
+    return replace(analysis, outcomes=[rejection])
 
 
 def _kept(steps: list[Step], place: int) -> Step:
@@ -86,7 +89,7 @@ def _passes(analysis: Analysis, kept: set[Step], simulated: bool) -> list[Pass]:
     groups += [(step,) for step in good if step.whole and step not in paired]
     # A new pass belongs to the crossing of a step that had one, or else begins its own.
     belongs = {step: walk for walk in analysis.passes for step in walk.steps}
-    crossings = itertools.count(max((walk.crossing for walk in analysis.passes), default=0) + 1)
+    crossings = itertools.count(max(each.crossing for each in analysis.outcomes) + 1)
     passes = []
     for steps in sorted(groups, key=lambda steps: steps[0].start_s):
         known = next((belongs[step] for step in steps if step in belongs), None)

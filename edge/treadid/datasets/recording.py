@@ -36,7 +36,7 @@ class Recording:
         self.name = cells.printable(name)
         self._read = read
         self.preprocessing = preprocessing
-        found = analyse(read, threshold_n=preprocessing.threshold_n)
+        found = analyse(read, preprocessing.threshold_n, self.name)
         filtered = [replace(step, cutoff_hz=preprocessing.cutoff_hz) for step in found.steps]
         self.analysis = overruling.with_steps(found, filtered)
 
@@ -115,10 +115,10 @@ class Recording:
     @property
     def passes(self) -> list[Pass]:
         """Each two good steps in a row, and each good step that has no such neighbour."""
-        return list(self.analysis.passes)
+        return self.analysis.passes
 
     def __iter__(self) -> Iterator[Pass | Rejection]:
-        return iter([self.analysis.rejection] if self.analysis.rejection else self.passes)
+        return iter(self.analysis.outcomes)
 
     def overrule(self, *, keep: Collection[int] = (), drop: Collection[int] = ()) -> Self:
         """Return a copy in which these places of `steps` are good and whole, or are dropped."""

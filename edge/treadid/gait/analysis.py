@@ -1,7 +1,7 @@
 """The steps and passes of a whole recording, found as they would be live."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,8 +21,20 @@ BLOCK_SAMPLES = 20_000  # bounds the contacts that are held at once
 @dataclass(frozen=True, eq=False)
 class Analysis:
     footprints: list[Footprint]  # in the order in which the feet landed
-    passes: list[Pass]  # lone steps included
-    rejection: Rejection | None  # when there is no good step
+    outcomes: list[Pass | Rejection]  # as `track` gives them
+
+    @property
+    def passes(self) -> list[Pass]:
+        """Lone steps included."""
+        return [outcome for outcome in self.outcomes if isinstance(outcome, Pass)]
+
+    @property
+    def rejection(self) -> Rejection | None:
+        """The one that best says why there is no good step, or None if there is a good step."""
+        if self.passes:
+            return None
+        by_reason = {each.reason: each for each in self.outcomes if isinstance(each, Rejection)}
+        return by_reason.get(reasons.most_telling(by_reason), next(iter(by_reason.values())))
 
     @property
     def steps(self) -> list[Step]:
@@ -44,17 +56,7 @@ def analyse(
     provenance = Provenance(name, recording.notes)
     outcomes = list(track(blocks_of(recording), footprints.append, threshold_n, provenance))
     footprints.sort(key=lambda footprint: in_landing_order(footprint.step))
-    passes = [walk for walk in outcomes if isinstance(walk, Pass)]
-    return Analysis(footprints, passes, failure_of(outcomes))
-
-
-def failure_of(outcomes: Sequence[Pass | Rejection]) -> Rejection | None:
-    """Return the rejection that best says why there is no good step, or None if there is one."""
-    rejections = [outcome for outcome in outcomes if isinstance(outcome, Rejection)]
-    if len(rejections) < len(outcomes):
-        return None
-    reason = reasons.most_telling(rejection.reason for rejection in rejections)
-    return next((rejection for rejection in rejections if rejection.reason == reason), None)
+    return Analysis(footprints, outcomes)
 
 
 def track(
