@@ -1,6 +1,7 @@
 """A researcher's own module, function, ONNX file and embeddings. Invented data: plumbing only."""
 
 import copy
+import re
 
 import numpy as np
 import onnx
@@ -10,7 +11,7 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 import treadid
-from tests.support import invoke, invoke_json
+from tests.support import ROOT, invoke, invoke_json
 from tests.training.cohort import cohort, refusal, saved
 from treadid.model.runtime import Model
 from treadid_training.paper.networks import PaperNetwork
@@ -73,6 +74,21 @@ def nearest_is_right(embeddings, predictions):
 def run(tmp_path_factory):
     folder, network = tmp_path_factory.mktemp("own"), Small()
     return folder, network, treadid.train(DATASET, network, folder, epochs=3, learning_rate=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:This model was checked on only")
+def test_the_manuals_example_names_a_real_walker(data, tmp_path, monkeypatch, capsys):
+    page = (ROOT / "docs" / "research" / "networks.md").read_text("utf-8")
+    example, *others = re.findall(r"```python\n(.*?)```", page, re.S)
+    assert len(example.splitlines()) < 30
+    monkeypatch.setenv("DATA", str(data))
+    monkeypatch.chdir(tmp_path)
+    exec(example, names := {})
+    printed = capsys.readouterr().out
+    assert re.search(r"Against paper-fcnn\n.*Difference\n +rank1 .*95% interval", printed, re.S)
+    assert printed.endswith("Walker 1\n")
+    assert invoke_json("model", "show", "--home", "trial-home")[0]["recipe"] == "own"
+    exec("".join(others), names)
 
 
 def test_every_form_of_one_model_gives_the_figures_of_the_nearest_prior(tmp_path):

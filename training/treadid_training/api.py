@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from treadid.api.research import ModelLike
 from treadid.cli.read_options import refuse_overwriting
 from treadid.datasets.selection import Where
 from treadid.errors import TreadidError
+from treadid.model.runtime import ModelLike
 from treadid.tables import write_csv
 from treadid_training.loading import DatasetLike, load_all, load_one, select
 from treadid_training.measured import SCORERS, Scorer

@@ -12,8 +12,9 @@ from scipy.signal import butter, sosfiltfilt
 from torch import nn
 
 from treadid.core import FRAMES, THRESHOLD_N
+from treadid.gait.features import MIRRORED
 from treadid.gait.step import Step
-from treadid.model.inputs import MIRRORED, Floats32
+from treadid.model.inputs import Floats32
 from treadid.signals import CHANNELS, CX, FZ, MX, MY, Floats
 from treadid_training.default.network import INPUTS, GaitNetwork
 from treadid_training.default.recipe import ARCHITECTURE

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from treadid.api.research import load_model
 from treadid.errors import ModelError, TreadidError
-from treadid.model.runtime import Model
+from treadid.model.runtime import Model, load_model
 from treadid_training.evaluation import SHIPPED, Protocol
 from treadid_training.loading import Selection
 from treadid_training.measured import Measured, Scorer

@@ -15,7 +15,7 @@ from treadid.datasets import sides
 from treadid.datasets.format import Dataset
 from treadid.datasets.preprocessing import Filtering
 from treadid.errors import DatasetError, ModelError
-from treadid.gait.step import Side
+from treadid.gait.step import FEET, Side
 from treadid.model.inputs import Floats32
 from treadid.model.runtime import Model
 from treadid.scoring.coverage import coverage_of, is_sided
@@ -110,15 +110,12 @@ class Protocol:
 
     def _by_foot(self, fold: Fold) -> list[tuple[Side | None, Fold]]:
         """With one step, each foot is searched against the same foot's priors."""
-        feet: list[Side | None] = ["left", "right"] if self.steps == 1 else [None]
         if fold.dataset.steps == 2:
-            return [(foot, fold) for foot in feet]
-        # A step of unknown side lies in the left foot's place.
-        is_right = fold.test.first_foot == "right"
-        rows = {foot: fold.test_rows[is_right == (foot == "right")] for foot in feet}
+            return [(foot, fold) for foot in FEET] if self.steps == 1 else [(None, fold)]
+        rows = {foot: fold.test_rows[sides.lies_as(fold.test, foot)] for foot in FEET}
         # A foot needs a gallery of two, and someone with a step to spare.
         person = fold.dataset.person
-        usable = [foot for foot in feet if 2 <= len(set(person[rows[foot]])) < len(rows[foot])]
+        usable = [foot for foot in FEET if 2 <= len(set(person[rows[foot]])) < len(rows[foot])]
         if not usable:
             raise DatasetError(
                 "too few single steps: two people, and two steps of one of their feet, are needed"

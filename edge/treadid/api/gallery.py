@@ -14,6 +14,7 @@ from treadid.decision import Decision
 from treadid.gallery import cards
 from treadid.gallery.audit import acting_as, system_user
 from treadid.gallery.names import clean_consent, clean_name
+from treadid.model.runtime import ModelLike
 from treadid.recognition.enrolment import Enrolment
 from treadid.recognition.gathering import enrol_recorded, gather_live
 from treadid.recognition.recogniser import Recogniser
@@ -136,6 +137,14 @@ class Gallery:
         self._warn_of_model()
         follower = self._recogniser.follow()
         return [follower.verify(name, outcome) for outcome in outcomes_of(walks, options)]
+
+    def use_model(self, model: ModelLike | None) -> None:
+        """Switch to an .onnx file, to what `train` made, or with None to the shipped model.
+
+        Nobody enrols again, and a failure changes nothing.
+        """
+        with _audited():
+            self._recogniser.use_model(model)
 
     def people(self) -> dict[str, int]:
         """Return each name with its number of passes."""

@@ -5,13 +5,13 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treadid.api.walks import PathLike, Walks, outcomes_of
-from treadid.datasets import archive, index
+from treadid.datasets import archive, index, sides
 from treadid.datasets.format import Dataset
 from treadid.datasets.imported import Plan, first_notes, noting_unused
 from treadid.datasets.importing import import_source
@@ -20,19 +20,9 @@ from treadid.datasets.preprocessing import Filtering
 from treadid.datasets.recording import Recording
 from treadid.errors import DatasetError, ModelError
 from treadid.gait.features import features_of
-from treadid.gait.step import Pass, Side
-from treadid.model.runtime import Model
+from treadid.gait.step import FEET, Pass
+from treadid.model.runtime import Model, ModelLike, load_model
 from treadid.recordings import ReadOptions
-
-
-class HasModel(Protocol):
-    """What `train` returns."""
-
-    @property
-    def model(self) -> Model: ...
-
-
-ModelLike = PathLike | Model | HasModel
 
 
 @listing_flags
@@ -103,8 +93,7 @@ def embed(
     if isinstance(walks, Dataset):
         if walks.steps == 2:
             return loaded.embed(walks)
-        feet: list[Side] = ["left", "right"]
-        rows = {foot: np.flatnonzero(walks.first_foot == foot) for foot in feet}
+        rows = {foot: np.flatnonzero(sides.lies_as(walks, foot)) for foot in FEET}
         parts = [loaded.embed(walks.subset(own), foot) for foot, own in rows.items() if len(own)]
         return np.concatenate(parts)[np.argsort(np.concatenate(list(rows.values())))]
     embeddings = [
@@ -119,11 +108,3 @@ def _embed_pass(walk: Pass, model: Model) -> NDArray[np.float32]:
     whole = tuple(step for step in walk.steps if step.whole)
     foot = whole[0].side if len(whole) == 1 else None
     return model.embed(features_of([Pass(whole)], model.frames), foot)
-
-
-def load_model(model: ModelLike | None) -> Model:
-    if model is None:
-        return Model.shipped()
-    if isinstance(model, str | os.PathLike):
-        return Model.load(model)
-    return model if isinstance(model, Model) else model.model

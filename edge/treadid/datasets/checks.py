@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from treadid.datasets import sides
 from treadid.errors import DatasetError
 from treadid.gait.features import Features
+from treadid.gait.step import FEET
 from treadid.signals import CHANNELS
 
 MIN_FRAMES = 8
@@ -83,7 +84,7 @@ def _check_numbers(dataset: Features, absent: NDArray[np.bool_]) -> None:
     if len(bad := np.argwhere(~(sound | absent[..., None]))):
         row, foot, channel = bad[0]
         raise DatasetError(
-            f"'curves' has NaN or infinity, first in row {row} ({sides.FEET[foot]} foot, "
+            f"'curves' has NaN or infinity, first in row {row} ({FEET[foot]} foot, "
             f"{channels[channel]}); drop those passes or that channel"
         )
 
@@ -107,7 +108,7 @@ def _check_values(columns: Mapping[str, NDArray[Any]], absent: NDArray[np.bool_]
 
     refuse("person", np.strings.strip(columns["person"]) == "", "every pass needs a person")
     if "first_foot" in columns:
-        named = np.isin(columns["first_foot"], (*sides.FEET, sides.UNKNOWN))
+        named = np.isin(columns["first_foot"], (*FEET, sides.UNKNOWN))
         refuse("first_foot", ~named, "use left or right, or '' if the sides are unknown")
     if "fold" in columns:
         refuse("fold", columns["fold"] < -1, "use 0 and up, or -1 for people never tested")

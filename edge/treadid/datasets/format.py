@@ -19,6 +19,7 @@ from treadid.datasets.preprocessing import Filtering
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 from treadid.gait.features import Features
+from treadid.gait.step import FEET
 
 VERSION = 2  # added single steps, and other thresholds and filters
 _BATCH_ROWS = 256  # measured at once
@@ -135,7 +136,7 @@ class Dataset(Features):
         sides.unmirror(curves[:, 0], self.channels, unknown & (feet == 1))
         columns: dict[str, Any] = {"recording": rows, **self._columns_of(rows)}
         columns |= {
-            "first_foot": np.where(unknown, sides.UNKNOWN, np.take(sides.FEET, feet)),
+            "first_foot": np.where(unknown, sides.UNKNOWN, np.take(FEET, feet)),
             "stance_s": None if self.stance_s is None else parted(self.stance_s),
             "step_s": None,
             "fingerprint": self.fingerprints()[rows],
@@ -213,7 +214,7 @@ class Dataset(Features):
             rows, feet = batch.T
             curves = self.curves[rows, feet]
             sides.unmirror(curves, self.channels, unknown[rows] & (feet == 1))
-            side = [None if unknown[row] else sides.FEET[foot] for row, foot in batch.tolist()]
+            side = [None if unknown[row] else FEET[foot] for row, foot in batch.tolist()]
             own = {name: column[rows].tolist() for name, column in labels.items()}
             yield Steps(
                 own | {"row": rows.tolist(), "side": side},

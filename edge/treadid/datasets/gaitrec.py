@@ -17,6 +17,7 @@ from treadid.datasets.preprocessing import Filtering
 from treadid.datasets.stances import Stances, Tables
 from treadid.datasets.trial_tables import Fault, TrialTable
 from treadid.errors import DatasetError
+from treadid.gait.step import FEET
 from treadid.tables import TableFile
 
 FILE_NAME = re.compile(r"grf_(f|cop)_(v|ap|ml)_(raw|pro)_(left|right)\.csv")
@@ -47,7 +48,7 @@ def import_gaitrec(folder: Path, found: Mapping[str, Path], preprocessing: Filte
             f"{folder} has only the PRO files, which are divided by body weight. "
             "Download the RAW files"
         )
-    names = [f"GRF_{s}_RAW_{side}.csv" for side in ("left", "right") for s in _SIGNALS.values()]
+    names = [f"GRF_{s}_RAW_{side}.csv" for side in FEET for s in _SIGNALS.values()]
     *paths, metadata = trial_tables.find_files(found, [*names, METADATA], folder)
     sessions = _read_metadata(metadata)
     left = _read_foot(paths[: len(_SIGNALS)], "left")
@@ -60,7 +61,7 @@ def import_gaitrec(folder: Path, found: Mapping[str, Path], preprocessing: Filte
 
     trials = ["subject {} session {} trial {}".format(*labels) for labels in reference.labels]
     kept, exclusions = stances.drop_faulty(trials, folder)
-    for foot, side in enumerate(("left", "right")):
+    for foot, side in enumerate(FEET):
         is_right = np.full(len(kept), side == "right")
         orient(stances.curves[:, foot], list(_SIGNALS), is_right, f"{folder}, {side}")
     return Dataset(

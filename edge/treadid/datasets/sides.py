@@ -11,12 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.gait.features import Features, features_of
-from treadid.gait.step import Pass, Side
+from treadid.gait.features import MIRRORED, Features, features_of
+from treadid.gait.step import FEET, Pass, Side
 
-FEET: tuple[Side, Side] = ("left", "right")
 UNKNOWN = ""
-MIRRORED = ("Fx", "My", "Mz", "Cx")
 
 
 def stored(passes: Sequence[Pass]) -> Features:
@@ -38,6 +36,11 @@ def unknown(features: Features) -> NDArray[np.bool_]:
     if features.first_foot is None:
         return np.zeros(len(features), bool)
     return features.first_foot == UNKNOWN
+
+
+def lies_as(steps: Features, foot: Side) -> NDArray[np.bool_]:
+    """Mark the single steps that lie in this foot's place."""
+    return np.asarray((steps.first_foot == "right") == (foot == "right"))
 
 
 def unmirror(steps: NDArray[Any], channels: Sequence[str], which: NDArray[np.bool_]) -> None:

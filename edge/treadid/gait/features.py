@@ -21,6 +21,7 @@ MEASURED = {
 }
 _ROWS = {channels: np.isin(CHANNELS, names) for channels, names in MEASURED.items()}
 _NOT_MEASURED = {channels: np.flatnonzero(~rows) for channels, rows in _ROWS.items()}
+MIRRORED = ("Fx", "My", "Mz", "Cx")  # negated in a right foot, so that it looks like a left
 
 
 @dataclass(frozen=True, eq=False)

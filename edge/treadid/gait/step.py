@@ -12,6 +12,7 @@ from treadid.gait.provenance import Provenance
 from treadid.signals import CHANNELS, CX, ChannelSet, Floats
 
 Side = Literal["left", "right"]
+FEET: tuple[Side, Side] = ("left", "right")
 WHOLE = (0.0, 1.0)
 COP_TRIM = 0.05  # of the stance: the core leaves this out at each end of the centre of pressure
 

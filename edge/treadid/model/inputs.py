@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid.errors import ModelError
-from treadid.gait.features import Features
+from treadid.gait.features import MIRRORED, Features
 from treadid.gait.step import Side
 from treadid.model.metadata import Inputs
 
@@ -17,7 +17,6 @@ Floats32 = NDArray[np.float32]
 
 # The columns of `context`. NaN marks what is unknown; `in_newtons` is 0 for body weights.
 CONTEXT = ("left_stance_s", "right_stance_s", "step_s", "body_weight_n", "in_newtons")
-MIRRORED = ("Fx", "My", "Mz", "Cx")
 LENGTHS = ("Cx", "Cy")
 BATCH_PASSES = 256  # bounds the memory that a large dataset or network takes
 

@@ -5,7 +5,7 @@ import os
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -105,6 +105,28 @@ class Model:
         if values < 1 or described - {0, values}:
             raise ModelError("the model's graph does not fit its metadata. Export it again.")
         return values
+
+
+class HasModel(Protocol):
+    """What `train` returns."""
+
+    @property
+    def model(self) -> Model: ...
+
+
+ModelLike = str | os.PathLike[str] | Model | HasModel
+
+
+def load_model(model: ModelLike | None) -> Model:
+    if model is None:
+        return Model.shipped()
+    if isinstance(model, str | os.PathLike):
+        return Model.load(model)
+    if isinstance(loaded := getattr(model, "model", model), Model):
+        return loaded
+    raise ModelError(
+        f"a {type(model).__name__} is no treadid model; make one of it with `treadid.export`"
+    )
 
 
 def open_session(content: bytes) -> Any:

@@ -11,7 +11,7 @@ from treadid.gallery.names import quoted
 from treadid.gallery.records import Person
 from treadid.gallery.store import Store
 from treadid.home import resolve_home
-from treadid.model.runtime import Model
+from treadid.model.runtime import Model, ModelLike, load_model
 from treadid.recognition.assessment import Assessment
 from treadid.recognition.enrolment import (
     MAX_ENROLLED_PASSES,
@@ -56,9 +56,9 @@ class Recogniser:
     def model(self) -> Model:
         return self._rosters.recent().model
 
-    def use_model(self, path: str | os.PathLike[str] | None) -> None:
+    def use_model(self, model: ModelLike | None) -> None:
         """Switch to a model, or with None to the shipped one. A failure changes nothing."""
-        self._rosters.use_model(None if path is None else Model.load(path))
+        self._rosters.use_model(None if model is None else load_model(model))
 
     def refresh(self) -> None:
         """Embed, fit and index whatever is due, so that the next walker need not wait for it."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from treadid.errors import ModelError
 from treadid.gait.features import Features
-from treadid.gait.step import Side
+from treadid.gait.step import FEET, Side
 from treadid.model.inputs import Floats32
 from treadid.model.metadata import ModelInfo
 from treadid.scoring.coverage import EVERYTHING
@@ -17,7 +17,6 @@ from treadid.scoring.weight import UNKNOWN_ERROR, weights_of
 
 Steps = NDArray[np.void]  # one person's, as records of `step_type`
 T = TypeVar("T")
-FEET: tuple[Side, Side] = ("left", "right")
 
 
 class Network(Protocol):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from treadid import core
-from treadid.gait.step import Pass, Side, Step
+from treadid.gait.step import FEET, Pass, Step
 from treadid.signals import FX, FY, FZ, MX, MY, MZ, Floats, Recording
 from treadid.simulator.crossing import ANY_ROUTE, Route, Stride, walk_over
 from treadid.simulator.floors import Floor
@@ -21,7 +21,6 @@ WALK_RATIO_M_S = 0.38
 STEP_RANGE_M = (0.4, 0.9)
 STEP_WIDTHS_M = (0.07, 0.16)
 ROLLS_M = (0.18, 0.22)
-SIDES: tuple[Side, Side] = ("left", "right")
 
 
 def lay(
@@ -41,7 +40,7 @@ def strides_of(
     """Yield the passes' steps in turn and for ever. Where they fell is lost, so it is invented."""
     half_width_m = random.uniform(*STEP_WIDTHS_M) / 2
     walk_ratio_m_s = WALK_RATIO_M_S * random.uniform(0.92, 1.08)
-    first_side = SIDES[random.integers(2)]
+    first_side = FEET[random.integers(2)]
     for index in itertools.cycle(random.permutation(len(passes))):
         first, second = steps = passes[index].steps
         double_support_s = first.end_s - second.start_s
@@ -77,7 +76,7 @@ def pass_of(
     # Each foot carries the walker for one step's time.
     step_s = stance_s * float(forces_bw[:, FZ].mean())
     steps = []
-    for number, (side, forces) in enumerate(zip(SIDES, forces_bw * weight_n, strict=True)):
+    for number, (side, forces) in enumerate(zip(FEET, forces_bw * weight_n, strict=True)):
         gait = {
             name: trait.typical + trait.spread * random.uniform(-1, 1)
             for name, trait in TRAITS.items()

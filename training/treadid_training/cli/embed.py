@@ -27,10 +27,11 @@ def embed(
     import numpy as np
 
     from treadid.api import research
+    from treadid.model.runtime import load_model
     from treadid_training.loading import load_one, select
 
     refuse_overwriting([out], [dataset, model])
-    chosen, loaded = select(load_one(dataset), where).dataset, research.load_model(model)
+    chosen, loaded = select(load_one(dataset), where).dataset, load_model(model)
     embeddings = research.embed(chosen, loaded)
     about: dict[str, Any] = {
         "version": EMBEDDINGS_VERSION,
