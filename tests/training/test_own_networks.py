@@ -42,7 +42,7 @@ def project(curves):
     return curves.reshape(len(curves), -1) @ WEIGHTS
 
 
-def foreign_file(path, shape=(1, *DATASET.curves.shape[1:])):
+def foreign_file(path, shape=(1, *DATASET.curves.shape[1:]), gain=1):
     """As exporters write by default: other names, one pass a batch, and the weights apart."""
     graph = helper.make_graph(
         [
@@ -52,7 +52,7 @@ def foreign_file(path, shape=(1, *DATASET.curves.shape[1:])):
         "theirs",
         [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)],
         [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [1, 24])],
-        [numpy_helper.from_array(WEIGHTS, "w")],
+        [numpy_helper.from_array(gain * WEIGHTS, "w")],
     )
     file = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
     onnx.save(file, path, save_as_external_data=True, location=f"{path.name}.data")
@@ -179,6 +179,14 @@ def test_a_network_that_was_trained_elsewhere_becomes_a_doors_model(kind, tmp_pa
     assert invoke_json("model", "use", out)[0]["recipe"] == "own"
     others = cohort(people=16, seed=1)
     assert treadid.evaluate(others, out).figures["rank1"].mean > 80
+
+
+def test_the_scorer_does_not_mind_how_large_a_networks_values_are(tmp_path):
+    def scores(gain):
+        source = foreign_file(tmp_path / f"{gain}.onnx", gain=gain)
+        return treadid.evaluate(DATASET, treadid.export(source, dataset=DATASET)).genuine_scores
+
+    np.testing.assert_allclose(scores(1 / 128), scores(16), atol=0.05)
 
 
 def test_a_network_that_onnx_cannot_hold_is_refused_before_it_is_trained():

@@ -22,6 +22,8 @@ MOST_TRUST = 0.6  # in the shape of the data's covariances: a door is never quit
 # Strangers' scores spread further on a floor that the model has not met. No lab that was tried has
 # shown less than this, though a few held-out people may by chance.
 NEW_SITE_SPREAD, LEAST_SPREAD = 1.15, 1.55
+# A model of pairs embeds both feet as one, so they cannot differ. A covariance cannot be quite zero.
+NO_ASYMMETRY = 1e-3
 ENROLLED_STEPS = 6  # of each held-out person, as at a door
 MOST_PEOPLE = 500  # whose pairs are compared
 
@@ -51,10 +53,13 @@ def with_prior(info: ModelInfo, labs: Sequence[Lab], held_out: Sequence[Lab]) ->
     samples, says = list(map(_sample, real)), np.array([lab.measured for lab in real])
     _, *terms = zip(*samples, strict=True)
     noise, person, asymmetry = (
-        Covariance.of(_pooled(seen, says, part, shape_prior))
+        _pooled(seen, says, part, shape_prior)
         for seen, shape_prior in zip(terms, SHAPE_PRIORS, strict=True)
     )
-    prior = Prior(centre=tuple(centre.round(6).tolist()), covariances=(noise, person, asymmetry))
+    if not info.inputs.one_step:
+        asymmetry = NO_ASYMMETRY * person
+    covariances = (Covariance.of(noise), Covariance.of(person), Covariance.of(asymmetry))
+    prior = Prior(centre=tuple(centre.round(6).tolist()), covariances=covariances)
     info = info.model_copy(update={"prior": prior})
     labs_of_two = [lab for lab in held_out if len(np.unique(lab.person)) > 1]
     sizes = [len(np.unique(lab.person)) for lab in labs_of_two]
