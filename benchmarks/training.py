@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, TensorDataset, WeightedRandomSampler
 from tests.training.cohort import cohort
 from treadid.signals import CHANNELS
 from treadid_training.paper.recipe import DEFAULTS, train_epoch
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 from treadid_training.training import train
 
 

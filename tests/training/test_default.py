@@ -16,7 +16,7 @@ from treadid_training.default import recipe, shipped
 from treadid_training.default.corpus import Corpus
 from treadid_training.folds import Fold, make_folds
 from treadid_training.provenance import people_trained_on
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 from treadid_training.training import train
 
 RUN = Run("default")

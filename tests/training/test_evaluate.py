@@ -8,10 +8,10 @@ from tests.support import invoke, invoke_json, json_lines
 from tests.training.cohort import cohort, read_csv, refusal, saved
 from treadid.datasets.format import load_dataset
 from treadid.scoring import metrics
-from treadid_training import folds
+from treadid_training import training
 from treadid_training.api import evaluate
 from treadid_training.folds import make_folds
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 
 FCNN = Run("paper-fcnn", settings={"epochs": 2})
 
@@ -64,20 +64,20 @@ def test_nothing_that_is_fitted_depends_on_a_test_person(run):
 
 
 def test_each_fold_trains_on_everyone_but_the_people_it_tests(monkeypatch):
-    dataset, met, train = cohort(people=40), [], folds.train
+    dataset, met, train = cohort(people=40), [], training.train
 
-    def spy(training, run, path):
+    def spy(datasets, run, path):
         met.append(
-            ({name for some in training for name in some.person}, set(run.validation_people))
+            ({name for some in datasets for name in some.person}, set(run.validation_people))
         )
-        return train(training, run, path)
+        return train(datasets, run, path)
 
-    monkeypatch.setattr(folds, "train", spy)
+    monkeypatch.setattr(training, "train", spy)
     evaluation = evaluate(dataset, recipe="paper-fcnn", epochs=2)
     assert len(met) == 7
-    for trials, (training, validation) in zip(evaluation.folds, met, strict=True):
-        assert training == set(dataset.person) - set(trials.people)
-        assert validation < training
+    for trials, (trained_on, validation) in zip(evaluation.folds, met, strict=True):
+        assert trained_on == set(dataset.person) - set(trials.people)
+        assert validation < trained_on
         assert len(validation) == len(trials.people)
 
 

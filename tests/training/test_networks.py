@@ -6,7 +6,7 @@ from tests.training.cohort import cohort
 from treadid.errors import DatasetError
 from treadid_training.paper.networks import PaperNetwork
 from treadid_training.recipes import PAPER_NETWORKS
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 from treadid_training.training import train
 
 

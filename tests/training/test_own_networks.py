@@ -15,7 +15,7 @@ from tests.support import ROOT, invoke, invoke_json
 from tests.training.cohort import cohort, refusal, saved
 from treadid.model.runtime import Model
 from treadid_training.paper.networks import PaperNetwork
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 from treadid_training.training import train
 
 DATASET = cohort(people=16, noise=1.5, speed=["slow", "fast"] * 2)

@@ -15,7 +15,7 @@ from treadid.model.runtime import Model
 from treadid_training.default.noise import person_noise
 from treadid_training.pooling import kept_apart, pooled
 from treadid_training.provenance import people_trained_on
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 from treadid_training.training import train
 
 NEWTONS = replace(cohort(channels=("Fx", "Fy", "Fz"), frames=30), name="newtons")

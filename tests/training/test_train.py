@@ -11,7 +11,7 @@ from treadid.model.runtime import Model
 from treadid.scoring.metrics import rank1
 from treadid.scoring.protocol import nearest_prior, search
 from treadid_training.checkpoint import load_checkpoint
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 from treadid_training.training import train
 from treadid_training.validation import split_validation
 

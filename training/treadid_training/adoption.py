@@ -16,7 +16,7 @@ from treadid_training.own_models import check_width, checked, is_module, output_
 from treadid_training.prior import Lab, with_prior
 from treadid_training.provenance import provenance
 from treadid_training.recipes import OWN
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 from treadid_training.training import example_of, preprocessing_of
 from treadid_training.validation import split_validation
 
@@ -61,7 +61,7 @@ def adopt(network: object, dataset: Dataset, seed: int, int8: bool) -> Exported:
 def _graph_of(network: object, inputs: Inputs, example: Dataset) -> Graph:
     if is_module(network):
         network = copy.deepcopy(network).cpu().eval()
-        output_of(network, torch.tensor(example.curves))
+        output_of(network, example.curves)
         return trace(_ReadsCurves(network), inputs, example)
     file = foreign.read_foreign(Path(network)) if isinstance(network, str | os.PathLike) else None
     if file is None:

@@ -16,17 +16,19 @@ from treadid.datasets.selection import Where
 from treadid.errors import TreadidError
 from treadid.model.runtime import ModelLike
 from treadid.tables import write_csv
+from treadid_training.entrants import entrants_of, measure
+from treadid_training.evaluation import Protocol, galleries_of
 from treadid_training.loading import DatasetLike, load_all, load_one, select
 from treadid_training.measured import SCORERS, Scorer
 from treadid_training.recipes import RECIPES, SETTINGS, checked
 from treadid_training.results import Evaluation, PathLike, Training, several
+from treadid_training.runs import Run, check_run, run_of
 from treadid_training.splits import Split
 
 if TYPE_CHECKING:
     import numpy as np
     from torch.nn import Module
 
-    from treadid_training.trained import Run
 
 __all__ = ["Evaluation", "Training", "evaluate", "export", "train"]
 
@@ -74,14 +76,15 @@ def train(
     from treadid_training.checkpoint import CHECKPOINT_FILE, load_checkpoint
 
     with _shown(progress) as show:
-        run = _run(seed, device, chosen, show)
-        run = run if recipe is None else training.run_of(recipe, run)
+        run = Run("default", seed, device, chosen, progress=show)
+        run = run if recipe is None else run_of(recipe, run)
         if start:
             earlier = load_checkpoint(Path(start), run.own).trained
             run = replace(
                 run, recipe=earlier.info.recipe if recipe is None else run.recipe, start=earlier
             )
-        training.check_run(run, steps=2)
+        check_run(run, steps=2)
+        training.choose_device(device)  # a wrong one is refused before the data is read
         datasets, tests, notes = [], [], list[str]()
         for data in load_all(dataset, where, several(channels), show, notes.append):
             if report:
@@ -207,12 +210,10 @@ def evaluate(
     for label in several(by):
         data.values_of(label)  # a wrong label is refused before hours of training
     _check_can_train(recipe)
-    from treadid_training.entrants import entrants_of, measure
-    from treadid_training.evaluation import Protocol, galleries_of
-    from treadid_training.trained import Run
 
     with _shown(progress) as show:
-        entrants = entrants_of(model, recipe, against, selection, _run(seed, device, chosen, show))
+        run = Run("default", seed, device, chosen, progress=show)
+        entrants = entrants_of(model, recipe, against, selection, run)
         galleries = galleries_of(data, seed, any(isinstance(one, Run) for one in entrants))
         count, steps = None if priors == "all" else priors, 1 if one_step else data.steps
         protocol = Protocol(data, galleries, count, steps, split, seed)
@@ -234,13 +235,6 @@ def _settings(arguments: Mapping[str, Any]) -> dict[str, float]:
     given = {name: arguments[name] for name in SETTINGS if arguments[name] is not None}
     given = {**(arguments["settings"] or {}), **given}
     return {name: checked(name, value) for name, value in given.items()}
-
-
-def _run(seed: int, device: str, settings: Mapping[str, float], progress: Progress) -> "Run":
-    from treadid_training.trained import Run
-    from treadid_training.training import choose_device
-
-    return Run("default", seed, choose_device(device), settings, progress=progress)
 
 
 def _paths(*things: object) -> list[Path]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from treadid.errors import ModelError, TreadidError
@@ -10,11 +11,10 @@ from treadid.model.runtime import Model, load_model
 from treadid_training.evaluation import SHIPPED, Protocol
 from treadid_training.loading import Selection
 from treadid_training.measured import Measured, Scorer
-from treadid_training.own_models import Embeddings, embeddings_of, is_module
-from treadid_training.recipes import RECIPES, recipe_named
+from treadid_training.own_models import Embeddings, embeddings_from, embeddings_of, is_module
+from treadid_training.recipes import RECIPES
 from treadid_training.results import Training
-from treadid_training.trained import Run
-from treadid_training.training import run_of
+from treadid_training.runs import Run, recipe_named, run_of
 
 
 class Named(NamedTuple):
@@ -64,7 +64,14 @@ def _as_it_is(model: Any, data: Selection) -> Entrant:
     if isinstance(model, Model | Training):
         loaded = load_model(model)
         return Named(f"the trained {loaded.info.recipe} model", loaded)
-    return embeddings_of(model, data) or Named(os.fspath(model), Model.load(model))
+    if not isinstance(model, str | os.PathLike):
+        return embeddings_of(model, data)
+    try:
+        return Named(os.fspath(model), Model.load(model))
+    except ModelError:
+        if embeddings := embeddings_from(Path(model), data):
+            return embeddings
+        raise
 
 
 def _sharing_settings(entrants: list[Entrant], settings: Mapping[str, float]) -> list[Entrant]:

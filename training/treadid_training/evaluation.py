@@ -8,8 +8,10 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treadid.datasets import sides
 from treadid.datasets.format import Dataset
@@ -31,11 +33,11 @@ from treadid_training.folds import Fold, make_folds
 from treadid_training.measured import Measured, Scorer
 from treadid_training.own_models import Embeddings
 from treadid_training.provenance import people_trained_on
+from treadid_training.runs import Run, check_run, prefixed
 from treadid_training.splits import PAPERS, Split
-from treadid_training.trained import Run, prefixed
-from treadid_training.training import check_run
 
 SHIPPED = "the shipped model"
+BATCH_QUERIES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,8 +184,9 @@ def _score_table(plda: Plda, sided: bool, queries: Steps, priors: Sequence[Steps
     scores = np.empty(ratios.shape, np.float32)
     log_weight, errors = queries["log_weight"][:, :1, None], queries["weight_error"][:, 0]
     for error in np.unique(errors):
-        theirs = errors == error
-        scores[theirs] = templates.combined(
-            ratios[theirs], log_weight[theirs], templates.weights(error)
-        )
+        weights: NDArray[Any] = templates.weights(error).astype(np.float32)
+        theirs = np.flatnonzero(errors == error)
+        # A few queries at a time stay within the processor's cache.
+        for some in np.split(theirs, range(BATCH_QUERIES, len(theirs), BATCH_QUERIES)):
+            scores[some] = templates.combined(ratios[some], log_weight[some], weights)
     return scores if sided else templates.best_by_person(scores)

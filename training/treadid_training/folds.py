@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +20,11 @@ from treadid.scoring.protocol import (
     nearest_prior,
     search,
 )
-from treadid_training.checkpoint import Checkpoint
+from treadid_training.runs import Run
 from treadid_training.splits import PAPERS, Split
-from treadid_training.trained import Run
-from treadid_training.training import train
+
+if TYPE_CHECKING:
+    from treadid_training.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,11 @@ class Fold:
         """Raise now what the search would raise after hours of training."""
         self.search(np.zeros((len(self.test_rows), 1)), nearest_prior, priors, split)
 
-    def train(self, run: Run, path: Path | None = None) -> Checkpoint:
+    def train(self, run: Run, path: Path | None = None) -> "Checkpoint":
         """The recipe is handed no pass of a test person, so it cannot fit anything to them."""
-        others = ~np.isin(self.dataset.person, self.test.people)
+        from treadid_training.training import train
+
+        others = ~np.isin(self.dataset.person, self.dataset.person[self.test_rows])
         if not others.any():
             raise DatasetError("too few people: all are in one fold, and none is left to train on")
         run = dataclasses.replace(run, validation_people=self.validation_people)

@@ -12,7 +12,8 @@ from treadid.model.inputs import graph_inputs
 from treadid.model.metadata import Inputs, ModelInfo
 from treadid_training.pooling import pooled
 from treadid_training.prior import Lab, with_prior
-from treadid_training.trained import Run, Trained
+from treadid_training.runs import Run
+from treadid_training.trained import Trained
 from treadid_training.validation import split_validation
 from treadid_training.whitening import mean_and_scale, whitening_matrix
 

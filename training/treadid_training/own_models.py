@@ -4,22 +4,22 @@ Each turns curves of the shape (passes, 2, channels, frames) into (passes, value
 """
 
 import copy
-import os
+import sys
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
-import torch
 
 from treadid.datasets import npz
 from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
 from treadid.model.inputs import BATCH_PASSES, Floats32
 from treadid_training.loading import Selection
-from treadid_training.trained import device_of
+
+if TYPE_CHECKING:
+    import torch
 
 # The scorer's work grows with the cube of this, and the model file with its square.
 MOST_VALUES = 2048
@@ -34,48 +34,65 @@ class Embeddings:
     cautions: tuple[str, ...] = ()
 
 
-def embeddings_of(model: Any, data: Selection) -> Embeddings | None:
-    """Embed the chosen rows. Return None for a treadid model's file."""
+def embeddings_of(model: Any, data: Selection) -> Embeddings:
+    """Embed the chosen rows with a module or a function, or take them from an array."""
     whole, rows, chosen = data
-    if isinstance(model, str | os.PathLike):
-        return _from_file(Path(model), data)
     if is_module(model):
-        network = copy.deepcopy(model).eval()
-        batches = torch.from_numpy(chosen.curves).split(BATCH_PASSES)
-        # Each batch is a copy, as a network may change its input in place.
-        parts = [output_of(network, batch.to(device_of(network), copy=True)) for batch in batches]
+        values = output_of(copy.deepcopy(model).eval(), chosen.curves)
         name = type(model).__name__
         caution = f"`train` trained a copy of {name}, and not this one; evaluate what it returned."
-        return Embeddings(name, np.concatenate(parts), (caution,) * (model in COPIED_FOR_TRAINING))
+        return Embeddings(name, values, (caution,) * (model in COPIED_FOR_TRAINING))
     if callable(model):
         name = getattr(model, "__name__", type(model).__name__).strip("<>")
         return Embeddings(name, checked(model(chosen.curves.copy()), len(chosen), name))
     return Embeddings("the embeddings", checked(model, len(whole), "the array")[rows])
 
 
-def is_module(model: object) -> TypeGuard[torch.nn.Module]:
+def embeddings_from(path: Path, data: Selection) -> Embeddings | None:
+    """The same with a file. Return None unless it holds embeddings, or another's ONNX graph."""
+    whole, rows, chosen = data
+    if path.suffix.lower() in (".npy", ".npz"):
+        return Embeddings(str(path), checked(_stored(path, whole), len(whole), str(path))[rows])
+    from treadid_export import foreign
+
+    if (file := foreign.read_foreign(path)) is None:
+        return None
+    values = foreign.run(foreign.conformed(file, chosen.curves[:2]), chosen.curves)
+    return Embeddings(str(path), checked(values, len(chosen), str(path)))
+
+
+def is_module(model: object) -> "TypeGuard[torch.nn.Module]":
     if isinstance(model, type):
         raise ModelError(f"{model.__name__} is a class; give one network, as {model.__name__}()")
-    return isinstance(model, torch.nn.Module)
+    # Whoever holds a module has imported torch, and others need not wait for it.
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
-def output_of(network: Callable[[torch.Tensor], Any], curves: torch.Tensor) -> Floats32:
-    try:
-        with torch.no_grad():
-            output = network(curves)
-    except (RuntimeError, ValueError, IndexError) as error:
-        raise ModelError(
-            f"the network fails on float32 curves of the shape {tuple(curves.shape)}, which is "
-            f"(passes, feet, channels, frames): {error}"
-        ) from error
-    if not isinstance(output, torch.Tensor):
-        raise ModelError(f"the network gives a {type(output).__name__}; return one tensor")
-    return checked(output, len(curves), "the network")
+def output_of(network: "torch.nn.Module", curves: Floats32) -> Floats32:
+    import torch
+
+    from treadid_training.trained import device_of
+
+    outputs = []
+    for batch in np.split(curves, range(BATCH_PASSES, len(curves), BATCH_PASSES)):
+        try:
+            with torch.no_grad():
+                # It gets a copy, as a network may change its input in place.
+                output = network(torch.tensor(batch, device=device_of(network)))
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise ModelError(
+                f"the network fails on float32 curves of the shape {batch.shape}, which is "
+                f"(passes, feet, channels, frames): {error}"
+            ) from error
+        if not isinstance(output, torch.Tensor):
+            raise ModelError(f"the network gives a {type(output).__name__}; return one tensor")
+        outputs.append(checked(output, len(batch), "the network"))
+    return np.concatenate(outputs)
 
 
 def checked(embeddings: Any, passes: int, giver: str) -> Floats32:
     """Return the embeddings as an array. Raises ModelError unless there is a row for each pass."""
-    if isinstance(embeddings, torch.Tensor):
+    if hasattr(embeddings, "detach"):  # a torch tensor
         embeddings = embeddings.detach().cpu().float()
     try:
         with np.errstate(over="ignore"):
@@ -91,7 +108,7 @@ def checked(embeddings: Any, passes: int, giver: str) -> Floats32:
             f"embeddings have a row for each, as ({passes}, values)"
         )
     if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
-        raise ModelError(f"{giver} gives NaN or infinity, first for row {bad[0]}")
+        raise ModelError(f"{giver} gives NaN or infinity for {len(bad)} of {passes} passes")
     return values
 
 
@@ -101,18 +118,6 @@ def check_width(embeddings: Floats32) -> None:
             f"the network gives {embeddings.shape[1]:,} values a pass, and a door takes at most "
             f"{MOST_VALUES:,}; end it with a narrower layer"
         )
-
-
-def _from_file(path: Path, data: Selection) -> Embeddings | None:
-    whole, rows, chosen = data
-    if path.suffix.lower() in (".npy", ".npz"):
-        return Embeddings(str(path), checked(_stored(path, whole), len(whole), str(path))[rows])
-    from treadid_export import foreign
-
-    if (file := foreign.read_foreign(path)) is None:
-        return None
-    values = foreign.run(foreign.conformed(file, chosen.curves[:2]), chosen.curves)
-    return Embeddings(str(path), checked(values, len(chosen), str(path)))
 
 
 def _stored(path: Path, dataset: Dataset) -> Any:

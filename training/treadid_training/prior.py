@@ -22,7 +22,7 @@ MOST_TRUST = 0.6  # in the shape of the data's covariances: a door is never quit
 # Strangers' scores spread further on a floor that the model has not met. No lab that was tried has
 # shown less than this, though a few held-out people may by chance.
 NEW_SITE_SPREAD, LEAST_SPREAD = 1.15, 1.55
-# A model of pairs embeds both feet as one, so they cannot differ. A covariance cannot be quite zero.
+# A model of pairs embeds both feet as one, so they cannot differ. Zero is no covariance.
 NO_ASYMMETRY = 1e-3
 ENROLLED_STEPS = 6  # of each held-out person, as at a door
 MOST_PEOPLE = 500  # whose pairs are compared

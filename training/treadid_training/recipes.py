@@ -1,20 +1,10 @@
-"""The recipes by name, and their settings. A recipe is a module, imported when it is first used."""
+"""The recipes by name, each with its module, and the settings that they take."""
 
-import importlib
 import math
 import numbers
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple
 
 from treadid.errors import TreadidError
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    import torch
-
-    from treadid.datasets.format import Dataset
-    from treadid_training.trained import Run, Trained
 
 PAPER_NETWORKS = {
     "paper-fcnn": "FCNN",
@@ -41,18 +31,6 @@ SETTINGS = {
     "margin": Setting("The triplet loss's margin."),
     "shrinkage": Setting("In whitening, the share of the mean eigenvalue added to each."),
 }
-
-
-class Recipe(Protocol):
-    DEFAULTS: Mapping[str, float]  # the settings that it takes
-    build: "Callable[..., torch.nn.Module]"
-
-    def train(self, datasets: "Sequence[Dataset]", run: "Run") -> "Trained": ...
-
-
-def recipe_named(name: str) -> Recipe:
-    module = "paper.recipe" if name == OWN else RECIPES[name]
-    return importlib.import_module(f"treadid_training.{module}")
 
 
 def checked(name: str, value: object) -> float:

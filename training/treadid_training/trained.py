@@ -1,12 +1,11 @@
-"""What goes into a recipe, and what comes out."""
+"""What comes out of a recipe."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from treadid.gait.features import Features
 from treadid.gait.step import Side
@@ -39,31 +38,6 @@ class Trained:
             with torch.no_grad():
                 embeddings.append(self.network(**tensors).cpu().numpy())
         return np.concatenate(embeddings)
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """How to train. A recipe ignores what it has no use for."""
-
-    recipe: str
-    seed: int = 0
-    device: str = "cpu"
-    settings: Mapping[str, float] = field(default_factory=dict)  # replace the recipe's DEFAULTS
-    validation_people: NDArray[np.str_] | None = None  # by default the recipe picks them
-    start: Trained | None = None  # fine-tune this
-    resume: Trained | None = None  # an earlier state of this very run
-    save: Callable[[Trained], object] | None = None  # a long recipe calls it now and then
-    begin: Callable[[Trained], object] = lambda trained: None  # sees it before the first epoch
-    progress: Callable[[str], None] = lambda text: None
-    own: torch.nn.Module | None = None  # the network of the recipe "own", which trains a copy
-
-    @property
-    def name(self) -> str:
-        return self.recipe if self.own is None else type(self.own).__name__
-
-
-def prefixed(progress: Callable[[str], None], prefix: str) -> Callable[[str], None]:
-    return lambda text: progress(f"{prefix}: {text}")
 
 
 def device_of(network: torch.nn.Module) -> torch.device:

@@ -13,11 +13,11 @@ from treadid.datasets.format import Dataset
 from treadid.errors import ModelError, TreadidError
 from treadid.model.metadata import ModelInfo, Preprocessing
 from treadid_training.checkpoint import Checkpoint, load_checkpoint
-from treadid_training.own_models import COPIED_FOR_TRAINING, is_module
+from treadid_training.own_models import COPIED_FOR_TRAINING
 from treadid_training.pooling import kept_apart, shared_filtering
 from treadid_training.provenance import provenance
-from treadid_training.recipes import OWN, TWO_STEP_RECIPES, recipe_named
-from treadid_training.trained import Run, Trained
+from treadid_training.runs import Run, check_run, recipe_named
+from treadid_training.trained import Trained
 
 EXAMPLE_PASSES = 6
 # These only say when to stop, so a run may be resumed with others.
@@ -33,6 +33,7 @@ def train(
     """
     recipe = recipe_named(run.recipe)
     check_run(run, min(dataset.steps for dataset in datasets))
+    run = dataclasses.replace(run, device=choose_device(run.device))
     settings = {**recipe.DEFAULTS, **run.settings}
     identity = {
         "recipe": run.recipe,
@@ -75,25 +76,6 @@ def train(
         if path:
             checkpoint.save(path)
     return checkpoint
-
-
-def run_of(recipe: object, how: Run) -> Run:
-    """Return a run like `how`, of a recipe's name or a researcher's torch module."""
-    if isinstance(recipe, str):
-        return dataclasses.replace(how, recipe=recipe)
-    if not is_module(recipe):
-        raise TreadidError(f"a {type(recipe).__name__} is no recipe; give a name or a torch module")
-    return dataclasses.replace(how, recipe=OWN, own=recipe)
-
-
-def check_run(run: Run, steps: int) -> None:
-    """Raises TreadidError if the recipe cannot do this, with passes of so many steps."""
-    for name in run.settings.keys() - recipe_named(run.recipe).DEFAULTS.keys():
-        raise TreadidError(f"`{run.name}` has no --{name.replace('_', '-')}; leave it out")
-    if run.start and run.start.info.recipe != run.recipe:
-        raise ModelError(f"the checkpoint is a `{run.start.info.recipe}`; give that as --recipe")
-    if steps == 1 and run.recipe in TWO_STEP_RECIPES:
-        raise ModelError(f"`{run.name}` needs two steps; use --recipe linear or default")
 
 
 def preprocessing_of(datasets: Sequence[Dataset]) -> Preprocessing:

@@ -4,7 +4,7 @@ import numpy as np
 
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 
 VALIDATION_SHARE = 1 / 6
 FEWEST_A_SIDE = 2

@@ -21,6 +21,7 @@ LEAST_RATIO = 0.003
 # People's weights drift by this much in a day, growing with the cube root of the time. It is
 # fitted to the changes between sessions in GaitRec (Horsak et al. 2020).
 DAILY_DRIFT, LONGEST_DRIFT_DAYS = 0.006, 1000
+_EACH_CASE = np.ones(3, np.float32)
 
 
 def weights_of(features: Features) -> tuple[list[float], list[float]]:
@@ -69,4 +70,5 @@ def log_ratio(log_weight: Floats | float, enrolled: Floats) -> Floats:
     For several weights, shape them (weights, 1, 1).
     """
     difference = log_weight - enrolled[:, 0]
-    return np.logaddexp.reduce(enrolled[:, 2] - enrolled[:, 1] * difference * difference, axis=-1)
+    # The last case is a constant, so the sum never underflows.
+    return np.log(np.exp(enrolled[:, 2] - enrolled[:, 1] * difference * difference) @ _EACH_CASE)

@@ -21,7 +21,8 @@ from treadid_training.default.learning import Batches, learn, validate
 from treadid_training.default.network import INPUTS, PARTS, SIGNAL_OF, GaitNetwork, in_batches
 from treadid_training.default.sources import Source, invent
 from treadid_training.prior import Lab, with_prior
-from treadid_training.trained import Epoch, Run, Trained
+from treadid_training.runs import Run
+from treadid_training.trained import Epoch, Trained
 from treadid_training.validation import FEWEST_A_SIDE, VALIDATION_SHARE
 
 DEFAULTS = {

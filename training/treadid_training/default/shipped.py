@@ -16,7 +16,7 @@ from treadid_export.model_file import export_model, trace
 from treadid_training.default.corpus import CREDITS, Corpus
 from treadid_training.default.recipe import fit, some_people
 from treadid_training.provenance import provenance
-from treadid_training.trained import Run
+from treadid_training.runs import Run
 
 # The walks show every channel and a change of pace, the contacts a change of pace, and the insoles
 # many people in several sessions. The invented walkers are made from the walks.

@@ -22,7 +22,8 @@ from treadid_training.paper.networks import PaperNetwork, Standardised
 from treadid_training.paper.sampler import draw_batches
 from treadid_training.pooling import pooled
 from treadid_training.prior import Lab, with_prior
-from treadid_training.trained import Epoch, Run, Trained
+from treadid_training.runs import Run
+from treadid_training.trained import Epoch, Trained
 from treadid_training.validation import split_validation
 from treadid_training.whitening import mean_and_scale
 
@@ -120,7 +121,7 @@ def _untrained(fitting: Dataset, run: Run) -> Trained:
 
 def _try_out(network: Standardised, fitting: Dataset) -> None:
     """Run a researcher's network once, which also gives lazy layers their sizes."""
-    check_width(output_of(network.eval(), torch.from_numpy(fitting.curves[:TRIAL_PASSES])))
+    check_width(output_of(network.eval(), fitting.curves[:TRIAL_PASSES]))
     if not any(parameter.requires_grad for parameter in network.parameters()):
         raise ModelError("the network has no weights to train; evaluate or export it as it is")
 

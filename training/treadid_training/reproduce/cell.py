@@ -17,8 +17,8 @@ from treadid.scoring.metrics import Trials
 from treadid.scoring.protocol import nearest_prior
 from treadid_training.folds import make_folds
 from treadid_training.reproduce.grid import Cell, Experiment
-from treadid_training.trained import Epoch, Run
-from treadid_training.training import choose_device
+from treadid_training.runs import Run
+from treadid_training.trained import Epoch
 
 MORE_PRIORS = (2, 3, 5, 10, None)
 TRIAL_FIELDS = [field.name for field in dataclasses.fields(Trials)]
@@ -53,7 +53,7 @@ def load_outcome(path: Path) -> Outcome:
 
 def run_for(experiment: Experiment, seed: int, device: str) -> Run:
     settings = {"batch_size": experiment.batch_size, "epochs": experiment.epochs}
-    return Run(experiment.recipe, seed, choose_device(device), settings)
+    return Run(experiment.recipe, seed, device, settings)
 
 
 def run_cell(

@@ -10,7 +10,7 @@ from treadid_training.reproduce.cell import Outcome, run_cell
 from treadid_training.reproduce.estimate import in_words
 from treadid_training.reproduce.grid import Cell
 from treadid_training.reproduce.study import Study
-from treadid_training.trained import prefixed
+from treadid_training.runs import prefixed
 
 CONNECT_TIMEOUT_S = 10
 
