@@ -12,7 +12,7 @@ from treadid.datasets.format import Dataset
 from treadid.model.metadata import Covariance, ModelInfo, Prior, Tail
 from treadid.scoring.coverage import EVERYTHING, part_numbers
 from treadid.scoring.fitting import Observations, Sample, fit_plda, sample_of
-from treadid.scoring.steps import Network, Steps, steps_of_dataset
+from treadid.scoring.steps import Network, Steps, evenly, steps_of_dataset
 from treadid.scoring.strangers import HeldOut, held_out_scores, tails_of
 from treadid.signals import Floats
 
@@ -26,6 +26,7 @@ NEW_SITE_SPREAD, LEAST_SPREAD = 1.15, 1.55
 NO_ASYMMETRY = 1e-3
 ENROLLED_STEPS = 6  # of each held-out person, as at a door
 MOST_PEOPLE = 500  # whose pairs are compared
+MOST_PASSES = 20_000  # more would hardly change a covariance, and would take gigabytes
 
 
 class Lab(NamedTuple):
@@ -39,6 +40,10 @@ class Lab(NamedTuple):
 
     @classmethod
     def of(cls, network: Network, dataset: Dataset) -> "Lab":
+        if (one_in := math.ceil(len(dataset) / MOST_PASSES)) > 1:
+            people = dataset.people
+            kept = evenly(people.tolist(), max(len(people) // one_in, MOST_PEOPLE))
+            dataset = dataset.subset(np.isin(dataset.person, kept))
         steps = steps_of_dataset(network, dataset)
         person = np.repeat(dataset.person, steps.shape[1])
         return cls(steps.ravel(), person, np.any(steps["embedding"], axis=(0, 1)))

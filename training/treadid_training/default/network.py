@@ -154,8 +154,12 @@ class GaitNetwork(nn.Module):
 
 def in_batches(function: Callable[..., Tensor], *steps: Tensor) -> Tensor:
     """Apply a function to a few steps at a time, so that its workings stay small."""
-    batches = zip(*(values.split(BATCH_STEPS) for values in steps), strict=True)
-    return torch.cat([function(*batch) for batch in batches])
+    first = function(*(values[:1] for values in steps))
+    results = first.new_empty((len(steps[0]), *first.shape[1:]))
+    for start in range(0, len(results), BATCH_STEPS):
+        rows = slice(start, start + BATCH_STEPS)
+        results[rows] = function(*(values[rows] for values in steps))
+    return results
 
 
 def pace_of(stance_s: Tensor) -> Tensor:

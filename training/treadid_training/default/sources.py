@@ -11,7 +11,8 @@ from torch import Tensor
 
 from treadid.gait.features import Features
 from treadid.model.inputs import input_batches
-from treadid_training.default.network import INPUTS, GaitNetwork
+from treadid.signals import CHANNELS
+from treadid_training.default.network import FRAMES, INPUTS, GaitNetwork
 from treadid_training.default.noise import group_numbers
 from treadid_training.default.synthesis import Synthesiser
 
@@ -32,15 +33,20 @@ class Source:
 
     @classmethod
     def of(cls, passes: Features, person: NDArray[Any], *conditions: NDArray[Any]) -> "Source":
-        curves, stance_s, present = [], [], []
+        rows, feet = np.nonzero(np.isfinite(passes.curves[:, :, passes.channels.index("Fz"), 0]))
+        curves = np.empty((len(rows), len(CHANNELS), FRAMES), np.float32)
+        stance_s, done = np.empty((len(rows), 1), np.float32), 0
         for feeds in input_batches(INPUTS, passes):
-            present.append(np.isfinite(feeds["curves"][:, :, 0, 0]))
-            curves.append(torch.from_numpy(feeds["curves"][present[-1]]))
-            stance_s.append(torch.from_numpy(feeds["context"][:, :2, None][present[-1]]))
-        rows, feet = np.nonzero(np.concatenate(present))
+            present = np.isfinite(feeds["curves"][:, :, 0, 0])
+            steps = slice(done, done + np.count_nonzero(present))
+            curves[steps] = feeds["curves"][present]
+            stance_s[steps, 0] = feeds["context"][:, :2][present]
+            done = steps.stop
         numbers = np.array([group_numbers(labels) for labels in conditions], np.intp)
         by_step = numbers.reshape(len(conditions), len(passes)).T[rows]
-        return cls(torch.cat(curves), torch.cat(stance_s), person[rows], feet, by_step)
+        return cls(
+            torch.from_numpy(curves), torch.from_numpy(stance_s), person[rows], feet, by_step
+        )
 
     @cached_property
     def identity(self) -> NDArray[np.intp]:
