@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treadid.model.metadata import ModelInfo
+from treadid_training.figures import Figure
 from treadid_training.held_out import Finding
 from treadid_training.measured import Measured
 from treadid_training.methods import held_out_methods
@@ -17,6 +18,10 @@ MEANINGS = {
     "rank1": "How often the best candidate is right. Higher is better.",
     "eer": "The equal error rate. Lower is better.",
 }
+AT_HOME = (
+    "the new model has met these labs' plates and filters, though not these people, and the "
+    "shipped one may not have. So expect a smaller lead on another floor."
+)
 
 
 def write_held_out_report(
@@ -43,7 +48,9 @@ def write_held_out_report(
         f"{f.dataset}, {f.queries}: {text}" for f, measured in made for text in measured.warnings
     ]
     title = f"The new {info.recipe} model beside the shipped one"
-    return write_report(folder, title, [*warnings, *own], held_out_methods(info), tables, plots)
+    return write_report(
+        folder, title, [AT_HOME, *warnings, *own], held_out_methods(info), tables, plots
+    )
 
 
 def _row(finding: Finding, measured: Measured, name: str) -> dict[str, Value]:
@@ -54,7 +61,12 @@ def _row(finding: Finding, measured: Measured, name: str) -> dict[str, Value]:
         "Enrolled with": measured.split.enrol and f"{measured.split.across} {measured.split.enrol}",
         "Gallery": measured.gallery_size,
         "People queried": measured.people_queried,
-        "New model": measured.figures[name],
-        "Shipped model": measured.against.figures[name],
-        "Difference": measured.differences[name],
+        "Searches": measured.searches,
+        "New model": _brief(measured.figures[name]),
+        "Shipped model": _brief(measured.against.figures[name]),
+        "Difference": _brief(measured.differences[name]),
     }
+
+
+def _brief(figure: Figure) -> Figure:
+    return Figure(figure.mean, figure.interval)
