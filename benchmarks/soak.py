@@ -30,10 +30,10 @@ from treadid.core import MARGIN_S
 from treadid.gait.analysis import analyse
 from treadid.gallery.store import Store
 from treadid.recognition.recogniser import Recogniser
+from treadid.sampling.bridging import LONGEST_GAP_S
 from treadid.simulator import Bridge, FaultSchedule
 from treadid.simulator.cast import everyday_walk, name_of
 from treadid.simulator.tiles import averaged
-from treadid.sources.gaps import LONGEST_GAP_S
 
 WALKERS = range(1, 6)
 BARRED = name_of(5)

@@ -13,6 +13,8 @@ import numpy as np
 
 from treadid.signals import ChannelSet, Floats
 
+LEVERS_M = np.array([1, 1, 1, 0.2, 0.2, 0.2])  # at which a moment counts as a force
+
 
 def measured(channels: ChannelSet) -> Floats:
     """Return 1 for each of the six loads that such a plate measures, and 0 for the others."""

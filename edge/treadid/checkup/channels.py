@@ -7,8 +7,9 @@ from treadid.checkup.capture import Capture
 from treadid.checkup.findings import Finding, judged
 from treadid.checkup.wiring import Signals, check_wiring
 from treadid.core.calibration import INT16_RAIL
+from treadid.sampling.stillness import ROW_HZ, in_windows
 from treadid.signals import FZ, Floats
-from treadid.sources.contacts import CALM_S, ROW_HZ, in_windows
+from treadid.sources.contacts import CALM_S
 from treadid.sources.guard import PlateDoubt
 from treadid.sources.mistakes import named
 

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid.checkup.findings import Finding, judged
+from treadid.sampling.stillness import LEAST_STEP_N
 from treadid.signals import FZ, Floats
 from treadid.sources.converter import Converter
 from treadid.sources.guard import PlateDoubt
-from treadid.sources.mistakes import LEAST_STEP_N, Mistake, named
+from treadid.sources.mistakes import Mistake, named
 
 DOUBT = 0.45  # less than stops a door: here one walk should be enough, and an alarm costs little
 MOVED = 10  # times an input's noise

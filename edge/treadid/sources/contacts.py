@@ -7,12 +7,11 @@ any spell in which a plate's inputs leave their rest.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from treadid.sampling.stillness import CONTACT_S, ROW_HZ, in_windows
 from treadid.signals import FZ, Floats
 from treadid.sources.converter import Converter, RawBlock
 
-ROW_HZ = 100  # readings are averaged down to about this
 KEPT_S = 6.0
 CALM_S = 0.2  # a whole number of cycles of both 50 and 60 Hz
 CALM_WINDOWS = 3
@@ -21,7 +20,6 @@ NOISES = 4  # an input within this many times its noise is at rest
 STIRRED_N = 30.0
 LEAST_PEAK_N = 80.0  # with Fz dead, shear is what is left of a step
 LULL_S = 0.15  # a shorter one does not end a contact
-CONTACT_S = (0.3, 4.0)
 ALIKE = 0.8
 DOUBLE_SUPPORT = 0.35  # the most of a stance that the next one shares
 
@@ -147,9 +145,3 @@ class SpellFinder:
             if walked and stirred_n[start:end].max() > LEAST_PEAK_N:
                 spells.append((start, end, bool(over)))
         return spells
-
-
-def in_windows(values: NDArray[np.number], size: int) -> Floats:
-    """Return (windows, size, ...), leaving out the samples after the last whole window."""
-    windows = len(values) // size
-    return values[: windows * size].reshape(windows, size, *values.shape[1:]).astype(np.float64)

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from treadid import core
+from treadid.plates import LEVERS_M
 from treadid.settings import Settings
 from treadid.signals import Block, Floats, Layout
-
-LEVERS_M = np.array([1, 1, 1, 0.2, 0.2, 0.2])  # at which a moment counts as a force
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

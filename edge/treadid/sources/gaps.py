@@ -1,20 +1,14 @@
-"""Fills a gap of one frame, where the samples on either side leave no doubt of what it held.
+"""Bridges the short gaps of a live stream.
 
-A Pi 4's UART drops a byte now and then, which costs the bridge's stream 5 ms. Steps are filtered at
-30 Hz, so where one cubic runs through the samples before and after, nothing that matters fits in
-between. Where none does, as at a hard heel strike, the gap stays and its step is rejected.
+A Pi 4's UART drops a byte now and then, which costs the bridge's stream 5 ms.
 """
 
 import numpy as np
 
+from treadid.sampling.bridging import bridge, flank, longest_gap
 from treadid.signals import Block
 from treadid.sources.base import SourceHealth
 from treadid.sources.converter import RawBlock
-
-LONGEST_GAP_S = 0.005  # or one sample, if that is longer
-LEAST_FLANK = 3  # samples on each side, so that the cubic has something to miss
-DEGREE = 3
-MISS_N = 8.0  # RMS; an empty plate's noise is less
 
 
 class GapFiller:
@@ -33,8 +27,8 @@ class GapFiller:
                 passed += self._release()
             self._after.append(block)
             gap = gap_between(self._before[-1], self._after[0]) if self._before else None
-            if gap and gap <= longest_gap(block):
-                if samples_in(self._after) < flank(block):
+            if gap and gap <= longest_gap(block.layout.rate_hz):
+                if samples_in(self._after) < flank(block.layout.rate_hz):
                     continue
                 if filling := self._filling(gap):
                     self._after.insert(0, filling)
@@ -47,25 +41,20 @@ class GapFiller:
         if self._before and gap_between(self._before[-1], released[0]) != 0:
             self._before = []
         self._before += released
-        while samples_in(self._before[1:]) >= flank(released[0]):
+        while samples_in(self._before[1:]) >= flank(released[0].layout.rate_hz):
             del self._before[0]
         return released
 
     def _filling(self, gap: int) -> RawBlock | None:
-        last, size = self._before[-1], flank(self._after[0])
+        last, size = self._before[-1], flank(self._after[0].layout.rate_hz)
         blocks = self._before + self._after
         if samples_in(self._before) < size or any(is_saturated(block) for block in blocks):
             return None
         at = samples_in(self._before)
         counts = np.concatenate([block.counts for block in blocks])[at - size : at + size]
-        powers = np.vander(np.linspace(-1, 1, 2 * size + gap), DEGREE + 1)
-        seen = np.delete(powers, slice(size, size + gap), axis=0)
-        cubic = np.linalg.lstsq(seen, counts.astype(np.float64), rcond=None)[0]
-        variance = ((seen @ cubic - counts) ** 2).mean(axis=0)
-        if np.sqrt(last.converter.newtons**2 @ variance).max() > MISS_N:
-            return None
+        filled = bridge(counts.astype(np.float64), gap, last.converter.newtons)
         first_sample = last.first_sample + len(last.counts)
-        return last.converter.block(first_sample, powers[size:-size] @ cubic)
+        return None if filled is None else last.converter.block(first_sample, filled)
 
 
 def gap_between(earlier: RawBlock, later: RawBlock) -> int | None:
@@ -73,14 +62,6 @@ def gap_between(earlier: RawBlock, later: RawBlock) -> int | None:
     if later.restarted or later.converter is not earlier.converter:
         return None
     return later.first_sample - earlier.first_sample - len(earlier.counts)
-
-
-def longest_gap(block: Block) -> int:
-    return max(round(LONGEST_GAP_S * block.layout.rate_hz), 1)
-
-
-def flank(block: Block) -> int:
-    return max(longest_gap(block), LEAST_FLANK)
 
 
 def samples_in(blocks: list[RawBlock]) -> int:

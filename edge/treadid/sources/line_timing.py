@@ -1,17 +1,15 @@
-"""Turns a board's uneven lines into even samples, without their lone spikes."""
+"""The times of a board's lines, and their lone spikes."""
 
-import math
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
+from treadid.sampling.resampling import LONGEST_STEP
 from treadid.signals import Floats
 
 SPIKE_N = 20.0
 SPIKE_RATIO = 4.0  # to the largest step among its neighbours; ringing and heel strikes stay under
-LONGEST_STEP = 2.5  # periods between two lines that are joined: one may be missing
-SAME_TIME = 1e-6  # of a sample
 
 
 @dataclass(eq=False)
@@ -43,33 +41,6 @@ class SpikeFilter:
         cubic = (4 * (last + following) - second_last - second_following) / 6
         middle[spiked] = cubic[spiked]
         return rows[2], bool(spiked.any())
-
-
-class Resampler:
-    """Reads samples at `rate_hz` off the straight lines between rows about `period_s` apart."""
-
-    def __init__(self, rate_hz: float, period_s: float) -> None:
-        self._rate_hz, self._period_s = rate_hz, period_s
-        self._last: Row | None = None
-        self._origin_s = 0.0
-        self._next_sample = 0
-
-    def feed(self, row: Row) -> tuple[int, list[Floats]]:
-        """Return the number of the first sample that this row completes, and the samples."""
-        last, self._last = self._last, row
-        if last is None:
-            self._origin_s = row.time_s
-            return 0, []
-        first = self._next_sample
-        self._next_sample = (
-            math.floor((row.time_s - self._origin_s) * self._rate_hz + SAME_TIME) + 1
-        )
-        step_s = row.time_s - last.time_s
-        if step_s > LONGEST_STEP * self._period_s:
-            return self._next_sample, []
-        times_s = self._origin_s + np.arange(first, self._next_sample) / self._rate_hz
-        shares = (times_s - last.time_s) / step_s
-        return first, [last.values + share * (row.values - last.values) for share in shares]
 
 
 class BoardClock:

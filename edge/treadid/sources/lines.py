@@ -10,6 +10,7 @@ import numpy as np
 from treadid import core
 from treadid.core.calibration import MAX_CHANNELS
 from treadid.errors import SourceError
+from treadid.sampling.resampling import Resampler
 from treadid.settings import Settings
 from treadid.signals import Block, Floats
 from treadid.sources.address import Options, parse_address
@@ -22,7 +23,7 @@ from treadid.sources.line_text import (
     numbers_in,
     require_plain_numbers,
 )
-from treadid.sources.line_timing import BoardClock, Resampler, Row, SpikeFilter
+from treadid.sources.line_timing import BoardClock, Row, SpikeFilter
 from treadid.sources.port import Port
 from treadid.sources.reconnecting import Reconnecting
 
@@ -167,23 +168,19 @@ class Sampler:
     def _begin(self) -> None:
         self._spikes = SpikeFilter(self._converter.newtons.sum(axis=0))
         self._resampler = Resampler(self._converter.layout.rate_hz, self._period_s)
-        self._next_sample = 0
 
     def feed(self, lines: list[str], silent_s: float) -> list[Block]:
         self._counted_s += silent_s
-        runs: list[tuple[int, list[Floats]]] = []
+        batches: dict[Resampler, list[Floats]] = {}  # a restart brings a new resampler
         for row in filter(None, map(self._row, lines)):
             judged, mended = self._spikes.feed(row)
             self._health.bad_frames += mended
-            first, samples = self._resampler.feed(judged) if judged else (0, [])
-            if not samples:
-                continue
-            if not runs or first != self._next_sample or not first:
-                runs.append((first, []))
-            runs[-1][1].extend(samples)
-            self._health.lost_samples += first - self._next_sample
-            self._next_sample = first + len(samples)
-        return [self._block(first, np.array(samples)) for first, samples in runs]
+            if judged:
+                timed = np.append(judged.time_s, judged.values)
+                batches.setdefault(self._resampler, []).append(timed)
+        runs = [run for each, rows in batches.items() for run in each.feed(np.array(rows))]
+        self._health.lost_samples += sum(run.lost_before for run in runs)
+        return [self._block(run.first_sample, run.values) for run in runs]
 
     def _row(self, line: str) -> Row | None:
         numbers = numbers_in(line)

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid import core
-from treadid.gait.gate import LEAST_WHEELED_M
 from treadid.plates import to_floor
+from treadid.sampling import stillness
+from treadid.sampling.stillness import LEAST_STEP_N
 from treadid.signals import FZ, ChannelSet, Floats
 from treadid.sources import mechanics
 from treadid.sources.contacts import Spell
@@ -22,11 +23,7 @@ from treadid.sources.converter import Converter
 from treadid.sources.mechanics import Gist
 from treadid.sources.warp import WarpLaw
 
-MOVED = 2.5  # times an input's noise
-SIGMAS_APART = (0.067, 0.933)  # quantiles that lie three deviations apart
-CROSSTALK = 0.002  # of the load: an input that carries no more than this is dead
-LEAST_STEP_N = 250.0  # under a light and brief touch, a sound input may stay still too
-WHOLE_S = (0.45, 1.5)  # a contact that may be all of one stance
+WHOLE_S = (stillness.LEAST_STANCE_S, 1.5)  # a contact that may be all of one stance
 ONE_STANCE_S = 0.8  # a longer contact may hold a finished step as well
 BEARING, LIFTED = 0.6, 0.25  # shares of a contact's peak
 NONSENSE = 5.0  # the impossibility that counts even if no single mistake explains it
@@ -35,7 +32,6 @@ RESTING_EVIDENCE = (
     0.7  # a sound Mz rests in mid-stance too, if the foot is central and does not twist
 )
 PAIR_EVIDENCE = 0.6  # the other foot may be another walker's, so one pair proves nothing
-PART_S, PART_WHEELED_M = 0.35, 0.2  # no foot's pressure goes so far so steadily in this time
 
 
 @dataclass(frozen=True)
@@ -85,12 +81,7 @@ class Suspects:
         self.mistakes = [*dead, *mendable, Mistake("unexplained")]
 
     def is_wheeled(self, contact: Spell) -> bool:
-        """Wheels obey few of a foot's laws and leave shear still, so they say nothing of wires."""
-        loads = contact.counts @ self._to_loads[0]
-        # A contact may also hold the foot of whoever leads the wheels, so its parts are tried too.
-        rows = round(len(loads) * PART_S / contact.seconds)
-        parts = (loads[first : first + rows] for first in range(0, len(loads) - rows, rows // 3))
-        return rolls(loads, LEAST_WHEELED_M) or any(rolls(part, PART_WHEELED_M) for part in parts)
+        return stillness.is_wheeled(contact.counts @ self._to_loads[0], contact.seconds)
 
     def is_half_done(self, contact: Spell) -> bool:
         """Whether it is a step still in its course, which has no part in any outcome yet."""
@@ -135,10 +126,9 @@ class Suspects:
     def _deadness(self, contact: Spell, fz_n: Floats) -> Floats:
         counts = contact.counts[:, self._inputs]
         peak_n = (np.abs(counts) @ self._newtons).max()
-        # Not the deviation, which the jump of an input that has just failed would swell.
-        moved = np.ptp(np.quantile(counts, SIGMAS_APART, axis=0), axis=0) / 3
-        least = np.maximum(MOVED * contact.noise[self._inputs], CROSSTALK * peak_n / self._newtons)
-        telling = contact.seconds >= WHOLE_S[0] or peak_n > LEAST_STEP_N
+        moved = stillness.movement(counts)
+        least = stillness.least_movement(contact.noise[self._inputs], self._newtons, peak_n)
+        telling = stillness.is_telling(contact.seconds, peak_n)
         deadness = np.where(moved <= least, float(telling), -1.0)
         if fz_n.max() > LEAST_STEP_N:
             # In mid-stance the other foot is in the air, so a wire from its plate is still too.
@@ -149,11 +139,6 @@ class Suspects:
                 rests = np.sqrt((middle**2).mean(axis=0)) <= least
                 deadness[rests & (moved > least)] = RESTING_EVIDENCE
         return deadness
-
-
-def rolls(loads: Floats, least_m: float) -> bool:
-    borne = bool(np.median(loads[:, FZ]) > core.THRESHOLD_N)  # otherwise the pressure has no centre
-    return borne and abs(core.wheeled_m(loads)) > least_m
 
 
 def mending(misfits: Floats) -> Floats:

@@ -1,0 +1,51 @@
+"""Even samples from rows that were taken at uneven times."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from treadid.signals import Floats
+
+LONGEST_STEP = 2.5  # periods between two rows that are joined: one may be missing
+SAMPLE_DECIMALS = 5  # so that a row which falls on a sample gives it exactly
+
+
+class Run(NamedTuple):
+    """Consecutive samples."""
+
+    first_sample: int
+    lost_before: int
+    values: Floats  # (samples, channels)
+
+
+class Resampler:
+    """Reads samples at `rate_hz` off the straight lines between rows about `period_s` apart."""
+
+    def __init__(self, rate_hz: float, period_s: float) -> None:
+        self._rate_hz, self._longest_step_s = rate_hz, LONGEST_STEP * period_s
+        self._last: Floats | None = None  # the newest row, after its time
+        self._origin_s = 0.0
+        self._due_sample = self._given_samples = 0
+
+    def feed(self, rows: Floats) -> list[Run]:
+        """Return the samples that these rows complete. Their first column is a rising time in s."""
+        if self._last is None:
+            self._origin_s = rows[0, 0]
+        else:
+            rows = np.vstack([self._last, rows])
+        self._last = rows[-1]
+        places = (rows[:, 0] - self._origin_s) * self._rate_hz  # in samples
+        places = places.round(SAMPLE_DECIMALS)
+        ends = np.floor(places).astype(int) + 1
+        ends[0] = self._due_sample
+        self._due_sample = int(ends[-1])
+        breaks = np.flatnonzero(np.diff(rows[:, 0]) > self._longest_step_s) + 1
+        runs = []
+        for joined in np.split(np.arange(len(rows)), breaks):
+            first, end = ends[joined[[0, -1]]].tolist()
+            if first < end:
+                numbers = np.arange(first, end)
+                values = [np.interp(numbers, places[joined], each) for each in rows[joined, 1:].T]
+                runs.append(Run(first, first - self._given_samples, np.column_stack(values)))
+                self._given_samples = end
+        return runs
