@@ -108,3 +108,4 @@ class Recording:
     saturated: NDArray[np.bool_] | None = None  # (samples, plates)
     first_sample: int = 0  # of the file, if only a later part was read
     notes: tuple[str, ...] = ()  # what the reader assumed or repaired; some may be a Guess
+    first_time_s: float = 0.0  # of the file's first sample, on its own clock

@@ -25,7 +25,8 @@ Row = list[Cell]
 
 # With more code pages to choose from, a short file's "Núñez" is silently read in the wrong one.
 ENCODINGS = ("utf_8", "utf_16", "cp1252")
-CHUNK_CHARS = 2**21
+CHUNK_CHARS = 2**19
+LONGEST_LINE_CHARS = 2**21
 MAX_TABLE_BYTES = 4 * 2**30
 # All of a members' list or an index is examined, since its one accent may be in its last row.
 EXAMINED_BYTES = 64 * 2**20
@@ -84,7 +85,7 @@ class TableFile:
                 raise self._not_text()
             with io.TextIOWrapper(content, encoding, errors="replace") as file:
                 while text := file.read(CHUNK_CHARS):
-                    if len(rest := file.readline(CHUNK_CHARS)) == CHUNK_CHARS:
+                    if len(rest := file.readline(LONGEST_LINE_CHARS)) == LONGEST_LINE_CHARS:
                         raise self._refusal("has a line that never ends. Export it again")
                     yield text.removeprefix("\ufeff") + rest
 

@@ -1,3 +1,4 @@
+import struct
 from dataclasses import replace
 
 import numpy as np
@@ -229,6 +230,42 @@ def test_a_channel_at_its_converters_limit_is_marked(walk, read):
 def test_unusable_plates_are_refused_with_the_cause(walk, read, changes, cause):
     with pytest.raises(RecordingError, match=cause):
         read(c3d(walk, changes=changes))
+
+
+@pytest.mark.parametrize("storage", ["f4", "i2"])
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(("words", "scans"), [(12, 5), (5, 5), (12, 0)])
+def test_a_header_that_miscounts_a_frame_shifts_nothing(walk, read, storage, order, words, scans):
+    files = c3d(walk, storage=storage, order=order)
+    content = bytearray(files["walk.c3d"])
+    struct.pack_into(f"{order}H", content, 4, words)
+    struct.pack_into(f"{order}H", content, 18, scans)
+    mended = read({"walk.c3d": bytes(content)})
+    np.testing.assert_array_equal(mended.loads, read(files).loads)
+    assert "miscounts" in mended.notes[0]
+
+
+@pytest.mark.parametrize("blocks", [0, 1])
+def test_parameters_are_followed_past_their_counted_blocks(walk, read, blocks):
+    content = bytearray(c3d(walk)["walk.c3d"])
+    content[514] = blocks
+    assert_same_walk(read({"walk.c3d": bytes(content)}), walk)
+
+
+@pytest.mark.parametrize("origin", [None, np.float32([[0, 0, -45]] * 2)])
+def test_type_3_without_its_sensors_places_gives_forces(walk, read, origin):
+    files = c3d(walk, (3, 3), changes={"FORCE_PLATFORM:ORIGIN": origin})
+    recording = read(files)
+    assert [plate.channels for plate in recording.layout.plates] == ["forces"] * 2
+    wanted = walk.loads[: len(recording.loads)] * [1, 1, 1, 0, 0, 0]
+    np.testing.assert_allclose(recording.loads, wanted, atol=0.01)
+    assert (len(recording.notes), read(files, channels="forces").notes) == (2, ())
+
+
+def test_without_corners_the_steps_show_that_z_is_up(walk, read):
+    files = c3d(walk, (1, 1), (0, 0), z_down=False, changes={"FORCE_PLATFORM:CORNERS": None})
+    assert_same_walk(recording := read(files), walk)
+    assert "point up" in recording.notes[0]
 
 
 def test_plates_without_samples_are_an_error(walk, read):

@@ -1,4 +1,4 @@
-"""Real walks in the layouts that users have. `cases/index.csv` says what each should give."""
+"""Real walks in the layouts that users have. `index.csv` says what each should give."""
 
 import csv
 import json
@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import treadid
+from tests.gait.support import index
 from tests.support import DATA, invoke_json
 from treadid.signals import CHANNELS, FZ, MX, MZ
 
-INDEX = DATA / "cases" / "index.csv"
+INDEXES = [DATA / folder / "index.csv" for folder in ("cases", "cases-2")]
 FLAGS = {"motionmonitor": ["--rate", 1000], "z-down": ["--vertical", "z-down"]}
 NOTES = {
     "plate-not-exported": "Plate 3 has no data",
@@ -23,18 +24,26 @@ NOTES = {
     "spike": "spike on plate 1",
     "stacked-timestamps": "bunched",
     "z-down-treadmill": "point down",
+    "header-channel-count": "miscounts",
+    "corner-cells": "cells, and summed",
+    "file-clock": r"clock begins at 12\.5 s",
+    "dropped-row": r"at 0\.300 s is filled in",
+    "uneven-stamps": "resampled",
+    "type3-no-origin": "moments are left out",
+    "mot-row-count": "272 of the 422",
+    "wii-corners": "sum of its four corners",
 }
 RESHAPED = {"crouch", "curve", "walk-and-stop", "long-treadmill", "z-down-treadmill"}
 
 
-def read_index():
-    header, *rows = csv.reader(INDEX.read_text("utf-8").splitlines())
+def read_index(index):
+    header, *rows = csv.reader(index.read_text("utf-8").splitlines())
     # The third column is prose, whose commas are not always quoted.
     rows = [[*row[:2], ",".join(row[2:-6]), *row[-6:]] for row in rows]
-    return [dict(zip(header, row, strict=True)) for row in rows]
+    return [dict(zip(header, row, strict=True), path=index.parent / row[0]) for row in rows]
 
 
-ROWS = read_index() if INDEX.exists() else []
+ROWS = [row for index in INDEXES if index.exists() for row in read_index(index)]
 
 
 def each(rows):
@@ -48,7 +57,7 @@ def source_of(row):
 
 @each(ROWS)
 def test_inspect_finds_the_contacts_sides_and_passes(row):
-    (line,) = invoke_json("inspect", INDEX.parent / row["file"], *FLAGS.get(row["kind"], []))
+    (line,) = invoke_json("inspect", row["path"], *FLAGS.get(row["kind"], []))
     steps, contacts = line["steps"], np.array(json.loads(row["contacts"]))
     found = np.array([[s["plate"], s["start_s"], s["end_s"], s["peak_n"]] for s in steps])
     np.testing.assert_allclose(found[:, :3], contacts[:, :3], atol=0.011)
@@ -63,19 +72,36 @@ def test_inspect_finds_the_contacts_sides_and_passes(row):
 
 @each([row for row in ROWS if row["kind"] in NOTES])
 def test_inspect_says_what_it_assumed_or_repaired(row):
-    (line,) = invoke_json("inspect", INDEX.parent / row["file"])
+    (line,) = invoke_json("inspect", row["path"])
     assert re.search(NOTES[row["kind"]], "\n".join(line["notes"]))
 
 
 @each([row for row in ROWS if row["kind"] not in RESHAPED])
 def test_the_forces_are_those_of_the_walk_it_was_made_from(row):
     options = treadid.ReadOptions(vertical="z-down" if row["kind"] == "z-down" else None)
-    case = treadid.Recording.read(INDEX.parent / row["file"], options)
-    forces = [FZ] if row["kind"] == "vertical-only" else slice(MX)
+    case = treadid.Recording.read(row["path"], options)
+    forces = slice(MX) if case.plates[0].channels.has_shear else [FZ]
     for step, wanted in zip(case.steps, treadid.Recording.read(source_of(row)).steps, strict=True):
         error_n = np.abs(step.curves() - wanted.curves())[forces].mean(axis=1)
         # A lower rate moves the ends of a stance by up to a sample.
         np.testing.assert_array_less(error_n, 1000 / case.rate_hz + 0.5)
+
+
+def test_the_files_own_clock_is_given(data):
+    clocks = {"cases-2/23-file-clock.mot": 12.5, "cases-2/28-mot-row-count.mot": 0}
+    for name, first_time_s in (clocks | {"labs/sydney_walk04.c3d": 2.34}).items():
+        assert invoke_json("inspect", data / name)[0]["first_time_s"] == first_time_s
+
+
+def test_ordinary_walks_have_no_notes(data):
+    assert not any(treadid.Recording.read(path).notes for path in data.glob("walks/*.c3d"))
+
+
+def test_no_real_file_is_said_to_have_a_dead_channel(data):
+    for row in index(data / "labs"):
+        if row["expect"] != "error":
+            notes = treadid.Recording.read(data / "labs" / row["file"]).notes
+            assert not [note for note in notes if "dead" in note], row["file"]
 
 
 def test_fz_alone_enrols_and_is_identified(data):
@@ -107,7 +133,7 @@ def test_a_dataset_puts_moments_about_one_point(data, tmp_path):
         return treadid.load_dataset(tmp_path / "out.npz"), line["notes"]
 
     rows = [row for row in ROWS if row["kind"] == "moment-origins"]
-    mixed, notes = imported([INDEX.parent / row["file"] for row in rows])
+    mixed, notes = imported([row["path"] for row in rows])
     wanted, _ = imported(map(source_of, rows), "--moments-about", "foot")
     assert "14-moment-origins_b.csv are about an origin" in notes[0]
     assert mixed.channels == CHANNELS

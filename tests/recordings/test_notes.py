@@ -190,7 +190,7 @@ def test_an_unbroken_counter_outweighs_bunched_stamps(walk, read, late, apart_s)
     recording = read(files)
     assert (recording.layout.rate_hz, len(recording.loads)) == (RATE_HZ, len(walk.loads))
     assert_same_walk(recording, walk)
-    assert "bunched" in recording.notes[0]
+    assert "bunched" in " ".join(recording.notes)
     if apart_s:
         assert np.isnan(read(files, as_stated=True).loads).any()
 
@@ -205,7 +205,6 @@ def test_a_break_in_the_counter_is_still_a_loss(walk, read):
     [
         ({"changes": {"POINT:UNITS": "m"}}, "corners is out by a factor of 1000"),
         ({"changes": {"FORCE_PLATFORM:TYPE": np.int16([1, 1])}}, "has the channels of type 2"),
-        ({"changes": {"FORCE_PLATFORM:ORIGIN": np.float32([[-2, 1, 40]] * 2)}}, "ORIGIN"),
         ({"changes": {"ANALOG:UNITS": (["N"] * 3 + ["Nm"] * 3) * 2}}, "moments is out"),
         ({"again": {"ANALOG:GEN_SCALE": np.float32(0.6)}}, "stored more than once"),
     ],
@@ -217,6 +216,13 @@ def test_a_header_that_the_loads_contradict_is_mended_unless_believed(walk, read
     assert re.search(rf"{note}.* \(--as-stated\)\.$", mended.notes[0])
     assert not any("--as-stated" in text for text in believed.notes)
     assert np.abs(believed.loads - mended.loads).max() > 5
+
+
+def test_either_sign_of_origin_is_too_usual_for_a_note(walk, read):
+    files = c3d(walk, changes={"FORCE_PLATFORM:ORIGIN": np.float32([[-2, 1, 40]] * 2)})
+    assert_same_walk(mended := read(files), walk)
+    assert mended.notes == ()
+    assert np.abs(read(files, as_stated=True).loads - mended.loads).max() > 5
 
 
 @pytest.mark.parametrize("name", ["walk_FP{}.csv", "Plate {} monday.txt", "w-forceplate{}.csv"])

@@ -12,7 +12,7 @@ from tests.recordings.test_text import edited
 from tests.support import invoke
 from treadid import tables
 from treadid.api import stream_walks
-from treadid.recordings import body, c3d_file, opening, read_recording, samples
+from treadid.recordings import body, c3d_file, opening, read_recording, samples, stream
 
 
 @pytest.fixture
@@ -23,6 +23,7 @@ def in_small_pieces(monkeypatch):
         for module in (samples, c3d_file):
             monkeypatch.setattr(module, "CHUNK_VALUES", 3000)
         monkeypatch.setattr(samples, "_OPENING_VALUES", 6000)
+        monkeypatch.setattr(stream, "_BLOCK_S", 0.5)
 
     return shrink
 
@@ -48,6 +49,7 @@ def test_pieces_give_the_same_although_the_walker_comes_late(walk, read, in_smal
 def test_spikes_and_gaps_are_found_wherever_a_piece_ends(walk, read, in_small_pieces):
     long = laps(walk, 2)
     long.loads[5:-5:7, 0, 2] += 5000
+    long.loads[[249, 250, 749, 1000], 1] = np.nan
     files = edited(writers.table(long), lambda rows: rows.__delitem__(slice(1500, 1503)))
     whole = read(files)
     in_small_pieces()

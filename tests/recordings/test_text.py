@@ -10,7 +10,7 @@ import pytest
 from tests.recordings import writers
 from tests.recordings.writers import assert_same_walk
 from treadid.errors import RecordingError
-from treadid.recordings import read_recording
+from treadid.recordings import Guess, read_recording
 from treadid.recordings.units import MOMENT_UNITS, unit_size
 
 FORMATS = ["vicon", "qualisys", "bioware", "amti", "opensim", "cortex", "table"]
@@ -160,6 +160,52 @@ def test_units_in_names_are_used(walk, read, style):
     np.testing.assert_allclose(recording.loads, walk.loads, atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "style", ["{q}{a}{p}_{u}", "{q}{a}{p} {u}", "{q}{a}{p}{u}", "{q}{a}_{u}_{p}"]
+)
+@pytest.mark.parametrize(
+    ("force", "force_n", "moment", "moment_nm"),
+    [
+        ("lbf", 4.448222, "lbf_in", 0.1129848),
+        ("lbs", 4.448222, "ft-lb", 1.355818),
+        ("pounds", 4.448222, "lbft", 1.355818),
+        ("kgf", 9.80665, "N_mm", 0.001),
+        ("kg", 9.80665, "kgm", 9.80665),
+        ("kilonewtons", 1000, "kNm", 1000),
+    ],
+)
+def test_a_unit_needs_no_brackets(walk, read, style, force, force_n, moment, moment_nm):
+    def add_units(rows):
+        units = {"F": force, "M": moment}
+        rows[0][1:] = [style.format(q=q, a=a, p=p, u=units[q]) for q, a, p in rows[0][1:]]
+
+    recording = read(edited(writers.table(walk, scales=(1 / force_n, 1 / moment_nm)), add_units))
+    np.testing.assert_allclose(recording.loads, walk.loads, atol=0.01)
+    assert recording.notes == ()
+
+
+def test_moments_beside_pounds_are_in_inches_or_else_a_guess(walk, read):
+    def in_pounds(moment_nm, **flags):
+        files = writers.table(walk, scales=(1 / 4.448222, 1 / moment_nm))
+        return read({"walk.csv": re.sub(r"(F[xyz]\d)", r"\1_lbf", files["walk.csv"])}, **flags)
+
+    assert_same_walk(in_pounds(0.1129848), walk)
+    assert_same_walk(in_feet := in_pounds(1.355818), walk)
+    assert [isinstance(note, Guess) for note in in_feet.notes] == [True]
+    assert in_pounds(1, moment_unit="Nm").notes == ()
+
+
+@pytest.mark.parametrize("name", ["opensim", "cortex", "bioware"])
+def test_too_few_rows_are_a_note_unless_the_last_is_cut(walk, read, name):
+    ((file, text),) = getattr(writers, name)(walk).items()
+    shorter = "".join(text.splitlines(True)[:-30])
+    recording = read({file: shorter})
+    assert len(recording.loads) == len(walk.loads) - 30
+    assert any("samples in its header" in note for note in recording.notes)
+    with pytest.raises(RecordingError, match="truncated"):
+        read({file: shorter[:-2]})
+
+
 @pytest.mark.parametrize("unit", ["Nmm", "N-mm", "mm.N", "newton millimeter"])
 def test_spellings_of_a_unit(unit):
     assert unit_size(unit, MOMENT_UNITS) == 0.001
@@ -241,13 +287,14 @@ def test_times_rounded_to_milliseconds_give_the_true_rate(walk, read, rate_hz):
 @pytest.mark.parametrize("name", ["table", "vicon", "opensim", "cortex", "bioware"])
 def test_skipped_rows_and_blank_cells_are_lost_samples(walk, read, name):
     def damage(rows):
-        rows[400][3] = "#N/A"
+        for row in rows[400:404]:
+            row[3] = "#N/A"
         del rows[300:303]
 
     files = getattr(writers, name)(walk)
     clean, loads = read(files).loads, read(edited(files, damage)).loads
     lost = np.isnan(loads).any(axis=2)
-    assert lost.sum(axis=0).tolist() == [4, 3]
+    assert lost.sum(axis=0).tolist() == [7, 3]
     np.testing.assert_allclose(loads[~lost][:, :3], clean[~lost][:, :3])
 
 

@@ -8,10 +8,11 @@ from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note, print_json, print_table
 from treadid.cli.read_options import parse_numbers, read_options, refuse_overwriting, step_options
 from treadid.datasets.cells import printable
+from treadid.datasets.preprocessing import Filtering
 from treadid.datasets.recording import Recording
 from treadid.gait.footprint import Footprint
 from treadid.gait.reasons import ADVICE
-from treadid.recordings import ReadOptions
+from treadid.recordings import ReadOptions, read_recording
 
 COLUMNS = ("Step", "Plate", "Start s", "End s", "Peak N", "Side", "Edge mm", "Seen", "Verdict")
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
@@ -58,8 +59,8 @@ def inspect(
     """
     refuse_overwriting([measures, curves], files)
     file = "+".join(map(str, files))
-    recording = Recording.read(file, options, threshold_n=threshold_n, cutoff_hz=cutoff_hz)
-    recording = recording.overrule(keep=keep, drop=drop)
+    filtering, read = Filtering(threshold_n, cutoff_hz), read_recording(file, options)
+    recording = Recording(read, file, filtering).overrule(keep=keep, drop=drop)
     outputs = [
         (plot, recording.plot),
         (measures, recording.save_measures),
@@ -70,7 +71,7 @@ def inspect(
             write(path)
             note(f"Wrote {click.format_filename(path)}")
     if as_json:
-        print_json(as_line(file, recording))
+        print_json(as_line(file, recording) | {"first_time_s": round(read.first_time_s, 5)})
     else:
         print_report(recording)
 

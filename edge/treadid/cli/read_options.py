@@ -65,11 +65,17 @@ _FLAGS = [
     click.option(
         "--as-stated",
         is_flag=True,
-        help="Believe the file's units, plate types, origins and time stamps against its loads.",
+        help="Believe the file's header, time stamps and channels against its loads; fill no gap.",
     ),
     _one_of("--channels", CHANNEL_SETS, "Use no more than these of each plate's channels."),
     click.option("--plates", metavar="N,N", callback=parse_numbers, help="Read only these plates."),
-    click.option("--start", "start_s", default=0.0, metavar="S", help="Read from this second."),
+    click.option(
+        "--start",
+        "start_s",
+        default=0.0,
+        metavar="S",
+        help="Read from this second, counted from the first sample.",
+    ),
     click.option("--end", "end_s", type=float, metavar="S", help="Read up to this second."),
 ]
 

@@ -28,4 +28,5 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     forces = [force_of(plate, reading.options).of(found.samples.excerpt) for plate in found.plates]
     if vertical_axis(forces) != FZ:
         raise RecordingError(f"its unnamed columns are not in AMTI's order. {_NAME_THEM}")
+    reading.note(f"Its columns have no names, so each plate's are taken to be {' '.join(LOADS)}.")
     return replace(found, axes=Axes.DOWN, rate_hz=found.rate_hz or table.rate_in_header(sheet))

@@ -29,6 +29,9 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     start, end = (
         sheet.setting(rf"contact period {edge} \(sample #\)") or 0 for edge in ("start", "end")
     )
-    check_count = table.declaring(sheet.setting(r"samples \(#\)"), or_exactly=end - start + 1)
-    found = table.read_columns(sheet, first, names, units, layout, reading, check_count)
-    return replace(found, axes=Axes.DOWN, rate_hz=sheet.setting(r"rate \(hz\)") or found.rate_hz)
+    rows, rate_hz = (
+        [sheet.setting(r"samples \(#\)"), end - start + 1],
+        sheet.setting(r"rate \(hz\)"),
+    )
+    found = table.read_columns(sheet, first, names, units, layout, reading, rows, rate_hz)
+    return replace(found, axes=Axes.DOWN)

@@ -22,6 +22,11 @@ _SAMPLED_LINES = 100
 _LINE_OF_WORDS = re.compile(r'\n[ \t,;"]*[^\W\d_]{4}')  # longer than NaN
 
 
+def _count(text: str, mark: str) -> int:
+    """Count an ASCII mark, several times faster than `str.count` does."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord(mark)))
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
     sheet: Sheet
@@ -40,7 +45,7 @@ class Body:
             if self.ends_at_text and (words := _LINE_OF_WORDS.search(f"\n{text}")):
                 text, following = text[: words.start()], ""
             yield partial(self._parse, text, number, not following)
-            text, number = following, number + text.count("\n")
+            text, number = following, number + _count(text, "\n")
 
     def _parse(self, text: str, number: int, is_last: bool, every: int) -> Floats:
         """Return (rows, columns), with NaN for a blank cell. `number` is that of the first line."""
@@ -94,7 +99,7 @@ class Body:
         cells = cells_of(lines[0], gap)
         if not cells or any(cell != "nan" for cell in cells[self.width :]):
             return None
-        if gap != WHITESPACE and text.count(gap) != lines[0].count(gap) * len(lines):
+        if gap != WHITESPACE and _count(text, gap) != lines[0].count(gap) * len(lines):
             return None
         if gap == WHITESPACE and len(text.split()) != len(lines[0].split()) * len(lines):
             return None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from treadid.core.calibration import wrapped
 from treadid.errors import RecordingError
-from treadid.recordings.c3d_parameters import Parameters
+from treadid.recordings.c3d_parameters import Parameters, byte_order
 from treadid.recordings.options import FileReading
 from treadid.recordings.samples import CHUNK_VALUES, Piece
 from treadid.signals import Floats
@@ -41,8 +41,10 @@ class C3dFile:
                 opening = file.read(_BLOCK_BYTES)
                 file.seek(max(opening[0] - 1, 0) * _BLOCK_BYTES)
                 section = file.read(255 * _BLOCK_BYTES)
-            self.parameters = Parameters(section[: section[2] * _BLOCK_BYTES], reading)
-            header = _Header(*struct.unpack_from(f"{self.parameters.order}2x5H4s2H4s", opening))
+            header = _Header(*struct.unpack_from(f"{byte_order(section)}2x5H4s2H4s", opening))
+            # Some writers count too few blocks, so the parameters may run on up to the data.
+            blocks = max(section[2], header.data_block - opening[0])
+            self.parameters = Parameters(section[: blocks * _BLOCK_BYTES], reading)
             if opening[1:2] != b"P" or len(section) < section[2] * _BLOCK_BYTES:
                 raise ValueError("no whole header")
         except (ValueError, IndexError, struct.error) as error:
@@ -51,22 +53,50 @@ class C3dFile:
             ) from error
         self._header = header
         self.is_float = self.parameters.floats(header.scale)[0] < 0
-        self._scans_per_frame = header.scans_per_frame
-        self.channels = header.analog_words // max(self._scans_per_frame, 1)
-        used = int(self.parameters.number("ANALOG:USED"))
-        if used > 0 and header.analog_words % used == 0:
-            # Old writers leave the header's scans a frame at zero, or put the channels there.
-            self.channels, self._scans_per_frame = used, header.analog_words // used
-        self._point_words = 4 * header.points
-        self._frame_words = self._point_words + header.analog_words
-        self._frame_bytes = self._frame_words * (4 if self.is_float else 2)
         self._start = (header.data_block - 1) * _BLOCK_BYTES
+        self._point_words = 4 * header.points
+        self._word_bytes = 4 if self.is_float else 2
+        self._frame_rate_hz = float(self.parameters.floats(header.frame_rate)[0])
+        self._frame_rate_hz = self._frame_rate_hz or self.parameters.number("POINT:RATE")
+        used = int(self.parameters.number("ANALOG:USED"))
+        analog_words = self._analog_words(used)
+        if analog_words != header.analog_words:
+            reading.note("The header miscounts a frame's samples, so ANALOG:USED sizes the frames.")
+        self._scans_per_frame = header.scans_per_frame
+        self.channels = analog_words // max(self._scans_per_frame, 1)
+        if used > 0 and analog_words % used == 0:
+            # Old writers leave the header's scans a frame at zero, or put the channels there.
+            self.channels, self._scans_per_frame = used, analog_words // used
+        self._frame_words = self._point_words + analog_words
+        self._frame_bytes = self._frame_words * self._word_bytes
+
+    def _analog_words(self, channels: int) -> int:
+        """Return a frame's analog samples. Some headers give its channels or its scans instead."""
+        stated, scans = self._header.analog_words, self._header.scans_per_frame
+        if channels <= 0 or not stated or self._fills_file(stated):
+            return stated
+        ratio = self.parameters.number("ANALOG:RATE") / (self._frame_rate_hz or np.inf)
+        by_rates = round(ratio) if 0 < ratio <= _LAST_HEADER_FRAME else 0
+        if stated == channels and scans == by_rates > 0:
+            return channels * scans
+        sizes = (channels * count for count in (scans, by_rates) if count)
+        return next(filter(self._fills_file, sizes), stated)
+
+    def _fills_file(self, analog_words: int) -> bool:
+        """Whether the declared frames, at this size, end in the file's last block."""
+        frame_bytes = (self._point_words + analog_words) * self._word_bytes
+        end = self._start + (self._declared_frames() or 0) * frame_bytes
+        return -frame_bytes <= self._path.stat().st_size - end <= _BLOCK_BYTES
 
     def rate_hz(self) -> float | None:
-        frame_rate_hz = float(self.parameters.floats(self._header.frame_rate)[0])
-        frame_rate_hz = frame_rate_hz or self.parameters.number("POINT:RATE")
-        rate_hz = self.parameters.number("ANALOG:RATE") or frame_rate_hz * self._scans_per_frame
+        by_frames_hz = self._frame_rate_hz * self._scans_per_frame
+        rate_hz = self.parameters.number("ANALOG:RATE") or by_frames_hz
         return round(rate_hz, 3) if rate_hz > 0 else None
+
+    def first_time_s(self) -> float:
+        """Return when the first frame was taken. A trial that was cropped keeps its numbers."""
+        skipped = max(self._header.first_frame - 1, 0)
+        return skipped / self._frame_rate_hz if self._frame_rate_hz > 0 else 0.0
 
     def samples(self) -> int:
         return self._frames() * self._scans_per_frame if self.channels else 0

@@ -31,14 +31,18 @@ class _Parameter(NamedTuple):
 _ABSENT = _Parameter(0, [], b"")
 
 
+def byte_order(section: bytes) -> str:
+    if section[3] not in (_INTEL, _DEC, _MIPS):
+        raise ValueError("unknown processor")
+    return ">" if section[3] == _MIPS else "<"
+
+
 class Parameters:
     def __init__(self, section: bytes, reading: FileReading) -> None:
         """Raises ValueError, IndexError or struct.error if the section is damaged."""
         self._reading = reading
         self._processor = section[3]
-        if self._processor not in (_INTEL, _DEC, _MIPS):
-            raise ValueError("unknown processor")
-        self.order = ">" if self._processor == _MIPS else "<"
+        self.order = byte_order(section)
         records = list(self._records(section))
         groups = {-group: name for group, name, _ in records if group < 0}
         self._copies: dict[str, list[_Parameter]] = defaultdict(list)

@@ -11,6 +11,7 @@ from treadid.errors import RecordingError
 from treadid.recordings import geometry, limits, physics, plausible
 from treadid.recordings.c3d_file import Analog, C3dFile
 from treadid.recordings.c3d_platforms import NotExported, Platform, count_of, platform_of
+from treadid.recordings.failed import without_dead
 from treadid.recordings.options import FileReading
 from treadid.recordings.samples import survey
 from treadid.recordings.stream import Stream, stream_of
@@ -20,7 +21,6 @@ from treadid.signals import FZ, MX, MZ, Floats
 
 _LONGEST_PLATE_MM = 5000  # a foot's moments in N*mm run to tens of thousands
 _PLATE_REACH_M = 0.6
-_ORIGIN_REVERSED = "ORIGIN puts a plate's sensor above its surface, so it is reversed"
 
 
 def read(path: Path, reading: FileReading) -> Stream:
@@ -32,7 +32,7 @@ def read(path: Path, reading: FileReading) -> Stream:
         raise RecordingError(
             "it declares force plates but holds no analog samples. Export it with its analog data"
         )
-    rate_hz = reading.rate_hz(file.rate_hz())
+    limits.check_rate(rate_hz := reading.rate_hz(file.rate_hz()))
     platforms = _exported(file, count, reading)
     used = [channel for platform in platforms.values() for channel in platform.channels]
     platforms = {  # from here on, a channel is a column of the samples
@@ -46,14 +46,18 @@ def read(path: Path, reading: FileReading) -> Stream:
 
     platforms = _truly_typed(platforms, excerpt, rate_hz, reading)
     own = {at: _wiring(platform, excerpt, reading) for at, platform in platforms.items()}
+    own = {at: without_dead(wiring, excerpt, FZ, rate_hz, reading) for at, wiring in own.items()}
     votes = sum(physics.z_up_votes(wiring.loads(excerpt)) for wiring in own.values())
     corners_m = np.array([platform.corners_m for platform in platforms.values()])
     floor = geometry.floor_under(corners_m, votes, reading)
-    outlines = {at: geometry.outline_of(p.corners_m, floor) for at, p in platforms.items()}
+    if votes > 0 and not corners_m.any():
+        geometry.note_vertical(FZ, down=False, shown=True, reading=reading)
+    outlines = {at: geometry.outline_of(p.corners_m, floor, votes) for at, p in platforms.items()}
     turned = geometry.onto_floor(own, outlines, excerpt, reading)
     placed = [(outlines[at].plate, turned[at]) if at in turned else None for at in range(count)]
     columns = [platforms[at].channels if at in platforms else [] for at in range(count)]
-    return stream_of(samples, rate_hz, placed, reading, partial(analog.saturation, columns))
+    stream = stream_of(samples, rate_hz, placed, reading, partial(analog.saturation, columns))
+    return replace(stream, first_time_s=file.first_time_s())
 
 
 def _exported(file: C3dFile, count: int, reading: FileReading) -> dict[int, Platform]:
@@ -90,7 +94,7 @@ def _read_labelled(file: C3dFile, reading: FileReading) -> Stream:
         "It describes no plates, so they are found from the channels' labels and units (--plates)."
     )
     saturation = partial(analog.saturation, [table.signal_columns([p]) for p in found.plates])
-    found = replace(found, rate_hz=file.rate_hz(), axes=Axes.DOWN)
+    found = replace(found, rate_hz=file.rate_hz(), axes=Axes.DOWN, start_s=file.first_time_s())
     return placing.stream_table(found, reading, saturation)
 
 
@@ -153,7 +157,8 @@ def _wiring(platform: Platform, excerpt: Floats, reading: FileReading) -> Column
     """Return the wiring to SI loads about the centre of the surface, in the plate's own axes."""
     force, rest = (vector.without_blanks(excerpt) for vector in _vectors(platform, reading))
     if platform.kind == 3:
-        wiring = as_measured(ColumnWiring(force, rest), excerpt, FZ)
+        about_centre = rest if platform.origin_m[:2].all() else None
+        wiring = as_measured(ColumnWiring(force, about_centre), excerpt, FZ)
         if not platform.cop_polynomial.any():
             return wiring
         return replace(wiring, correct=partial(_corrected, platform))
@@ -176,7 +181,8 @@ def _wiring(platform: Platform, excerpt: Floats, reading: FileReading) -> Column
     shown_m = physics.mend_scale(lever_m, physics.spread(values[:, :2] / fz_n[:, None]))
     moment = rest.scaled(reading.unit("moments", lever_m, shown_m))
     origin_m = platform.origin_m
-    if origin_m[2] > 0 and reading.repairs(_ORIGIN_REVERSED):
+    # No sensor lies above its surface: many labs store ORIGIN from the surface to the sensor.
+    if origin_m[2] > 0 and not reading.options.as_stated:
         origin_m = -origin_m
     return as_measured(ColumnWiring(force, moment), excerpt, FZ).then(
         plates.six_channel(origin_m.tolist())

@@ -56,10 +56,10 @@ def platform_of(
         )
     length_m = _length_unit_m(parameters, reading)
     origin_m = share("ORIGIN", 3) * length_m
-    if kind == 3 and not origin_m[:2].all():
-        raise RecordingError(
-            f"plate {plate + 1} is of type 3 but does not say where its sensors are. "
-            "Export it with FORCE_PLATFORM:ORIGIN, or as type 2"
+    if kind == 3 and not origin_m[:2].all() and reading.options.channels not in ("forces", "fz"):
+        reading.note(
+            f"Plate {plate + 1} is of type 3 but has no ORIGIN to say where its sensors are, so "
+            "its moments are left out (--channels)."
         )
     indexes = [int(channel) - 1 for channel in channels]
     return Platform(

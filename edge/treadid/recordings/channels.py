@@ -7,6 +7,7 @@ import numpy as np
 
 from treadid.errors import RecordingError
 from treadid.recordings import physics, plausible
+from treadid.recordings.cells import tile_wiring
 from treadid.recordings.columns import FORCE, MOMENT, POINT, TORQUE, UNITS, PlateColumns
 from treadid.recordings.options import FileReading, ReadOptions
 from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, unit_size
@@ -43,10 +44,15 @@ def wire(
             )
     plates = [as_measured(_wiring(plate, excerpt, up, options), excerpt, up) for plate in layout]
     for quantity in (POINT, MOMENT, TORQUE):
-        if having := [at for at, plate in enumerate(plates) if getattr(plate, quantity)]:
+        if having := [
+            at
+            for at, plate in enumerate(plates)
+            if getattr(plate, quantity) and not layout[at].cells
+        ]:
             stated = any(_is_stated(layout[at], quantity) for at in having)
             signals = [(forces[at], getattr(plates[at], quantity).of(excerpt)) for at in having]
-            size = _size(signals, quantity, up, stated, reading)
+            force_n = np.abs(force_of(layout[having[0]], options).weights).max()
+            size = _size(signals, quantity, up, stated, force_n, reading)
             for at in having:
                 scaled: dict[str, Any] = {quantity: getattr(plates[at], quantity).scaled(size)}
                 plates[at] = replace(plates[at], **scaled)
@@ -55,7 +61,7 @@ def wire(
 
 def _without_blanks(plate: PlateColumns, blank: np.ndarray) -> PlateColumns:
     filled = {slot: column for slot, column in plate.columns.items() if not blank[column.index]}
-    kept = PlateColumns(plate.key, filled)
+    kept = replace(plate, columns=filled)
     return kept if kept.axes(FORCE) else plate  # with no force at all, it was only switched off
 
 
@@ -82,8 +88,8 @@ def _check_vertical(forces: list[Floats], up: int) -> None:
 
 
 def _vector(plate: PlateColumns, quantity: str, unstated: float = 1.0) -> Vector:
-    axes = plate.axes(quantity)
-    columns = [plate.columns[quantity, axis] for axis in axes]
+    axes = plate.axes(quantity) * max(len(plate.cells), 1)
+    columns = plate.cells or [plate.columns[quantity, axis] for axis in axes]
     sizes = [unit_size(column.unit, UNITS[quantity]) or unstated for column in columns]
     return Vector([c.index for c in columns], np.eye(3)[axes] * np.reshape(sizes, (-1, 1)))
 
@@ -94,6 +100,8 @@ def _is_stated(plate: PlateColumns, quantity: str) -> bool:
 
 
 def _wiring(plate: PlateColumns, excerpt: Floats, up: int, options: ReadOptions) -> ColumnWiring:
+    if plate.cells:
+        return tile_wiring(plate, force_of(plate, options), options.plate_size_m)
     level = {axis for axis in range(3) if axis != up}
     plate = PlateColumns(plate.key, {s: c for s, c in plate.columns.items() if s != (POINT, up)})
     point = _vector(plate, POINT) if level <= set(plate.axes(POINT)) else None
@@ -116,9 +124,17 @@ def _is_free(moment: Floats, up: int) -> bool:
 
 
 def _size(
-    signals: list[tuple[Floats, Floats]], quantity: str, up: int, stated: bool, reading: FileReading
+    signals: list[tuple[Floats, Floats]],
+    quantity: str,
+    up: int,
+    stated: bool,
+    force_n: float,
+    reading: FileReading,
 ) -> float:
-    """Return the factor to SI, given the force and the quantity of each plate that has it."""
+    """Return the factor to SI, given the force and the quantity of each plate that has it.
+
+    `force_n` is the size of the forces' unit.
+    """
     options = reading.options
     flag, given = "--moment-unit", options.moment_unit
     if quantity == POINT:
@@ -142,9 +158,15 @@ def _size(
     if size is not None:
         return reading.unit(what, size, physics.mend_scale(size, travel))
     # Unstated moments are taken to be in the same unit of force as the forces.
-    force_n = unit_size(options.force_unit if quantity == MOMENT else None, FORCE_UNITS) or 1.0
+    force_n = force_n if quantity == MOMENT else 1.0
     unit = _length_unit(travel * force_n, stepped * force_n, reach * force_n, force_n, flag)
-    if unit != "m":
+    if force_n in (FORCE_UNITS["lbf"], FORCE_UNITS["kgf"]) and unit != "in":
+        # A foot's roll tells lengths apart by tens, but not pound-feet from newton metres.
+        reading.guess(
+            f"The moments have no unit, and are assumed to be in the forces' unit times {unit}. "
+            f"Give {flag}."
+        )
+    elif unit != "m":
         reading.note(f"The {what} have no unit, and the feet show lengths in {unit} ({flag}).")
     return force_n * LENGTH_UNITS[unit]
 
@@ -164,7 +186,7 @@ def _travel(levers: list[tuple[Floats, Floats]]) -> tuple[float, float, float]:
 def _length_unit(travel: float, stepped: float, reach: float, force_n: float, flag: str) -> str:
     """Tell metres from millimetres by how far the centre of pressure moves under a foot."""
     if travel < 2 and reach < 30:
-        return "m"
+        return "ft" if force_n == FORCE_UNITS["lbf"] else "m"
     if 2 <= stepped == travel < 30:
         if force_n == FORCE_UNITS["lbf"]:
             return "in"

@@ -1,6 +1,6 @@
 """The sample rate and the missing rows, from a column of times, a sample counter or both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ _SKIPPING = 1.6  # of the usual advance: a row is missing
 _BUNCHED = 0.5
 _LONGEST_JUMP = 10  # times the rows that the file has held so far
 _SAME_RATE = 0.05
+_OFTEN = 0.02  # of the rows
+_FEWEST_STEPS = 20
+_JITTER, _ARRIVAL_JITTER = 0.1, 0.25  # of a step: without a counter, and beside one
 _BUNCHING = "Some time stamps are bunched, so the rows are taken to be evenly spaced"
 
 
@@ -30,7 +33,33 @@ class Clock:
 
     def step(self, values: Floats) -> float:
         """Return how far the time advances in one sample, or 0 if that does not show."""
-        return 0.0 if self.time is None else _slope(self._numbers(values, 0), values[:, self.time])
+        return 0.0 if self.time is None else _slope(self._glance(values), values[:, self.time])
+
+    def first_time(self, values: Floats) -> float:
+        """Return the time of the first row, even if its stamp is blank."""
+        times = values[:, self.time]
+        row = int(np.isfinite(times).argmax())
+        return float(times[row] - row * self.step(values))
+
+    def is_uneven(self, values: Floats) -> bool:
+        """Whether the rows were taken at uneven times, and not at even ones with a few lost."""
+        times, numbers = values[:, self.time], self._glance(values)
+        steps = np.diff(times)
+        if len(steps) < _FEWEST_STEPS or not steps.min() > 0:
+            return False
+        if self.counter is not None and _keeps_pace(values[:, self.counter], times):
+            return False
+        if np.mean(np.diff(numbers) > 1) > _OFTEN:
+            return True
+        off_line = _off_line(numbers, times)
+        # Rounding gives steps of two sizes, and moves no stamp by a whole step.
+        sizes = np.unique(np.round(steps[np.diff(numbers) == 1] / steps.mean(), 2))
+        rounded = len(sizes) <= 2 and off_line.max() < 1
+        return bool(np.median(off_line) > _JITTER and not rounded)
+
+    def _glance(self, values: Floats) -> Numbers:
+        """Number the rows, with no note: it is not yet known how they will be read."""
+        return replace(self, reading=FileReading(self.reading.options))._numbers(values, 0)
 
     def fill_gaps(self, chunks: Chunks) -> Chunks:
         """Yield the same samples, with a row of NaN for each that the file skips."""
@@ -78,6 +107,17 @@ def _counts_better(counts: Floats, times: Floats) -> bool:
     return bool(-usual < steps.min() < _BUNCHED * min(usual, np.median(steps) or usual))
 
 
+def _keeps_pace(counts: Floats, times: Floats) -> bool:
+    """Whether most stamps lie on one line with the counts, as they do if a steady clock counts."""
+    return bool(np.median(_off_line(counts, times)) < _ARRIVAL_JITTER)
+
+
+def _off_line(numbers: Numbers | Floats, times: Floats) -> Floats:
+    """Return how many steps each stamp lies from where even sampling would put it."""
+    late = times / (_slope(numbers, times) or 1.0) - numbers
+    return np.abs(late - np.median(late))
+
+
 def _caught_up(times: Floats) -> bool:
     """Whether every pause was made good by a bunch of rows, so that none is missing."""
     steps = np.diff(times)
@@ -108,25 +148,36 @@ def _positions(stamps: Floats, rows_before: int) -> Numbers:
     steps = np.diff(stamps)
     uneven = (steps <= 0) | (steps > _SKIPPING * np.median(steps))
     # Stamps printed with too few decimals wobble all along the file, but stay near the line.
-    rounded = uneven.mean() > 0.02 and np.abs(stamps - even).max() <= 1.01 * steps.max() < 25 * step
+    rounded = (
+        uneven.mean() > _OFTEN and np.abs(stamps - even).max() <= 1.01 * steps.max() < 25 * step
+    )
     if steps.min() >= 0 and (rounded or not uneven.any()):
         return rows
-    if not steps.min() > 0:
+    check_order(steps, rows_before)
+    counts = np.where(uneven, np.round(steps / steps[~uneven].mean()), 1)
+    check_jumps(counts, rows_before)
+    return np.append(0, np.cumsum(counts)).astype(np.intp)
+
+
+def check_order(steps: Floats, rows_before: int) -> None:
+    if not np.all(steps > 0):
         raise RecordingError(
             f"its time or sample column repeats or runs backwards at sample "
             f"{rows_before + np.argmin(steps > 0) + 2}. "
             "Keep one trial a file, in the order recorded"
         )
-    counts = np.where(uneven, np.round(steps / steps[~uneven].mean()), 1)
-    if not counts.sum() < _LONGEST_JUMP * (rows_before + len(stamps)):
+
+
+def check_jumps(counts: Floats, rows_before: int) -> None:
+    """Check how many samples lie from each row to the next."""
+    if not counts.sum() < _LONGEST_JUMP * (rows_before + len(counts) + 1):
         raise RecordingError(
-            f"its time or sample column jumps at sample {rows_before + np.argmax(steps) + 2}, by "
+            f"its time or sample column jumps at sample {rows_before + np.argmax(counts) + 2}, by "
             "far more than the file holds. Correct that row"
         )
-    return np.append(0, np.cumsum(counts)).astype(np.intp)
 
 
-def _slope(numbers: Numbers, times: Floats) -> float:
+def _slope(numbers: Numbers | Floats, times: Floats) -> float:
     """Fit a line, which averages rounding away, and again without the stamps that came late."""
     kept, slope = np.isfinite(times), 0.0
     for _ in range(3):

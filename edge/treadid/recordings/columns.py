@@ -27,9 +27,26 @@ _NAME = re.compile(
     r"(?P<axis>[xyz])(?P<after>[lr]?|[^a-z].*)"
 )
 _AXIS_FIRST = re.compile(rf"^([xyz])[ _-]?({_ANY_WORD})(?![a-z])")
-_UNIT = re.compile(r"[(\[{]([^)\]}]*)[)\]}]|[_ /](k?n(?:[_.*\u00b7 -]?[mc]?m)?|[mc]?m|m?s|m?v)$")
+_BRACKETED = re.compile(r"[(\[{]([^)\]}]*)[)\]}]")
+_WORD = re.compile(r"%?[^\W\d_]+")
+_LONGEST_UNIT = 3  # words, as in newton milli metres
+_UNUSABLE_UNIT = re.compile(r"m?v(olts?)?|%?bw|counts|raw.?counts")
+# TopLeft, right_rear, FL, NW ... A group that ends in an underscore means the same as without.
+CORNER = re.compile(
+    r"(?:(?P<front>top|front|fore|upper|anterior|north|\b[tfn](?=[lrwe]\b))"
+    r"|bottom|back|rear|lower|posterior|south|\b[brs](?=[lrwe]\b))"
+    r" ?(?:(?P<right>right|east|[re]\b)|left|west|[lw]\b)"
+    r"|(?:(?P<right_>right|\br(?=[tfb]\b))|left|\bl(?=[tfbr]\b))"
+    r" ?(?:(?P<front_>top|front|fore|upper|anterior|[tf]\b)"
+    r"|bottom|back|rear|lower|posterior|[br]\b)"
+)
+_CELL = re.compile(r"(cell|corner|sensor|\blc) (\d+|[a-h])\b")
 _TIME = re.compile(r"(abs|rel|elapsed)?\W*(t|times?|time.?stamps?|sec(ond)?s?)(\W+(s|secs?))?\W*")
-_SECONDS = {r"s|sec(ond)?s?": 1.0, r"ms|m(illi)?sec(ond)?s?": 1e-3, r"[u\u00b5]s": 1e-6}
+_SECONDS = {
+    r"s|sec(ond)?s?": 1.0,
+    r"ms|m(illi)?sec(ond)?s?": 1e-3,
+    r"([u\u00b5]|micro)s(ec(ond)?s?)?": 1e-6,
+}
 _COUNTER = re.compile(r"#?\s*(samples?|frames?|index|n|count(er)?)\W*(number|no)?\W*")
 _OF_THE_BODY = re.compile(r"(?<![a-z])[lr]?(ankle|knee|hip|joint|muscle)")
 _SUMS = {"combined", "total", "sum", "resultant"}
@@ -45,6 +62,8 @@ class Column:
 class PlateColumns:
     key: tuple[str, ...]  # the words that tell this plate's columns from the others'
     columns: dict[tuple[str, int], Column] = field(default_factory=dict)  # by quantity and axis
+    cells: Sequence[Column] = ()  # if its Fz is the sum of several columns
+    corners: Sequence[tuple[int, int]] = ()  # the signs of those cells' x and y, if they are known
 
     def axes(self, quantity: str) -> list[int]:
         return [axis for axis in range(3) if (quantity, axis) in self.columns]
@@ -61,19 +80,36 @@ def split_unit(name: str) -> tuple[str, str]:
     name = re.sub(r"(?<=[xyz])(?=[A-Z])|(?<=[a-z][A-Z])(?=[FM][xyz])", " ", name[:120])
     name = " ".join(name.lower().split())
     name = _AXIS_FIRST.sub(r"\2 \1", re.sub(r"(\([^(),]*), ", r"\1) (", name))
-    for found in _UNIT.finditer(name):
-        if found[2] or not _is_label(found[1]):
-            bare = name[: found.start()] + name[found.end() :]
-            return bare.strip(), (found[1] or found[2] or "").strip()
+    for found in _BRACKETED.finditer(name):
+        if not _is_label(found[1]):
+            return (name[: found.start()] + name[found.end() :]).strip(), found[1].strip()
+    words = list(_WORD.finditer(name))
+    for last in reversed(range(1, len(words))):
+        for first in range(max(last - _LONGEST_UNIT + 1, 1), last + 1):
+            start, end = words[first].start(), words[last].end()
+            before, unit = name[:start].rstrip("_ /.,-"), name[start:end]
+            # Within a name, "m" and "in" may be ordinary words, unless they follow the signal's.
+            if _is_unit(unit) and (end == len(name) or _NAME.fullmatch(before)):
+                return f"{before} {name[end:]}".strip(), unit
     return name, ""
 
 
+def _is_unit(text: str) -> bool:
+    known = any(unit_size(text, units) for units in UNITS.values()) and not re.search(r"\d", text)
+    return bool(known or seconds_in(text) or _UNUSABLE_UNIT.fullmatch(text))
+
+
 def _is_label(bracketed: str) -> bool:
-    return bool(re.search(r"left|right|plate|fp|raw|filt|^([lr]|\d+)$", bracketed))
+    return bool(re.search(r"left|right|plate|fp|raw|filt|^([lr]|\d+|[tbfr][lr])$", bracketed))
 
 
 def names_a_signal(name: str) -> bool:
     return _NAME.fullmatch(split_unit(name)[0]) is not None
+
+
+def names_a_cell(name: str) -> bool:
+    words = " ".join(re.findall(r"[a-z]+|\d+", split_unit(name)[0]))
+    return bool(CORNER.search(words) or _CELL.search(words))
 
 
 def find_clocks(names: Sequence[str], units: Sequence[str]) -> tuple[Column | None, Column | None]:
@@ -99,6 +135,11 @@ def find_plates(
     names: Sequence[str], units: Sequence[str] = (), groups: Sequence[str] = ()
 ) -> list[PlateColumns]:
     """Return the plates, which need Fz at least. A name that repeats begins another plate."""
+    if any(re.search(r"(?i)(?<![a-z])rb(?![a-z])", name) for name in names):
+        # Beside the right back corner, LB is the left one and no pounds.
+        names = [re.sub(r"(?i)(?<![a-z(\[])lb(?![a-z])", "left back", name) for name in names]
+    if not any(map(_names_a_force, names)) and sum(map(names_a_cell, names)) > 2:
+        names = [f"Fz {name}" if names_a_cell(name) else "-" for name in names]
     # Kistler's Ax and Ay are the centre of pressure. Beside an Az they need a unit of length.
     accelerates = any(re.search(r"(?<![a-z])az(?![a-z])", name.lower()) for name in names)
     by_key: dict[tuple[tuple[str, ...], int], PlateColumns] = {}
@@ -115,6 +156,11 @@ def find_plates(
             plate = by_key.setdefault((key, repeats[key, slot]), PlateColumns(key))
             plate.columns[slot] = column
     return _usable(list(by_key.values()))
+
+
+def _names_a_force(name: str) -> bool:
+    found = _NAME.fullmatch(split_unit(name)[0])
+    return found is not None and _quantity(found) == FORCE
 
 
 def _usable(found: list[PlateColumns]) -> list[PlateColumns]:

@@ -22,6 +22,6 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
         raise RecordingError("it has no row of column names. Copy or export it again")
     names = [re.sub(r"(?i)^(?=[xyz]\d)", "COP", name) for name in sheet.names(header)]
     layout, first = in_numbered_order(find_plates(names)), table.first_samples(sheet, header + 1)
-    check_count = table.declaring(sheet.setting("NumberOfSamples"))
-    found = table.read_columns(sheet, first, names, [], layout, reading, check_count)
-    return replace(found, axes=Axes.LAB, in_newtons=True, rate_hz=sheet.setting("SampleRate"))
+    rows, rate_hz = [sheet.setting("NumberOfSamples")], sheet.setting("SampleRate")
+    found = table.read_columns(sheet, first, names, [], layout, reading, rows, rate_hz)
+    return replace(found, axes=Axes.LAB, in_newtons=True)

@@ -88,10 +88,11 @@ def note_vertical(axis: int, *, down: bool, shown: bool, reading: FileReading) -
         )
 
 
-def outline_of(corners_m: Floats, floor: Floats) -> Outline:
+def outline_of(corners_m: Floats, floor: Floats, z_up_votes: int = 0) -> Outline:
     axes = plate_axes(corners_m)
     if axes is None:
-        return Outline(Plate(), _Z_DOWN, _Z_DOWN)
+        turn = np.eye(3) if z_up_votes > 0 else _Z_DOWN
+        return Outline(Plate(), turn, turn)
     x, y, z = axes @ floor.T
     centre = floor @ corners_m.mean(axis=0)
     tilt_deg = _angle_deg(z[2])

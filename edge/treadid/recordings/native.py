@@ -6,12 +6,13 @@ each sample and plate, six float32 loads and a saturation byte. Everything is li
 Nothing is ever rewritten, so a kill costs at most the chunk in flight.
 """
 
+import itertools
 import json
 import os
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -20,9 +21,11 @@ import numpy as np
 from treadid.core import MAX_RATE_HZ
 from treadid.errors import RecordingError
 from treadid.files import write_atomically
-from treadid.recordings import limits
-from treadid.recordings.samples import with_gaps
-from treadid.recordings.stream import Stream
+from treadid.plates import measured
+from treadid.recordings import failed, limits
+from treadid.recordings.options import FileReading
+from treadid.recordings.samples import Chunks, in_rows_of, with_gaps
+from treadid.recordings.stream import Stream, block_rows
 from treadid.signals import Block, ChannelSet, Layout, Plate, Recording
 
 SUFFIX = ".tread"
@@ -36,6 +39,7 @@ _CHUNK = struct.Struct("<II")
 _POSITION = struct.Struct("<Q")
 _SAMPLE = np.dtype([("loads", "<f4", 6), ("saturated", "u1")])
 _CHUNK_SAMPLES = 4096
+_EXAMINED_BLOCKS = 60
 _MAX_CHUNK_BYTES = _POSITION.size + _CHUNK_SAMPLES * limits.MAX_PLATES * _SAMPLE.itemsize
 _DAMAGED = "the recording is damaged. Copy it again"
 
@@ -113,7 +117,7 @@ def _sample_chunks(position: int, source: Block | Recording) -> Iterator[bytes]:
         yield _chunk(_POSITION.pack(position + first) + samples.tobytes())
 
 
-def read(path: Path) -> Stream:
+def read(path: Path, reading: FileReading) -> Stream:
     with path.open("rb") as file:
         file.seek(len(MAGIC))
         if (version := int.from_bytes(file.read(_VERSION.size), "little")) > VERSION:
@@ -125,22 +129,39 @@ def read(path: Path) -> Stream:
         start = file.tell()
     most_bytes_a_sample = _CHUNK.size + _POSITION.size + len(layout.plates) * _SAMPLE.itemsize
     at_least = (path.stat().st_size - start) // most_bytes_a_sample
+    if not reading.options.as_stated:
+        layout = _without_dead(_blocks(path, start, layout), layout, reading)
     return Stream(layout, _blocks(path, start, layout), at_least)
 
 
+def _without_dead(blocks: Iterator[Block], layout: Layout, reading: FileReading) -> Layout:
+    """Return the layout less the channels that are dead in the first few minutes."""
+    alive = failed.alive_in(itertools.islice(blocks, _EXAMINED_BLOCKS), layout)
+    for at, plate in enumerate(layout.plates):
+        failed.note_lost(at, plate.channels, alive[at], reading)
+    plates = (replace(plate, channels=alive[at]) for at, plate in enumerate(layout.plates))
+    return replace(layout, plates=tuple(plates))
+
+
 def _blocks(path: Path, start: int, layout: Layout) -> Iterator[Block]:
+    first, kept = 0, np.array([measured(plate.channels) for plate in layout.plates])
+    for values in in_rows_of(block_rows(layout), _samples(path, start, len(layout.plates))):
+        saturated = values[..., -1] > 0
+        yield Block(layout, first, values[..., :-1] * kept, saturated if saturated.any() else None)
+        first += len(values)
+    if not first:
+        raise RecordingError("it ends before its first sample. Record or copy it again")
+
+
+def _samples(path: Path, start: int, plates: int) -> Chunks:
+    """Yield (samples, plates, 7): the loads, and then whether they are saturated."""
     first = 0
     with path.open("rb") as file:
         file.seek(start)
-        for numbers, samples in _batches(file, len(layout.plates)):
+        for numbers, samples in _batches(file, plates):
             values = np.dstack([samples["loads"], samples["saturated"]]).astype(np.float64)
-            for spaced in with_gaps(values, numbers, first):
-                saturated = spaced[..., -1] > 0
-                loads = np.ascontiguousarray(spaced[..., :-1])
-                yield Block(layout, first, loads, saturated if saturated.any() else None)
-                first += len(spaced)
-    if not first:
-        raise RecordingError("it ends before its first sample. Record or copy it again")
+            yield from with_gaps(values, numbers, first)
+            first = numbers[-1] + 1
 
 
 def _batches(file: BinaryIO, plates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

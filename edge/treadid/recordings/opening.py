@@ -66,7 +66,7 @@ def collect(stream: Stream, name: PathLike) -> Recording:
         loads[rows] = block.loads
         saturated[rows] = False if block.saturated is None else block.saturated
     marked = saturated if saturated.any() else None
-    return Recording(stream.layout, loads, marked, first, tuple(stream.notes))
+    return Recording(stream.layout, loads, marked, first, tuple(stream.notes), stream.first_time_s)
 
 
 def distinct(files: Iterable[str], options: ReadOptions) -> list[str]:
@@ -122,7 +122,7 @@ def _open(files: list[Path], reading: FileReading) -> Stream:
         from treadid.recordings import c3d_plates
 
         return c3d_plates.read(path, reading)
-    return native.read(path)
+    return native.read(path, reading)
 
 
 def _with_progress(stream: Stream) -> Iterator[Block]:

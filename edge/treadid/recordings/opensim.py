@@ -18,8 +18,8 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     first = table.first_samples(sheet, end + 1)
     names = [_usual_name(name) for name in max(map(sheet.names, range(end, first)), key=len)]
     layout = ordered_if_alike(find_plates(names))
-    check_count = table.declaring(sheet.setting("nRows|datarows"))
-    found = table.read_columns(sheet, first, names, [], layout, reading, check_count)
+    rows = [sheet.setting("nRows|datarows")]
+    found = table.read_columns(sheet, first, names, [], layout, reading, rows)
     return replace(found, axes=Axes.LAB, in_newtons=True)
 
 

@@ -19,14 +19,15 @@ class ReadOptions:
     rate_hz, force_unit, moment_unit, length_unit: for a file that leaves them out.
     start_s, end_s: read only this part. Times still count from the file's first sample.
     plates: read only these, numbered from 1. The others read as empty.
-    plate_size_m: every plate's size, along the file's two level axes.
+    plate_size_m: every plate's size, along the file's two level axes; or its cells' spacing.
     plate_centres_m: each plate's centre along those axes; or one centre, seen from the point
         that each plate's moments are about.
     vertical: the file's vertical axis, such as "z-down" or "y-up".
     tilted: whether to believe corners that slope. By default the forces decide.
     keep_spikes: leave lone spikes as they are.
     alone: do not join walk_FP1.csv to walk_FP2.csv.
-    as_stated: believe the file's units, plate types, origins and time stamps against its loads.
+    as_stated: believe the file's header, time stamps and channels against its loads, and fill
+        no gap.
     channels: use no more than these of each plate's: "forces", "fz_cop" or "fz".
     """
 

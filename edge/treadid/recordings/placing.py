@@ -1,22 +1,34 @@
 """From a table to a stream."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from treadid.recordings import assembly, geometry
+from treadid.recordings import assembly, geometry, limits
 from treadid.recordings.assembly import Axes, Placed
-from treadid.recordings.channels import wire
+from treadid.recordings.cells import tiles_of
+from treadid.recordings.channels import force_of, wire
 from treadid.recordings.derived import without_derived
+from treadid.recordings.failed import without_dead
 from treadid.recordings.options import FileReading
 from treadid.recordings.stream import Saturation, Stream, stream_of
 from treadid.recordings.table import ForceTable
 from treadid.recordings.wiring import ColumnWiring
+from treadid.signals import FZ
 
 
 def stream_table(
     table: ForceTable, reading: FileReading, saturation: Saturation = lambda values: None
 ) -> Stream:
     rate_hz, excerpt = reading.rate_hz(table.rate_hz), table.samples.excerpt
-    wirings, up = wire(table.plates, excerpt, table.in_newtons, reading)
+    limits.check_rate(rate_hz)
+    vertical_n = [force_of(plate, reading.options).of(excerpt)[:, FZ] for plate in table.plates]
+    layout = tiles_of(table.plates, np.column_stack(vertical_n), reading)
+    wirings, up = wire(layout, excerpt, table.in_newtons, reading)
+    wirings = [
+        without_dead(wiring, excerpt, up, rate_hz, reading) if reading.options.wants(at) else wiring
+        for at, wiring in enumerate(wirings)
+    ]
     if table.handmade and not len(reading.options.plates):
         kept = without_derived(wirings, excerpt, up)
         for number in (at + 1 for at, wiring in enumerate(wirings) if wiring not in kept):
@@ -28,8 +40,10 @@ def stream_table(
     if table.corners_m:
         placed = _by_corners(table, wirings, reading)
     else:
-        placed = assembly.assemble(wirings, excerpt, up, table.axes, reading)
-    return stream_of(table.samples, rate_hz, placed, reading, saturation)
+        axes = Axes.LAB if layout[0].cells else table.axes  # a tile's axes are our own
+        placed = assembly.assemble(wirings, excerpt, up, axes, reading)
+    stream = stream_of(table.samples, rate_hz, placed, reading, saturation)
+    return replace(stream, first_time_s=table.start_s or 0.0)
 
 
 def _by_corners(table: ForceTable, wirings: list[ColumnWiring], reading: FileReading) -> Placed:

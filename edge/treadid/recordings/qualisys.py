@@ -14,6 +14,7 @@ from treadid.recordings.table import ForceTable
 
 HEADER = r"force_plate_(type|name|corner)"
 _CORNERS = ("POSX_POSY", "NEGX_POSY", "NEGX_NEGY", "POSX_NEGY")
+_UNITS = {"for": "N", "cop": "mm"}  # by how a column's name begins
 # Column names are optional in the export, as are the first two columns.
 _COLUMNS = ["Sample", "Time"] + [
     f"{name}_{axis}" for name in ("Force", "Moment", "COP") for axis in "XYZ"
@@ -30,9 +31,10 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     if header is None and width not in (9, 11):
         raise RecordingError(f"it has {width} unnamed columns. Export it with its column header")
     names = _COLUMNS[-width:] if header is None else sheet.head[header]
-    check_count = table.declaring(sheet.setting("NO_OF_SAMPLES"))
+    units = [_UNITS.get(name[:3].lower(), "") for name in names]
+    rows, rate_hz = [sheet.setting("NO_OF_SAMPLES")], sheet.setting("FREQUENCY")
     found = table.read_columns(
-        sheet, first, names, [], find_plates(names)[:1], reading, check_count
+        sheet, first, names, [], find_plates(names, units)[:1], reading, rows, rate_hz
     )
     corners_mm = [
         [sheet.setting(f"FORCE_PLATE_CORNER_{corner}_{axis}") or 0.0 for axis in "XYZ"]
@@ -41,8 +43,6 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     in_lab_axes = sheet.find(r"description.*\b(world|lab|global)") is not None
     return replace(
         found,
-        rate_hz=sheet.setting("FREQUENCY") or found.rate_hz,
         axes=Axes.LAB if in_lab_axes else Axes.DOWN,
-        in_newtons=True,
         corners_m=[np.array(corners_mm) / 1000],
     )

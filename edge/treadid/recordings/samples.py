@@ -14,10 +14,11 @@ from treadid.errors import RecordingError
 from treadid.recordings.wiring import Vector
 from treadid.signals import Floats
 
-CHUNK_VALUES = 2**18
-_OPENING_VALUES = 2**19
+CHUNK_VALUES = 2**16
+_OPENING_VALUES, _OPENING_ROWS = 2**19, 2**16  # rows too, as even one column gives six loads
 _GLANCE = 8  # looking for a step, parse one row in so many
 _STEPPED_N = 200.0
+_STEP_PIECES = 5  # in a row, so that they hold all of a step even if the file is wide and fast
 
 Chunks = Iterator[Floats]
 # Parses every n-th row of one stretch of the file. To pass over a piece costs little.
@@ -34,7 +35,8 @@ class Samples:
     def through(self, stage: Callable[[Chunks], Chunks]) -> "Samples":
         """Pass the chunks through a stage. For a short file it runs, and raises, at once."""
         if self.count > self.opening:
-            return replace(self, chunks=lambda: stage(self.chunks()))
+            chunks = self.chunks
+            return replace(self, chunks=lambda: stage(chunks()))
         staged = list(stage(self.chunks()))
         return replace(self, chunks=lambda: iter(staged))
 
@@ -44,20 +46,20 @@ def survey(pieces: Callable[[], Iterator[Piece]], forces: Sequence[Vector], coun
     unread, parsed = pieces(), []
     for piece in unread:
         parsed.append(piece(1))
-        if sum(values.size for values in parsed) > _OPENING_VALUES:
+        rows = sum(map(len, parsed))
+        if rows > _OPENING_ROWS or rows * parsed[0].shape[1] > _OPENING_VALUES:
             break
-    opening, skipped = np.concatenate(parsed), len(parsed)
+    opening = np.concatenate(parsed)
     if (following := next(unread, None)) is None:
         return of_array(opening)
     later = _first_steps(itertools.chain([following], unread), forces, opening)
     excerpt = np.concatenate([opening, *(piece(1) for piece in later)])
-    start = excerpt[: len(opening)]
 
     def chunks() -> Chunks:
-        yield from of_array(start).chunks()
-        yield from (piece(1) for piece in itertools.islice(pieces(), skipped, None))
+        # The opening is parsed again, so that the excerpt can be let go while the file is read.
+        return (piece(1) for piece in pieces())
 
-    return Samples(excerpt, len(start), max(count, len(start) + 1), chunks)
+    return Samples(excerpt, len(opening), max(count, len(opening) + 1), chunks)
 
 
 def of_array(values: Floats) -> Samples:
@@ -66,15 +68,17 @@ def of_array(values: Floats) -> Samples:
 
 
 def _first_steps(pieces: Iterator[Piece], forces: Sequence[Vector], opening: Floats) -> list[Piece]:
-    """Return each plate's first piece with a step, or else its heaviest, and the piece after."""
+    """Return each plate's first piece with a step, or else its heaviest, and a few after it."""
     heaviest_n = [_load_n(force, opening) for force in forces]
     chosen: dict[int, dict[int, Piece]] = {}
     for number, piece in enumerate(pieces):
-        for kept in chosen.values():
-            if kept.keys() == {number - 1}:
-                kept[number] = piece
+        unfinished = [kept for kept in chosen.values() if len(kept) < _STEP_PIECES]
+        for kept in unfinished:
+            kept[number] = piece
         if not (wanting := [at for at, load_n in enumerate(heaviest_n) if load_n < _STEPPED_N]):
-            break
+            if not unfinished:
+                break
+            continue
         glance = piece(_GLANCE)
         for plate in wanting:
             if (load_n := _load_n(forces[plate], glance)) > 2 * heaviest_n[plate]:
@@ -91,6 +95,20 @@ def _load_n(force: Vector, values: Floats) -> float:
     force_n = np.nan_to_num(values[:, force.columns], posinf=0, neginf=0) @ force.weights
     change_n = np.abs(force_n - np.median(force_n[:: len(values) // 100 + 1], axis=0))
     return float(np.minimum(change_n[1:], change_n[:-1]).max())
+
+
+def in_rows_of(rows: int, chunks: Chunks) -> Chunks:
+    """Yield the same samples, so many at a time. The last chunk also takes those left over."""
+    held: list[Floats] = []
+    for chunk in chunks:
+        held.append(chunk)
+        if sum(map(len, held)) >= 2 * rows:
+            values = np.concatenate(held)
+            *whole, rest = np.split(values, range(rows, len(values) - rows + 1, rows))
+            held = [rest]
+            yield from whole
+    if any(map(len, held)):
+        yield np.concatenate(held)
 
 
 def side_by_side(files: Sequence[Samples]) -> Samples:

@@ -8,18 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid.errors import RecordingError
-from treadid.recordings import limits, physics, plausible
+from treadid.plates import measured
+from treadid.recordings import failed, limits, physics, plausible
 from treadid.recordings.options import FileReading
-from treadid.recordings.samples import Samples
+from treadid.recordings.samples import Chunks, Samples, in_rows_of
 from treadid.recordings.wiring import ColumnWiring
-from treadid.signals import FZ, Block, ChannelSet, Floats, Layout, Plate
+from treadid.signals import FZ, Block, Floats, Layout, Plate
 
-MEASURED_LOADS = {
-    ChannelSet.SIX_AXIS: [1, 1, 1, 1, 1, 1],
-    ChannelSet.FORCES: [1, 1, 1, 0, 0, 0],
-    ChannelSet.FZ_COP: [0, 0, 1, 1, 1, 0],
-    ChannelSet.FZ: [0, 0, 1, 0, 0, 0],
-}
+_BLOCK_S, _MOST_BLOCK_VALUES = 10.0, 2**17
 
 Saturation = Callable[[Floats], NDArray[np.bool_] | None]  # from the file's rows; (rows, plates)
 
@@ -29,11 +25,12 @@ class Stream:
     """A file that is being read. Iterating over it gives its blocks, once."""
 
     layout: Layout
-    blocks: Iterator[Block]  # consecutive, and none empty
+    blocks: Iterator[Block]  # consecutive, of `block_rows` each but for a longer last one
     samples: int  # perhaps an estimate
     files: Sequence[Path] = ()  # if there is one for each plate
     # Every Guess is here from the start. Repairs are added as the blocks are read.
     notes: Sequence[str] = ()
+    first_time_s: float = 0.0  # of the first sample, on the file's own clock
 
     def __iter__(self) -> Iterator[Block]:
         return self.blocks
@@ -47,7 +44,6 @@ def stream_of(
     saturation: Saturation = lambda values: None,
 ) -> Stream:
     """Check plates that are wired to the floor's axes. None stands for a plate that is not read."""
-    limits.check_rate(rate_hz)
     limits.check_plates(len(placed), reading.options)
     wirings = {at: pair[1] for at, pair in enumerate(placed) if pair and reading.options.wants(at)}
     vertical = {at: wiring.loads(samples.excerpt)[:, FZ] for at, wiring in wirings.items()}
@@ -59,7 +55,7 @@ def stream_of(
     signs = {at: physics.load_sign(fz_n) for at, fz_n in vertical.items()}
     # A plate that no one stood on cannot show what it measures, so it goes with the others.
     used = [at for at in wirings if signs[at]] or list(wirings)
-    usual = max((wirings[at].channels for at in used), key=lambda kind: sum(MEASURED_LOADS[kind]))
+    usual = max((wirings[at].channels for at in used), key=lambda kind: measured(kind).sum())
     plates = [
         replace(
             pair[0] if pair else Plate(), channels=wirings[at].channels if at in used else usual
@@ -68,22 +64,28 @@ def stream_of(
     ]
     for at, wiring in wirings.items():
         # Loads that were applied to the plate become its reaction.
-        measured = np.diag(MEASURED_LOADS[plates[at].channels])
-        wirings[at] = wiring.then(measured * float(signs[at] or 1))
+        wirings[at] = wiring.then(np.diag(measured(plates[at].channels)) * (signs[at] or 1))
+        if signs[at]:
+            failed.note_lost(at, wiring.declared, wiring.channels, reading)
         by_point = wiring.point and wiring.has_shear and not wiring.moment
         if at in used and (by_point or wiring.lacking is not None) and not wiring.torque:
             reading.note(
                 f"Plate {at + 1} has no Mz, so its free moment is taken as zero (--channels)."
             )
     layout = Layout(float(rate_hz), tuple(plates))
-    return Stream(layout, _blocks(samples, layout, wirings, saturation), samples.count)
+    return Stream(layout, _blocks(samples.chunks(), layout, wirings, saturation), samples.count)
+
+
+def block_rows(layout: Layout) -> int:
+    """Return the length of a block: enough for whole steps, and little memory."""
+    return min(round(_BLOCK_S * layout.rate_hz), _MOST_BLOCK_VALUES // (6 * len(layout.plates)))
 
 
 def _blocks(
-    samples: Samples, layout: Layout, wirings: dict[int, ColumnWiring], saturation: Saturation
+    chunks: Chunks, layout: Layout, wirings: dict[int, ColumnWiring], saturation: Saturation
 ) -> Iterator[Block]:
     first = 0
-    for values in filter(len, samples.chunks()):
+    for values in in_rows_of(block_rows(layout), chunks):
         loads = np.zeros((len(values), len(layout.plates), 6))
         for plate, wiring in wirings.items():
             loads[:, plate] = wiring.loads(values)

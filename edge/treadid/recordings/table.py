@@ -1,7 +1,9 @@
 """Tables with named columns: the plain kind, and the part that vendors' formats share."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from treadid.errors import RecordingError
 from treadid.recordings import clock, limits
@@ -14,12 +16,14 @@ from treadid.recordings.columns import (
     find_clocks,
     find_plates,
     in_numbered_order,
+    names_a_cell,
     names_a_signal,
     seconds_in,
 )
 from treadid.recordings.options import FileReading
 from treadid.recordings.samples import Chunks, Piece, Samples, survey
 from treadid.recordings.sheet import Sheet
+from treadid.recordings.uneven import resampling
 from treadid.signals import Floats
 
 _RATE = (
@@ -44,7 +48,10 @@ class ForceTable:
 def header_row(sheet: Sheet) -> int | None:
     """Return the row that names the most signals, if any does."""
     last = sheet.find(r"([-+.,\d]+\s+){3}")
-    counts = [sum(map(names_a_signal, row)) for row in sheet.head[: (last or 0) + 100]]
+    rows = sheet.head[: (last or 0) + 100]
+    counts = [sum(map(names_a_signal, row)) for row in rows]
+    if not any(counts):
+        counts = [sum(map(names_a_cell, row)) for row in rows]
     needed = 3 if sheet.first_numbers() is None and len(sheet.head) < 100 else 1
     return counts.index(max(counts)) if max(counts) >= needed else None
 
@@ -81,9 +88,13 @@ def read_columns(
     units: Sequence[str],
     layout: list[PlateColumns],
     reading: FileReading,
-    check_count: Callable[[int], None] = lambda samples: None,
+    declared_rows: Sequence[float | None] = (),
+    rate_hz: float | None = None,
 ) -> ForceTable:
-    """Return the table, with the rate that a time column shows, if any."""
+    """Return the table, at the rate that its header states or else that a time column shows.
+
+    `declared_rows` holds the header's count of rows, and any other count that would be right.
+    """
     time, counter = find_clocks(names, units)
     if time and ":" in "".join(sheet.head[first][time.index : time.index + 1]):
         time = None  # the time of day is when a sample arrived, not when it was taken
@@ -91,13 +102,25 @@ def read_columns(
     ticks = clock.Clock(reading, *(wanted.index(c.index) if c else None for c in (time, counter)))
     body = Body(sheet, first, wanted, len(names))
     table = surveyed(body.pieces, sheet.about_rows, layout, wanted, reading)
-    samples = table.samples.through(lambda chunks: _counted(ticks.fill_gaps(chunks), check_count))
+    samples = table.samples.through(partial(_counted, sheet, declared_rows, reading))
     if time is None or ticks.time is None:
-        return replace(table, samples=samples)
-    opening = samples.excerpt[: samples.opening]
-    rate_hz = _rate_of_times(time, ticks.step(opening), len(opening))
-    start_s = opening[0, ticks.time] * (seconds_in(time.unit) or 1.0) if rate_hz else None
-    return replace(table, samples=samples, rate_hz=rate_hz, start_s=start_s)
+        return replace(table, samples=samples.through(ticks.fill_gaps), rate_hz=rate_hz)
+    opening, unit_s = samples.excerpt[: samples.opening], seconds_in(time.unit)
+    shown_hz = _rate_of_times(time, ticks.step(opening), len(opening))
+    start_s = ticks.first_time(opening) * (unit_s or 1.0) if shown_hz else None
+    fault = "Its rows are unevenly spaced, so they are resampled by their times"
+    if shown_hz and not rate_hz and ticks.is_uneven(opening) and reading.repairs(fault):
+        rate_hz, stage = resampling(opening, ticks.time, unit_s or 1.0)
+    else:
+        rate_hz, stage = rate_hz or shown_hz, ticks.fill_gaps
+    if (
+        start_s and rate_hz and abs(start_s) * rate_hz > 1.5
+    ):  # many clocks give the first sample one step
+        reading.note(
+            f"The file's clock begins at {round(start_s, 5)} s, but times here count from its "
+            "first sample."
+        )
+    return replace(table, samples=samples.through(stage), rate_hz=rate_hz, start_s=start_s)
 
 
 def surveyed(
@@ -120,26 +143,24 @@ def signal_columns(layout: list[PlateColumns]) -> list[int]:
     return [column.index for plate in layout for column in plate.columns.values()]
 
 
-def declaring(declared: float | None, or_exactly: float | None = None) -> Callable[[int], None]:
-    """Return a check that the file has as many samples as its header declares."""
-
-    def check_count(samples: int) -> None:
-        # Writers disagree by one on whether the first sample counts.
-        if declared is not None and samples < declared - 1 and samples != or_exactly:
-            raise RecordingError(
-                f"it is truncated: {samples:,} of the {declared:,.0f} samples in its header are "
-                "there. Export it again, or correct that count if you cut it on purpose"
-            )
-
-    return check_count
-
-
-def _counted(chunks: Chunks, check_count: Callable[[int], None]) -> Chunks:
-    samples = 0
+def _counted(
+    sheet: Sheet, declared_rows: Sequence[float | None], reading: FileReading, chunks: Chunks
+) -> Chunks:
+    """Say so if the file has fewer rows than its header declares."""
+    rows = 0
     for values in chunks:
-        samples += len(values)
+        rows += len(values)
         yield values
-    check_count(samples)
+    # Writers disagree by one on whether the first sample counts.
+    declared = next(iter(declared_rows), None)
+    if declared is None or rows >= declared - 1 or rows in declared_rows:
+        return
+    present = f"{rows:,} of the {declared:,.0f} samples in its header are there"
+    if not deque(sheet.texts(), maxlen=1)[0].endswith("\n"):
+        raise RecordingError(
+            f"it is truncated: {present}, and its last line does not end. Export it again"
+        )
+    reading.note(f"Only {present}. If it was not cut on purpose, export it again.")
 
 
 def _rate_of_times(time: Column, step: float, samples: int) -> float | None:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from treadid.errors import RecordingError
 from treadid.recordings import columns, table
 from treadid.recordings.assembly import Axes
@@ -34,10 +36,14 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     found = table.surveyed(body.pieces, sheet.about_rows, layout, wanted, reading)
     clock = Clock(reading, counter=len(wanted) - 2, sub_frame=len(wanted) - 1)
     rates = (header_number(cell) for row in above for cell in row if cell)
+    rate_hz = next(filter(None, rates), None)
+    frames, sub_frames = np.nan_to_num(found.samples.excerpt[:, -2:]).T
+    skipped = max(frames[0] - 1, 0) * (sub_frames.max() + 1) + sub_frames[0]
     return replace(
         found,
         samples=found.samples.through(clock.fill_gaps),
-        rate_hz=next(filter(None, rates), None),
+        rate_hz=rate_hz,
+        start_s=float(skipped / rate_hz) if rate_hz else None,
         axes=Axes.LAB,
     )
 

@@ -52,6 +52,7 @@ class ColumnWiring:
     correct: Callable[[Floats], Floats] | None = None  # the maker's correction of the loads
     matrix: Floats = field(default_factory=lambda: np.eye(6))  # applied last
     centre_m: Floats | None = None  # the plate's, if `point` is in the lab's axes
+    declared: ChannelSet = ChannelSet.FZ  # what it has columns for, sound or not
 
     @property
     def channels(self) -> ChannelSet:
@@ -67,7 +68,10 @@ class ColumnWiring:
             vector and vector.turned(axes) for vector in (self.moment, self.point, self.torque)
         )
         lacking = None if self.lacking is None else axes @ self.lacking
-        return ColumnWiring(self.force.turned(axes), moment, point, torque, self.has_shear, lacking)
+        force = self.force.turned(axes)
+        return replace(
+            self, force=force, moment=moment, point=point, torque=torque, lacking=lacking
+        )
 
     def loads(self, values: Floats) -> Floats:
         """Return (samples, 6), in N and N*m."""
@@ -120,12 +124,15 @@ def as_measured(plate: ColumnWiring, excerpt: Floats, up: int) -> ColumnWiring:
         return np.abs(_finite(vector.of(loaded)) if len(loaded) else vector.weights).sum(axis=0) > 0
 
     has_shear = bool(filled(plate.force)[level].all())
-    moment = plate.moment if filled(plate.moment)[level].any() else None
-    point = plate.point if filled(plate.point)[level].any() else None
+    moment = plate.moment if filled(plate.moment)[level].all() else None
+    point = plate.point if filled(plate.point)[level].all() else None
     lacks_twist = moment is not None and not filled(moment)[up]
     torque = plate.torque if lacks_twist or (point and not moment) else None
     force = plate.force if has_shear else plate.force.scaled(vertical)
     lacking = vertical if lacks_twist and has_shear else None
+    declared = ChannelSet.of(
+        shear=bool(plate.force.weights[:, level].any()), cop=plate.channels.has_cop
+    )
     return replace(
         plate,
         force=force,
@@ -134,4 +141,5 @@ def as_measured(plate: ColumnWiring, excerpt: Floats, up: int) -> ColumnWiring:
         torque=torque,
         has_shear=has_shear,
         lacking=lacking,
+        declared=plate.declared | declared,
     )
