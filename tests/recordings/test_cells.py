@@ -60,8 +60,12 @@ def test_a_floor_of_eight_tiles_is_no_two_tiles_of_cells(read):
 
 def test_a_missing_or_dead_corner_is_refused(walk, read):
     cells = on_cells(walk, lambda p, c: f"{CORNERS['{c}{p}'][c]}{p}")
-    with pytest.raises(RecordingError, match="lacks one of its four corners"):
+    with pytest.raises(RecordingError, match="lacks one of its cells"):
         read(table(*cells[:-1]))
+    numbered = on_cells(walk, lambda p, c: f"P{p}_Fz{c}")
+    for last in ([], [(numbered[-1][0], numbered[-1][1] * np.nan)]):
+        with pytest.raises(RecordingError, match="lacks one of its cells"):
+            read(table(*numbered[:-1], *last))
     cells[0][1][:] = 2.0
     with pytest.raises(RecordingError, match="dead or stuck"):
         read(table(*cells))

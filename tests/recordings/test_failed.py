@@ -37,7 +37,7 @@ def test_a_plate_whose_shear_is_stuck_has_none(walk, read, name, loads, noise):
     recording = read(files)
     assert channels(recording) == ["six_axis", "fz_cop"]
     assert not recording.loads[:, 1, :2].any()
-    assert "Plate 2 has a dead or stuck channel in the shear" in " ".join(recording.notes)
+    assert "Plate 2 has a dead or missing channel in the shear" in " ".join(recording.notes)
     assert channels(read(files, as_stated=True)) == ["six_axis"] * 2
     assert "dead" not in " ".join(read(files, channels="fz_cop").notes)
 
@@ -55,6 +55,13 @@ def test_a_table_and_our_own_format_lose_the_same(walk, read, tmp_path, loads, l
 def test_a_centre_of_pressure_that_never_moves_is_none(walk, read):
     point = ["COPx (m)", "COPy (m)"], np.full((len(walk.loads), 2), 0.1)
     assert channels(read(table((FORCES, walk.loads[:, 0, :3]), point))) == ["forces"]
+
+
+def test_half_a_centre_of_pressure_is_noted(walk, read):
+    point = ["COPx (m)"], writers.vectors(walk, 0)[2][:, 0]
+    assert (
+        "in the centre of pressure" in read(table((FORCES, walk.loads[:, 0, :3]), point)).notes[-1]
+    )
 
 
 def test_a_channel_that_fails_late_costs_only_its_own_steps(walk, read):

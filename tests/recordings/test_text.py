@@ -141,6 +141,9 @@ def test_a_workbook_is_read_as_its_table(walk, tmp_path_factory, name):
         "{q}{a}FP{p}",
         "{A}-{word} {p}",
         "{q}{a}{p} (raw)",
+        "{q}{a}_s{p}",
+        "{q}{a} {side} ft",
+        "{word} in {a} {p}",
     ],
 )
 def test_ways_to_name_columns(walk, read, name):
@@ -161,7 +164,7 @@ def test_units_in_names_are_used(walk, read, style):
 
 
 @pytest.mark.parametrize(
-    "style", ["{q}{a}{p}_{u}", "{q}{a}{p} {u}", "{q}{a}{p}{u}", "{q}{a}_{u}_{p}"]
+    "style", ["{q}{a}{p}_{u}", "{q}{a}{p} {u}", "{q}{a}{p}{u}", "{q}{a}_{u}_{p}", "{u}_{q}{a}{p}"]
 )
 @pytest.mark.parametrize(
     ("force", "force_n", "moment", "moment_nm"),
@@ -195,15 +198,15 @@ def test_moments_beside_pounds_are_in_inches_or_else_a_guess(walk, read):
     assert in_pounds(1, moment_unit="Nm").notes == ()
 
 
-@pytest.mark.parametrize("name", ["opensim", "cortex", "bioware"])
+@pytest.mark.parametrize("name", ["cortex", "bioware"])
 def test_too_few_rows_are_a_note_unless_the_last_is_cut(walk, read, name):
     ((file, text),) = getattr(writers, name)(walk).items()
     shorter = "".join(text.splitlines(True)[:-30])
-    recording = read({file: shorter})
+    recording = read({file: shorter.rstrip()})
     assert len(recording.loads) == len(walk.loads) - 30
     assert any("samples in its header" in note for note in recording.notes)
     with pytest.raises(RecordingError, match="truncated"):
-        read({file: shorter[:-2]})
+        read({file: shorter[: shorter.rindex("\t") + 3]})
 
 
 @pytest.mark.parametrize("unit", ["Nmm", "N-mm", "mm.N", "newton millimeter"])

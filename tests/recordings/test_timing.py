@@ -63,6 +63,15 @@ def test_uneven_rows_are_resampled(walk, read, steps_ms, shares, clock):
     assert np.abs(recording.loads[:, 0, FZ] - wanted_n).mean() < 3
 
 
+@pytest.mark.parametrize("repeated", [False, True])
+def test_a_blank_or_repeated_stamp_leaves_uneven_rows_uneven(walk, read, repeated):
+    def damage(rows):
+        rows[5][0] = rows[4][0] if repeated else ""
+
+    files = sampled_at(walk, uneven_times(range(4, 31)))
+    np.testing.assert_allclose(read(edited(files, damage)).loads, read(files).loads, atol=5)
+
+
 def test_a_long_wait_among_uneven_rows_is_still_a_loss(walk, read):
     times_s, step = uneven_times(range(4, 31)), analyse(walk).steps[0]
     kept = np.abs(times_s - step.start_s - 0.2) > 0.06

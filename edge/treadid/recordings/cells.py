@@ -38,8 +38,7 @@ def tiles_of(
     if cornered := [at for at, corner in enumerate(corners) if corner]:
         groups = _grouped(names, [(at, CORNER.sub("", names[at]).strip()) for at in cornered])
         places = {at: _place(corner) for at, corner in enumerate(corners) if corner}
-        if any(sorted(places[at] for at in group) != _CORNERS for group in groups):
-            raise RecordingError("a tile lacks one of its four corners. Export a column for each")
+        whole = all(sorted(places[at] for at in group) == _CORNERS for group in groups)
         advice = "" if reading.options.plate_size_m else " --plate-size gives a centre of pressure."
         reading.note(f"Each plate is the sum of its four corners.{advice}")
     else:
@@ -48,6 +47,9 @@ def tiles_of(
         fault = "Columns that bear each step together are taken for one plate's cells, and summed"
         if not groups or not reading.repairs(fault):
             return layout
+        whole = len(set(map(len, groups))) == 1
+    if not whole or np.isnan(vertical_n[:, np.concatenate(groups)]).all(axis=0).any():
+        raise RecordingError("a tile lacks one of its cells. Export a column of values for each")
     return [
         replace(
             layout[group[0]],

@@ -12,7 +12,7 @@ from treadid.recordings.columns import FORCE, MOMENT, POINT, TORQUE, UNITS, Plat
 from treadid.recordings.options import FileReading, ReadOptions
 from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, unit_size
 from treadid.recordings.wiring import ColumnWiring, Vector, as_measured
-from treadid.signals import Floats
+from treadid.signals import ChannelSet, Floats
 
 _ONE_SIDED = 0.25  # shear swings both ways; weight leaves less than this on the other side
 
@@ -115,7 +115,8 @@ def _wiring(plate: PlateColumns, excerpt: Floats, up: int, options: ReadOptions)
             torque = vector
         elif level <= set(axes):
             moment = vector
-    return ColumnWiring(force_of(plate, options), moment, point, torque)
+    declared = ChannelSet.of(shear=False, cop=bool(plate.axes(POINT)))
+    return ColumnWiring(force_of(plate, options), moment, point, torque, declared=declared)
 
 
 def _is_free(moment: Floats, up: int) -> bool:

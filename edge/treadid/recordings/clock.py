@@ -43,11 +43,14 @@ class Clock:
 
     def is_uneven(self, values: Floats) -> bool:
         """Whether the rows were taken at uneven times, and not at even ones with a few lost."""
-        times, numbers = values[:, self.time], self._glance(values)
+        timed = values[is_timed(values[:, self.time])]
+        if len(timed) < (1 - _OFTEN) * len(values):
+            return False  # stamps that often repeat are rounded or bunched
+        times, numbers = timed[:, self.time], self._glance(timed)
         steps = np.diff(times)
         if len(steps) < _FEWEST_STEPS or not steps.min() > 0:
             return False
-        if self.counter is not None and _keeps_pace(values[:, self.counter], times):
+        if self.counter is not None and _keeps_pace(timed[:, self.counter], times):
             return False
         if np.mean(np.diff(numbers) > 1) > _OFTEN:
             return True
@@ -96,6 +99,11 @@ class Clock:
         if _is_stalled(times) and not self.reading.repairs(_BUNCHING):
             stamps = times
         return _positions(stamps, rows_before)
+
+
+def is_timed(times: Floats, earlier: float = np.nan) -> NDArray[np.bool_]:
+    """Mark the rows whose stamp is neither blank nor that of the row before."""
+    return np.isfinite(times) & (np.diff(times, prepend=earlier) != 0)
 
 
 def _counts_better(counts: Floats, times: Floats) -> bool:

@@ -30,7 +30,7 @@ _AXIS_FIRST = re.compile(rf"^([xyz])[ _-]?({_ANY_WORD})(?![a-z])")
 _BRACKETED = re.compile(r"[(\[{]([^)\]}]*)[)\]}]")
 _WORD = re.compile(r"%?[^\W\d_]+")
 _LONGEST_UNIT = 3  # words, as in newton milli metres
-_UNUSABLE_UNIT = re.compile(r"m?v(olts?)?|%?bw|counts|raw.?counts")
+_NO_FORCE = re.compile(r"m?v(olts?)?|%?bw|counts|[mc]?m")
 # TopLeft, right_rear, FL, NW ... A group that ends in an underscore means the same as without.
 CORNER = re.compile(
     r"(?:(?P<front>top|front|fore|upper|anterior|north|\b[tfn](?=[lrwe]\b))"
@@ -84,19 +84,32 @@ def split_unit(name: str) -> tuple[str, str]:
         if not _is_label(found[1]):
             return (name[: found.start()] + name[found.end() :]).strip(), found[1].strip()
     words = list(_WORD.finditer(name))
-    for last in reversed(range(1, len(words))):
-        for first in range(max(last - _LONGEST_UNIT + 1, 1), last + 1):
+    for last in reversed(range(len(words))):
+        for first in range(max(last - _LONGEST_UNIT + 1, 0), last + 1):
             start, end = words[first].start(), words[last].end()
-            before, unit = name[:start].rstrip("_ /.,-"), name[start:end]
-            # Within a name, "m" and "in" may be ordinary words, unless they follow the signal's.
-            if _is_unit(unit) and (end == len(name) or _NAME.fullmatch(before)):
-                return f"{before} {name[end:]}".strip(), unit
+            before, unit, after = name[:start].rstrip("_ /.,-"), name[start:end], name[end:]
+            bare = f"{before} {after}".strip()
+            ends_name = bool(before) and not after
+            if _is_unit_of(bare, unit, before) or (ends_name and _is_other_unit(unit)):
+                return bare, unit
     return name, ""
 
 
-def _is_unit(text: str) -> bool:
-    known = any(unit_size(text, units) for units in UNITS.values()) and not re.search(r"\d", text)
-    return bool(known or seconds_in(text) or _UNUSABLE_UNIT.fullmatch(text))
+def _is_unit_of(signal: str, text: str, before: str) -> bool:
+    found = _NAME.fullmatch(signal)
+    is_a_word = text == "in" and not _NAME.fullmatch(before)  # as in "COP in x"
+    if found is None or is_a_word or re.search(r"\d", text):
+        return False
+    return unit_size(text, UNITS[_quantity(found)]) is not None
+
+
+def _is_other_unit(text: str) -> bool:
+    """Whether it is a time's unit, a cell's, or one that shows a column to hold no force."""
+    return bool(
+        seconds_in(text)
+        or (text.isalpha() and unit_size(text, FORCE_UNITS))
+        or _NO_FORCE.fullmatch(text)
+    )
 
 
 def _is_label(bracketed: str) -> bool:

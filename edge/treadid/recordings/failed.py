@@ -81,7 +81,7 @@ def note_lost(at: int, declared: ChannelSet, alive: ChannelSet, reading: FileRea
     shear, cop = wanted.has_shear > alive.has_shear, wanted.has_cop > alive.has_cop
     if lost := " and ".join(["the shear"] * shear + ["the centre of pressure"] * cop):
         reading.repairs(
-            f"Plate {at + 1} has a dead or stuck channel in {lost}, so it is read as {alive}"
+            f"Plate {at + 1} has a dead or missing channel in {lost}, so it is read as {alive}"
         )
 
 

@@ -5,6 +5,7 @@ Its top is kept as text, for a reader to find its header in.
 
 import itertools
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ MAX_WORKBOOK_BYTES = 2**30  # unpacked. A sheet is held in memory, and has a mil
 _WORKBOOK_ROWS = 10_000
 # Only a header holds words, and no name of a force depends on its code page, so any will do.
 _EXAMINED_BYTES, _ENCODINGS = 2**16, (*ENCODINGS, "latin_1")
-_HEAD_LINES = 1000
+_HEAD_LINES, _TAIL_LINES = 1000, 20
 _SEARCHED_CHARS = 300
 
 
@@ -89,6 +90,13 @@ class Sheet:
         """Return the first row from `start` that holds samples."""
         rows = range(start, len(self.head))
         return next((row for row in rows if holds_samples(self.head[row], fewest)), None)
+
+    def ends_cut(self) -> bool:
+        """Whether the last line is unended, and stops sooner than any of those just before it."""
+        text = "".join(deque(self.texts(), maxlen=2))
+        rows = [cells_of(line, self.delimiter) for line in text.rsplit("\n", _TAIL_LINES)[1:]]
+        sizes = [(len(row), len(row[-1].lstrip("-"))) for row in rows if row]
+        return not text.endswith("\n") and len(sizes) > 1 and sizes[-1] < min(sizes[:-1])
 
     def holds_lost_sample(self, row: int) -> bool:
         """Whether a row has a time or a sample number, and then only blanks or NaN."""

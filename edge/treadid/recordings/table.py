@@ -1,6 +1,5 @@
 """Tables with named columns: the plain kind, and the part that vendors' formats share."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -106,10 +105,13 @@ def read_columns(
     if time is None or ticks.time is None:
         return replace(table, samples=samples.through(ticks.fill_gaps), rate_hz=rate_hz)
     opening, unit_s = samples.excerpt[: samples.opening], seconds_in(time.unit)
+    uneven = not rate_hz and ticks.is_uneven(opening)
+    if uneven:
+        opening = opening[clock.is_timed(opening[:, ticks.time])]
     shown_hz = _rate_of_times(time, ticks.step(opening), len(opening))
     start_s = ticks.first_time(opening) * (unit_s or 1.0) if shown_hz else None
     fault = "Its rows are unevenly spaced, so they are resampled by their times"
-    if shown_hz and not rate_hz and ticks.is_uneven(opening) and reading.repairs(fault):
+    if shown_hz and uneven and reading.repairs(fault):
         rate_hz, stage = resampling(opening, ticks.time, unit_s or 1.0)
     else:
         rate_hz, stage = rate_hz or shown_hz, ticks.fill_gaps
@@ -156,9 +158,9 @@ def _counted(
     if declared is None or rows >= declared - 1 or rows in declared_rows:
         return
     present = f"{rows:,} of the {declared:,.0f} samples in its header are there"
-    if not deque(sheet.texts(), maxlen=1)[0].endswith("\n"):
+    if sheet.ends_cut():
         raise RecordingError(
-            f"it is truncated: {present}, and its last line does not end. Export it again"
+            f"it is truncated: {present}, and its last line is cut short. Export it again"
         )
     reading.note(f"Only {present}. If it was not cut on purpose, export it again.")
 

@@ -26,13 +26,16 @@ def resampling(
     period_s = min(max(mean_s, np.quantile(steps_s, 0.99) / 2), 1 / MIN_RATE_HZ)
 
     def stage(chunks: Chunks) -> Chunks:
-        resampler, rows, last_s = Resampler(rate_hz, period_s), 0, np.empty(0)
-        for values in filter(len, (each[np.isfinite(each[:, column])] for each in chunks)):
+        resampler, rows, last_s = Resampler(rate_hz, period_s), 0, np.nan
+        for chunk in chunks:
+            values = chunk[clock.is_timed(chunk[:, column] * unit_s, last_s)]
+            if not len(values):
+                continue
             times_s = values[:, column] * unit_s
-            steps_s = np.diff(np.append(last_s, times_s))
-            clock.check_order(steps_s, rows - len(last_s))
-            clock.check_jumps(steps_s / mean_s, rows - len(last_s))
-            rows, last_s = rows + len(values), times_s[-1:]
+            steps_s = np.diff(times_s, prepend=last_s if rows else times_s[0] - mean_s)
+            clock.check_order(steps_s, rows - 1)
+            clock.check_jumps(steps_s / mean_s, rows - 1)
+            rows, last_s = rows + len(chunk), times_s[-1]
             for first, lost, samples in resampler.feed(np.column_stack([times_s, values])):
                 yield from with_gaps(samples, first + np.arange(len(samples)), first - lost)
 
