@@ -247,7 +247,7 @@ def test_a_header_that_miscounts_a_frame_shifts_nothing(walk, read, storage, ord
 
 @pytest.mark.parametrize("blocks", [0, 1])
 def test_parameters_are_followed_past_their_counted_blocks(walk, read, blocks):
-    content = bytearray(c3d(walk)["walk.c3d"])
+    content = bytearray(c3d(walk, (4, 4))["walk.c3d"])
     content[514] = blocks
     assert_same_walk(read({"walk.c3d": bytes(content)}), walk)
 

@@ -69,7 +69,9 @@ def test_a_blank_or_repeated_stamp_leaves_uneven_rows_uneven(walk, read, repeate
         rows[5][0] = rows[4][0] if repeated else ""
 
     files = sampled_at(walk, uneven_times(range(4, 31)))
-    np.testing.assert_allclose(read(edited(files, damage)).loads, read(files).loads, atol=5)
+    recording = read(edited(files, damage))
+    assert "resampled" in recording.notes[0]
+    np.testing.assert_allclose(recording.loads, read(files).loads, atol=5)
 
 
 def test_a_long_wait_among_uneven_rows_is_still_a_loss(walk, read):

@@ -95,7 +95,7 @@ def _mostly(stills: Collection[Still], inputs: int) -> Still:
 
 
 def _still_loads(loads: Floats, plate: Plate, rate_hz: float) -> dict[int, Still]:
-    in_plate_axes = loads @ plates.to_floor(plate.yaw_rad)
+    in_plate_axes = loads @ plates.to_floor(plate.yaw_rad) if plate.yaw_rad else loads
     return _still_inputs(in_plate_axes, 1 / plates.LEVERS_M, loads, rate_hz)
 
 

@@ -23,7 +23,7 @@ class Vector:
     weights: Floats  # (columns, 3)
 
     def of(self, values: Floats) -> Floats:
-        return values[:, self.columns] @ self.weights
+        return values.take(self.columns, axis=1) @ self.weights
 
     def without_blanks(self, values: Floats) -> "Vector":
         """Leave out the columns that hold no number, unless all are like that."""
