@@ -24,9 +24,9 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(time.monotonic() - start_s, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
 
 
-def identify(home, path):
+def timed(*arguments):
     """Return the seconds and the peak megabytes of the whole command."""
-    command = [sys.executable, "-c", TIMED, *TREADID, "identify", path, "--home", home, "--json"]
+    command = [sys.executable, "-c", TIMED, *TREADID, *arguments]
     return tuple(map(float, subprocess.check_output(command).split()))
 
 
@@ -42,7 +42,8 @@ def long_file(folder, writer, samples):
     lap[: len(walk.loads)] = walk.loads
     path = writers.save(folder, writer(replace(walk, loads=np.resize(lap, (samples, 2, 6)))))
     is_text = path.suffix == ".csv"
-    runs = [(*identify(folder, path), loadtxt_s(path) if is_text else 1) for _ in range(RUNS)]
+    identify = ["identify", path, "--home", folder, "--json"]
+    runs = [(*timed(*identify), loadtxt_s(path) if is_text else 1) for _ in range(RUNS)]
     time_s, peak_mb, _ = np.median(runs, axis=0)
     ratio = statistics.median(ours_s / peer_s for ours_s, _, peer_s in runs)
     return f"{time_s:.1f} s, {peak_mb:.0f} MB" + f", {ratio:.1f} times numpy.loadtxt" * is_text

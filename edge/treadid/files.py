@@ -1,10 +1,12 @@
 """Writing a file so that a failure, a kill or a power cut leaves the old one as it was."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from treadid.errors import TreadidError
 
 
 @contextmanager
@@ -43,3 +45,9 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
+    for out in filter(None, outputs):
+        if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+            raise TreadidError(f"{out} is an input here; write to another file")

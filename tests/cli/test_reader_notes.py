@@ -105,6 +105,19 @@ def test_a_flag_settles_a_guess_and_without_it_identify_says_the_guess(guessed):
     assert "assumed to point up" in line["notes"][0]
 
 
+def test_a_bare_array_is_in_treadids_own_frame_and_named_columns_are_not():
+    forces = writers.walk().loads[..., :3]
+    named = {f"F{'xyz'[axis]}{at + 1}": forces[:, at, axis] for at, axis in np.ndindex(2, 3)}
+    with treadid.Gallery() as gallery:
+        for loads in (named, -forces):
+            with pytest.warns(treadid.RecordingWarning, match="assumed to point up"):
+                recording = treadid.Recording.from_arrays(loads, writers.RATE_HZ)
+            with pytest.raises(treadid.RecordingError, match="guess"):
+                gallery.enroll("Ada", recording)
+        enrolment = gallery.enroll("Ada", treadid.Recording.from_arrays(forces, writers.RATE_HZ))
+    assert (enrolment.passes, enrolment.notes) == (1, ())
+
+
 ROUTES = {
     "path": lambda path, options: path,
     "passes": treadid.read_walks,

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.real_steps import dataset_people
 from tests.recognition.walkers import STRANGER, lone, one_crossing, pass_of, passes_of
-from treadid.api import read_walks
+from treadid import read_walks
 from treadid.datasets.format import load_dataset
 from treadid.errors import DuplicateWalker, GalleryError
 from treadid.recognition.assessment import Assessment

@@ -11,7 +11,7 @@ from tests.recordings import writers
 from tests.recordings.test_text import edited
 from tests.support import invoke
 from treadid import tables
-from treadid.api import stream_walks
+from treadid.api.walks import outcomes_of
 from treadid.recordings import body, c3d_file, opening, read_recording, samples, stream
 
 
@@ -69,7 +69,7 @@ def test_memory_does_not_grow_with_the_length(walk, tmp_path, in_small_pieces, n
         path = writers.save(tmp_path, getattr(writers, name)(laps(walk, count, waiting=500)))
         tracemalloc.start()
         try:
-            assert sum(1 for _ in stream_walks(path)) >= count
+            assert sum(1 for _ in outcomes_of(path)) >= count
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

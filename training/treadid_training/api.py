@@ -11,9 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from treadid.cli.read_options import refuse_overwriting
 from treadid.datasets.selection import Where
 from treadid.errors import TreadidError
+from treadid.files import refuse_overwriting
 from treadid.model.runtime import ModelLike
 from treadid.tables import write_csv
 from treadid_training.entrants import entrants_of, measure

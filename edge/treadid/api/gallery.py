@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from treadid.api.walks import PathLike, Walks, outcomes_of, quiet_outcomes_of, warn_of_note
+from treadid.api.walks import PathLike, Walks, outcomes_of, quiet_outcomes_of
 from treadid.decision import Decision
+from treadid.gait.provenance import warn_of_note
 from treadid.gallery import cards
 from treadid.gallery.audit import acting_as, system_user
 from treadid.gallery.names import clean_consent, clean_name

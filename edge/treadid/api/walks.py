@@ -1,13 +1,11 @@
 """Passes from a file or a live source."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from treadid.errors import RecordingWarning
 from treadid.gait.analysis import track
-from treadid.gait.provenance import Provenance
+from treadid.gait.provenance import Provenance, warn_of_note
 from treadid.gait.step import Pass, Rejection
 from treadid.home import resolve_home
 from treadid.recordings import ReadOptions, read_blocks
@@ -23,12 +21,7 @@ def read_walks(path: PathLike, options: ReadOptions | None = None) -> list[Pass 
     A recording with no crossing gives one Rejection. Whatever is assumed or repaired is a
     RecordingWarning. Raises RecordingError.
     """
-    return list(stream_walks(path, options))
-
-
-def stream_walks(path: PathLike, options: ReadOptions | None = None) -> Iterator[Pass | Rejection]:
-    """Yield what `read_walks` lists, in bounded memory. Damage is raised when it is reached."""
-    return outcomes_of(path, options)
+    return list(outcomes_of(path, options))
 
 
 def live_walks(source: str, home: PathLike | None = None) -> Iterator[Pass | Rejection]:
@@ -56,10 +49,6 @@ def quiet_outcomes_of(walks: Walks, options: ReadOptions | None) -> Iterable[Pas
     if isinstance(walks, Pass | Rejection):
         return [walks]
     return (outcome for some in walks for outcome in quiet_outcomes_of(some, options))
-
-
-def warn_of_note(line: str) -> None:
-    warnings.warn(line, RecordingWarning, stacklevel=1)
 
 
 def _with_warnings(outcomes: Iterable[Pass | Rejection]) -> Iterator[Pass | Rejection]:

@@ -6,10 +6,11 @@ import click
 
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note, print_json, print_table
-from treadid.cli.read_options import parse_numbers, read_options, refuse_overwriting, step_options
+from treadid.cli.read_options import parse_numbers, read_options, step_options
 from treadid.datasets.cells import printable
 from treadid.datasets.preprocessing import Filtering
 from treadid.datasets.recording import Recording
+from treadid.files import refuse_overwriting
 from treadid.gait.footprint import Footprint
 from treadid.gait.reasons import ADVICE
 from treadid.recordings import ReadOptions, read_recording
@@ -59,8 +60,8 @@ def inspect(
     """
     refuse_overwriting([measures, curves], files)
     file = "+".join(map(str, files))
-    filtering, read = Filtering(threshold_n, cutoff_hz), read_recording(file, options)
-    recording = Recording(read, file, filtering).overrule(keep=keep, drop=drop)
+    recording = Recording(read_recording(file, options), file, Filtering(threshold_n, cutoff_hz))
+    recording = recording.overrule(keep=keep, drop=drop)
     outputs = [
         (plot, recording.plot),
         (measures, recording.save_measures),
@@ -71,7 +72,7 @@ def inspect(
             write(path)
             note(f"Wrote {click.format_filename(path)}")
     if as_json:
-        print_json(as_line(file, recording) | {"first_time_s": round(read.first_time_s, 5)})
+        print_json(as_line(file, recording))
     else:
         print_report(recording)
 
@@ -84,6 +85,7 @@ def as_line(file: str, recording: Recording) -> dict[str, object]:
         "plates": len(recording.plates),
         "channels": [plate.channels for plate in recording.plates],
         "duration_s": len(recording.loads) / recording.rate_hz,
+        "first_time_s": round(recording.first_time_s, 5),
         "simulated": recording.simulated,
         "steps": [
             {

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import click
 
 from treadid.core import THRESHOLD_N
 from treadid.core.time_normalisation import CUTOFF_HZ
-from treadid.errors import RecordingError, TreadidError
+from treadid.errors import RecordingError
 from treadid.recordings.options import CHANNEL_SETS, VERTICALS, ReadOptions
 from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, MOMENT_UNITS
 
@@ -124,9 +124,3 @@ def step_options(command: Callable[..., Any]) -> Callable[..., Any]:
     ]:
         flag(command)
     return command
-
-
-def refuse_overwriting(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
-    for out in filter(None, outputs):
-        if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-            raise TreadidError(f"{out} is an input of this command; write to another file")

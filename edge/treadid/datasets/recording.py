@@ -17,6 +17,7 @@ from treadid.datasets.measures import Row, Steps, measure_rows, write_curves
 from treadid.datasets.preprocessing import Filtering
 from treadid.gait.analysis import analyse
 from treadid.gait.features import MEASURED, features_of
+from treadid.gait.provenance import warn_of_note
 from treadid.gait.step import Pass, Rejection, Step
 from treadid.recordings import ReadOptions, opening, read_recording
 from treadid.signals import CHANNELS, Floats, Plate
@@ -56,7 +57,7 @@ class Recording:
         The other keywords are flags of `treadid inspect`, such as rate=1000 or cutoff=20.
         """
         options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
-        return cls(read_recording(path, options), os.fspath(path), preprocessing)
+        return cls(read_recording(path, options), os.fspath(path), preprocessing)._warned()
 
     @classmethod
     @listing_flags
@@ -74,14 +75,21 @@ class Recording:
         """Read numbers as a plain table would be read. Raises RecordingError.
 
         `loads` is (samples, plates, 6) for Fx Fy Fz Mx My Mz, with 3 for the forces alone or 1 for
-        Fz; or a dict or a data frame of columns such as "Fz1" and "COPx1 (mm)".
+        Fz: the ground's reaction in N and N*m, with z up. Or it is a dict or a data frame of
+        columns such as "Fz1" and "COPx1 (mm)", whose axes and units are found as a table's are.
         """
         options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
-        return cls(opening.read_arrays(loads, rate_hz, options, name), name, preprocessing)
+        read = opening.read_arrays(loads, rate_hz, options, name)
+        return cls(read, name, preprocessing)._warned()
 
     @property
     def rate_hz(self) -> float:
         return self._read.layout.rate_hz
+
+    @property
+    def first_time_s(self) -> float:
+        """The first sample's time on the file's own clock. Other times count from that sample."""
+        return self._read.first_time_s
 
     @property
     def plates(self) -> tuple[Plate, ...]:
@@ -174,6 +182,11 @@ class Recording:
         by_channel = dict(zip(CHANNELS, curves.swapaxes(0, 1), strict=True))
         weights = body_weight.weights({}, weight_n)
         yield Steps(labels, by_channel, stance_s, step_s, other_stance_s, *weights)
+
+    def _warned(self) -> Self:
+        if provenance := self.analysis.outcomes[0].provenance:
+            provenance.tell(warn_of_note)
+        return self
 
     def __repr__(self) -> str:
         steps = self.steps

@@ -8,6 +8,7 @@ import math
 
 from treadid.core import ContactFlag, Shape, is_placed
 from treadid.gait import reasons
+from treadid.sampling.stillness import LEAST_WHEELED_M
 from treadid.signals import ChannelSet, Plate
 
 LIGHTEST_CREST_N = 120.0  # a toddler
@@ -52,7 +53,6 @@ CANCELLED_PUSH = 0.015  # the sideways pushes of a left and a right foot cancel
 MOST_SECOND_BRAKING, MOST_CANCELLED_BRAKING = 0.045, 0.02
 
 # Wheels
-LEAST_WHEELED_M = 0.3  # longer than a foot, whose pressure keeps up 0.2 m at most
 MOST_BELT_RELEASE = 0.3  # a treadmill carries a foot backwards as steadily, but it lifts gradually
 
 # Edges

@@ -15,7 +15,7 @@ from treadid.gait.footprint import Footprint
 from treadid.gait.step import Step
 from treadid.signals import FX, FY, FZ, Floats, Plate, Recording
 
-COLOURS = {"left": "#0072b2", "right": "#e69f00", "rejected": "#999999"}
+COLOURS = {"left": "#0072b2", "right": "#e69f00", "side unknown": "#009e73", "rejected": "#999999"}
 PLATE_COLOURS = ("#222222", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7b3294", "#8c6d31")
 CURVES = {FZ: "Vertical", FY: "Forward", FX: "Inward"}
 MOST_POINTS = 8000  # of a trace
@@ -34,15 +34,17 @@ def save_plot(recording: Recording, analysis: Analysis, title: str, path: Path) 
     draw_curves(curves, [step for step in analysis.steps if step.ok])
     draw_floor(floor, recording.layout.plates, analysis)
     keys = [Line2D([], [], color=colour, linewidth=4) for colour in COLOURS.values()]
-    figure.legend(
-        keys, ["left foot", "right foot", "rejected"], loc="outside lower center", ncols=3
-    )
+    figure.legend(keys, list(COLOURS), loc="outside lower center", ncols=len(COLOURS))
     with write_atomically(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)
 
 
+def side_of(step: Step) -> str:
+    return step.side if step.side_known else "side unknown"
+
+
 def colour_of(step: Step) -> str:
-    return COLOURS[step.side if step.ok else "rejected"]
+    return COLOURS[side_of(step) if step.ok else "rejected"]
 
 
 def say(axes: Axes, text: str) -> None:
@@ -79,7 +81,7 @@ def draw_force(axes: Axes, recording: Recording, steps: list[Step]) -> None:
         axes.text(
             step.start_s,
             0.97 - 0.07 * (index % 3),
-            f" {index} {step.reason or step.side}",
+            f" {index} {step.reason or side_of(step)}",
             transform=axes.get_xaxis_transform(),
             clip_on=True,
             va="top",

@@ -1,9 +1,10 @@
 """The file that steps came from, and what its reader assumed or repaired."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 
-from treadid.errors import RecordingError
+from treadid.errors import RecordingError, RecordingWarning
 from treadid.recordings import Guess
 
 
@@ -35,3 +36,7 @@ class Provenance:
                 f"{self.name}: {refusal}. {guesses} "
                 f"In Python, read it with options=ReadOptions({keywords})"
             )
+
+
+def warn_of_note(line: str) -> None:
+    warnings.warn(line, RecordingWarning, stacklevel=1)

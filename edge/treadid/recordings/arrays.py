@@ -1,6 +1,7 @@
 """Arrays as a table, so that they are read as a file with the same numbers would be."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treadid.errors import RecordingError
+from treadid.recordings.assembly import Axes
 from treadid.recordings.columns import find_plates, in_numbered_order
 from treadid.recordings.options import FileReading
 from treadid.recordings.placing import stream_table
@@ -25,7 +27,8 @@ def read(
     if not isinstance(rate_hz, Real) or not rate_hz:
         raise RecordingError(f"its rate is {rate_hz!r}. Give rate_hz as a number, such as 1000")
     # A data frame is no Mapping, but has keys.
-    named: Any = signals if hasattr(signals, "keys") else _named(_numbers(signals))
+    is_named = hasattr(signals, "keys")
+    named: Any = signals if is_named else _named(_numbers(signals))
     keys = list(named.keys())
     layout = in_numbered_order(find_plates(list(map(str, keys))))
     used = signal_columns(layout)
@@ -33,9 +36,11 @@ def read(
     if len({column.shape for column in columns}) > 1 or columns[0].ndim != 1 or not columns[0].size:
         raise RecordingError("the columns differ in length, or are not lists of samples")
     plates = [plate.moved(used.index) for plate in layout]
-    return stream_table(
-        ForceTable(of_array(np.column_stack(columns)), plates, float(rate_hz)), reading
-    )
+    table = ForceTable(of_array(np.column_stack(columns)), plates, float(rate_hz))
+    # A bare array is in treadid's own frame and units, where a foot's Fz is positive.
+    if not is_named and sum(np.nansum(named[key]) for key in keys if key.startswith("Fz")) > 0:
+        table = replace(table, axes=Axes.OWN, in_newtons=True)
+    return stream_table(table, reading)
 
 
 def _numbers(values: Any) -> np.ndarray:

@@ -25,6 +25,7 @@ class Axes(enum.Enum):
     LAB = enum.auto()  # all plates share them, and the vertical one points up
     UP = enum.auto()  # the lab's or each plate's own
     DOWN = enum.auto()
+    OWN = enum.auto()  # treadid's, with z up, unless the loads show otherwise
 
 
 def assemble(
@@ -69,7 +70,7 @@ def _floor(
         turned = (wiring.turned(floor) for wiring in wirings)
         votes = sum(physics.z_up_votes(about_origin(w, excerpt)[0].loads(excerpt)) for w in turned)
     down = votes < 0 or (votes == 0 and axes is Axes.DOWN)
-    return np.diag([1.0, -1.0, -1.0]) @ floor if down else floor, votes != 0
+    return np.diag([1.0, -1.0, -1.0]) @ floor if down else floor, votes != 0 or axes is Axes.OWN
 
 
 def about_origin(wiring: ColumnWiring, excerpt: Floats) -> tuple[ColumnWiring, Floats | None]:

@@ -7,8 +7,7 @@ import click
 
 from treadid.cli.options import json_option
 from treadid.cli.output import print_json
-from treadid.cli.read_options import refuse_overwriting
-from treadid.files import write_atomically
+from treadid.files import refuse_overwriting, write_atomically
 from treadid_training.cli import options
 
 EMBEDDINGS_VERSION = 1

@@ -38,7 +38,7 @@ class Source:
         stance_s, done = np.empty((len(rows), 1), np.float32), 0
         for feeds in input_batches(INPUTS, passes):
             present = np.isfinite(feeds["curves"][:, :, 0, 0])
-            steps = slice(done, done + np.count_nonzero(present))
+            steps = slice(done, done + int(present.sum()))
             curves[steps] = feeds["curves"][present]
             stance_s[steps, 0] = feeds["context"][:, :2][present]
             done = steps.stop
