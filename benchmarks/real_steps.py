@@ -10,10 +10,10 @@ from tests.support import DATA
 from treadid.datasets.format import Dataset
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
-from treadid.gait.step import Pass, Step
+from treadid.gait.step import FEET, Pass, Step
 from treadid.recordings import read_recording
 from treadid.signals import FX, FZ, LOADS, ChannelSet
-from treadid.simulator.laying import SIDES, pass_of
+from treadid.simulator.laying import pass_of
 
 # GaitRec gives neither weights nor times. Invented ones tell nothing of a person's gait.
 WEIGHT_N, STANCE_S = 750.0, 0.68
@@ -74,7 +74,7 @@ def on(walk: Pass, channels: ChannelSet, steps: int = 2) -> Pass:
                 step,
                 channels=step.channels & channels,
                 side_known=step.side_known and shown,
-                side=SIDES[step.side == "left"] if swapped else step.side,
+                side=FEET[step.side == "left"] if swapped else step.side,
             )
             for step in kept
         )
@@ -101,7 +101,7 @@ def _pass(dataset: Dataset, row: int, weight_n: float) -> Pass:
     # Each foot carries the walker for one step's time.
     carried = STEP_PER_STANCE if in_newtons else curves[:, dataset.channels.index("Fz")].mean()
     channels, steps = ChannelSet.of(shear="Fx" in dataset.channels, cop=False), []
-    for side, forces, stance_s in zip(SIDES, curves, stances_s, strict=True):
+    for side, forces, stance_s in zip(FEET, curves, stances_s, strict=True):
         samples = round(stance_s * RATE_HZ)
         time = np.arange(-MARGIN_SAMPLES, samples + MARGIN_SAMPLES + 1) / samples
         loads = np.zeros((len(time), len(LOADS)))

@@ -74,7 +74,7 @@ class Plate:
         if self.height_m is None or other.height_m is None:
             return 0.0
         apart_m = np.subtract(other.centre_m or (0, 0), self.centre_m or (0, 0))
-        rises_m = np.array([self.slope, other.slope, (0, 0)]) @ apart_m
+        rises_m = np.array([self.slope, other.slope]) @ apart_m
         rise_m = other.height_m - self.height_m
         return float(max(rise_m - rises_m.max(), rises_m.min() - rise_m, 0.0))
 

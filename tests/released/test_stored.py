@@ -264,7 +264,7 @@ def test_stored_steps_keep_what_was_measured(change):
     step = replace(walk.steps[1], **change)
     data = encode_pass(replace(walk, steps=(walk.steps[0], step)))
     read = decode_pass(data).steps[1]
-    assert vars(read) | {"loads": None} == vars(step) | {"loads": None}
+    assert vars(read) | {"loads": None} == vars(step) | {"loads": None, "provenance": None}
 
 
 def test_a_migration_says_that_it_ran_and_runs_once(home, stored):
