@@ -13,6 +13,7 @@ def test_the_readme_trains_the_papers_network_and_names_someone_over_a_serial_po
     (tmp_path / "walks").symlink_to(data / "walks")
     for name, trial in (("walk1", 1), ("walk2", 2), ("query", 5)):
         (tmp_path / f"{name}.c3d").symlink_to(data / "walks" / f"2014001_C3_0{trial}.c3d")
+    (tmp_path / "other.c3d").symlink_to(data / "walks" / "2014014_C4_05.c3d")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         ["bash", "-e", "-c", f"trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n{commands}"],
