@@ -69,12 +69,13 @@ class Plate:
     def riser_m(self, other: "Plate") -> float:
         """Return the difference in height that neither plate's slope explains, as on stairs.
 
-        It is 0 on a ramp, where a level floor meets a ramp, and if a height is unknown.
+        It is 0 on a ramp, where a level floor meets a ramp, between plates at one height however
+        they tilt, and if a height is unknown.
         """
         if self.height_m is None or other.height_m is None:
             return 0.0
         apart_m = np.subtract(other.centre_m or (0, 0), self.centre_m or (0, 0))
-        rises_m = np.array([self.slope, other.slope]) @ apart_m
+        rises_m = np.array([self.slope, other.slope, (0, 0)]) @ apart_m
         rise_m = other.height_m - self.height_m
         return float(max(rise_m - rises_m.max(), rises_m.min() - rise_m, 0.0))
 

@@ -103,7 +103,7 @@ def test_a_stream_tells_its_guesses_at_once_and_its_repairs_at_the_end(walk, tmp
 
 @pytest.mark.parametrize("lab", [None, writers.Y_UP])
 @pytest.mark.parametrize(
-    ("degrees", "raised_m"), [(0, 0.17), (0, -0.2), (0, 0.003), (10, 0), (-5, 0.15)]
+    ("degrees", "raised_m"), [(0, 0.17), (0, -0.2), (0, 0.003), (10, 0), (5, 0.15)]
 )
 def test_corners_tell_stairs_from_a_ramp(walk, read, tmp_path, lab, degrees, raised_m):
     slope = Rotation.from_euler("x", degrees, True).as_matrix()
