@@ -13,6 +13,7 @@ from treadid.datasets.downloads import find_downloads
 from treadid.datasets.preprocessing import Filtering
 from treadid.model.runtime import Model
 from treadid_training.default.noise import person_noise
+from treadid_training.loading import load_all
 from treadid_training.pooling import kept_apart, pooled
 from treadid_training.provenance import people_trained_on
 from treadid_training.runs import Run
@@ -47,6 +48,20 @@ def test_each_dataset_reaches_the_model(recipe):
     assert np.isfinite(trained.embed(checkpoint.example)).all()
     other = train([NEWTONS, replace(WEIGHTS, curves=WEIGHTS.curves[..., ::-1])], run).trained
     assert not np.allclose(trained.embed(WEIGHTS), other.embed(WEIGHTS), atol=1e-3)
+
+
+def test_a_value_that_only_some_datasets_have_may_be_left_out():
+    shod = replace(NEWTONS, footwear=np.tile(["shoe", "shoe", "boot", "shoe"], 12))
+    bare, notes = replace(WEIGHTS, footwear=np.full(48, "barefoot")), []
+    chosen = load_all([shod, bare], "footwear!=boot", (), print, notes.append)
+    assert list(map(len, chosen)) == [36, 48]
+    assert notes == ["no footwear in weights is 'boot'; choose from barefoot"]
+
+
+def test_moments_that_a_door_would_give_otherwise_are_warned_of():
+    about_feet = replace(cohort(channels=("Fz", "Mz")), moments_about="foot")
+    assert "about each foot" in train([about_feet], Run("linear")).trained.notes[0]
+    assert not train([about_feet.with_channels(["Fz"])], Run("linear")).trained.notes
 
 
 def test_a_change_that_few_people_show_is_learnt_as_well_as_one_that_all_do():

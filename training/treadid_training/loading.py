@@ -9,7 +9,7 @@ import numpy as np
 
 from treadid.datasets.downloads import Download, find_downloads
 from treadid.datasets.format import Dataset, load_dataset
-from treadid.datasets.selection import Where, rows_where
+from treadid.datasets.selection import Complaint, Where, refuse, rows_where
 from treadid.errors import DatasetError
 from treadid.scoring.protocol import Rows
 
@@ -30,8 +30,10 @@ class Selection(NamedTuple):
     dataset: Dataset  # those rows of `whole`, with the chosen channels
 
 
-def select(whole: Dataset, where: Where, channels: Sequence[str] = ()) -> Selection:
-    rows = rows_where(whole, where) if where else np.arange(len(whole))
+def select(
+    whole: Dataset, where: Where, channels: Sequence[str] = (), absent: Complaint = refuse
+) -> Selection:
+    rows = rows_where(whole, where, absent) if where else np.arange(len(whole))
     dataset = whole.with_channels(channels) if channels else whole
     return Selection(whole, rows, dataset.subset(rows) if where else dataset)
 
@@ -47,12 +49,14 @@ def load_all(
     several: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
     if not (found := [one for source in several for one in _found_at(source)]):
         raise DatasetError("there is no dataset to train on; give one or more")
+    # One of several datasets may well lack a value that the others have.
+    absent = note if len(found) > 1 else refuse
     for source in found:
         if isinstance(source, Download):
             progress(f"importing {source.name}")
-            yield select(_imported(source, note), where, channels).dataset
+            yield select(_imported(source, note), where, channels, absent).dataset
         else:
-            yield select(load_one(source), where, channels).dataset
+            yield select(load_one(source), where, channels, absent).dataset
 
 
 def _found_at(source: DatasetLike) -> Sequence[DatasetLike | Download]:

@@ -58,7 +58,7 @@ def train(
         trained.info = trained.info.model_copy(
             update={"trained_on": trained_on, "preprocessing": preprocessing}
         )
-        trained.notes = (*notes, *trained.notes)
+        trained.notes = (*notes, *trained.notes, *moment_cautions(datasets, trained.info))
         checkpoint = Checkpoint(trained, _fullest(examples, trained.info), identity)
         if path:
             checkpoint.save(path)
@@ -81,6 +81,17 @@ def train(
 def preprocessing_of(datasets: Sequence[Dataset]) -> Preprocessing:
     filtering = shared_filtering(datasets)
     return Preprocessing(**dataclasses.asdict(filtering)) if filtering else Preprocessing()
+
+
+def moment_cautions(datasets: Sequence[Dataset], info: ModelInfo) -> list[str]:
+    """The `default` recipe reads moments only in a way that no origin changes."""
+    reads_moments = not {"Mx", "My", "Mz"}.isdisjoint(info.inputs.channels)
+    return [
+        f"{dataset.name} has its moments about each foot, and a door has them about the plate's "
+        "centre. For a door, leave Mx, My and Mz out with --channel."
+        for dataset in datasets
+        if reads_moments and dataset.moments_about == "foot"
+    ]
 
 
 def example_of(dataset: Dataset) -> Dataset:

@@ -1,7 +1,7 @@
 """Choose a dataset's rows by their labels, as `--where` does."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,34 +14,42 @@ SHOWN_VALUES = 12
 
 # "speed=fast,slow", "person!=P3", several of those, or {"speed": ["fast", "slow"]}
 Where = str | Iterable[str] | Mapping[str, object]
+Complaint = Callable[[str], object]
 
 
-def rows_where(dataset: Dataset, where: Where) -> NDArray[np.intp]:
-    """Return the rows that have one of the wanted values of every label. Case does not matter."""
+def refuse(fault: str) -> None:
+    raise DatasetError(fault)
+
+
+def rows_where(dataset: Dataset, where: Where, absent: Complaint = refuse) -> NDArray[np.intp]:
+    """Return the rows that have one of the wanted values of every label. Case does not matter.
+
+    `absent` is told of each value that no row has, and by default raises DatasetError.
+    """
     wanted: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for label, kept, values in _conditions(where):
         wanted[label, kept] += values
     chosen = np.ones(len(dataset), bool)
     for (label, kept), values in wanted.items():
-        chosen &= has_value(dataset, label, values) == kept
+        chosen &= has_value(dataset, label, values, absent) == kept
     if not chosen.any():
         raise DatasetError(f"no row of {dataset.name} meets every condition; give fewer")
     return np.flatnonzero(chosen)
 
 
-def has_value(dataset: Dataset, label: str, values: Iterable[str]) -> NDArray[np.bool_]:
-    """Mark the rows with any of the values. Raises DatasetError for one that no row has."""
+def has_value(
+    dataset: Dataset, label: str, values: Iterable[str], absent: Complaint = refuse
+) -> NDArray[np.bool_]:
+    """Mark the rows with any of the values."""
     column = folded(dataset, label)
     known = sorted(set(column.tolist()), key=cells.natural_order)
-    found = []
-    for value in values:
-        # Commas part values, unless the label itself holds them.
-        for part in [value] if _fold(value) in known else value.split(","):
-            if _fold(part) not in known:
-                shown = ", ".join(known[:SHOWN_VALUES]) + ", ..." * (len(known) > SHOWN_VALUES)
-                raise DatasetError(f"no {label} in {dataset.name} is {part!r}; choose from {shown}")
-            found.append(_fold(part))
-    return np.isin(column, found)
+    # Commas part values, unless the label itself holds them.
+    parts = [part for v in values for part in ([v] if _fold(v) in known else v.split(","))]
+    for part in parts:
+        if _fold(part) not in known:
+            shown = ", ".join(known[:SHOWN_VALUES]) + ", ..." * (len(known) > SHOWN_VALUES)
+            absent(f"no {label} in {dataset.name} is {part!r}; choose from {shown}")
+    return np.isin(column, list(map(_fold, parts)))
 
 
 def folded(dataset: Dataset, label: str) -> NDArray[np.str_]:
@@ -58,8 +66,10 @@ def _conditions(where: Where) -> Iterator[tuple[str, bool, list[str]]]:
     """Yield each label, whether rows with its values are kept, and those values."""
     if isinstance(where, Mapping):
         for label, values in where.items():
-            several = isinstance(values, Iterable) and not isinstance(values, str)
-            yield label, True, list(map(str, values if several else [values]))  # type: ignore[arg-type]
+            if isinstance(values, Iterable) and not isinstance(values, str):
+                yield label, True, list(map(str, values))
+            else:
+                yield label, True, [str(values)]
         return
     for condition in [where] if isinstance(where, str) else where:
         label, equals, value = condition.partition("=")
