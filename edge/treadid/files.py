@@ -47,7 +47,11 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def refuse_overwriting(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
+def refuse_overwriting(
+    outputs: Iterable[Path | None],
+    inputs: Sequence[Path | None],
+    error: type[TreadidError] = TreadidError,
+) -> None:
     for out in filter(None, outputs):
         if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-            raise TreadidError(f"{out} is an input here; write to another file")
+            raise error(f"{out} is an input; write to another file")

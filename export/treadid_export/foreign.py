@@ -7,7 +7,7 @@ import onnx
 from onnx import helper
 
 from treadid.errors import ModelError
-from treadid.model.inputs import BATCH_PASSES, Floats32
+from treadid.model.inputs import Floats32
 from treadid.model.metadata import METADATA_KEY
 from treadid.model.runtime import open_session
 
@@ -27,7 +27,7 @@ def read_foreign(path: Path) -> onnx.ModelProto | None:
 
 
 def conformed(file: onnx.ModelProto, curves: Floats32) -> bytes:
-    """Make the graph read any number of passes that are shaped like `curves`, and try it."""
+    """Make the graph read one pass that is shaped like those of `curves`, and try it."""
     graph, wanted = file.graph, curves.shape[1:]
     weights = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in weights]
@@ -51,12 +51,11 @@ def conformed(file: onnx.ModelProto, curves: Floats32) -> bytes:
 
 def run(content: bytes, curves: Floats32) -> Floats32:
     session = open_session(content)
-    batches = np.split(curves, range(BATCH_PASSES, len(curves), BATCH_PASSES))
     try:
-        return np.concatenate([session.run(None, {INPUT: batch})[0] for batch in batches])
+        return np.concatenate([session.run(None, {INPUT: one[None]})[0] for one in curves])
     except Exception as error:  # onnxruntime's errors share no other base
         raise ModelError(
-            "the graph fails on a batch of passes; export it with a dynamic first axis"
+            "the graph fails on one pass alone; export it with an example of one pass"
         ) from error
 
 
@@ -71,4 +70,4 @@ def _reads(value: onnx.ValueInfoProto, shape: tuple[int, ...]) -> bool:
 
 
 def _declared(name: str, shape: tuple[int, ...]) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["passes", *shape])
+    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, *shape])

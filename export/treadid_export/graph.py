@@ -1,4 +1,4 @@
-"""Turn a torch network into an ONNX graph that takes any number of passes."""
+"""Turn a torch network into an ONNX graph."""
 
 import logging
 import warnings
@@ -14,8 +14,11 @@ OPSET = 18
 
 
 def to_onnx(network: torch.nn.Module, example: Mapping[str, Floats32]) -> onnx.ModelProto:
-    """Raises ModelError if the network does something that ONNX cannot."""
-    passes = torch.export.Dim("passes")
+    """An example of several passes gives a graph for any number, and one of one a graph for one.
+
+    Raises ModelError if the network does something that ONNX cannot.
+    """
+    passes = {0: torch.export.Dim("passes")} if len(example["curves"]) > 1 else None
     # The exporter talks of its own internals, which no user of treadid can act on.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
@@ -23,7 +26,7 @@ def to_onnx(network: torch.nn.Module, example: Mapping[str, Floats32]) -> onnx.M
             program = torch.onnx.export(
                 network,
                 kwargs={name: torch.from_numpy(values) for name, values in example.items()},
-                dynamic_shapes={name: {0: passes} for name in example},
+                dynamic_shapes=dict.fromkeys(example, passes),
                 input_names=list(example),
                 output_names=["embedding"],
                 opset_version=OPSET,

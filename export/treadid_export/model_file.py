@@ -37,10 +37,17 @@ class Exported:
     error: float  # the largest that the check met, as a share of the embedding's length
 
 
-def trace(network: torch.nn.Module, inputs: Inputs, example: Features) -> Graph:
-    """This takes seconds, and `export_model` very little. Raises ModelError."""
+def trace(
+    network: torch.nn.Module, inputs: Inputs, example: Features, one_pass: bool = False
+) -> Graph:
+    """This takes seconds, and `export_model` very little. Raises ModelError.
+
+    With `one_pass`, the graph takes a pass at a time. Ordinary torch code, such as `len(x)`, can
+    be exported only for a fixed number of them.
+    """
     network = copy.deepcopy(network).cpu().eval()
-    content = to_onnx(network, graph_inputs(inputs, example)).SerializeToString()
+    traced = passes_of(example, slice(1)) if one_pass else example
+    content = to_onnx(network, graph_inputs(inputs, traced)).SerializeToString()
     expected = []
     for foot in _feet(inputs):
         feeds = graph_inputs(inputs, example, foot)

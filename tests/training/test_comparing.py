@@ -97,6 +97,8 @@ def test_the_commands_choose_rows(tmp_path):
     invoke_json("embed", path, *where, "--out", tmp_path / "e.npz")
     with np.load(tmp_path / "e.npz") as written:
         assert (len(written["embeddings"]), set(written["speed"])) == (22, {"slow"})
+        in_python = treadid.embed(path, where=where[1::2])
+        np.testing.assert_array_equal(in_python, written["embeddings"])
     [line] = invoke_json("evaluate", path, *where)
     assert (line["gallery_size"], line["searches"]) == (11, 22)
     assert "choose from fast, slow" in refusal(invoke("evaluate", path, "--where", "speed=brisk"))

@@ -2,6 +2,7 @@
 
 import copy
 import re
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -32,6 +33,17 @@ class Small(nn.Module):
         return self.squash(self.layers(x))
 
 
+class AsPeopleWrite(nn.Module):
+    """`len` fixes an export's batch, `view` needs order in memory, and `squeeze` drops an axis."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(FEATURES, 16)
+
+    def forward(self, x):
+        return self.layer(x.view(len(x), -1)).squeeze()
+
+
 def projecting():
     network = nn.Sequential(nn.Flatten(), nn.Linear(FEATURES, 24, bias=False), nn.Dropout(0.5))
     network[1].weight.data = torch.from_numpy(WEIGHTS.T.copy())
@@ -46,13 +58,16 @@ def foreign_file(path, shape=(1, *DATASET.curves.shape[1:]), gain=1):
     """As exporters write by default: other names, one pass a batch, and the weights apart."""
     graph = helper.make_graph(
         [
-            helper.make_node("Flatten", ["x"], ["flat"]),
+            helper.make_node("Reshape", ["x", "one_row"], ["flat"]),
             helper.make_node("MatMul", ["flat", "w"], ["y"]),
         ],
         "theirs",
         [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)],
         [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [1, 24])],
-        [numpy_helper.from_array(gain * WEIGHTS, "w")],
+        [
+            numpy_helper.from_array(gain * WEIGHTS, "w"),
+            numpy_helper.from_array(np.array([1, FEATURES]), "one_row"),
+        ],
     )
     file = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
     onnx.save(file, path, save_as_external_data=True, location=f"{path.name}.data")
@@ -189,6 +204,14 @@ def test_the_scorer_does_not_mind_how_large_a_networks_values_are(tmp_path):
     np.testing.assert_allclose(scores(1 / 128), scores(16), atol=0.05)
 
 
+def test_ordinary_torch_code_trains_and_exports():
+    shuffled = replace(DATASET, curves=np.asfortranarray(DATASET.curves))
+    trained = treadid.train(shuffled, AsPeopleWrite(), epochs=1)
+    expected = trained.network(torch.from_numpy(DATASET.curves)).detach()
+    np.testing.assert_allclose(treadid.embed(shuffled, trained), expected, atol=1e-4)
+    assert treadid.evaluate(shuffled, AsPeopleWrite()).searches
+
+
 def test_a_network_that_onnx_cannot_hold_is_refused_before_it_is_trained():
     seen = []
     with pytest.raises(treadid.ModelError, match="cannot export"):
@@ -204,6 +227,10 @@ def test_a_network_that_onnx_cannot_hold_is_refused_before_it_is_trained():
         ({"model": lambda curves: project(curves) * np.nan}, "NaN"),
         ({"model": {"a": 1}}, "gives no numbers"),
         ({"model": Small}, "is a class"),
+        ({"model": "linaer"}, "one of paper-fcnn"),
+        ({"model": Small(lambda x: x - x.mean(dim=0))}, "beside other passes"),
+        ({"recipe": Small(lambda x: x[:, None])}, r"must give \(passes, values\)"),
+        ({"recipe": "linear", "seed": -1}, "seed is -1"),
         ({"model": nn.Linear(7, 3)}, r"fails on float32 curves of the shape \(64, 2, 2, 12\)"),
         ({"model": project, "one_step": True}, "single steps"),
         ({"model": project, "scorer": "door"}, "export it first"),

@@ -64,6 +64,13 @@ def test_moments_that_a_door_would_give_otherwise_are_warned_of():
     assert not train([about_feet.with_channels(["Fz"])], Run("linear")).trained.notes
 
 
+def test_held_out_people_whom_the_starting_checkpoint_met_are_warned_of(tmp_path):
+    train([NEWTONS], Run("paper-fcnn", settings={"epochs": 1}), tmp_path / "first.pt")
+    flags = ("--from", tmp_path / "first.pt", "--epochs", 1, "--report", tmp_path)
+    result = invoke("train", saved(NEWTONS, tmp_path), *flags, "--out", tmp_path)
+    assert "the new model was trained on 4 of these people" in result.stderr
+
+
 def test_a_change_that_few_people_show_is_learnt_as_well_as_one_that_all_do():
     """Everyone comes on four days, which move value 0. A tenth change shoes, which move value 1."""
     random = np.random.default_rng(0)

@@ -1,20 +1,18 @@
 """Make a door's model of a network that was trained elsewhere, by measuring the scorer's prior."""
 
-import copy
 import os
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
 from treadid.model.metadata import Inputs, ModelInfo
 from treadid_export import foreign
 from treadid_export.model_file import Exported, Graph, export_model, trace
-from treadid_training.own_models import check_width, checked, is_module, output_of
+from treadid_training.own_models import checked, is_module
+from treadid_training.own_network import OwnNetwork, check_for_door, check_width
 from treadid_training.prior import Lab, with_prior
-from treadid_training.provenance import provenance
 from treadid_training.recipes import OWN
 from treadid_training.runs import Run
 from treadid_training.training import example_of, preprocessing_of
@@ -22,17 +20,6 @@ from treadid_training.validation import split_validation
 
 # A gallery keeps embeddings at half precision, which holds sizes in this range with room to spare.
 SIZE_RANGE = (1e-3, 1e4)
-
-
-class _ReadsCurves(torch.nn.Module):
-    """Gives the network's input the name that a model file has for it."""
-
-    def __init__(self, network: torch.nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, curves: torch.Tensor) -> torch.Tensor:
-        return self.network(curves)
 
 
 def adopt(network: object, dataset: Dataset, seed: int, int8: bool) -> Exported:
@@ -51,7 +38,11 @@ def adopt(network: object, dataset: Dataset, seed: int, int8: bool) -> Exported:
         recipe=OWN,
         inputs=inputs,
         preprocessing=preprocessing_of([dataset]),
-        trained_on=provenance([dataset]),
+        trained_on={
+            "dataset": "unknown",
+            "prior_from": dataset.name,
+            "simulated": dataset.simulated,
+        },
     )
     model = export_model(graph, info, int8).model
     info = with_prior(info, [Lab.of(model, fitting)], [Lab.of(model, held_out)])
@@ -60,9 +51,9 @@ def adopt(network: object, dataset: Dataset, seed: int, int8: bool) -> Exported:
 
 def _graph_of(network: object, inputs: Inputs, example: Dataset) -> Graph:
     if is_module(network):
-        network = copy.deepcopy(network).cpu().eval()
-        output_of(network, example.curves)
-        return trace(_ReadsCurves(network), inputs, example)
+        own = OwnNetwork(network).cpu()
+        check_for_door(own, example.curves)
+        return trace(own, inputs, example, one_pass=True)
     file = foreign.read_foreign(Path(network)) if isinstance(network, str | os.PathLike) else None
     if file is None:
         raise ModelError(

@@ -79,6 +79,10 @@ def train(
         run = Run("default", seed, device, chosen, progress=show)
         run = run if recipe is None else run_of(recipe, run)
         if start:
+            if not _paths(start):
+                raise TreadidError(
+                    "start is a checkpoint or its folder; train with `out` to get one"
+                )
             earlier = load_checkpoint(Path(start), run.own).trained
             run = replace(
                 run, recipe=earlier.info.recipe if recipe is None else run.recipe, start=earlier
@@ -102,7 +106,9 @@ def train(
             from treadid_training.report.comparison import write_held_out_report
 
             findings = list(held_out.findings(result.model, tests, seed, show))
-            result = replace(result, held_out=findings)
+            result = replace(
+                result, held_out=findings, notes=notes + held_out.warnings_of(findings)
+            )
             show("writing the report")
             write_held_out_report(Path(report), result.model.info, findings, result.warnings)
     return result

@@ -58,7 +58,8 @@ class Checkpoint:
             torch.save(content, file)
 
     def _graph(self) -> Graph:
-        return self.graph or trace(self.trained.network, self.trained.info.inputs, self.example)
+        network, info = self.trained.network, self.trained.info
+        return self.graph or trace(network, info.inputs, self.example, one_pass=info.recipe == OWN)
 
 
 def load_checkpoint(path: Path, own: torch.nn.Module | None = None) -> Checkpoint:

@@ -28,11 +28,11 @@ Entrant = Run | Named | Embeddings
 def entrants_of(model: Any, recipe: Any, against: Any, data: Selection, run: Run) -> list[Entrant]:
     """`run` says how any recipe among them is to be trained."""
     entrants = [_as_it_is(model, data) if recipe is None else run_of(recipe, run)]
-    is_name = isinstance(against, str)
-    if (is_name and against in RECIPES) or (recipe is not None and is_module(against)):
+    names_recipe = isinstance(against, str) and against in RECIPES
+    if names_recipe or (recipe is not None and is_module(against)):
         entrants.append(run_of(against, run))
     elif against is not None:
-        entrants.append(_as_it_is(None if is_name and against == "shipped" else against, data))
+        entrants.append(_as_it_is(against, data))
     return _sharing_settings(entrants, run.settings)
 
 
@@ -59,17 +59,23 @@ def measure(
 
 
 def _as_it_is(model: Any, data: Selection) -> Entrant:
-    if model is None:
+    word = os.fspath(model) if isinstance(model, str | os.PathLike) else ""
+    if word and not Path(word).suffix and not Path(word).exists() and word != "shipped":
+        raise ModelError(
+            f"there is no model {word!r}; give a file or `shipped`, "
+            f"or as --recipe or --against one of {', '.join(RECIPES)}"
+        )
+    if model is None or word == "shipped":
         return Named(SHIPPED, Model.shipped())
     if isinstance(model, Model | Training):
         loaded = load_model(model)
         return Named(f"the trained {loaded.info.recipe} model", loaded)
-    if not isinstance(model, str | os.PathLike):
+    if not word:
         return embeddings_of(model, data)
     try:
-        return Named(os.fspath(model), Model.load(model))
+        return Named(word, Model.load(word))
     except ModelError:
-        if embeddings := embeddings_from(Path(model), data):
+        if embeddings := embeddings_from(Path(word), data):
             return embeddings
         raise
 

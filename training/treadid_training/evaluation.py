@@ -62,8 +62,7 @@ class Protocol:
     def of_embeddings(self, embeddings: Embeddings) -> Measured:
         if self.steps != self.dataset.steps:
             raise ModelError(
-                f"{embeddings.name} embeds a whole pass; for one step, embed a dataset of single "
-                "steps"
+                "your embeddings are of whole passes; for one step, use a dataset of single steps"
             )
         trials = []
         for fold in self.folds:

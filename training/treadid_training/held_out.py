@@ -59,9 +59,23 @@ def findings(
                 yield Finding(dataset.name, queries, new.compare(shipped))
 
 
+def warnings_of(found: Sequence[Finding]) -> list[str]:
+    """Say what weakens the findings, and which datasets gave none."""
+    warnings = []
+    for finding in found:
+        if finding.measured:
+            warnings += [f"{finding.dataset}: {text}" for text in finding.measured.warnings]
+        elif finding.queries == ALL_QUERIES:
+            warnings.append(f"{finding.dataset} could not be tested: {finding.lack}")
+    return list(dict.fromkeys(warnings))
+
+
 def _across(dataset: Dataset, label: str) -> Split:
     """Enrol with the value that most people have, and query with every other."""
-    values = folded(dataset, label)
+    try:
+        values = folded(dataset, label)
+    except DatasetError:
+        raise DatasetError(f"{dataset.name} has no label {label!r}") from None
     known = values != UNLABELLED
     pairs = np.unique(np.column_stack([dataset.person, values])[known], axis=0)
     if len(pairs) == len(set(pairs[:, 0])):

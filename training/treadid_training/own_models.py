@@ -3,7 +3,6 @@
 Each turns curves of the shape (passes, 2, channels, frames) into (passes, values).
 """
 
-import copy
 import sys
 import weakref
 from dataclasses import dataclass
@@ -15,14 +14,12 @@ import numpy as np
 from treadid.datasets import npz
 from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
-from treadid.model.inputs import BATCH_PASSES, Floats32
+from treadid.model.inputs import Floats32
 from treadid_training.loading import Selection
 
 if TYPE_CHECKING:
     import torch
 
-# The scorer's work grows with the cube of this, and the model file with its square.
-MOST_VALUES = 2048
 # In torch a module is usually trained in place, so its owner may take one of these for trained.
 COPIED_FOR_TRAINING: "weakref.WeakSet[torch.nn.Module]" = weakref.WeakSet()
 
@@ -38,8 +35,10 @@ def embeddings_of(model: Any, data: Selection) -> Embeddings:
     """Embed the chosen rows with a module or a function, or take them from an array."""
     whole, rows, chosen = data
     if is_module(model):
-        values = output_of(copy.deepcopy(model).eval(), chosen.curves)
+        from treadid_training.own_network import OwnNetwork, output_of
+
         name = type(model).__name__
+        values = checked(output_of(OwnNetwork(model), chosen.curves), len(chosen), name)
         caution = f"`train` trained a copy of {name}, and not this one; evaluate what it returned."
         return Embeddings(name, values, (caution,) * (model in COPIED_FOR_TRAINING))
     if callable(model):
@@ -68,28 +67,6 @@ def is_module(model: object) -> "TypeGuard[torch.nn.Module]":
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
-def output_of(network: "torch.nn.Module", curves: Floats32) -> Floats32:
-    import torch
-
-    from treadid_training.trained import device_of
-
-    outputs = []
-    for batch in np.split(curves, range(BATCH_PASSES, len(curves), BATCH_PASSES)):
-        try:
-            with torch.no_grad():
-                # It gets a copy, as a network may change its input in place.
-                output = network(torch.tensor(batch, device=device_of(network)))
-        except (RuntimeError, ValueError, IndexError) as error:
-            raise ModelError(
-                f"the network fails on float32 curves of the shape {batch.shape}, which is "
-                f"(passes, feet, channels, frames): {error}"
-            ) from error
-        if not isinstance(output, torch.Tensor):
-            raise ModelError(f"the network gives a {type(output).__name__}; return one tensor")
-        outputs.append(checked(output, len(batch), "the network"))
-    return np.concatenate(outputs)
-
-
 def checked(embeddings: Any, passes: int, giver: str) -> Floats32:
     """Return the embeddings as an array. Raises ModelError unless there is a row for each pass."""
     if hasattr(embeddings, "detach"):  # a torch tensor
@@ -110,14 +87,6 @@ def checked(embeddings: Any, passes: int, giver: str) -> Floats32:
     if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
         raise ModelError(f"{giver} gives NaN or infinity for {len(bad)} of {passes} passes")
     return values
-
-
-def check_width(embeddings: Floats32) -> None:
-    if embeddings.shape[1] > MOST_VALUES:
-        raise ModelError(
-            f"the network gives {embeddings.shape[1]:,} values a pass, and a door takes at most "
-            f"{MOST_VALUES:,}; end it with a narrower layer"
-        )
 
 
 def _stored(path: Path, dataset: Dataset) -> Any:

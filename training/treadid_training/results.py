@@ -48,7 +48,7 @@ class Training:
             return list(self.notes)
         return [
             *self.notes,
-            f"it was checked on only {people} held-out people, so a small gallery may name "
+            f"the model was checked on only {people} held-out people, so a small gallery may name "
             "strangers far more often than you set. Train on more people before a door uses it.",
         ]
 

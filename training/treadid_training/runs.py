@@ -36,6 +36,11 @@ class Run:
     progress: Callable[[str], None] = lambda text: None
     own: "torch.nn.Module | None" = None  # the network of the recipe "own", which trains a copy
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.seed, int | np.integer) and 0 <= self.seed < 2**32):
+            raise TreadidError(f"seed is {self.seed!r}; give a whole number from 0")
+        object.__setattr__(self, "seed", int(self.seed))  # a checkpoint holds no NumPy type
+
     @property
     def name(self) -> str:
         return self.recipe if self.own is None else type(self.own).__name__

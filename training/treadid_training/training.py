@@ -51,6 +51,7 @@ def train(
 
     def try_export(untrained: Trained) -> None:
         """A researcher's network that ONNX cannot hold is refused now, not hours later."""
+        run.progress("trying the export")
         Checkpoint(untrained, _fullest(examples, untrained.info), identity).export()
 
     def keep(trained: Trained) -> Checkpoint:

@@ -12,17 +12,21 @@ from numpy.typing import NDArray
 
 from treadid.api.walks import PathLike, Walks, outcomes_of
 from treadid.datasets import archive, index, sides
-from treadid.datasets.format import Dataset
+from treadid.datasets.format import Dataset, load_dataset
 from treadid.datasets.imported import Plan, first_notes, noting_unused
 from treadid.datasets.importing import import_source
 from treadid.datasets.keywords import listing_flags, with_flags
 from treadid.datasets.preprocessing import Filtering
 from treadid.datasets.recording import Recording
+from treadid.datasets.selection import Where, rows_where
 from treadid.errors import DatasetError, ModelError
+from treadid.files import refuse_overwriting, write_atomically
 from treadid.gait.features import features_of
 from treadid.gait.step import FEET, Pass
 from treadid.model.runtime import Model, ModelLike, load_model
 from treadid.recordings import ReadOptions
+
+EMBEDDINGS_VERSION = 1
 
 
 @listing_flags
@@ -64,8 +68,7 @@ def build_dataset(
     ]
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        if any(file and Path(file).resolve() == path.resolve() for file, _ in outputs):
-            raise DatasetError(f"{source} is the dataset's source; write to another file")
+        refuse_overwriting([Path(file) for file, _ in outputs if file], [path], DatasetError)
         imported = import_source(path, pattern, options, plan)
         name = (path.resolve().parent if path.stem == "index" else path.resolve()).stem
         dataset = replace(imported.dataset, name=name)
@@ -83,25 +86,49 @@ def build_dataset(
 
 
 def embed(
-    walks: Walks | Dataset, model: ModelLike | None = None, *, options: ReadOptions | None = None
+    walks: Walks | Dataset,
+    model: ModelLike | None = None,
+    *,
+    out: PathLike | None = None,
+    where: Where = (),
+    options: ReadOptions | None = None,
 ) -> NDArray[np.float32]:
     """Return (rows, dimensions): a row for each pass or lone step, or for each of a dataset's.
 
-    `model` is an .onnx file or what `train` made; by default the shipped model. Raises ModelError.
+    model: an .onnx file or what `train` made; by default the shipped model.
+    out, where: for a dataset or its .npz file, write the embeddings with their labels, and use
+        only some rows.
+
+    Raises ModelError.
     """
     loaded = load_model(model)
+    files = [Path(given) for given in (walks, model) if isinstance(given, str | os.PathLike)]
+    refuse_overwriting([Path(out)] if out else [], files)
+    if isinstance(walks, str | os.PathLike) and Path(walks).suffix.lower() == ".npz":
+        walks = load_dataset(walks)
     if isinstance(walks, Dataset):
-        if walks.steps == 2:
-            return loaded.embed(walks)
-        rows = {foot: np.flatnonzero(sides.lies_as(walks, foot)) for foot in FEET}
-        parts = [loaded.embed(walks.subset(own), foot) for foot, own in rows.items() if len(own)]
-        return np.concatenate(parts)[np.argsort(np.concatenate(list(rows.values())))]
-    embeddings = [
-        _embed_pass(walk, loaded) for walk in outcomes_of(walks, options) if isinstance(walk, Pass)
-    ]
-    if not embeddings:
+        dataset = walks.subset(rows_where(walks, where)) if where else walks
+        embeddings = _embed_rows(dataset, loaded)
+        if out:
+            about: dict[str, Any] = {"version": EMBEDDINGS_VERSION, "model": loaded.hash}
+            about |= dataset.columns()
+            with write_atomically(Path(out)) as file:
+                np.savez(file, embeddings=embeddings, **about)
+        return embeddings
+    if out or where:
+        raise DatasetError("`out` and `where` need a dataset; make one with `build_dataset`")
+    passes = (walk for walk in outcomes_of(walks, options) if isinstance(walk, Pass))
+    if not (embedded := [_embed_pass(walk, loaded) for walk in passes]):
         raise ModelError("there is no good step to embed. A Recording's steps say why")
-    return np.concatenate(embeddings)
+    return np.concatenate(embedded)
+
+
+def _embed_rows(dataset: Dataset, model: Model) -> NDArray[np.float32]:
+    if dataset.steps == 2:
+        return model.embed(dataset)
+    rows = {foot: np.flatnonzero(sides.lies_as(dataset, foot)) for foot in FEET}
+    parts = [model.embed(dataset.subset(own), foot) for foot, own in rows.items() if len(own)]
+    return np.concatenate(parts)[np.argsort(np.concatenate(list(rows.values())))]
 
 
 def _embed_pass(walk: Pass, model: Model) -> NDArray[np.float32]:

@@ -51,11 +51,11 @@ def graph_inputs(
 
 
 def input_batches(
-    inputs: Inputs, features: Features, foot: Side | None = None
+    inputs: Inputs, features: Features, foot: Side | None = None, passes: int = BATCH_PASSES
 ) -> Iterator[dict[str, Floats32]]:
     """Yield `graph_inputs` for a few passes at a time."""
-    for start in range(0, len(features), BATCH_PASSES):
-        yield graph_inputs(inputs, passes_of(features, slice(start, start + BATCH_PASSES)), foot)
+    for start in range(0, len(features), passes):
+        yield graph_inputs(inputs, passes_of(features, slice(start, start + passes)), foot)
 
 
 def passes_of(features: Features, rows: slice) -> Features:

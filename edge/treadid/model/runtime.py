@@ -28,6 +28,8 @@ class Model:
         self.hash = hashlib.sha256(content).hexdigest()
         self._session = open_session(content)
         self._outputs = [self._session.get_outputs()[0].name]
+        takes_one = any(node.shape[:1] == [1] for node in self._session.get_inputs())
+        self._batch_passes = 1 if takes_one else BATCH_PASSES
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if text is None:
             raise ModelError(
@@ -83,11 +85,11 @@ class Model:
 
         Frames, channels and units are converted. Raises ModelError if that cannot be done.
         """
-        if len(features) <= BATCH_PASSES:
+        if len(features) <= self._batch_passes:
             return self._session.run(self._outputs, graph_inputs(self.info.inputs, features, foot))[
                 0
             ]
-        batches = input_batches(self.info.inputs, features, foot)
+        batches = input_batches(self.info.inputs, features, foot, self._batch_passes)
         return np.concatenate([self._session.run(self._outputs, some)[0] for some in batches])
 
     def _check_graph(self) -> int:

@@ -47,6 +47,7 @@ def model_json(result: "Training", out: Path) -> dict[str, Any]:
         "epochs": len(result.history),
         "bytes": len(result.model.content),
         "export_error": result.export_error,
+        "warnings": result.warnings,
     }
 
 

@@ -16,7 +16,7 @@ from treadid.model.inputs import graph_inputs
 from treadid.model.metadata import Inputs, ModelInfo
 from treadid.scoring.metrics import rank1
 from treadid.scoring.protocol import nearest_prior, search
-from treadid_training.own_models import check_width, output_of
+from treadid_training.own_network import OwnNetwork, check_for_door
 from treadid_training.paper.loss import batch_hard_loss
 from treadid_training.paper.networks import PaperNetwork, Standardised
 from treadid_training.paper.sampler import draw_batches
@@ -29,13 +29,12 @@ from treadid_training.whitening import mean_and_scale
 
 DEFAULTS = {"epochs": 1000, "patience": 20, "batch_size": 512, "learning_rate": 1e-4, "margin": 0.3}
 SAVE_EVERY_S = 20
-TRIAL_PASSES = 3
 
 
 def build(recipe: str, channels: int, frames: int, own: nn.Module | None = None) -> Standardised:
     if own is None:
         return PaperNetwork(recipe, channels, frames)
-    return Standardised(copy.deepcopy(own).cpu(), channels, frames)
+    return Standardised(OwnNetwork(own).cpu(), channels, frames)
 
 
 def train(datasets: Sequence[Dataset], run: Run) -> Trained:
@@ -113,17 +112,12 @@ def _untrained(fitting: Dataset, run: Run) -> Trained:
     network.mean.copy_(torch.from_numpy(mean))
     network.scale.copy_(torch.from_numpy(scale))
     if run.own is not None:
-        _try_out(network, fitting)
+        check_for_door(network, fitting.curves)
+        if not any(parameter.requires_grad for parameter in network.parameters()):
+            raise ModelError("the network has no weights to train; evaluate or export it as it is")
     info = ModelInfo(recipe=run.recipe, inputs=inputs)
     architecture = {"recipe": run.recipe, "channels": len(inputs.channels), "frames": inputs.frames}
     return Trained(network, info, architecture)
-
-
-def _try_out(network: Standardised, fitting: Dataset) -> None:
-    """Run a researcher's network once, which also gives lazy layers their sizes."""
-    check_width(output_of(network.eval(), fitting.curves[:TRIAL_PASSES]))
-    if not any(parameter.requires_grad for parameter in network.parameters()):
-        raise ModelError("the network has no weights to train; evaluate or export it as it is")
 
 
 def train_epoch(

@@ -19,8 +19,8 @@ MEANINGS = {
     "eer": "The equal error rate. Lower is better.",
 }
 AT_HOME = (
-    "the new model has met these labs' plates and filters, though not these people, and the "
-    "shipped one may not have. So expect a smaller lead on another floor."
+    "the new model has met these labs' plates and filters, and the shipped one may not have. "
+    "So expect a smaller lead on another floor."
 )
 
 
@@ -44,13 +44,8 @@ def write_held_out_report(
         det_panels(name, {f.queries: measured for f, measured in made if f.dataset == name})
         for name in dict.fromkeys(finding.dataset for finding, _ in made)
     ]
-    own = [
-        f"{f.dataset}, {f.queries}: {text}" for f, measured in made for text in measured.warnings
-    ]
     title = f"The new {info.recipe} model beside the shipped one"
-    return write_report(
-        folder, title, [AT_HOME, *warnings, *own], held_out_methods(info), tables, plots
-    )
+    return write_report(folder, title, [*warnings, AT_HOME], held_out_methods(info), tables, plots)
 
 
 def _row(finding: Finding, measured: Measured, name: str) -> dict[str, Value]:
