@@ -83,6 +83,16 @@ def test_the_sign_of_z_is_a_guess_until_a_flag_settles_it(walk, read, flags):
     assert not guesses(read(files, **flags))
 
 
+def test_without_shear_z_is_a_guess_only_where_the_feet_show_their_sides(walk, read):
+    loads = walk.loads * [0, 0, 1, 1, 1, 0]
+    files = writers.table(replace(walk, loads=loads))
+    centres_m = [plate.centre_m for plate in walk.layout.plates]
+    unsized = read(files, plate_centres_m=centres_m)
+    assert not any(step.side_known for step in analyse(unsized).steps)
+    assert not guesses(unsized)
+    assert guesses(read(files, plate_centres_m=centres_m, plate_size_m=(0.5, 0.6)))
+
+
 def test_forces_that_may_be_pounds_are_a_guess_until_their_unit_is_known(walk, read):
     child = replace(walk, loads=walk.loads * 300 / walk.loads[..., FZ].max())
     (guess,) = guesses(read(writers.table(child)))
@@ -125,6 +135,20 @@ def test_a_treadmill_table_shows_which_way_z_points(walk, read, axes, sign):
     assert sides(recording) == sides(walk) * 4
     assert len(analyse(recording).pairs) == 7
     assert any("point down" in note for note in recording.notes) == (axes is not None)
+
+
+@pytest.mark.parametrize("axes", [None, Z_DOWN])
+@pytest.mark.parametrize("dip", [0.1, 0.2, 0.3])
+def test_a_fast_walkers_deep_dip_is_no_swing_over_a_belt(walk, read, axes, dip):
+    loads = walk.loads.copy()
+    for step in analyse(walk).steps:
+        middle_s, stance_s = (step.start_s + step.end_s) / 2, step.end_s - step.start_s
+        plate = loads[:, step.plate - 1]
+        rows = np.abs(writers.count(walk) / RATE_HZ - middle_s) < dip * stance_s / 2
+        plate[rows] *= 0.33 * plate[:, FZ].max() / plate[rows, FZ, None]
+    recording = read(writers.table(replace(walk, loads=loads), axes=axes))
+    np.testing.assert_allclose(recording.loads, loads, atol=0.01)
+    assert not guesses(recording)
 
 
 @pytest.mark.parametrize(("about", "degrees"), [("x", 3), ("x", -12), ("y", 6)])

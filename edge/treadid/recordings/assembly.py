@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from treadid import plates
+from treadid.core import is_placed
 from treadid.errors import RecordingError
 from treadid.recordings import geometry, physics
 from treadid.recordings.options import FileReading
@@ -41,17 +42,18 @@ def assemble(
         placed = _at_given_centres([wiring for wiring, _ in about_origins], excerpt, centres_m)
     else:
         placed = _at_seen_centres(about_origins, excerpt, in_lab, reading)
+    if (size_m := reading.options.plate_size_m) is not None:
+        x_m, y_m = (np.abs(level) @ size_m).tolist()
+        placed = [(replace(plate, size_m=(x_m, y_m)), wiring) for plate, wiring in placed]
     down = bool(floor[FZ, up] < 0)
     # Left and right show in the shear, or in where the feet fell. Otherwise a mirror does no harm.
     sided = any(
-        wiring.has_shear or (plate.centre_m and wiring.channels.has_cop) for plate, wiring in placed
+        wiring.has_shear or is_placed(replace(plate, channels=wiring.channels))
+        for plate, wiring in placed
     )
     if not reading.options.vertical and (down if shown else sided):
         geometry.note_vertical(up, down=down, shown=shown, reading=reading)
-    if (size_m := reading.options.plate_size_m) is None:
-        return placed
-    along_x_m, along_y_m = (np.abs(level) @ size_m).tolist()
-    return [(replace(plate, size_m=(along_x_m, along_y_m)), wiring) for plate, wiring in placed]
+    return placed
 
 
 def _floor(

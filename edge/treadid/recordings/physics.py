@@ -9,6 +9,7 @@ from treadid.signals import FX, FY, FZ, MX, MY, Floats
 LOADED_N = 100.0  # more than an empty plate's offset, less than a toddler's weight
 _MOST_LOOKED_AT = 200_000  # samples; enough to judge a signal of any length
 _MOST_CONTACTS = 100
+_DEEPEST_DIP = 0.2  # of the peak: the load is no lower until the foot lifts
 _LEAST_ROLL_M = 0.08
 _LONGEST_FOOT_M = 0.35
 
@@ -94,7 +95,7 @@ def z_up_votes(loads: Floats) -> int:
     is up, and against it if z is down, whether the loads are the applied ones or their reaction.
     The centre of pressure goes their way on a floor, and the other way on a belt.
     """
-    steps = contacts(loaded_rows(loads))
+    steps = _stances(loads)
     on_belt, votes = _is_belt(steps), 0
     for contact in steps:
         point_m = centre_of_pressure(loads[contact])
@@ -105,6 +106,14 @@ def z_up_votes(loads: Floats) -> int:
             swing = np.sum((point_m - point_m.mean(axis=0)) * slope)
             votes += int(swing > 0) - int(swing < 0)
     return -votes if on_belt else votes
+
+
+def _stances(loads: Floats) -> list[np.ndarray]:
+    """Return the loaded rows of each step. A fast walker's load dips deep in mid-stance."""
+    least_n = max(LOADED_N, _DEEPEST_DIP * span(loads[:, FZ]))
+    lifts = np.cumsum(np.abs(loads[:, FZ]) < least_n)
+    stances = itertools.groupby(contacts(loaded_rows(loads)), lambda rows: lifts[rows[0]])
+    return [np.concatenate(list(parts)) for _, parts in stances]
 
 
 def _is_belt(steps: list[np.ndarray]) -> bool:
