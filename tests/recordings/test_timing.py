@@ -42,6 +42,11 @@ def test_short_gaps_are_bridged(walk, read, name):
     assert np.isnan(read(edited(files, damage), as_stated=True).loads).any()
 
 
+def test_a_missing_row_is_one_note_for_all_plates(walk, read):
+    (note,) = read(edited(writers.table(walk), lambda rows: rows.pop(350))).notes
+    assert note.startswith("A missing sample on plates 1, 2 at ")
+
+
 @pytest.mark.parametrize(
     ("steps_ms", "shares"),
     [

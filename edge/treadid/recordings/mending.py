@@ -1,6 +1,7 @@
 """Faults in a file's loads that the samples around them show: spikes, gaps and dead channels."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -23,12 +24,12 @@ Repairs = tuple[np.ndarray, np.ndarray, Floats]  # the rows, their plates, and t
 
 
 def without_spikes(blocks: Iterator[Block], reading: FileReading) -> Iterator[Block]:
-    note = "A lone spike on plate {} at {:.3f} s is removed{} (--keep-spikes)."
+    note = "A lone spike on {} at {:.3f} s is removed{} (--keep-spikes)."
     return _mended(blocks, _NEIGHBOURS, _lone_spikes, note, reading)
 
 
 def bridged(blocks: Iterator[Block], rate_hz: float, reading: FileReading) -> Iterator[Block]:
-    note = "A missing sample on plate {} at {:.3f} s is filled in{} (--as-stated)."
+    note = "A missing sample on {} at {:.3f} s is filled in{} (--as-stated)."
     margin = bridging.longest_gap(rate_hz) + bridging.flank(rate_hz)
     return _mended(blocks, margin, partial(_short_gaps, rate_hz), note, reading)
 
@@ -42,7 +43,7 @@ def without_spoilt_steps(
         rows, plates = np.array([*failed.spoilt_steps(layout, loads)], int).reshape(-1, 2).T
         return rows, plates, np.full((len(rows), 6), np.nan)
 
-    note = "A step with a dead channel on plate {} at {:.1f} s counts as lost{} (--as-stated)."
+    note = "A step with a dead channel on {} at {:.1f} s counts as lost{} (--as-stated)."
     return _mended(
         blocks, min(round(_HALF_STANCE_S * layout.rate_hz), block_rows(layout)), find, note, reading
     )
@@ -74,9 +75,13 @@ def _mended(
             first_s, count = mended.get(plate, (time_s, 0))
             mended[plate] = first_s, count + 1
         yield block
-    for plate, (first_s, count) in sorted(mended.items()):
+    alike = defaultdict(list)  # a missing row is the same repair on every plate
+    for plate in sorted(mended):
+        alike[mended[plate]].append(str(plate + 1))
+    for (first_s, count), numbers in alike.items():
+        named = f"plate{'s' if len(numbers) > 1 else ''} {', '.join(numbers)}"
         more = f", and {count - 1} more later" if count > 1 else ""
-        reading.note(note.format(plate + 1, first_s, more))
+        reading.note(note.format(named, first_s, more))
 
 
 def _padded(before: Floats | None, loads: Floats, after: Floats | None, margin: int) -> Floats:
