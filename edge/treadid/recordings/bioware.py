@@ -29,9 +29,7 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     start, end = (
         sheet.setting(rf"contact period {edge} \(sample #\)") or 0 for edge in ("start", "end")
     )
-    rows, rate_hz = (
-        [sheet.setting(r"samples \(#\)"), end - start + 1],
-        sheet.setting(r"rate \(hz\)"),
-    )
+    rows = [sheet.setting(r"samples \(#\)"), end - start + 1]
+    rate_hz = sheet.setting(r"rate \(hz\)")
     found = table.read_columns(sheet, first, names, units, layout, reading, rows, rate_hz)
     return replace(found, axes=Axes.DOWN)

@@ -115,9 +115,8 @@ def read_columns(
         rate_hz, stage = resampling(opening, ticks.time, unit_s or 1.0)
     else:
         rate_hz, stage = rate_hz or shown_hz, ticks.fill_gaps
-    if (
-        start_s and rate_hz and abs(start_s) * rate_hz > 1.5
-    ):  # many clocks give the first sample one step
+    # Many clocks stamp the first sample one step after zero, which is not worth a note.
+    if start_s and rate_hz and abs(start_s) * rate_hz > 1.5:
         reading.note(
             f"The file's clock begins at {round(start_s, 5)} s, but times here count from its "
             "first sample."
