@@ -52,10 +52,26 @@ def test_numbered_cells_are_known_by_bearing_together(walk, read, style):
     assert len(read(files, as_stated=True, force_unit="N").layout.plates) == 8
 
 
+@pytest.mark.parametrize("cells", ["1234", ["FL", "FR", "RL", "RR"]])
+def test_beside_cells_a_total_is_left_out_and_another_plate_is_kept(walk, read, cells):
+    tiles = on_cells(walk, lambda p, c: f"P{p}_Fz_{cells[c]}")
+    first, second = (([f"P{at + 1}_Fz"], walk.loads[:, at, FZ]) for at in (0, 1))
+    for columns in ([first, second, *tiles], [*tiles[:4], second]):
+        fz_n = read(table(*columns)).loads[..., FZ]
+        np.testing.assert_allclose(fz_n, walk.loads[..., FZ], atol=0.01)
+
+
 def test_a_floor_of_eight_tiles_is_no_two_tiles_of_cells(read):
     walk = writers.Walker(1).cross(tiled(4, (0.5, 0.5), 2), 0, rate_hz=writers.RATE_HZ)
     names = [f"Fz{row}_{column}" for column in "12" for row in "1234"]
     assert len(read(table((names, walk.loads[..., FZ]))).layout.plates) == 8
+
+
+@pytest.mark.parametrize("feet", [("LF", "RF"), ("LT", "RT"), ("left_front", "right_rear")])
+def test_two_plates_named_like_corners_are_no_tile(walk, read, feet):
+    recording = read(table(([f"Fz_{foot}" for foot in feet], walk.loads[..., FZ])))
+    np.testing.assert_allclose(recording.loads[..., FZ], walk.loads[..., FZ], atol=0.01)
+    assert recording.notes == ()
 
 
 def test_a_missing_or_dead_corner_is_refused(walk, read):

@@ -27,30 +27,31 @@ Groups = list[list[int]]
 def tiles_of(
     layout: list[PlateColumns], vertical_n: Floats, reading: FileReading
 ) -> list[PlateColumns]:
-    """Return the plates, with those that are only one tile's cells made one.
+    """Return the plates: first a tile for each group of cells, and then any others.
 
     `vertical_n` is (rows, plates). Names tell corners, and the loads tell numbered cells.
     """
-    if any(plate.columns.keys() != {(FORCE, FZ)} for plate in layout):
-        return layout
+    keys = {
+        at: plate.key for at, plate in enumerate(layout) if plate.columns.keys() == {(FORCE, FZ)}
+    }
     names = [" ".join(plate.key) for plate in layout]
-    corners = list(map(CORNER.search, names))
-    if cornered := [at for at, corner in enumerate(corners) if corner]:
-        groups = _grouped(names, [(at, CORNER.sub("", names[at]).strip()) for at in cornered])
-        places = {at: _place(corner) for at, corner in enumerate(corners) if corner}
+    places = {at: _place(corner) for at in keys if (corner := CORNER.search(names[at]))}
+    if len(set(places.values())) >= _FEWEST_CELLS:  # LF and RF alone are two feet
+        groups = _grouped(names, [(at, CORNER.sub("", names[at]).strip()) for at in places])
         whole = all(sorted(places[at] for at in group) == _CORNERS for group in groups)
         advice = "" if reading.options.plate_size_m else " --plate-size gives a centre of pressure."
         reading.note(f"Each plate is the sum of its four corners.{advice}")
     else:
-        shown = (each for each in _groupings(layout, names) if _bear_together(each, vertical_n))
+        shown = (each for each in _groupings(keys, names) if _bear_together(each, vertical_n))
         groups, places = next(shown, []), {}
         fault = "Columns that bear each step together are taken for one plate's cells, and summed"
         if not groups or not reading.repairs(fault):
             return layout
         whole = len(set(map(len, groups))) == 1
-    if not whole or np.isnan(vertical_n[:, np.concatenate(groups)]).all(axis=0).any():
+    summed = np.concatenate(groups)
+    if not whole or np.isnan(vertical_n[:, summed]).all(axis=0).any():
         raise RecordingError("a tile lacks one of its cells. Export a column of values for each")
-    return [
+    tiles = [
         replace(
             layout[group[0]],
             cells=[layout[at].columns[FORCE, FZ] for at in group],
@@ -58,6 +59,7 @@ def tiles_of(
         )
         for group in groups
     ]
+    return tiles + [plate for at, plate in enumerate(layout) if at not in summed]
 
 
 def tile_wiring(
@@ -86,17 +88,16 @@ def _grouped(names: list[str], tiles: Iterable[tuple[int, Hashable]]) -> Groups:
     return list(groups.values())
 
 
-def _groupings(layout: list[PlateColumns], names: list[str]) -> Iterator[Groups]:
+def _groupings(keys: dict[int, tuple[str, ...]], names: list[str]) -> Iterator[Groups]:
     """Yield the ways in which names may number cells: by one of their words, or four at a time."""
-    keys = [plate.key for plate in layout]
-    for word in range(1, min(map(len, keys)) + 1):
-        groups = _grouped(
-            names, enumerate(key[:-word] + key[len(key) - word + 1 :] for key in keys)
-        )
+    words = max(map(len, keys.values()), default=0)
+    cells = [at for at in keys if len(keys[at]) == words]  # a tile's total lacks a cell's number
+    for word in reversed(range(words)):
+        groups = _grouped(names, [(at, keys[at][:word] + keys[at][word + 1 :]) for at in cells])
         if len(groups) > 1:
             yield groups
-    if len(layout) % _USUAL_CELLS == 0:
-        yield np.arange(len(layout)).reshape(-1, _USUAL_CELLS).tolist()
+    if cells and len(cells) % _USUAL_CELLS == 0:
+        yield np.reshape(cells, (-1, _USUAL_CELLS)).tolist()
 
 
 def _bear_together(groups: Groups, vertical_n: Floats) -> bool:

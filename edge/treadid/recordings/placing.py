@@ -40,7 +40,8 @@ def stream_table(
     if table.corners_m:
         placed = _by_corners(table, wirings, reading)
     else:
-        axes = Axes.LAB if layout[0].cells else table.axes  # a tile's axes are our own
+        only_tiles = layout[0].cells and not any(wiring.has_shear for wiring in wirings)
+        axes = Axes.LAB if only_tiles else table.axes  # a tile's axes are our own
         placed = assembly.assemble(wirings, excerpt, up, axes, reading)
     stream = stream_of(table.samples, rate_hz, placed, reading, saturation)
     return replace(stream, first_time_s=table.start_s or 0.0)
