@@ -292,3 +292,7 @@ def test_a_centre_of_pressure_without_a_free_moment_is_noted(walk, read):
     whole, lacking = (read({"walk.forces": text.replace("MZ2", n)}).notes for n in ("MZ2", "EMG"))
     (note,) = set(lacking) - set(whole)
     assert note.startswith("Plate 2 has no Mz")
+
+
+def test_a_jumps_impacts_do_not_show_which_way_z_points(data):
+    assert guesses(read_blocks(data / "labs" / "bioware_dropjump.c3d"))

@@ -10,6 +10,7 @@ LOADED_N = 100.0  # more than an empty plate's offset, less than a toddler's wei
 _MOST_LOOKED_AT = 200_000  # samples; enough to judge a signal of any length
 _MOST_CONTACTS = 100
 _DEEPEST_DIP = 0.2  # of the peak: the load is no lower until the foot lifts
+_LONGEST_DIP = 0.7  # of the loaded time around it
 _LEAST_ROLL_M = 0.08
 _LONGEST_FOOT_M = 0.35
 
@@ -110,10 +111,20 @@ def z_up_votes(loads: Floats) -> int:
 
 def _stances(loads: Floats) -> list[np.ndarray]:
     """Return the loaded rows of each step. A fast walker's load dips deep in mid-stance."""
-    least_n = max(LOADED_N, _DEEPEST_DIP * span(loads[:, FZ]))
-    lifts = np.cumsum(np.abs(loads[:, FZ]) < least_n)
-    stances = itertools.groupby(contacts(loaded_rows(loads)), lambda rows: lifts[rows[0]])
-    return [np.concatenate(list(parts)) for _, parts in stances]
+    lifted = np.abs(loads[:, FZ]) < max(LOADED_N, _DEEPEST_DIP * span(loads[:, FZ]))
+    stances: list[np.ndarray] = []
+    for rows in contacts(loaded_rows(loads)):
+        if stances and _is_dip(stances[-1], rows, lifted):
+            stances[-1] = np.concatenate([stances[-1], rows])
+        else:
+            stances.append(rows)
+    return stances
+
+
+def _is_dip(before: np.ndarray, after: np.ndarray, lifted: np.ndarray) -> bool:
+    """The foot stays down, and the load is back sooner than it is between a jumper's impacts."""
+    between = lifted[before[-1] : after[0]]
+    return not between.any() and len(between) < _LONGEST_DIP * (len(before) + len(after))
 
 
 def _is_belt(steps: list[np.ndarray]) -> bool:
