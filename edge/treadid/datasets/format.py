@@ -76,7 +76,7 @@ class Dataset(Features):
         checks.check(self, self.columns())
         for key in ("curves", *MEASURES):
             if (values := getattr(self, key)) is not None:
-                object.__setattr__(self, key, values.astype(np.float32, copy=False))
+                object.__setattr__(self, key, np.ascontiguousarray(values, np.float32))
 
     @property
     def people(self) -> NDArray[np.str_]:
