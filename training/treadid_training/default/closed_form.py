@@ -45,14 +45,17 @@ def solve(network: GaitNetwork, sources: Sequence[Source], shrinkage: float, lim
     slopes = [in_batches(network.slopes, source.curves) for source in sources]
     paces = [pace_of(source.stance_s) for source in sources]
     # (sources, signals): a source has no say in a signal that it lacks.
-    says = shares[:, None] * [some.isfinite().all(dim=2).any(dim=0).numpy() for some in slopes]
-    network.slopes_by_pace[:] = torch.from_numpy(_by_pace(sources, slopes, paces, says > 0))
-    means = [
-        (some.nanmean(dim=0) - pace.mean() * network.slopes_by_pace).nan_to_num().numpy()
-        for some, pace in zip(slopes, paces, strict=True)
-    ]
-    total = says.sum(axis=0)[:, None].clip(1e-9)
-    network.typical_slopes[:] = torch.from_numpy(np.einsum("ns,nsf->sf", says, means) / total)
+    says = np.zeros((len(sources), len(SIGNALS)))
+    for number in range(len(SIGNALS)):  # one at a time, since each step below makes a copy
+        of_signal = [some[:, number] for some in slopes]
+        say = shares * [some.isfinite().all(dim=1).any().item() for some in of_signal]
+        by_pace = _by_pace(sources, of_signal, paces, say > 0)
+        means = [
+            (some.nanmean(dim=0) - pace.mean() * by_pace).nan_to_num().numpy()
+            for some, pace in zip(of_signal, paces, strict=True)
+        ]
+        says[:, number], network.slopes_by_pace[number] = say, by_pace
+        network.typical_slopes[number] = torch.from_numpy(say @ means / max(say.sum(), 1e-9))
     terms = [in_batches(network.terms, *some).numpy() for some in zip(slopes, paces, strict=True)]
     del slopes  # a third of a gigabyte, for a large dataset
     matrix = np.zeros(network.whiten.weight.shape)
@@ -71,7 +74,7 @@ def solve(network: GaitNetwork, sources: Sequence[Source], shrinkage: float, lim
         matrix[np.ix_(1 + np.flatnonzero(SIGNAL_OF[1:] == number), own)] = in_time.T
     network.whiten.weight[:] = torch.from_numpy(matrix)
     squares = np.array([np.vecdot(matrix @ (some.T @ some), matrix) / len(some) for some in terms])
-    by_value = (says[:, SIGNAL_OF] * squares).sum(axis=0) / total[SIGNAL_OF, 0]
+    by_value = (says[:, SIGNAL_OF] * squares).sum(axis=0) / says.sum(axis=0)[SIGNAL_OF].clip(1e-9)
     sizes = np.sqrt(np.bincount(PART_OF, by_value) / np.bincount(PART_OF)).clip(1e-3)[PART_OF]
     network.limits[:] = torch.from_numpy(limit * sizes * np.where(PART_OF, OTHER_LIMIT, 1))
 
@@ -81,15 +84,15 @@ def _by_pace(
     slopes: Sequence[torch.Tensor],
     paces: Sequence[torch.Tensor],
     measured: NDArray[Any],
-) -> Floats:
-    """Regress the slopes on the pace, within each real person."""
-    covariance, variance = np.zeros(slopes[0].shape[1:]), np.zeros((len(SIGNALS), 1))
-    for source, some, pace, signals in zip(sources, slopes, paces, measured, strict=True):
+) -> torch.Tensor:
+    """Regress one signal's slopes on the pace, within each real person."""
+    covariance, variance = np.zeros(slopes[0].shape[1]), 0.0
+    for source, some, pace, has_it in zip(sources, slopes, paces, measured, strict=True):
         if not source.invented:
             change = pace.numpy() - about_means(pace.numpy(), source.identity)[0][source.identity]
-            covariance += np.tensordot(change[:, 0], some.nan_to_num().numpy(), 1) / len(change)
-            variance[signals] += np.square(change).mean()
-    return covariance / (variance + LEAST_PACE_VARIANCE)
+            covariance += change[:, 0] @ some.nan_to_num().numpy() / len(change)
+            variance += has_it * np.square(change).mean()
+    return torch.from_numpy(covariance / (variance + LEAST_PACE_VARIANCE)).float()
 
 
 def _noise(source: Source, terms: Floats) -> Floats:

@@ -35,6 +35,7 @@ MISS_TICKS = (*DET_TICKS, 80, 90)
 DET_SIZE_IN = (7, 4.6)
 DET_NOTE = "Lower is better. The band is the 95% interval, and the dot the equal error rate."
 PANELS_A_ROW = 3
+SCORE_BINS = 60
 
 
 class _ShownCanvas(Canvas):
@@ -127,10 +128,14 @@ def _draw_det(axes: Axes, evaluation: Measured, label: str | None = None) -> Non
 def _scores(evaluations: Sequence[Measured]) -> Plot:
     canvas, panels = _panels(len(evaluations))
     for axes, evaluation in zip(panels, evaluations, strict=True):
-        other, own = evaluation.impostor_scores, evaluation.genuine_scores
-        bins = np.histogram_bin_edges(np.r_[other, own], 60).tolist()
-        for scores, label in ((other, "Another person"), (own, "The same person")):
-            axes.hist(scores, bins, density=True, histtype="stepfilled", alpha=0.6, label=label)
+        # Counting all the scores, less the genuine ones, spares a copy of a hundred million.
+        scores = [trials.scores for trials in evaluation.folds]
+        ends = min(map(np.min, scores)), max(map(np.max, scores))
+        own, edges = np.histogram(evaluation.genuine_scores, SCORE_BINS, ends)
+        other = sum(np.histogram(some, SCORE_BINS, ends)[0] for some in scores) - own
+        for counts, label in ((other, "Another person"), (own, "The same person")):
+            density = counts / counts.sum() / np.diff(edges)
+            axes.stairs(density, edges, fill=True, alpha=0.6, label=label)
         axes.set(title=evaluation.name, xlabel="Score (higher is closer)", ylabel="Density")
     panels[0].legend()
     return _plot(canvas, "Score distributions", "All folds together.", evaluations)
