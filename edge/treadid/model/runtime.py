@@ -86,9 +86,8 @@ class Model:
         Frames, channels and units are converted. Raises ModelError if that cannot be done.
         """
         if len(features) <= self._batch_passes:
-            return self._session.run(self._outputs, graph_inputs(self.info.inputs, features, foot))[
-                0
-            ]
+            feeds = graph_inputs(self.info.inputs, features, foot)
+            return self._session.run(self._outputs, feeds)[0]
         batches = input_batches(self.info.inputs, features, foot, self._batch_passes)
         return np.concatenate([self._session.run(self._outputs, some)[0] for some in batches])
 
