@@ -16,7 +16,7 @@ from treadid.gait.step import Step
 from treadid.signals import FX, FY, FZ, Floats, Plate, Recording
 
 COLOURS = {"left": "#0072b2", "right": "#e69f00", "side unknown": "#009e73", "rejected": "#999999"}
-PLATE_COLOURS = ("#222222", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7b3294", "#8c6d31")
+PLATE_COLOURS = ("#222222", "#cc79a7", "#d55e00", "#56b4e9", "#7b3294", "#8c6d31")
 CURVES = {FZ: "Vertical", FY: "Forward", FX: "Inward"}
 MOST_POINTS = 8000  # of a trace
 MOST_STEPS = 200

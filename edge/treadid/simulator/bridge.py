@@ -56,7 +56,7 @@ class Bridge:
         wiring: Wiring | None = None,
     ) -> None:
         self.link = Path(link)
-        self._speed = speed
+        self.speed = speed
         self._faults = faults or FaultSchedule(kinds=())
         self._on_incident = on_incident
         self._wiring = wiring
@@ -92,26 +92,26 @@ class Bridge:
             self._terminal.wait_for_reader()
             idle = wired(RATE_HZ, self._wiring) if self._wiring else describing(walkway())
             line = Transmitter(self._terminal, self._first or idle, self._faults, self._on_incident)
-            self._send_floor(line, LEAD_IN_S, self._speed)
+            self._send_floor(line, LEAD_IN_S, self.speed)
             while True:
                 if self._queue.empty():
-                    self._send_floor(line, IDLE_S, min(self._speed, 1.0))
+                    self._send_floor(line, IDLE_S, min(self.speed, 1.0))
                 else:
                     self._send_take(line, *self._queue.get())
 
     def _send_take(self, line: Transmitter, take: Take, pause_s: float, playback: Playback) -> None:
         if take.digitiser.description != line.digitiser.description:
             line.boot(take.digitiser)
-            self._send_floor(line, LEAD_IN_S, self._speed)
+            self._send_floor(line, LEAD_IN_S, self.speed)
         # A reboot cuts a stance as the edge of its file does; joined to the floor it looks whole.
         if take.starts_loaded:
             line.boot(take.digitiser)
         playback.start_s, playback.clock_s = line.played_s, line.due_s
         playback.started.set()
-        line.send(take.loads, self._speed)
+        line.send(take.loads, self.speed)
         if take.ends_loaded:
             line.boot(take.digitiser)
-        self._send_floor(line, pause_s, self._speed)
+        self._send_floor(line, pause_s, self.speed)
         playback.done.set()
 
     def _send_floor(self, line: Transmitter, seconds: float, speed: float) -> None:

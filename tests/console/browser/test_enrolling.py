@@ -16,7 +16,7 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import walk_while_enrolling
-from tests.service.support import ADA, NEWCOMER, STRANGER, walk_of
+from tests.service.support import ADA, NEWCOMER, SPEED, STRANGER, walk_of
 from tests.support import wait_until
 from treadid.gait.analysis import analyse
 from treadid.simulator import Walker
@@ -111,8 +111,10 @@ def test_the_rest_of_a_crossing_is_no_event_after_an_end_in_its_course(rig, page
         return taken[-1]
 
     enrolling.offer = offer_and_wait
+    rig.bridge.speed = 2  # or a busy machine finds the first footfall and the pass in one read
     played = rig.bridge.play(Walker(NEWCOMER).cross(floor, 1))
     expect(page.locator(".prompt strong")).to_have_text("Someone is crossing…")
+    rig.bridge.speed = SPEED
     wait_until(lambda: taken)
     press(page, choice[0])
     press(dialog(page), choice[1])
