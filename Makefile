@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*.[ch] csrc/*.py)
 
 BUILD_PACKAGES := gcc libc6-dev python3-dev python3-venv
-TEST_PACKAGES := chromium fonts-dejavu-core gcc-arm-none-eabi git mosquitto openssl \
+TEST_PACKAGES := chromium-headless-shell fonts-dejavu-core gcc-arm-none-eabi git mosquitto openssl \
 	postgresql qemu-system-arm systemd util-linux
 QUICK_TESTS := $(addprefix tests/,core settings gait model scoring recognition door)
 

@@ -23,7 +23,8 @@ expect.set_options(timeout=PATIENCE_MS)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        chromium = require_tool("chromium")
+        # The whole browser would build its own windows for each test, which takes a fifth longer.
+        chromium = require_tool("chromium-headless-shell")
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
 
 
