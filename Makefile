@@ -8,6 +8,8 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*.[ch] csrc/*.py)
 BUILD_PACKAGES := gcc libc6-dev python3-dev python3-venv
 TEST_PACKAGES := chromium-headless-shell fonts-dejavu-core gcc-arm-none-eabi git mosquitto openssl \
 	postgresql qemu-system-arm systemd util-linux
+# One more than there are cores, since many tests wait for a server or a serial port.
+WORKERS = $(shell expr $$(nproc) + 1)
 QUICK_TESTS := $(addprefix tests/,core settings gait model scoring recognition door)
 
 .PHONY: demo test lint check measure install clean
@@ -19,7 +21,7 @@ install: .venv/.runtime ## Put the device runtime, without torch, in .venv
 
 test: .venv/.development ## Run every test
 	@scripts/install-debian-packages $(TEST_PACKAGES)
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+	$(BIN)/python -m pytest --numprocesses=$(WORKERS) --maxprocesses=4 --dist=worksteal
 
 lint: .venv/.development ## Check style and types
 	$(BIN)/ruff check .

@@ -10,7 +10,7 @@ from tests.support import DATA
 pytest_plugins = ["tests.released.program", "tests.service.fixtures"]
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-# The suite runs one process a core.
+# The suite already runs a process on every core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # A shell ignores these for a job in the background, and every child would inherit that.

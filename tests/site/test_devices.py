@@ -84,6 +84,8 @@ def test_three_doors_converge_through_an_outage_and_kills(site, postgres, device
     wait_until(lambda: enrolled(south) == enrolled(east) == ["Walker 1"])
     assert south.walk("Walker 1") == east.walk("Walker 1") == ("Walker 1", True)
     wait_until(lambda: len(site.column("SELECT id FROM treadid.events")) == 2)
+    # A door that still had something to send would be stalled below with that in its batch.
+    wait_until(lambda: not any(sum(count_unsent(device.store)) for device in devices))
 
     # The doors are killed while their batches are with the server, which then commits them.
     with stall_writes(site):
