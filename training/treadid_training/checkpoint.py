@@ -32,10 +32,10 @@ class Checkpoint:
     graph: Graph | None = None
 
     def traced(self) -> Self:
-        return replace(self, graph=self._graph())
+        return replace(self, graph=self.to_graph())
 
     def export(self, int8: bool = False) -> Exported:
-        return export_model(self._graph(), self.trained.info, int8)
+        return export_model(self.to_graph(), self.trained.info, int8)
 
     def save(self, path: Path) -> None:
         content = {
@@ -57,7 +57,7 @@ class Checkpoint:
         with write_atomically(path) as file:
             torch.save(content, file)
 
-    def _graph(self) -> Graph:
+    def to_graph(self) -> Graph:
         network, info = self.trained.network, self.trained.info
         return self.graph or trace(network, info.inputs, self.example, one_pass=info.recipe == OWN)
 
@@ -74,8 +74,7 @@ def load_checkpoint(path: Path, own: torch.nn.Module | None = None) -> Checkpoin
 def export_checkpoint(path: Path, int8: bool) -> tuple[Exported, list[Epoch]]:
     with _opened(path) as content:
         info, history = parse_info(content["info"]), _history(content)
-        graph = _stored_graph(content) or _checkpoint_of(content, path, None).traced().graph
-    assert graph is not None
+        graph = _stored_graph(content) or _checkpoint_of(content, path, None).to_graph()
     return export_model(graph, info, int8), history
 
 

@@ -77,7 +77,7 @@ class Protocol:
         return dataclasses.replace(measured, cautions=embeddings.cautions)
 
     def of_recipe(self, run: Run, int8: bool = False, scorer: Scorer = "door") -> Measured:
-        self.check(run)
+        """`check` the run first, since this may fail only after hours of training."""
         trials, histories = [], []
         for number, fold in enumerate(self.folds, 1):
             progress = prefixed(run.progress, f"{run.name}, fold {number} of {len(self.folds)}")

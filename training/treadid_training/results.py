@@ -1,6 +1,5 @@
 """What `train`, `export` and `evaluate` return."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from treadid.files import write_atomically
 from treadid.model.runtime import TRUSTED_PEOPLE, Model
-from treadid_training.measured import Measured
+from treadid_training.measured import Measured, PathLike
 from treadid_training.methods import methods_of
 
 if TYPE_CHECKING:
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
 
     from treadid_training.held_out import Finding
     from treadid_training.trained import Epoch
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from treadid.datasets.checks import UNLABELLED
 from treadid.recordings.numbers import header_number
-from treadid.signals import GRAVITY_M_S2, Floats
+from treadid.recordings.units import FORCE_UNITS, unit_size
+from treadid.signals import Floats
 
 FROM_IMPULSES = "impulses"
 _LABEL = re.compile(r"(?:body_?)?(?:mass|weight)_(kg|lbs?|n)|(?:body_?)?mass")
-_NEWTONS = {"kg": GRAVITY_M_S2, "lb": 4.4482216, "lbs": 4.4482216, "n": 1.0}
 _MOST_DIFFERENCE = 0.25  # more than a bag weighs, and less than a wrong unit gives
 
 
@@ -52,4 +52,5 @@ def _stated(labels: Mapping[str, NDArray[Any]], rows: int) -> tuple[str, Floats]
     unit = found[1] or "kg"
     texts, places = np.unique(labels[found[0]].astype(str), return_inverse=True)
     values = np.array([header_number(text.removesuffix(unit).strip()) for text in texts], float)
-    return found[0], np.where(values > 0, values * _NEWTONS[unit], np.nan)[places]
+    values_n = values * (unit_size(unit, FORCE_UNITS) or np.nan)
+    return found[0], np.where(values_n > 0, values_n, np.nan)[places]

@@ -70,5 +70,6 @@ def log_ratio(log_weight: Floats | float, enrolled: Floats) -> Floats:
     For several weights, shape them (weights, 1, 1).
     """
     difference = log_weight - enrolled[:, 0]
-    # The last case is a constant, so the sum never underflows.
+    # A product with ones sums so short an axis faster than `sum` does. The last case is a
+    # constant, so the sum never underflows.
     return np.log(np.exp(enrolled[:, 2] - enrolled[:, 1] * difference * difference) @ _EACH_CASE)
