@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import DATA, json_lines
+from testbed.harness import DATA, json_lines
 from treadid.recordings.native import write_recording
 from treadid.simulator import Walker
 

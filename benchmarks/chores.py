@@ -24,10 +24,10 @@ import numpy as np
 
 from benchmarks.kills import RELEASED_MODEL
 from benchmarks.large_gallery import LOG_DAYS, add_events, add_people, large_home, size_options
-from tests.gallery.support import PASSPHRASE
-from tests.service import support
-from tests.service.support import ADA, Rig, enrol_regulars, walk_of
-from tests.support import wait_until
+from testbed import service
+from testbed.gallery import PASSPHRASE
+from testbed.harness import wait_until
+from testbed.service import ADA, Rig, enrol_regulars, walk_of
 from treadid.door.rules import MAX_DELAY_S, is_late
 from treadid.gait.analysis import analyse
 from treadid.gallery.store import Store
@@ -146,7 +146,7 @@ def walk_through(
 def measure(home: Path) -> None:
     delays_s = []
     with (
-        patch.object(support, "SPEED", 1),
+        patch.object(service, "SPEED", 1),
         Rig(home, home.parent / "plates", **SETTINGS) as rig,
         Walks(rig) as walks,
     ):

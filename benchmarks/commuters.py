@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.queues import at_middle_s
 from benchmarks.real_steps import LOG_WEIGHT_DEVIATION, LOG_WEIGHT_N
-from tests.support import DATA
+from testbed.harness import DATA
 from treadid.signals import Floats, Layout, Recording
 from treadid.simulator.crossing import EMPTY_FLOOR_S, NOISE, Route, Walked, walk_over
 from treadid.simulator.floors import FLOORS

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rich.progress import track
 
-from tests.service.support import ADA, Rig, enrol_regulars, walk_of
+from testbed.service import ADA, Rig, enrol_regulars, walk_of
 from treadid.gallery.store import Store
 
 DAYS = 89

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.gait.support import index, reasons_of, with_channels, without_geometry
-from tests.support import DATA
+from testbed.harness import DATA
+from testbed.steps import index, reasons_of, with_channels, without_geometry
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
 from treadid.recordings import read_recording

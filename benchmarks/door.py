@@ -14,7 +14,7 @@ from uuid import uuid4
 import numpy as np
 
 from benchmarks.real_steps import dataset_people, on, two_paces, with_bag
-from tests.support import DATA
+from testbed.harness import DATA
 from treadid.datasets.format import load_dataset
 from treadid.decision import Decision
 from treadid.gait.step import Pass

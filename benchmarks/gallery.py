@@ -16,7 +16,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.large_gallery import LOG_DAYS, add_events, add_people, large_home, size_options
-from tests.gallery.support import PASSPHRASE, match, noise_pass
+from testbed.gallery import PASSPHRASE, match, noise_pass
 from treadid.console.readiness import MIN_MISSES
 from treadid.gallery.backup import write_backup
 from treadid.gallery.clock import DAY_S

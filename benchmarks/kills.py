@@ -17,8 +17,8 @@ from pathlib import Path
 
 from rich.progress import track
 
-from tests.gallery.support import PASSPHRASE, damage_page, decrypted
-from tests.support import ROOT
+from testbed.gallery import PASSPHRASE, damage_page, decrypted
+from testbed.harness import ROOT
 from treadid.gait.analysis import analyse
 from treadid.gallery import restore
 from treadid.gallery.backup import write_backup

@@ -23,8 +23,8 @@ import numpy as np
 
 from benchmarks.commuters import CHANGE_DAY, FLOOR, Arrival, Commuter, cast, lasting_theft, morning
 from benchmarks.two_people import owner_of
-from tests.service.support import Client
-from tests.support import free_port, wait_until
+from testbed.harness import free_port, wait_until
+from testbed.service import Client
 from treadid.console.credentials import Credentials
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass

@@ -16,9 +16,9 @@ import numpy as np
 import osdp
 from rich.progress import track
 
-from tests.door.osdp_ends import KEY, AccessPanel
-from tests.service.support import ADA, ARMED, Rig, enrol_regulars, walk_of
-from tests.support import wait_until
+from testbed.harness import wait_until
+from testbed.osdp_ends import KEY, AccessPanel
+from testbed.service import ADA, ARMED, Rig, enrol_regulars, walk_of
 
 # libosdp polls 50 ms after its last reply, on its next turn. Its Python wrapper turns every 20 ms,
 # which alone spreads the delay from 20 to 100 ms; a panel's firmware would turn far more often.

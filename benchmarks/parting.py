@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.gait.support import on_one_plate, real_passes
-from tests.support import DATA
+from testbed.harness import DATA
+from testbed.steps import on_one_plate, real_passes
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
 from treadid.signals import FZ

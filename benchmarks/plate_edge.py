@@ -8,8 +8,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from tests.gait.support import alone, whole_steps, without_geometry
-from tests.support import DATA
+from testbed.harness import DATA
+from testbed.steps import alone, whole_steps, without_geometry
 from treadid.gait.analysis import analyse
 from treadid.signals import FZ, MX, MY, Plate
 from treadid.simulator.soles import RIM_M, SHORTEST_SOLE_M, pads, patch

@@ -2,7 +2,7 @@
 
     make measure WHAT="power_cuts --cuts 10000"
 
-tests/gallery/power_cuts/ has the disk, the changes, and what must hold after each cut.
+testbed/power_cuts/ has the disk, the changes, and what must hold after each cut.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from rich.progress import track
 
-from tests.gallery.power_cuts.trial import Trial
+from testbed.power_cuts.trial import Trial
 
 CUTS_A_HISTORY = 1000
 MEMORY = "/dev/shm"  # the real disk's own syncs would take most of the time

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.recordings import writers
-from tests.support import TREADID
+from testbed import writers
+from testbed.harness import TREADID
 
 RUNS = 5
 WALK_EVERY_SAMPLES = 12_000

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.support import DATA
+from testbed.harness import DATA
 from treadid.datasets.format import Dataset
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.hw.firmware import (
+from testbed.hw.firmware import (
     CELLS_RATE_HZ,
     FIRMWARE,
     RAIL,

@@ -21,10 +21,10 @@ from pathlib import Path
 from rich.progress import track
 
 from benchmarks.gallery import TEMPLATE_BYTES
-from tests.gallery.support import noise_pass
-from tests.site.postgres import Postgres
-from tests.site.support import Site
-from tests.support import wait_until
+from testbed.gallery import noise_pass
+from testbed.harness import wait_until
+from testbed.postgres import Postgres
+from testbed.site import Site
 from treadid.decision import Decision
 from treadid.gait.analysis import analyse
 from treadid.gallery.fact_table import NOBODY

@@ -25,7 +25,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rich.console import Console
 from rich.progress import track
 
-from tests.support import free_port, invoke_json, spawn, wait_until
+from testbed.harness import free_port, invoke_json, spawn, wait_until
 from treadid.core import MARGIN_S
 from treadid.gait.analysis import analyse
 from treadid.gallery.store import Store

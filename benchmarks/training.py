@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, TensorDataset, WeightedRandomSampler
 
-from tests.training.cohort import cohort
+from testbed.cohort import cohort
 from treadid.signals import CHANNELS
 from treadid_training.paper.recipe import DEFAULTS, train_epoch
 from treadid_training.runs import Run

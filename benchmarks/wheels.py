@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.queues import at_middle_s, walked
 from benchmarks.real_steps import gaitrec_people
 from benchmarks.two_people import overlaid, owner_of
-from tests.sources.floors import Played, on_cells, on_plates
+from testbed.floors import Played, on_cells, on_plates
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass, Rejection
 from treadid.signals import Recording

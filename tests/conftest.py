@@ -5,7 +5,7 @@ import time
 import pytest
 from hypothesis import settings
 
-from tests.support import DATA
+from testbed.harness import DATA
 
 pytest_plugins = ["tests.released.program", "tests.service.fixtures"]
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from tests.support import invoke
+from testbed.harness import invoke
 from treadid.files import write_atomically
 from treadid.gallery.store import Store
 

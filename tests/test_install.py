@@ -9,7 +9,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support import ROOT, json_lines, require_tool
+from testbed.harness import ROOT, json_lines, require_tool
 
 
 def run(*command, cwd):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import treadid
-from tests.recordings import writers
+from testbed import writers
 from tests.recordings.test_text import FORMATS
 from treadid.signals import LOADS
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.support import invoke_json
+from testbed.harness import invoke_json
 from treadid import core
 from treadid.bench import workload
-from treadid.bench.peer import load_peer
+from treadid.bench.measures import load_peer
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
 from treadid.gait.tracker import GaitTracker

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from testbed.harness import invoke, invoke_json, json_lines
 from tests.simulator.rig import example_settings, joined, steady
-from tests.support import invoke, invoke_json, json_lines
 from treadid.checkup import weighing
 from treadid.settings import load_settings
 from treadid.settings.file import update_plates

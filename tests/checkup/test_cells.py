@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from testbed.floors import Played, on_cells
+from testbed.harness import json_lines
 from tests.checkup.tiles import WEIGHT_KG, BuiltTiles, invoke_on
-from tests.sources.floors import Played, on_cells
-from tests.support import json_lines
 from treadid import core
 from treadid.checkup import weighing
 from treadid.checkup.examination import Examination

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from testbed.floors import Played, with_pauses
+from testbed.harness import invoke, invoke_json
 from tests.simulator.rig import example_settings, joined, steady
-from tests.sources.floors import Played, with_pauses
-from tests.support import invoke, invoke_json
 from treadid.checkup import ports
 from treadid.checkup.capture import Capture
 from treadid.checkup.examination import Examination

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import invoke_json
+from testbed.harness import invoke_json
 from treadid.settings import Settings
 from treadid.settings.file import save_settings
 from treadid.settings.section import Section

@@ -4,8 +4,8 @@ from unittest import mock
 
 import numpy as np
 
+from testbed.harness import invoke
 from tests.simulator.rig import example_settings
-from tests.support import invoke
 from treadid.signals import FZ, MX, MY, Layout, Recording
 from treadid.simulator.tiles import CORNERS, Tiles, reach_m
 

@@ -3,8 +3,8 @@ from datetime import date, datetime
 
 import pytest
 
-from tests.gallery.support import enrol, match, noise_pass
-from tests.support import invoke, invoke_json
+from testbed.gallery import enrol, match, noise_pass
+from testbed.harness import invoke, invoke_json
 from treadid.gallery.records import Lesson
 from treadid.gallery.store import Store
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from testbed.harness import invoke, invoke_json, json_lines
 from tests.recognition.walkers import recorded, walker
-from tests.support import invoke, invoke_json, json_lines
 from treadid import Recording, read_walks
 from treadid.model import runtime
 from treadid.recordings import read_recording

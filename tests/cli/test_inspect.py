@@ -2,8 +2,8 @@ import matplotlib.image
 import numpy as np
 import pytest
 
-from tests.gait.support import forces_only, with_loads, without_geometry
-from tests.support import invoke, invoke_json
+from testbed.harness import invoke, invoke_json
+from testbed.steps import forces_only, with_loads, without_geometry
 from treadid.recordings.native import write_recording
 from treadid.simulator import Walker
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support import invoke
+from testbed.harness import invoke
 from treadid.cli.main import COMMANDS
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import treadid
+from testbed import writers
+from testbed.harness import invoke, invoke_json, json_lines, spawn, wait_until
 from tests.recognition.walkers import walker
-from tests.recordings import writers
-from tests.support import invoke, invoke_json, json_lines, spawn, wait_until
 from treadid.recordings.native import write_recording
 from treadid.signals import FZ
 

@@ -1,7 +1,7 @@
 import pytest
 
+from testbed.service import ARMED
 from tests.console.support import Checked
-from tests.service.support import ARMED
 
 
 @pytest.fixture(autouse=True)

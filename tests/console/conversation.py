@@ -13,10 +13,10 @@ from urllib.parse import urlencode
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from testbed.harness import Child, free_port, wait_until
+from testbed.service import SPEED, Client
 from tests.console.support import listen, read_csv
 from tests.released.test_stored import EXPECTED, SECRET, STORED
-from tests.service.support import SPEED, Client
-from tests.support import Child, free_port, wait_until
 from treadid.console.endpoints import FILE
 from treadid.simulator import Bridge, Walker
 

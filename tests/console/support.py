@@ -12,9 +12,9 @@ from functools import cache
 import aiohttp
 from jsonschema import Draft202012Validator
 
-from tests.gallery.support import match
-from tests.service.support import ARMED, STRANGER, passes_of
-from tests.support import wait_until
+from testbed.gallery import match
+from testbed.harness import wait_until
+from testbed.service import ARMED, STRANGER, passes_of
 from treadid.console.openapi import describe
 from treadid.console.routes.index import ENDPOINTS
 from treadid.decision import Decision

@@ -8,8 +8,8 @@ import ssl
 
 import pytest
 
-from tests.service.support import PASSWORD
-from tests.support import invoke, invoke_json, wait_until
+from testbed.harness import invoke, invoke_json, wait_until
+from testbed.service import PASSWORD
 from treadid.console import access
 from treadid.console.credentials import PASSWORD_KEY, Credentials
 from treadid.console.endpoints import MAX_BODY_BYTES

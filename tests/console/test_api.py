@@ -6,6 +6,9 @@ from urllib.parse import quote
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from testbed.gallery import match
+from testbed.harness import wait_until
+from testbed.service import ADA, ARMED, AWKWARD_NAMES, BEN, NEWCOMER, STRANGER, walk_of
 from tests.console.support import (
     Checked,
     abandon_enrolment,
@@ -13,9 +16,6 @@ from tests.console.support import (
     read_csv,
     walk_while_enrolling,
 )
-from tests.gallery.support import match
-from tests.service.support import ADA, ARMED, AWKWARD_NAMES, BEN, NEWCOMER, STRANGER, walk_of
-from tests.support import wait_until
 from treadid.console import spreadsheets
 from treadid.console.endpoints import FILE
 from treadid.decision import Decision

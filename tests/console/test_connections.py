@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from testbed.harness import wait_until
 from tests.console.support import stalled_browser
-from tests.support import wait_until
 from treadid.console import connections
 
 

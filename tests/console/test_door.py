@@ -5,6 +5,8 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from testbed.harness import wait_until
+from testbed.service import ADA, STRANGER
 from tests.console.support import (
     TWO_FACTORS,
     Checked,
@@ -12,8 +14,6 @@ from tests.console.support import (
     show_card,
     teach_by_card,
 )
-from tests.service.support import ADA, STRANGER
-from tests.support import wait_until
 
 CARD = "212:7041"
 

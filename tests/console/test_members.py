@@ -3,8 +3,8 @@
 import json
 from urllib.parse import urlencode
 
+from testbed.service import ADA
 from tests.console.support import set_clock_back
-from tests.service.support import ADA
 from treadid.console.endpoints import FILE
 
 

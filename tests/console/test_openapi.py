@@ -4,8 +4,8 @@ import re
 
 from jsonschema import Draft202012Validator
 
+from testbed.service import ADA, NEWCOMER, PASSWORD, walk_of
 from tests.console.support import Checked, operation_of, walk_while_enrolling
-from tests.service.support import ADA, NEWCOMER, PASSWORD, walk_of
 from treadid.console.pages import STATIC
 from treadid.console.routes.index import ENDPOINTS
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from testbed.gallery import match
 from tests.console.support import add_trials, log_checked_members, log_walks, read_csv
-from tests.gallery.support import match
 from treadid.console.readiness import interval, people_to_show, rates_of, walks_to_show
 from treadid.decision import Decision
 

@@ -4,9 +4,9 @@ import aiohttp
 import numpy as np
 import pytest
 
+from testbed.harness import wait_until
+from testbed.service import ADA, BEN, walk_of
 from tests.console.support import check, listen, of_type, stalled_browser
-from tests.service.support import ADA, BEN, walk_of
-from tests.support import wait_until
 from treadid.console.credentials import Credentials
 from treadid.console.routes import stream
 from treadid.gait.tracker import GaitTracker

@@ -1,6 +1,6 @@
 import subprocess
 
-from tests.support import ROOT, require_tool
+from testbed.harness import ROOT, require_tool
 
 FLAGS = "-std=c11 -g -O1 -fopenmp-simd -Wall -Wextra -Wpedantic -Wconversion -Werror"
 SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"

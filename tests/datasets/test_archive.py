@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.recordings import writers
-from tests.support import invoke, invoke_json
+from testbed import writers
+from testbed.harness import invoke, invoke_json
 from treadid.datasets.format import load_dataset
 from treadid.recordings import read_recording
 from treadid.recordings.native import write_recording

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from tests.training.cohort import cohort, saved
+from testbed.cohort import cohort, saved
 from treadid.datasets import npz
 from treadid.datasets.format import load_dataset
 from treadid.errors import DatasetError

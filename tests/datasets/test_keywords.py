@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import treadid
-from tests.recordings import writers
-from tests.support import invoke_json
+from testbed import writers
+from testbed.harness import invoke_json
 from treadid.cli.dataset import dataset as command
 from treadid.signals import FZ
 

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import downloads
 from benchmarks.downloads import Session
-from tests.support import invoke, invoke_json
+from testbed.harness import invoke, invoke_json
 from treadid import core
 from treadid.datasets.downloads import find_downloads
 from treadid.datasets.format import load_dataset

@@ -7,9 +7,9 @@ import pytest
 from scipy.signal import butter, filtfilt
 
 import treadid
-from tests.recordings import writers
-from tests.support import invoke, invoke_json
-from tests.training.cohort import read_csv
+from testbed import writers
+from testbed.cohort import read_csv
+from testbed.harness import invoke, invoke_json
 from treadid.signals import FZ
 from treadid.simulator import Walker
 

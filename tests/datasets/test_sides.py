@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import treadid
-from tests.recordings import writers
-from tests.support import invoke
-from tests.training.cohort import read_csv
+from testbed import writers
+from testbed.cohort import read_csv
+from testbed.harness import invoke
 from treadid.datasets.overruling import with_steps
 from treadid.signals import FZ, MX, MY
 

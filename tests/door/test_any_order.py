@@ -23,8 +23,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from testbed.gallery import LONG_AGO
 from tests.door.hall import CARDS, PANEL, Hall, add_members, restore
-from tests.gallery.support import LONG_AGO
 from treadid.errors import GalleryError
 from treadid.gallery.store import Store
 from treadid.service.faults import SHUTTING

@@ -6,7 +6,7 @@ import pytest
 from gpiozero import Device
 from gpiozero.pins.local import LocalPiFactory
 
-from tests.support import wait_until
+from testbed.harness import wait_until
 from treadid.door import gpio
 from treadid.errors import SettingsError
 from treadid.settings.service import DoorSettings

@@ -8,8 +8,8 @@ from subprocess import PIPE
 
 import pytest
 
-from tests.door.osdp_ends import AccessPanel, CardReader
-from tests.support import Child, wait_until
+from testbed.harness import Child, wait_until
+from testbed.osdp_ends import AccessPanel, CardReader
 
 # Each follows its security block and its code. A reader sends its 8-byte identity first.
 CHALLENGES = {

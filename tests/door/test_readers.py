@@ -12,7 +12,7 @@ import gpiod
 import pytest
 from gpiod.line import Value
 
-from tests.support import wait_until
+from testbed.harness import wait_until
 from treadid.door.cards import ShownCard
 from treadid.door.errors import BadRead, EquipmentError
 from treadid.door.readers import open_reader

@@ -3,8 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
+from testbed.gallery import LONG_AGO
 from tests.door.hall import PANEL, restore
-from tests.gallery.support import LONG_AGO
 from treadid.settings import Settings
 
 

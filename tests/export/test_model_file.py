@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import ROOT
-from tests.training.cohort import cohort
+from testbed.cohort import cohort
+from testbed.harness import ROOT
 from treadid.errors import ModelError
 from treadid.model.metadata import Inputs, ModelInfo
 from treadid_export import model_file

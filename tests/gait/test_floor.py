@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import parting, two_people
-from tests.gait.support import analysed, stream, summary, unplaced
+from testbed.steps import analysed, stream, summary, unplaced
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
 from treadid.signals import FZ, LOADS, MX, MY, ChannelSet, Layout, Plate, Recording

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.gait.support import forces_only, turned, with_loads, with_plates, without_geometry
+from testbed.steps import forces_only, turned, with_loads, with_plates, without_geometry
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
 from treadid.recordings import read_recording

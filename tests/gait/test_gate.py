@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks import crouch
-from tests.gait.support import (
+from testbed.harness import ROOT
+from testbed.steps import (
     alone,
     at_rate,
     forces_only,
@@ -17,7 +18,6 @@ from tests.gait.support import (
     with_loads,
     without_geometry,
 )
-from tests.support import ROOT
 from treadid.gait.analysis import analyse
 from treadid.gait.reasons import ADVICE
 from treadid.recordings import read_recording

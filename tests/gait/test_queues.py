@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import queues, two_people
 from benchmarks.real_steps import gaitrec_people
-from tests.gait.support import stream, summary, timeline
+from testbed.steps import stream, summary, timeline
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
 from treadid.signals import FZ

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks import plate_edge
-from tests.gait.support import (
+from testbed.harness import DATA
+from testbed.steps import (
     analysed,
     has_pass,
     index,
@@ -14,7 +15,6 @@ from tests.gait.support import (
     unplaced,
     whole_steps,
 )
-from tests.support import DATA
 from treadid.errors import RecordingError
 from treadid.gait.analysis import analyse, blocks_of, track
 from treadid.gait.features import features_of

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.gait.support import reasons_of, stream, summary, with_channels, with_plates
-from tests.recordings import writers
-from tests.support import invoke, invoke_json
+from testbed import writers
+from testbed.harness import invoke, invoke_json
+from testbed.steps import reasons_of, stream, summary, with_channels, with_plates
 from treadid.gait.analysis import blocks_of, track
 from treadid.recordings import read_recording
 from treadid.recordings.native import write_recording

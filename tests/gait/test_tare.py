@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.gait.support import stream, with_loads
+from testbed.steps import stream, with_loads
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
 from treadid.gait.step import Pass

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.gait.support import overlaid, stream, summary, unplaced, with_loads
+from testbed.steps import overlaid, stream, summary, unplaced, with_loads
 from treadid import core
 from treadid.gait.analysis import analyse, blocks_of, track
 from treadid.gait.crossings import CROSSING_GAP_S, LONE_STEP_WAIT_S, judge

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.real_steps import gaitrec_people
 from benchmarks.two_people import owner_of
 from benchmarks.wheels import led, summary
-from tests.gait.support import analysed, stream, timeline
+from testbed.steps import analysed, stream, timeline
 from treadid.gait.analysis import analyse, blocks_of, track
 from treadid.signals import FZ
 from treadid.simulator.floors import FLOORS

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, decrypted, enrol, match, names
+from testbed.gallery import PASSPHRASE, decrypted, enrol, match, names
 from treadid.errors import GalleryError
 from treadid.gallery.backup import write_backup
 from treadid.gallery.store import Store

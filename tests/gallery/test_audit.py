@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, enrol, match, noise_pass, still_there, ways_to
-from tests.support import invoke, invoke_json
+from testbed.gallery import PASSPHRASE, enrol, match, noise_pass, still_there, ways_to
+from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
 from treadid.gallery.audit import system_user
 from treadid.gallery.backup import write_backup

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from tests.gallery.support import PAGE, PASSPHRASE, damage_page, decrypted, enrol, match, names
-from tests.support import invoke, invoke_json
+from testbed.gallery import PAGE, PASSPHRASE, damage_page, decrypted, enrol, match, names
+from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
 from treadid.gallery import schema
 from treadid.gallery.backup import read_passphrase, write_backup

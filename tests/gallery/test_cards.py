@@ -3,7 +3,7 @@ from datetime import date, datetime
 
 import pytest
 
-from tests.gallery.support import (
+from testbed.gallery import (
     LONG_AGO,
     PASSPHRASE,
     decrypted,
@@ -11,7 +11,7 @@ from tests.gallery.support import (
     noise_pass,
     read_without_unlocking,
 )
-from tests.support import invoke, invoke_json
+from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
 from treadid.gallery.backup import write_backup
 from treadid.gallery.card_numbers import BadCardNumber, normal_card_number

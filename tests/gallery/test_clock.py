@@ -5,9 +5,9 @@ from datetime import date, timedelta
 
 import pytest
 
+from testbed.gallery import PASSPHRASE, match, noise_pass
+from testbed.harness import invoke_json
 from tests.door.hall import Hall, add_members
-from tests.gallery.support import PASSPHRASE, match, noise_pass
-from tests.support import invoke_json
 from treadid.gallery.backup import write_backup
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store

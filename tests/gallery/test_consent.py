@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.gallery.support import enrol, match, noise_pass, pieces, still_there, ways_to
-from tests.support import invoke, invoke_json
+from testbed.gallery import enrol, match, noise_pass, pieces, still_there, ways_to
+from testbed.harness import invoke, invoke_json
 from treadid import Gallery
 from treadid.errors import GalleryError
 from treadid.gait.analysis import analyse

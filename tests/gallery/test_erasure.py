@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.gallery.support import (
+from testbed.gallery import (
     decrypted,
     enrol,
     match,
@@ -14,7 +14,7 @@ from tests.gallery.support import (
     still_there,
     ways_to,
 )
-from tests.support import wait_until
+from testbed.harness import wait_until
 from treadid.decision import Decision
 from treadid.errors import GalleryError
 from treadid.gallery import erasure, ledger

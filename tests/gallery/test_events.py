@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, enrol, match, noise_pass
+from testbed.gallery import PASSPHRASE, enrol, match, noise_pass
 from treadid.decision import Decision
 from treadid.errors import GalleryError
 from treadid.gallery.backup import write_backup

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from tests.gallery.support import enrol, names
-from tests.support import ROOT, require_tool
+from testbed.gallery import enrol, names
+from testbed.harness import ROOT, require_tool
 from treadid.errors import GalleryError
 
 

@@ -4,8 +4,8 @@ from datetime import date, datetime
 import openpyxl
 import pytest
 
-from tests.gallery.support import decrypted, enrol, names
-from tests.support import invoke, json_lines
+from testbed.gallery import decrypted, enrol, names
+from testbed.harness import invoke, json_lines
 from treadid.errors import GalleryError
 from treadid.gallery.importing import import_members
 

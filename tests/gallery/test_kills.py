@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.support import ROOT
+from testbed.harness import ROOT
 
 
 def test_kills_lose_nothing_and_bring_nobody_back():

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, enrol, match, names, noise_pass
-from tests.support import invoke, invoke_json, json_lines
+from testbed.gallery import PASSPHRASE, enrol, match, names, noise_pass
+from testbed.harness import invoke, invoke_json, json_lines
 
 LIST = """name,card,end date,consent
 Ann,101,2090-01-01,yes

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, enrol, match
-from tests.support import PATIENCE_S
+from testbed.gallery import PASSPHRASE, enrol, match
+from testbed.harness import PATIENCE_S
 from treadid.decision import Decision
 from treadid.gallery import database, events, restore
 from treadid.gallery.backup import write_backup

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, enrol, names
-from tests.support import invoke, invoke_json
+from testbed.gallery import PASSPHRASE, enrol, names
+from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
 from treadid.gallery import backup_folder, restore
 from treadid.gallery.backup import write_backup

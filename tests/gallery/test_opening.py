@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.gallery.support import PAGE, damage_page, enrol, names
+from testbed.gallery import PAGE, damage_page, enrol, names
 from treadid.errors import GalleryError
 from treadid.gallery import schema
 from treadid.gallery.personal_data import personal_data

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from tests.gallery.power_cuts.trial import Trial
-from tests.support import require_tool
+from testbed.harness import require_tool
+from testbed.power_cuts.trial import Trial
 from treadid.errors import GalleryError
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 import treadid
-from tests.gallery.support import match
+from testbed.gallery import match
 
 
 @pytest.fixture

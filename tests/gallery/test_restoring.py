@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, enrol, match, noise_pass
-from tests.support import invoke, invoke_json
+from testbed.gallery import PASSPHRASE, enrol, match, noise_pass
+from testbed.harness import invoke, invoke_json
 from treadid.console.credentials import Credentials, Password
 from treadid.gallery.store import Store
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from tests.gallery.support import enrol, match, names, noise_pass
+from testbed.gallery import enrol, match, names, noise_pass
 from treadid.errors import GalleryError
 from treadid.gallery.failures import Busy
 from treadid.gallery.personal_data import personal_data

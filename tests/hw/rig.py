@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.support import wait_until
+from testbed.harness import wait_until
 from treadid.gait.tracker import GaitTracker
 from treadid.settings import load_settings
 

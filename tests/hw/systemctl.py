@@ -6,7 +6,7 @@ import socket
 import subprocess
 import threading
 
-from tests.support import Child
+from testbed.harness import Child
 
 
 class Systemctl:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.hw.firmware import RAIL, HostBoard, expected_counts
+from testbed.hw.firmware import RAIL, HostBoard, expected_counts
 from treadid.core import Description, Samples, Status
 
 WATCHDOG_BIT = 3

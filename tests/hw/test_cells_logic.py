@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.hw.firmware import CELLS_RATE_HZ, RAIL, HostBoard, assert_unbroken_pattern
+from testbed.hw.firmware import CELLS_RATE_HZ, RAIL, HostBoard, assert_unbroken_pattern
 
 A, B = slice(0, 8), slice(8, 16)
 STARTING_SCANS = 7

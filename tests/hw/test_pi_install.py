@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, require_tool
+from testbed.harness import ROOT, require_tool
 
 PI = ROOT / "hw" / "pi"
 CONFIG = "dtparam=audio=on\n[cm5]\ndtoverlay=dwc2"  # as editors leave it: no last newline

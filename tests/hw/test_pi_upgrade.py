@@ -9,10 +9,10 @@ from contextlib import ExitStack
 
 import pytest
 
+from testbed.harness import ROOT, Child, require_tool
 from tests.hw.systemctl import Systemctl
 from tests.hw.test_pi_install import install, make_wheel
 from tests.released.test_stored import STORED, assert_whole
-from tests.support import ROOT, Child, require_tool
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="systemd gives folders to a new user")
 

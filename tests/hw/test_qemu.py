@@ -8,9 +8,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.hw.firmware import Stream, build, expected_counts
+from testbed.harness import free_port, invoke_json, json_lines, require_tool, spawn
+from testbed.hw.firmware import Stream, build, expected_counts
 from tests.hw.rig import amplifier_volts, bertec_plates
-from tests.support import free_port, invoke_json, json_lines, require_tool, spawn
 from treadid.recordings.native import write_recording
 from treadid.simulator import Walker
 

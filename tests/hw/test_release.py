@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT
+from testbed.harness import ROOT
 
 
 @pytest.mark.parametrize("machine", ["x86_64", "aarch64"])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from testbed.harness import invoke_json, json_lines
+from testbed.hw.firmware import CELLS_RATE_HZ, HostBoard
 from tests.checkup.tiles import WEIGHT_KG, BuiltTiles, invoke_on
-from tests.hw.firmware import CELLS_RATE_HZ, HostBoard
-from tests.support import invoke_json, json_lines
 from treadid.signals import Recording
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS

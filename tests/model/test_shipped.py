@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import door
 from benchmarks.real_steps import dataset_people
-from tests.support import invoke_json
+from testbed.harness import invoke_json
 from treadid.datasets.format import load_dataset
 from treadid.gait.step import Pass
 from treadid.gallery.store import Store

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.recordings import writers
+from testbed import writers
 from treadid.recordings import ReadOptions, read_recording
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from tests.recordings import writers
-from tests.recordings.writers import assert_same_walk, c3d
+from testbed import writers
+from testbed.writers import assert_same_walk, c3d
 from treadid.errors import RecordingError
 from treadid.recordings import read_recording
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import treadid
-from tests.gait.support import index
-from tests.support import DATA, invoke_json
+from testbed.harness import DATA, invoke_json
+from testbed.steps import index
 from treadid.signals import CHANNELS, FZ, MX, MZ
 
 INDEXES = [DATA / folder / "index.csv" for folder in ("cases", "cases-2")]

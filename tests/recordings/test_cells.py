@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.recordings import writers
+from testbed import writers
 from tests.recordings.test_lab_tables import table
 from treadid.errors import RecordingError
 from treadid.signals import FZ, MX, MY

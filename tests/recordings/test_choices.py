@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.recordings import writers
+from testbed import writers
+from testbed.harness import invoke, invoke_json
+from testbed.writers import RATE_HZ, assert_same_walk
 from tests.recordings.test_text import edited
-from tests.recordings.writers import RATE_HZ, assert_same_walk
-from tests.support import invoke, invoke_json
 from treadid.gait.analysis import analyse
 from treadid.recordings import native, read_recording
 from treadid.recordings.options import CHANNEL_SETS

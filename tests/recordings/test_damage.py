@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.recordings import writers
-from tests.support import invoke
+from testbed import writers
+from testbed.harness import invoke
 from treadid.errors import RecordingError
 from treadid.gait.analysis import analyse
 from treadid.recordings import limits, native, read_recording

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.recordings import writers
+from testbed import writers
 from tests.recordings.test_lab_tables import FORCES, table
 from tests.simulator.rig import joined, steady
 from treadid.gait.analysis import analyse

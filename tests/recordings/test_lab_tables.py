@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import uniform_filter1d
 
-from tests.recordings import writers
-from tests.recordings.writers import RATE_HZ, assert_same_walk
+from testbed import writers
+from testbed.writers import RATE_HZ, assert_same_walk
 from treadid.errors import RecordingError
 from treadid.gait.analysis import analyse
 

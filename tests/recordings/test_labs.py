@@ -8,7 +8,7 @@ import c3d
 import numpy as np
 import pytest
 
-from tests.recordings.writers import assert_same_walk, curves_of
+from testbed.writers import assert_same_walk, curves_of
 from treadid.errors import RecordingError
 from treadid.recordings import ReadOptions, read_recording
 from treadid.recordings.c3d_file import Analog, C3dFile

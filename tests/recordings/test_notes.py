@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from tests.recordings import writers
+from testbed import writers
+from testbed.harness import invoke, invoke_json
+from testbed.writers import RATE_HZ, assert_same_walk, c3d
 from tests.recordings.test_text import edited
-from tests.recordings.writers import RATE_HZ, assert_same_walk, c3d
-from tests.support import invoke, invoke_json
 from treadid.errors import RecordingError
 from treadid.gait.analysis import analyse
 from treadid.recordings import Guess, read_blocks

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import treadid
-from tests.recordings import writers
+from testbed import writers
+from testbed.harness import invoke
 from tests.recordings.test_text import edited
-from tests.support import invoke
 from treadid import tables
 from treadid.api.walks import outcomes_of
 from treadid.recordings import body, c3d_file, opening, read_recording, samples, stream

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from tests.recordings import writers
-from tests.recordings.writers import assert_same_walk
+from testbed import writers
+from testbed.writers import assert_same_walk
 from treadid.errors import RecordingError
 from treadid.recordings import Guess, read_recording
 from treadid.recordings.units import MOMENT_UNITS, unit_size

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.recordings import writers
+from testbed import writers
+from testbed.writers import RATE_HZ
 from tests.recordings.test_lab_tables import plates
 from tests.recordings.test_text import edited
-from tests.recordings.writers import RATE_HZ
 from treadid.errors import RecordingError
 from treadid.gait.analysis import analyse
 from treadid.signals import FZ

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support import ROOT, json_lines, require_tool, skip_unless_in_ci
+from testbed.harness import ROOT, json_lines, require_tool, skip_unless_in_ci
 
 COMMITS = {"0.1": "1a0600c", "0.2": "1a46cfb"}
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.gallery.support import decrypted
+from testbed.gallery import decrypted
+from testbed.harness import invoke, invoke_json, spawn
 from tests.released.summary import as_far_as, summed_loads
-from tests.support import invoke, invoke_json, spawn
 from treadid import Gallery, core, read_walks
 from treadid.console.credentials import Credentials
 from treadid.datasets.format import load_dataset

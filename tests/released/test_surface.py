@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support import ROOT
+from testbed.harness import ROOT
 
 # CHANGELOG.md has the upgrade step for each.
 REMOVED = {

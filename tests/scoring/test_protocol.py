@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from tests.training.cohort import cohort
+from testbed.cohort import cohort
 from treadid.datasets.format import load_dataset
 from treadid.errors import DatasetError
 from treadid.scoring.metrics import eer, named_at_fpir, rank1

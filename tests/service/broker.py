@@ -10,7 +10,7 @@ from contextlib import suppress
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from tests.support import free_port, require_tool, wait_until
+from testbed.harness import free_port, require_tool, wait_until
 
 USER, SECRET = "door", "pässword with spaces"
 

@@ -5,9 +5,9 @@ import pytest
 from gpiozero import Device
 from gpiozero.pins.mock import MockFactory
 
+from testbed.harness import require_tool
+from testbed.service import Rig, enrol_regulars
 from tests.service.broker import SECRET, USER, Broker, Watcher
-from tests.service.support import Rig, enrol_regulars
-from tests.support import require_tool
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, damage_page
-from tests.service.support import ADA, ARMED, BEN, RELAY_PIN, STRANGER, switched_on, walk_of
-from tests.support import invoke_json, wait_until
+from testbed.gallery import PASSPHRASE, damage_page
+from testbed.harness import invoke_json, wait_until
+from testbed.service import ADA, ARMED, BEN, RELAY_PIN, STRANGER, switched_on, walk_of
 from treadid.errors import GalleryError
 from treadid.gallery.store import Store
 from treadid.service.doorkeeper import LOCKED_OUT, NobodyClaimed

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from tests.gallery.support import PAGE, match, names
-from tests.service.support import ADA, enrol_regulars, passes_of
+from testbed.gallery import PAGE, match, names
+from testbed.service import ADA, enrol_regulars, passes_of
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 from treadid.recognition.recogniser import Recogniser

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import jinja2
 
+from testbed.harness import require_tool, spawn, wait_until
+from testbed.service import ADA, ARMED, AWKWARD_NAMES, BEN, STRANGER, walk_of
 from tests.service.broker import SECRET, Broker, Watcher
-from tests.service.support import ADA, ARMED, AWKWARD_NAMES, BEN, STRANGER, walk_of
-from tests.support import require_tool, spawn, wait_until
 from treadid.service.mqtt import KEEPALIVE_S, MAX_UNSENT
 from treadid.simulator import Bridge, Walker
 from treadid.simulator.floors import FLOORS

@@ -8,12 +8,12 @@ from itertools import chain
 import osdp
 import pytest
 
-from tests.door.osdp_ends import WRONG_KEY, AccessPanel, CardReader
-from tests.gallery.support import LONG_AGO, decrypted, read_without_unlocking
-from tests.service.support import ADA, ARMED, BEN, NEWCOMER, STRANGER, switched_on
-from tests.site.postgres import Postgres, sql
-from tests.site.support import Site, sync
-from tests.support import wait_until
+from testbed.gallery import LONG_AGO, decrypted, read_without_unlocking
+from testbed.harness import wait_until
+from testbed.osdp_ends import WRONG_KEY, AccessPanel, CardReader
+from testbed.postgres import Postgres, sql
+from testbed.service import ADA, ARMED, BEN, NEWCOMER, STRANGER, switched_on
+from testbed.site import Site, sync
 from treadid.door.checks import check_equipment
 from treadid.door.readers import open_reader
 from treadid.gallery.facts import slot_of

@@ -12,7 +12,8 @@ from datetime import datetime
 
 import pytest
 
-from tests.service.support import (
+from testbed.harness import PATIENCE_S, free_port, invoke, json_lines, spawn, wait_until
+from testbed.service import (
     ADA,
     ARMED,
     BEN,
@@ -24,7 +25,6 @@ from tests.service.support import (
     passes_of,
     walk_of,
 )
-from tests.support import PATIENCE_S, free_port, invoke, json_lines, spawn, wait_until
 from treadid.demo.venue import ENROLLED
 from treadid.gallery.store import Store
 from treadid.service.daemon import open_service

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.support import ROOT, invoke, invoke_json
+from testbed.harness import ROOT, invoke, invoke_json
 from treadid.errors import SettingsError
 from treadid.settings import Settings, load_settings
 from treadid.settings.file import update_plates

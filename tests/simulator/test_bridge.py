@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from testbed.harness import wait_until
 from tests.simulator.rig import example_settings, listening, steady
-from tests.support import wait_until
 from treadid import core
 from treadid.errors import SourceError
 from treadid.gait.analysis import analyse

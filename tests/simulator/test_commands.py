@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-from tests.support import invoke, invoke_json, json_lines, spawn, wait_until
+from testbed.harness import invoke, invoke_json, json_lines, spawn, wait_until
 from treadid.recordings import read_recording
 from treadid.recordings.native import write_recording
 from treadid.simulator import Bridge, Walker

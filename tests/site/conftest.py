@@ -1,7 +1,7 @@
 import pytest
 
-from tests.site.postgres import Postgres, sql
-from tests.site.support import Site
+from testbed.postgres import Postgres, sql
+from testbed.site import Site
 
 
 @pytest.fixture(scope="session")

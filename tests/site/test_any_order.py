@@ -12,9 +12,9 @@ from datetime import date, timedelta
 
 import pytest
 
+from testbed.gallery import PASSPHRASE, noise_pass
+from testbed.site import sync, view
 from tests.door.hall import CARDS, Hall
-from tests.gallery.support import PASSPHRASE, noise_pass
-from tests.site.support import sync, view
 from treadid.errors import GalleryError
 from treadid.gallery.backup import write_backup
 from treadid.gallery.importing import import_members

@@ -4,10 +4,10 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from tests.gallery.support import enrol, match, names
-from tests.site.postgres import sql
-from tests.site.support import Site, sync, view
-from tests.support import free_port, invoke, invoke_json, wait_until
+from testbed.gallery import enrol, match, names
+from testbed.harness import free_port, invoke, invoke_json, wait_until
+from testbed.postgres import sql
+from testbed.site import Site, sync, view
 from treadid.gallery.store import Store
 from treadid.site import admin, start_sync
 from treadid.site.errors import Revoked

@@ -8,11 +8,11 @@ from datetime import date, timedelta
 
 import pytest
 
+from testbed.gallery import enrol, match, names, noise_pass
+from testbed.harness import invoke, invoke_json, wait_until
+from testbed.postgres import sql
+from testbed.site import sync, view
 from tests.door.hall import CARDS, Hall, add_members
-from tests.gallery.support import enrol, match, names, noise_pass
-from tests.site.postgres import sql
-from tests.site.support import sync, view
-from tests.support import invoke, invoke_json, wait_until
 from treadid.console.credentials import Credentials, Password
 from treadid.gallery.store import Store
 from treadid.site import admin, background, start_sync

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import psycopg
 import pytest
 
-from tests.site.support import view
-from tests.support import invoke_json, spawn, wait_until
+from testbed.harness import invoke_json, spawn, wait_until
+from testbed.site import view
 from treadid.gait.analysis import analyse
 from treadid.model.runtime import Model
 from treadid.recognition.recogniser import Recogniser

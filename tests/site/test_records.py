@@ -6,9 +6,9 @@ from datetime import date
 
 import pytest
 
-from tests.gallery.support import LONG_AGO, enrol
-from tests.site.postgres import sql
-from tests.site.support import sync
+from testbed.gallery import LONG_AGO, enrol
+from testbed.postgres import sql
+from testbed.site import sync
 from treadid.site.errors import SiteError
 
 CARD, OTHER_CARD = "13900673", "13900674"

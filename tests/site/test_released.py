@@ -8,7 +8,10 @@ from datetime import date
 
 import pytest
 
-from tests.gallery.support import names
+from testbed.gallery import names
+from testbed.harness import invoke, invoke_json
+from testbed.postgres import PASSWORD, sql
+from testbed.site import sync, view
 from tests.released.summary import summed_loads
 from tests.released.test_stored import (
     EXPECTED,
@@ -18,9 +21,6 @@ from tests.released.test_stored import (
     as_upgraded,
     assert_same,
 )
-from tests.site.postgres import PASSWORD, sql
-from tests.site.support import sync, view
-from tests.support import invoke, invoke_json
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
 from treadid.site import admin

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from tests.gallery.support import PASSPHRASE, decrypted, enrol, match, names, noise_pass, pieces
-from tests.site.postgres import sql
-from tests.site.support import sync, view
+from testbed.gallery import PASSPHRASE, decrypted, enrol, match, names, noise_pass, pieces
+from testbed.postgres import sql
+from testbed.site import sync, view
 from treadid.decision import Decision
 from treadid.errors import GalleryError
 from treadid.gait.step import Pass

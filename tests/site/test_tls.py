@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.site.postgres import Postgres
-from tests.support import invoke, invoke_json, require_tool
+from testbed.harness import invoke, invoke_json, require_tool
+from testbed.postgres import Postgres
 
 ELSEWHERE = "0.0.0.0"  # not loopback by its spelling, yet it reaches the tests' own server
 

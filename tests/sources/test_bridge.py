@@ -13,9 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from testbed.harness import invoke, wait_until
 from tests.hw.rig import outcomes
 from tests.simulator.rig import example_settings, listening, steady
-from tests.support import invoke, wait_until
 from treadid import core
 from treadid.errors import SettingsError, SourceError
 from treadid.gait.step import Rejection

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from testbed.floors import Played, on_cells, on_plates
 from tests.simulator.rig import example_settings, joined, steady
-from tests.sources.floors import Played, on_cells, on_plates
 from treadid import live_walks
 from treadid.gait.step import Pass
 from treadid.recordings import read_recording

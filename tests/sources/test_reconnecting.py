@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.support import wait_until
+from testbed.harness import wait_until
 from treadid.errors import SourceError
 from treadid.settings import Settings
 from treadid.signals import Block

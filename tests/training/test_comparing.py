@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import treadid
-from tests.support import invoke, invoke_json
-from tests.training.cohort import cohort, read_csv, refusal, saved
+from testbed.cohort import cohort, read_csv, refusal, saved
+from testbed.harness import invoke, invoke_json
 from treadid.cli.main import treadid as main
 from treadid.datasets.selection import rows_where
 

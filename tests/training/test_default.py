@@ -6,7 +6,7 @@ import torch
 
 from benchmarks import door
 from benchmarks.real_steps import two_paces
-from tests.support import ROOT
+from testbed.harness import ROOT
 from treadid.datasets.format import load_dataset
 from treadid.errors import DatasetError, ModelError
 from treadid.model.runtime import Model

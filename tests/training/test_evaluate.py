@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import invoke, invoke_json, json_lines
-from tests.training.cohort import cohort, read_csv, refusal, saved
+from testbed.cohort import cohort, read_csv, refusal, saved
+from testbed.harness import invoke, invoke_json, json_lines
 from treadid.datasets.format import load_dataset
 from treadid.scoring import metrics
 from treadid_training import training

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.training.cohort import cohort
+from testbed.cohort import cohort
 from treadid.errors import DatasetError
 from treadid_training.paper.networks import PaperNetwork
 from treadid_training.recipes import PAPER_NETWORKS

@@ -12,8 +12,8 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 import treadid
-from tests.support import ROOT, invoke, invoke_json
-from tests.training.cohort import cohort, refusal, saved
+from testbed.cohort import cohort, refusal, saved
+from testbed.harness import ROOT, invoke, invoke_json
 from treadid.model.runtime import Model
 from treadid_training.paper.networks import PaperNetwork
 from treadid_training.runs import Run

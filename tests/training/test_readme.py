@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support import ROOT
+from testbed.harness import ROOT
 
 
 def test_the_readme_trains_the_papers_network_and_names_someone_over_a_serial_port(data, tmp_path):

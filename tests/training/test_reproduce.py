@@ -5,8 +5,8 @@ import pytest
 from distributed import LocalCluster
 
 from benchmarks.downloads import forceid_sessions, invent, write_forceid
-from tests.support import free_port, invoke, invoke_json, spawn, wait_until
-from tests.training.cohort import cohort, read_csv, refusal, saved
+from testbed.cohort import cohort, read_csv, refusal, saved
+from testbed.harness import free_port, invoke, invoke_json, spawn, wait_until
 from treadid.signals import CHANNELS
 from treadid_training.reproduce import published, runner
 from treadid_training.reproduce.grid import SUBSETS, experiments_of, subset_of

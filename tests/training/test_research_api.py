@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import treadid
-from tests.recordings import writers
-from tests.support import DATA, ROOT, invoke_json
-from tests.training.cohort import read_csv
+from testbed import writers
+from testbed.cohort import read_csv
+from testbed.harness import DATA, ROOT, invoke_json
 from treadid.simulator import Walker
 
 PEOPLE = 8

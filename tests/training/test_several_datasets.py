@@ -7,8 +7,8 @@ import pytest
 
 import treadid
 from benchmarks import downloads
-from tests.support import invoke, invoke_json
-from tests.training.cohort import cohort, read_csv, refusal, saved
+from testbed.cohort import cohort, read_csv, refusal, saved
+from testbed.harness import invoke, invoke_json
 from treadid.datasets.downloads import find_downloads
 from treadid.datasets.preprocessing import Filtering
 from treadid.model.runtime import Model

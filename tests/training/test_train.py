@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import invoke, invoke_json
-from tests.training.cohort import cohort, refusal, saved
+from testbed.cohort import cohort, refusal, saved
+from testbed.harness import invoke, invoke_json
 from treadid.model.metadata import Prior
 from treadid.model.runtime import Model
 from treadid.scoring.metrics import rank1

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from treadid.bench.suite import Sizes, measure
+from treadid.bench.measures import Sizes, measure
 from treadid.cli.options import json_option
 from treadid.cli.output import note, print_json, print_table
 

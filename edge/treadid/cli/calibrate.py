@@ -9,8 +9,7 @@ import click
 from treadid.checkup.calibration import all_tiles, changes
 from treadid.checkup.cells import TileFit, calibrate_tiles
 from treadid.checkup.weighing import Scales, Weighing
-from treadid.cli.live_options import NumberRange, source_option
-from treadid.cli.options import home_option, json_option
+from treadid.cli.options import NumberRange, home_option, json_option, source_option
 from treadid.cli.output import note, print_json
 from treadid.settings import load_settings
 from treadid.settings.file import update_plates

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from treadid.cli.decisions import print_decision
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import note
+from treadid.cli.recognition import print_decision
 from treadid.decision import Decision
 from treadid.demo.terminal import SPEED, run_demo
 from treadid.demo.venue import Venue

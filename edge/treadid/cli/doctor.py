@@ -12,8 +12,7 @@ from treadid.checkup.examination import SHORTEST_S, Examination
 from treadid.checkup.files import check_settings
 from treadid.checkup.findings import Finding
 from treadid.checkup.ports import find_ports
-from treadid.cli.live_options import until_interrupted
-from treadid.cli.options import home_option, json_option
+from treadid.cli.options import home_option, json_option, until_interrupted
 from treadid.cli.output import note, print_json
 from treadid.door.checks import check_equipment
 from treadid.settings import load_settings

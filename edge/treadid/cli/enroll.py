@@ -9,7 +9,7 @@ from treadid.api.walks import quiet_outcomes_of
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note, print_json, reader_note
 from treadid.cli.read_options import read_options
-from treadid.cli.recognising import open_recogniser, warn_of_model
+from treadid.cli.recognition import open_recogniser, warn_of_model
 from treadid.errors import DuplicateWalker
 from treadid.gait.step import Pass
 from treadid.gallery.names import clean_consent, clean_name

@@ -1,14 +1,58 @@
-"""`treadid identify`."""
+"""`treadid identify`.
 
+`treadid verify`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from treadid.cli.decisions import candidates_option
+from treadid.api.walks import quiet_outcomes_of
 from treadid.cli.options import home_option, json_option
+from treadid.cli.output import note, reader_note
 from treadid.cli.read_options import read_options
-from treadid.cli.recognising import decide_files, open_recogniser
-from treadid.recordings import ReadOptions
+from treadid.cli.recognition import (
+    candidates_option,
+    open_recogniser,
+    print_decision,
+    warn_of_model,
+)
+from treadid.decision import Decision
+from treadid.errors import RecordingError
+from treadid.gait.step import Pass, Rejection
+from treadid.recognition.follower import Follower
+from treadid.recognition.recogniser import Recogniser
+from treadid.recordings import ReadOptions, distinct
+
+
+def decide_files(
+    recogniser: Recogniser,
+    files: Sequence[str],
+    options: ReadOptions,
+    decide: Callable[[Follower, Pass | Rejection], Decision],
+    as_json: bool,
+) -> None:
+    """Print each file's decisions. An unreadable file fails the command, but not the others."""
+    warn_of_model(recogniser.model)
+    failed = False
+    for file in distinct(files, options):
+        # A file's lines wait for its end, where its last notes are made. Their samples need not.
+        follower, decisions, damage = recogniser.follow(), [], None
+        try:
+            for outcome in quiet_outcomes_of(file, options):
+                decisions.append(replace(decide(follower, outcome), walk=None, walks=()))
+        except RecordingError as error:
+            damage, failed = error, True
+        for decision in decisions:
+            if decision.provenance:
+                decision.provenance.tell(reader_note)
+            print_decision(decision, as_json, file=file)
+        if damage:
+            note(f"Error: {damage}")
+    if failed:
+        raise click.exceptions.Exit(1)
 
 
 @click.command()
@@ -27,5 +71,28 @@ def identify(
             files,
             options,
             lambda follower, outcome: follower.decide(outcome, candidates),
+            as_json,
+        )
+
+
+@click.command()
+@click.argument("name")
+@click.argument("files", nargs=-1, required=True, type=click.Path(readable=False))
+@read_options
+@home_option
+@json_option
+def verify(
+    name: str, files: tuple[str, ...], options: ReadOptions, home: Path, as_json: bool
+) -> None:
+    """Check that it was NAME who walked, as beside a card reader.
+
+    The exit status is 0 whatever the answer: read the decision.
+    """
+    with open_recogniser(home) as recogniser:
+        decide_files(
+            recogniser,
+            files,
+            options,
+            lambda follower, outcome: follower.verify(name, outcome),
             as_json,
         )

@@ -48,6 +48,14 @@ COMMANDS = {
 }
 TORCH_COMMANDS = {"train", "export", "reproduce"}
 TRAINING_COMMANDS = {*TORCH_COMMANDS, "evaluate", "embed"}
+# A command is in the module of its own name, unless it is listed here.
+SHARED_MODULES = {
+    "verify": "identify",
+    "restore": "backup",
+    "events": "door",
+    "cards-alone": "door",
+    "clock": "door",
+}
 # The modules that each extra brings.
 EXTRAS = {
     "train": {"jinja2", "onnx", "onnxscript", "scipy", "torch"},
@@ -69,8 +77,10 @@ class Commands(click.Group):
 
             return entry_points(group="treadid.commands")[cmd_name].load()
         if cmd_name in self.list_commands(ctx):
-            name = cmd_name.replace("-", "_")
-            return getattr(importlib.import_module(f"treadid.cli.{name}"), name)
+            module = importlib.import_module(
+                f"treadid.cli.{SHARED_MODULES.get(cmd_name, cmd_name)}"
+            )
+            return getattr(module, cmd_name.replace("-", "_"))
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

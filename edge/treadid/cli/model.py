@@ -6,7 +6,7 @@ import click
 
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import print_json
-from treadid.cli.recognising import open_recogniser, warn_of_model
+from treadid.cli.recognition import open_recogniser, warn_of_model
 from treadid.gallery.store import Store
 from treadid.model.runtime import Model
 

@@ -9,8 +9,13 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from treadid.cli.live_options import NumberRange, source_option, until_interrupted
-from treadid.cli.options import home_option, json_option
+from treadid.cli.options import (
+    NumberRange,
+    home_option,
+    json_option,
+    source_option,
+    until_interrupted,
+)
 from treadid.cli.output import counted, note, print_json
 from treadid.gait.step import Pass
 from treadid.recordings.native import RecordingWriter

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import click
 
-from treadid.cli.decisions import candidates_option, print_decision
-from treadid.cli.live_options import source_option
-from treadid.cli.options import home_option, json_option
+from treadid.cli.options import home_option, json_option, source_option
 from treadid.cli.output import note
+from treadid.cli.recognition import candidates_option, print_decision
 from treadid.decision import Decision
 
 
@@ -24,7 +23,7 @@ def run(
     url: str, passes: int | None, console: bool, candidates: int, home: Path, as_json: bool
 ) -> None:
     """Identify whoever crosses the plates, log it, and work the door as the settings say."""
-    from treadid.cli.recognising import open_recogniser
+    from treadid.cli.recognition import open_recogniser
     from treadid.service.daemon import open_service
     from treadid.service.messages import iso_time
     from treadid.service.shutdown import stop_on_signals

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from treadid.cli.live_options import NumberRange, until_interrupted
-from treadid.cli.options import home_option, json_option
+from treadid.cli.options import NumberRange, home_option, json_option, until_interrupted
 from treadid.cli.output import note, print_json, reader_note
 from treadid.cli.read_options import read_options
 from treadid.errors import RecordingError

@@ -224,7 +224,7 @@ def status(home: Path, as_json: bool) -> None:
 @json_option
 def events(limit: int, home: Path, as_json: bool) -> None:
     """Show the log of all doors, newest first."""
-    from treadid.cli.events import print_events
+    from treadid.cli.door import print_events
     from treadid.gallery.store import Store
     from treadid.site.log import site_events
 

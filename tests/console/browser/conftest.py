@@ -5,9 +5,9 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from testbed.harness import require_tool
+from testbed.service import PASSWORD
 from tests.console.browser.support import log_in
-from tests.service.support import PASSWORD
-from tests.support import require_tool
 from treadid.console.credentials import Credentials
 
 QUIET = (

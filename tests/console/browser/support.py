@@ -2,7 +2,7 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
-from tests.service.support import PASSWORD
+from testbed.service import PASSWORD
 
 PAGES = ("Live", "Enrol", "People", "Events", "Rates", "Doors", "Health", "Audit", "Operators")
 # The narrowest window that still has tables, and a phone.

@@ -5,6 +5,10 @@ from datetime import date, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from testbed.osdp_ends import KEY
+from testbed.postgres import Postgres
+from testbed.service import ADA, ARMED, PASSWORD, STRANGER
+from testbed.site import Site, sync
 from tests.console.browser.support import (
     PAGES,
     SIZES,
@@ -30,10 +34,6 @@ from tests.console.support import (
     show_card,
     teach_by_card,
 )
-from tests.door.osdp_ends import KEY
-from tests.service.support import ADA, ARMED, PASSWORD, STRANGER
-from tests.site.postgres import Postgres
-from tests.site.support import Site, sync
 from treadid.console.credentials import Credentials, Password
 from treadid.decision import Decision
 

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from testbed.service import ADA, AWKWARD_NAMES, NEWCOMER, PASSWORD, walk_of
 from tests.console.browser.support import (
     PAGES,
     SIZES,
@@ -20,7 +21,6 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import log_walks, set_clock_back, walk_while_enrolling
-from tests.service.support import ADA, AWKWARD_NAMES, NEWCOMER, PASSWORD, walk_of
 from treadid.decision import Decision
 
 NAMES = (*AWKWARD_NAMES, "<img src=x onerror=alert(1)>", "W" * 100)

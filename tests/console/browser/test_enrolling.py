@@ -5,6 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from testbed.harness import wait_until
+from testbed.service import ADA, NEWCOMER, SPEED, STRANGER, walk_of
 from tests.console.browser.support import (
     button,
     dialog,
@@ -16,8 +18,6 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import walk_while_enrolling
-from tests.service.support import ADA, NEWCOMER, SPEED, STRANGER, walk_of
-from tests.support import wait_until
 from treadid.gait.analysis import analyse
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS

@@ -7,6 +7,10 @@ from contextlib import closing
 from gpiozero import InputDevice
 from playwright.sync_api import expect
 
+from testbed.gallery import PASSPHRASE
+from testbed.harness import invoke_json, wait_until
+from testbed.osdp_ends import CardReader
+from testbed.service import ADA, ARMED, NEWCOMER, PASSWORD, walk_of
 from tests.console.browser.support import (
     dialog,
     fact,
@@ -19,10 +23,6 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import log_walks
-from tests.door.osdp_ends import CardReader
-from tests.gallery.support import PASSPHRASE
-from tests.service.support import ADA, ARMED, NEWCOMER, PASSWORD, walk_of
-from tests.support import invoke_json, wait_until
 from treadid.decision import Decision
 from treadid.gallery.backup import write_backup
 from treadid.gallery.clock import DAY_S

@@ -6,6 +6,9 @@ from datetime import datetime
 
 from playwright.sync_api import expect
 
+from testbed.postgres import Postgres
+from testbed.service import PASSWORD
+from testbed.site import Site
 from tests.console.browser.support import (
     button,
     dialog,
@@ -19,9 +22,6 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import set_clock_back
-from tests.service.support import PASSWORD
-from tests.site.postgres import Postgres
-from tests.site.support import Site
 from treadid.console.credentials import Credentials, Password
 
 

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from testbed.service import PASSWORD
 from tests.console.browser.support import (
     choose_list,
     dialog,
@@ -13,7 +14,6 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import log_walks
-from tests.service.support import PASSWORD
 
 TOP = "element => Math.round(element.getBoundingClientRect().top)"
 

@@ -7,6 +7,10 @@ from datetime import date, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
+from testbed.gallery import match
+from testbed.postgres import Postgres
+from testbed.service import ADA, BEN, PASSWORD, STRANGER, passes_of
+from testbed.site import Site
 from tests.console.browser.support import (
     button,
     dialog,
@@ -19,10 +23,6 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import log_walks
-from tests.gallery.support import match
-from tests.service.support import ADA, BEN, PASSWORD, STRANGER, passes_of
-from tests.site.postgres import Postgres
-from tests.site.support import Site
 from treadid.console.credentials import Credentials, Password
 from treadid.decision import Decision
 from treadid.gallery.clock import DAY_S

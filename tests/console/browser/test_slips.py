@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from testbed.service import ADA, NEWCOMER, walk_of
 from tests.console.browser.support import (
     button,
     dialog,
@@ -13,7 +14,6 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import log_walks, walk_while_enrolling
-from tests.service.support import ADA, NEWCOMER, walk_of
 
 
 def settle(page):

@@ -12,6 +12,11 @@ from typing import get_args
 import numpy as np
 from playwright.sync_api import expect
 
+from testbed.gallery import match
+from testbed.harness import PATIENCE_S, ROOT, free_port, spawn, wait_until
+from testbed.postgres import Postgres
+from testbed.service import ADA, ARMED, BEN, PASSWORD, SPEED, STRANGER, walk_of
+from testbed.site import Site, sync
 from tests.console.browser.support import (
     button,
     dialog,
@@ -25,11 +30,6 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import abandon_enrolment, log_walks, walk_while_enrolling
-from tests.gallery.support import match
-from tests.service.support import ADA, ARMED, BEN, PASSWORD, SPEED, STRANGER, walk_of
-from tests.site.postgres import Postgres
-from tests.site.support import Site, sync
-from tests.support import PATIENCE_S, ROOT, free_port, spawn, wait_until
 from treadid.console.pages import STATIC
 from treadid.decision import Decision
 from treadid.door.verdicts import Verdict

@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from tests.gallery.support import PASSPHRASE, enrol, match, noise_pass
+from testbed.gallery import PASSPHRASE, enrol, match, noise_pass
 from treadid.gallery.backup import write_backup
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.restore import restore_backup

@@ -1,6 +1,6 @@
 from contextlib import ExitStack
 
-from tests.site.postgres import sql
+from testbed.postgres import sql
 from treadid.gallery.store import Store
 from treadid.site import admin
 from treadid.site.link import Link, join

@@ -9,10 +9,10 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from tests.gallery.power_cuts.disk import Disk, read_recording
-from tests.gallery.power_cuts.history import facts
-from tests.gallery.support import decrypted
-from tests.support import ROOT
+from testbed.gallery import decrypted
+from testbed.harness import ROOT
+from testbed.power_cuts.disk import Disk, read_recording
+from testbed.power_cuts.history import facts
 from treadid.gallery import ledger
 from treadid.gallery.store import Store
 
@@ -33,7 +33,7 @@ class Trial:
         disk = Disk(self.root)
         recording.touch()
         settings = {"LD_PRELOAD": recorder, "RECORDED_FOLDER": self.root, "RECORDING": recording}
-        command = [sys.executable, "-m", "tests.gallery.power_cuts.history", str(seed)]
+        command = [sys.executable, "-m", "testbed.power_cuts.history", str(seed)]
         subprocess.run(command, cwd=ROOT, env=os.environ | settings, check=True, timeout=600)
         self.records = list(read_recording(recording))
         for record in self.records:

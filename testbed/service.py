@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gpiozero import Device
 
-from tests.support import free_port, wait_until
+from testbed.harness import free_port, wait_until
 from treadid.console.credentials import Credentials
 from treadid.console.server import WebServer
 from treadid.door.attempt import State

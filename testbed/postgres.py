@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support import free_port, require_tool, wait_until
+from testbed.harness import free_port, require_tool, wait_until
 
 PASSWORD = "for-tests-only"
 

@@ -1,11 +1,19 @@
-"""A decision as one line, for a person or for a script."""
+"""A decision as one line, for a person or for a script.
 
+What the commands that use the gallery's templates share.
+"""
+
+from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 
 import click
 
-from treadid.cli.output import print_json
+from treadid.cli.output import note, print_json
 from treadid.decision import Decision
+from treadid.gallery.templates import Entry
+from treadid.model.runtime import Model
+from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.verdict import explain
 
 COLOURS = {"match": "green", "unknown": "yellow", "rejected": "red"}
@@ -52,3 +60,24 @@ def _details(decision: Decision) -> list[str]:
     if decision.simulated:
         details.append("simulated")
     return details
+
+
+PROGRESS_FROM_PEOPLE = 200
+
+
+def open_recogniser(home: Path) -> Recogniser:
+    return Recogniser.open(home, _show_progress)
+
+
+def warn_of_model(model: Model) -> None:
+    if model.caution:
+        note(f"Warning: {model.caution}")
+
+
+def _show_progress(people: list[Entry]) -> Iterable[Entry]:
+    if len(people) < PROGRESS_FROM_PEOPLE:
+        return people
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(people, "Embedding the gallery", console=Console(stderr=True))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.support import ROOT, require_tool
+from testbed.harness import ROOT, require_tool
 from treadid.core import Description, FrameDecoder, Samples, Status
 
 FIRMWARE = ROOT / "hw" / "firmware"

@@ -1,0 +1,1 @@
+"""Measurements of speed, accuracy and reliability. `make measure` lists them."""

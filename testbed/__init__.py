@@ -1,0 +1,1 @@
+"""What the tests and the benchmarks share: real servers, stand-in hardware and made-up data."""

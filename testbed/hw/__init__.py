@@ -1,0 +1,1 @@
+"""The bridge firmware, built for emulators and for this machine with models of its chips."""
