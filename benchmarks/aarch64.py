@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from testbed.harness import DATA, json_lines
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.simulator import Walker
 
 ARM_PYTHON = os.environ["ARM_PYTHON"].split()

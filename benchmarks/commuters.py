@@ -12,12 +12,12 @@ import numpy as np
 from benchmarks.queues import at_middle_s
 from benchmarks.real_steps import LOG_WEIGHT_DEVIATION, LOG_WEIGHT_N
 from testbed.harness import DATA
-from treadid.signals import Floats, Layout, Recording
-from treadid.simulator.crossing import EMPTY_FLOOR_S, NOISE, Route, Walked, walk_over
+from testbed.real_steps import RATE_HZ, footfalls_of, pass_of
+from testbed.wheels import roll_over
+from treadid.signals import Floats, Layout, RecordedLoads
+from treadid.simulator.crossing import EMPTY_FLOOR_S, NOISE, Route, SimulatedCrossing, walk_over
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.laying import RATE_HZ, pass_of, strides_of
-from treadid.simulator.soles import SOLES
-from treadid.simulator.wheels import roll_over
+from treadid.simulator.foot import SOLES
 
 FLOOR = FLOORS["four"]
 MEMBERS, LEARNERS, WHEELCHAIRS, CHANGERS, FEWEST_STRANGERS = 60, 10, 2, 6, 12
@@ -55,14 +55,14 @@ class Commuter:
     stance_s: float
     changed: "Commuter | None" = None  # how they walk from CHANGE_DAY on
 
-    def walk(self, random: np.random.Generator, line_m: float | None = None) -> Walked:
+    def walk(self, random: np.random.Generator, line_m: float | None = None) -> SimulatedCrossing:
         weight_n = self.weight_n * random.normal(1, WEIGHT_DEVIATION)
         stance_s = self.stance_s * random.normal(1, PACE_DEVIATION)
         passes = [pass_of(forces, weight_n, stance_s, random) for forces in self.strides]
         route = Route("+y", sole=SOLES[random.integers(len(SOLES))])
         if line_m is not None:
             route = replace(route, aside_m=0.03, line_m=line_m)
-        return walk_over(strides_of(passes, random, RATE_HZ), FLOOR, RATE_HZ, random, route)
+        return walk_over(footfalls_of(passes, random, RATE_HZ), FLOOR, RATE_HZ, random, route)
 
     def at_enrolment(self) -> "Commuter":
         return replace(self, strides=self.strides[:ENROLLED_STRIDES])
@@ -80,7 +80,7 @@ class Arrival(NamedTuple):
     card: str | None  # whose it is
     group: str
     card_s: float  # from the morning's first sample
-    walked: Walked | None  # with the feet on the morning's clock
+    walked: SimulatedCrossing | None  # with the feet on the morning's clock
 
 
 def cast(folds: list[int], random: np.random.Generator) -> list[Commuter]:
@@ -129,7 +129,7 @@ def lasting_theft(people: list[Commuter]) -> tuple[Commuter, Commuter]:
 
 def morning(
     people: list[Commuter], day: int, place: str, random: np.random.Generator
-) -> tuple[Recording, list[Arrival]]:
+) -> tuple[RecordedLoads, list[Arrival]]:
     plan = _Morning(day, place, random)
     strangers = [one for one in people if one.role == "stranger"]
     enrolled = [one for one in people if one.role == "enrolled" and not one.changed]
@@ -190,18 +190,18 @@ class _Morning:
         self.arrivals.append(Arrival(who, card, "wheelchair", self._card_s(start, wheels), None))
         self._now_s += len(wheels.loads) / RATE_HZ + self._random.uniform(*APART_S)
 
-    def recording(self) -> Recording:
+    def recording(self) -> RecordedLoads:
         samples = round((self._now_s + 15) * RATE_HZ)
         loads = NOISE * self._random.standard_normal((samples, len(FLOOR.plates), len(NOISE)))
         for start, part in self._loads:
             loads[start : start + len(part)] += part
-        return Recording(Layout(RATE_HZ, FLOOR.plates, simulated=True), loads)
+        return RecordedLoads(Layout(RATE_HZ, FLOOR.plates, simulated=True), loads)
 
-    def _add(self, recording: Recording, start_s: float) -> int:
+    def _add(self, recording: RecordedLoads, start_s: float) -> int:
         self._loads.append((start := round(start_s * RATE_HZ), recording.loads))
         return start
 
-    def _card_s(self, start: int, recording: Recording) -> float:
+    def _card_s(self, start: int, recording: RecordedLoads) -> float:
         gap_s = self._random.uniform(*READER_S[self._place])
         if self._place == "before_floor":
             return start / RATE_HZ + EMPTY_FLOOR_S - gap_s

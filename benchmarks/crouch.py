@@ -15,7 +15,7 @@ from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
 from treadid.recordings import read_recording
 from treadid.signals import FZ, MX, MY, ChannelSet
-from treadid.simulator.foot import through
+from treadid.simulator.foot import smooth_curve
 
 FIRST_PEAKS_BW, SECOND_PEAKS_BW = (1.2, 1.6), (0.6, 0.9)
 VALLEYS = (-0.15, 0.5)  # of the way from the second peak up to the first: most curves have none
@@ -39,7 +39,7 @@ def crouched(recording, random):
         phase = np.linspace(0, 1, len(stance))
         # Outside the two peaks, the foot lands and lifts as it really did.
         between = phase.clip(landmarks[0], landmarks[-1])
-        gain = through(between, *zip(landmarks, levels_n, strict=True))
+        gain = smooth_curve(between, *zip(landmarks, levels_n, strict=True))
         gain /= np.interp(between, phase, stance[:, FZ])
 
         force_n = stance[:, :MX] * gain[:, None]

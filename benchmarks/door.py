@@ -18,12 +18,11 @@ from testbed.harness import DATA
 from treadid.datasets.format import load_dataset
 from treadid.decision import Decision
 from treadid.gait.step import Pass
-from treadid.gallery.records import StoredPass
-from treadid.gallery.templates import Entry
+from treadid.gallery.people import StoredPass
+from treadid.gallery.templates import TemplateEntry
 from treadid.model.runtime import Model
-from treadid.recognition.follower import Follower
-from treadid.recognition.members import member_of
-from treadid.recognition.roster import Roster
+from treadid.recognition.decider import Decider
+from treadid.recognition.roster import Roster, member_of
 from treadid.signals import ChannelSet
 
 STRANGER_PERCENT = 1
@@ -46,11 +45,13 @@ class Rates(NamedTuple):
     thieves_confirmed: float
 
 
-def entries_of(model: Model, people: Mapping[str, Sequence[Pass]]) -> dict[str, Entry]:
+def entries_of(model: Model, people: Mapping[str, Sequence[Pass]]) -> dict[str, TemplateEntry]:
     entries = {}
     for name, passes in people.items():
         member = member_of(model, [StoredPass(name, "enrolled", 0, walk) for walk in passes])
-        entries[name] = Entry(name, name, len(passes), 0, 1, member.to_bytes() if member else b"")
+        entries[name] = TemplateEntry(
+            name, name, len(passes), 0, 1, member.to_bytes() if member else b""
+        )
     return entries
 
 
@@ -59,9 +60,9 @@ def roster_of(model: Model, entries) -> Roster:
 
 
 def answer(roster: Roster, crossing: Crossing, card: str | None = None) -> Decision:
-    follower, crossing_id = Follower(lambda: roster, STRANGER_PERCENT, named=None), uuid4()
+    decider, crossing_id = Decider(lambda: roster, STRANGER_PERCENT, named=None), uuid4()
     for walk in crossing:
-        line = follower.decide(replace(walk, crossing_id=crossing_id), 1, card)
+        line = decider.decide(replace(walk, crossing_id=crossing_id), 1, card)
     return line
 
 

@@ -15,8 +15,16 @@ import numpy as np
 from treadid import core
 from treadid.signals import CHANNELS, CX, CY, FX, FY, FZ, GRAVITY_M_S2, MX, MY
 from treadid.simulator.foot import left_foot
-from treadid.simulator.traits import BETWEEN_DAYS, BETWEEN_FEET, TRAITS
-from treadid.simulator.walker import SPREAD, TYPICAL, WITH_SHOE, WITH_SPEED, deviations
+from treadid.simulator.walker import (
+    BETWEEN_DAYS,
+    BETWEEN_FEET,
+    TRAIT_SD,
+    TRAITS,
+    TYPICAL,
+    WITH_SHOE,
+    WITH_SPEED,
+    deviations,
+)
 
 # The people and the passes of the real downloads.
 SIZES = {"GaitRec": (2295, 75_732), "Gutenberg": (350, 8819), "ForceID A": (184, 5300)}
@@ -130,7 +138,7 @@ def _typical_stances(session, seed):
     for side, mirror in {"L": 1, "R": -1}.items():
         limp = mirror * BETWEEN_FEET * (1 + session.patient) * own("feet") / 2
         # Further out, the landmarks of a stance would change their order.
-        traits = TYPICAL + np.clip(change + limp, -3 * SPREAD, 3 * SPREAD)
+        traits = TYPICAL + np.clip(change + limp, -3 * TRAIT_SD, 3 * TRAIT_SD)
         gait = dict(zip(TRAITS, traits, strict=True))
         foot = left_foot(gait, mass_kg * GRAVITY_M_S2, 0.21 * (mass_kg / 72) ** 0.25, PHASES)
         signals = np.column_stack([foot.force_n, foot.cop_m, foot.twist_nm])

@@ -14,11 +14,10 @@ import numpy as np
 
 from benchmarks.floors import GAITREC_FOLDS, ROWS, cross, gaitrec
 from treadid.model.runtime import Model
-from treadid.recognition.assessment import Assessment
-from treadid.recognition.enrolment import passes_to_enrol
+from treadid.recognition.capture import SupervisedEnrolment
+from treadid.recognition.enrolment import Assessment, passes_to_enrol
 from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.roster import Roster
-from treadid.recognition.sitting import Sitting
 
 
 def walks_of_people(row, folds):
@@ -50,11 +49,11 @@ def console_trials(recogniser, own, other):
     """As `trials`, for walks that come one by one while an operator watches."""
 
     def counted(walks):
-        sitting = Sitting(recogniser, "Newcomer")
+        supervised = SupervisedEnrolment(recogniser, "Newcomer")
         for walk in walks:
-            sitting.add(walk)
-            sitting.review()
-        return len(sitting.counted)
+            supervised.add(walk)
+            supervised.review()
+        return len(supervised.counted)
 
     yield "console: three own walks need a click", counted(own[:3]) < 3
     yield "console: passer-by after one counts", counted([own[0], other[0]]) == 2

@@ -9,7 +9,7 @@ from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
 from treadid.gait.tracker import GaitTracker
 from treadid.recognition.recogniser import Recogniser
-from treadid.signals import FZ, Block, Recording
+from treadid.signals import FZ, Block, RecordedLoads
 from treadid.simulator import Walker
 from treadid.simulator.crossing import NOISE, walk_over
 from treadid.simulator.floors import FLOORS
@@ -22,16 +22,16 @@ RUNS = 5
 ANSWERS = 30
 
 
-def busy_minute() -> Recording:
+def busy_minute() -> RecordedLoads:
     walks = [Walker(seed).cross(FLOORS["grid"], rate_hz=RATE_HZ) for seed in range(WALKS)]
     shape = (WALKS, WALK_EVERY_S * RATE_HZ, *walks[0].loads.shape[1:])
     loads = NOISE * np.random.default_rng(0).standard_normal(shape)
     for lap, walk in zip(loads, walks, strict=True):
         lap[: len(walk.loads)] = walk.loads[: len(lap)]
-    return Recording(walks[0].layout, np.concatenate(loads))
+    return RecordedLoads(walks[0].layout, np.concatenate(loads))
 
 
-def times_real_time(recording: Recording, size: int) -> float:
+def times_real_time(recording: RecordedLoads, size: int) -> float:
     firsts = range(0, len(recording.loads), size)
     blocks = [Block(recording.layout, at, recording.loads[at : at + size]) for at in firsts]
     times_s = []
@@ -51,11 +51,11 @@ def delays_ms(floor: str, recogniser: Recogniser) -> list[float]:
         strides = Walker(seed).strides(random, rate_hz=RATE_HZ)
         recording, feet = walk_over(strides, FLOORS[floor], RATE_HZ, random)
         lifts = [start + np.flatnonzero(foot.force_n[:, FZ])[-1] for start, foot in feet]
-        tracker, follower = GaitTracker(), recogniser.follow()
+        tracker, decider = GaitTracker(), recogniser.follow()
         for sample, loads in enumerate(recording.loads):
             started_s = time.thread_time()
             for walk in tracker.feed(Block(recording.layout, sample, loads[None])):
-                follower.decide(walk)
+                decider.decide(walk)
                 work_s = time.thread_time() - started_s
                 if isinstance(walk, Pass) and len(walk.steps) == 2:
                     end = walk.steps[1].end_s * RATE_HZ

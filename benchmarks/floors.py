@@ -18,16 +18,15 @@ import numpy as np
 from benchmarks import door
 from benchmarks.door import GAITREC_FOLDS
 from benchmarks.real_steps import gaitrec_people, two_paces
+from testbed.real_steps import RATE_HZ, footfalls_of, lay
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
 from treadid.recognition.recogniser import Recogniser
 from treadid.recordings import read_recording
-from treadid.signals import ChannelSet, Layout, Plate, Recording
+from treadid.signals import ChannelSet, Layout, Plate, RecordedLoads
 from treadid.simulator.crossing import EMPTY_FLOOR_S, Route, measure
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.foot import plate_loads
-from treadid.simulator.laying import RATE_HZ, lay, strides_of
-from treadid.simulator.soles import SOLES
+from treadid.simulator.foot import SOLES, plate_loads
 from treadid.simulator.tiles import on_tiles
 
 CROSSINGS = 5
@@ -71,10 +70,10 @@ def gaitrec(_: Path, folds=GAITREC_FOLDS, equal_weights=True) -> Iterator[Cohort
         yield Cohort(people, {tuple(people): None}, ChannelSet.FORCES)
 
 
-def aimed(passes: list[Pass], random: np.random.Generator) -> Recording:
+def aimed(passes: list[Pass], random: np.random.Generator) -> RecordedLoads:
     """One of the passes, with a plate under each foot."""
     plate = Plate((0, 0), (1, 1))
-    first, second = islice(strides_of(passes, random, RATE_HZ), 2)
+    first, second = islice(footfalls_of(passes, random, RATE_HZ), 2)
     feet = [
         (round((EMPTY_FLOOR_S + delay_s) * RATE_HZ), plate_loads(stride.foot, [plate]) * on)
         for stride, delay_s, on in ((first, 0, [[1], [0]]), (second, first.step_s, [[0], [1]]))
@@ -109,8 +108,8 @@ def tally(
                 recogniser.enroll(name, passes, force=True)
 
         def lines(walks: list[Pass]) -> list:
-            follower = recogniser.follow()
-            return [follower.decide(walk, 1) for walk in walks]
+            decider = recogniser.follow()
+            return [decider.decide(walk, 1) for walk in walks]
 
         for name in enrolled:
             enrol(name)

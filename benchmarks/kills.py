@@ -22,7 +22,7 @@ from testbed.harness import ROOT
 from treadid.gait.analysis import analyse
 from treadid.gallery import restore
 from treadid.gallery.backup import write_backup
-from treadid.gallery.opening import set_aside_if_unreadable
+from treadid.gallery.home_folder import set_aside_if_unreadable
 from treadid.gallery.store import Store
 from treadid.recognition.enrolment import passes_to_enrol
 from treadid.recognition.recogniser import Recogniser

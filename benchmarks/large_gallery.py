@@ -15,8 +15,7 @@ from rich.progress import track
 
 from treadid.gait.step import Pass
 from treadid.gallery.clock import DAY_S
-from treadid.gallery.event_queries import week_of
-from treadid.gallery.events import new_event_id
+from treadid.gallery.events import new_event_id, week_of
 from treadid.gallery.store import Store
 
 LOG_DAYS = 84

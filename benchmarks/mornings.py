@@ -24,21 +24,20 @@ import numpy as np
 from benchmarks.commuters import CHANGE_DAY, FLOOR, Arrival, Commuter, cast, lasting_theft, morning
 from benchmarks.two_people import owner_of
 from testbed.harness import free_port, wait_until
+from testbed.real_steps import RATE_HZ
 from testbed.service import Client
 from treadid.console.credentials import Credentials
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
 from treadid.gallery.events import Event
 from treadid.recognition.enrolment import passes_to_enrol
-from treadid.recognition.impostors import try_impostors
+from treadid.recognition.impostor_trials import try_impostors
 from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.review import review_event
-from treadid.signals import Layout, Recording
+from treadid.signals import Layout, RecordedLoads
+from treadid.simulator.bridge import Transmitter, load_digitiser
 from treadid.simulator.faults import FaultSchedule
-from treadid.simulator.laying import RATE_HZ
-from treadid.simulator.take import describing
 from treadid.simulator.terminal import Stopped, Terminal
-from treadid.simulator.transmitter import Transmitter
 
 ENROLLED_CROSSINGS = 5
 STRANGER_CROSSINGS = 30  # of each, against the last morning's gallery, for the true rates
@@ -104,7 +103,7 @@ class Office:
             threading.Thread(target=lambda: (service.wait(), ended.set())).start()
             try:
                 terminal.wait_for_reader()
-                digitiser = describing(Layout(RATE_HZ, FLOOR.plates, simulated=True))
+                digitiser = load_digitiser(Layout(RATE_HZ, FLOOR.plates, simulated=True))
                 yield Transmitter(terminal, digitiser, FaultSchedule(kinds=()), print)
             except Stopped:
                 raise SystemExit((self.home / "notes").read_text()) from None
@@ -112,7 +111,7 @@ class Office:
                 service.terminate()
         terminal.unplug()
 
-    def play(self, calendar_s: float, recording: Recording, arrivals: list[Arrival]) -> None:
+    def play(self, calendar_s: float, recording: RecordedLoads, arrivals: list[Arrival]) -> None:
         cards = sorted((round(one.card_s * RATE_HZ), one.card) for one in arrivals if one.card)
         with self.running(calendar_s) as bridge, ThreadPoolExecutor(2) as reader:
             sent, answers = 0, []
@@ -142,7 +141,7 @@ class Truth:
         self._seen_event, self._seen_passes = 0, set()
 
     def check(
-        self, recogniser: Recogniser, day: int, recording: Recording, arrivals: list[Arrival]
+        self, recogniser: Recogniser, day: int, recording: RecordedLoads, arrivals: list[Arrival]
     ) -> None:
         def walkers(passes: Sequence[Pass]) -> set[str]:
             return {_walker(s, recording, arrivals) for some in passes for s in some.steps} - {None}
@@ -215,7 +214,7 @@ class Truth:
                 self.let_in["two factors, those who were learnt"].append(is_in)
 
 
-def _walker(step, recording: Recording, arrivals: list[Arrival]) -> str | None:
+def _walker(step, recording: RecordedLoads, arrivals: list[Arrival]) -> str | None:
     """Return whose foot a step was, or None if it holds the load of more than one."""
     near = [
         one

@@ -12,7 +12,7 @@ from testbed.harness import DATA
 from testbed.steps import alone, whole_steps, without_geometry
 from treadid.gait.analysis import analyse
 from treadid.signals import FZ, MX, MY, Plate
-from treadid.simulator.soles import RIM_M, SHORTEST_SOLE_M, pads, patch
+from treadid.simulator.foot import RIM_M, SHORTEST_SOLE_M, pads, patch
 
 HALF_WIDTH_M = 0.04
 PLATE_M = 1.0

@@ -10,15 +10,15 @@ import numpy as np
 
 from benchmarks.real_steps import STANCE_S
 from benchmarks.two_people import enrol, overlaid, owner_of
-from treadid.gait.analysis import blocks_of, outcomes_of
+from testbed.real_steps import RATE_HZ, footfalls_of
+from treadid.gait.analysis import blocks_of, results_of
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
 from treadid.recognition.recogniser import Recogniser
-from treadid.signals import Recording
-from treadid.simulator.crossing import Route, Walked, walk_over
+from treadid.signals import RecordedLoads
+from treadid.simulator.crossing import Route, SimulatedCrossing, walk_over
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.laying import RATE_HZ, strides_of
-from treadid.simulator.soles import SOLES
+from treadid.simulator.foot import SOLES
 
 LENGTHS = (3, 8)
 STANCES_S = (0.6, 0.75)
@@ -36,13 +36,13 @@ def paced(walk: Pass, stance_s: float) -> Pass:
     )
 
 
-def walked(passes: list[Pass], floor: str, random: np.random.Generator) -> Walked:
+def walked(passes: list[Pass], floor: str, random: np.random.Generator) -> SimulatedCrossing:
     stance_s, sole = random.uniform(*STANCES_S), SOLES[random.integers(len(SOLES))]
-    strides = strides_of([paced(walk, stance_s) for walk in passes], random, RATE_HZ)
+    strides = footfalls_of([paced(walk, stance_s) for walk in passes], random, RATE_HZ)
     return walk_over(strides, FLOORS[floor], RATE_HZ, random, Route("+y", sole=sole))
 
 
-def at_middle_s(walk: Walked) -> float:
+def at_middle_s(walk: SimulatedCrossing) -> float:
     """Return when the body passes the middle of the floor. It is over each foot in mid-stance."""
     places_m = [foot.cop_m[:, 1].mean() for _, foot in walk.feet]
     samples = [start + len(foot.cop_m) / 2 for start, foot in walk.feet]
@@ -50,8 +50,8 @@ def at_middle_s(walk: Walked) -> float:
 
 
 def in_file(
-    walks: list[Walked], headway_s: float, by_first_foot: bool = False
-) -> tuple[Recording, list[Walked]]:
+    walks: list[SimulatedCrossing], headway_s: float, by_first_foot: bool = False
+) -> tuple[RecordedLoads, list[SimulatedCrossing]]:
     """The headway is between the bodies in the middle of the floor, or else the first feet."""
     starts_s = headway_s * np.arange(len(walks), dtype=float)
     if not by_first_foot:
@@ -61,7 +61,7 @@ def in_file(
 
 def queues(
     people: list[list[Pass]], floor: str, count: int
-) -> Iterator[tuple[list[int], list[Walked]]]:
+) -> Iterator[tuple[list[int], list[SimulatedCrossing]]]:
     for seed in range(count):
         random = np.random.default_rng(seed)
         members = random.choice(len(people), random.integers(*LENGTHS, endpoint=True), False)
@@ -69,17 +69,20 @@ def queues(
 
 
 def tally(
-    recording: Recording, walks: list[Walked], names: list[str], recogniser: Recogniser
+    recording: RecordedLoads,
+    walks: list[SimulatedCrossing],
+    names: list[str],
+    recogniser: Recogniser,
 ) -> Counter[str]:
-    counts, follower = Counter(people=len(walks)), recogniser.follow()
+    counts, decider = Counter(people=len(walks)), recogniser.follow()
     owners, steps, answers = defaultdict(set), set(), {}
-    for walk in outcomes_of(GaitTracker(), blocks_of(recording)):
+    for walk in results_of(GaitTracker(), blocks_of(recording)):
         if isinstance(walk, Rejection):
             counts[walk.reason] += 1
         else:
             owners[walk.crossing] |= {owner_of(step, walks, recording) for step in walk.steps}
             steps |= {(step.start_s, step.plate) for step in walk.steps}
-            answers[walk.crossing] = follower.decide(walk).person
+            answers[walk.crossing] = decider.decide(walk).person
     counts["steps"] = len(steps)
     counts["blends"] = sum(len(people) > 1 or None in people for people in owners.values())
     for person, name in enumerate(names):

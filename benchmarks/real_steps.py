@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from testbed.harness import DATA
+from testbed.real_steps import pass_of
 from treadid.datasets.format import Dataset
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
 from treadid.gait.step import FEET, Pass, Step
 from treadid.recordings import read_recording
 from treadid.signals import FX, FZ, LOADS, ChannelSet
-from treadid.simulator.laying import pass_of
 
 # GaitRec gives neither weights nor times. Invented ones tell nothing of a person's gait.
 WEIGHT_N, STANCE_S = 750.0, 0.68

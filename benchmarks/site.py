@@ -27,13 +27,13 @@ from testbed.postgres import Postgres
 from testbed.site import Site
 from treadid.decision import Decision
 from treadid.gait.analysis import analyse
-from treadid.gallery.fact_table import NOBODY
+from treadid.gallery.facts import NOBODY
 from treadid.gallery.steps import encode_pass
 from treadid.gallery.store import Store
 from treadid.simulator import Walker
 from treadid.site import admin, start_sync
+from treadid.site.key import SiteKey
 from treadid.site.link import join
-from treadid.site.sealing import SiteKey
 
 PASSES_A_PERSON = 3
 REPEATS = 5

@@ -32,8 +32,8 @@ from treadid.gallery.store import Store
 from treadid.recognition.recogniser import Recogniser
 from treadid.sampling.bridging import LONGEST_GAP_S
 from treadid.simulator import Bridge, FaultSchedule
-from treadid.simulator.cast import everyday_walk, name_of
 from treadid.simulator.tiles import averaged
+from treadid.simulator.walker import everyday_crossing, name_of
 
 WALKERS = range(1, 6)
 BARRED = name_of(5)
@@ -88,7 +88,7 @@ class Report:
 
 
 def walk_at(rate_hz, number, seed, day=0):
-    walk = everyday_walk(number, seed, day)
+    walk = everyday_crossing(number, seed, day)
     loads = averaged(walk.loads, walk.layout.rate_hz / rate_hz)
     return replace(walk, layout=replace(walk.layout, rate_hz=rate_hz), loads=loads)
 

@@ -10,14 +10,14 @@ from itertools import product
 import numpy as np
 
 from benchmarks.real_steps import gaitrec_people
+from testbed.real_steps import RATE_HZ, footfalls_of
 from treadid.gait import reasons
 from treadid.gait.analysis import blocks_of, track
 from treadid.gait.step import Pass, Step
 from treadid.recognition.recogniser import Recogniser
-from treadid.signals import FZ, ChannelSet, Recording
-from treadid.simulator.crossing import HALF_FOOT_M, Route, Stride, Walked, walk_over
+from treadid.signals import FZ, ChannelSet, RecordedLoads
+from treadid.simulator.crossing import HALF_FOOT_M, Footfall, Route, SimulatedCrossing, walk_over
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.laying import RATE_HZ, strides_of
 
 ABREAST_M = 0.22  # each one's line, from the middle of the floor
 # The two routes, and the range of the second person's delay in seconds.
@@ -31,8 +31,8 @@ MOST_EXCESS = 0.1  # of a step's impulse, beyond what one true foot gave
 
 
 def together(
-    people: list[Iterator[Stride]], floor: str, way: str, random: np.random.Generator
-) -> tuple[Recording, list[Walked]]:
+    people: list[Iterator[Footfall]], floor: str, way: str, random: np.random.Generator
+) -> tuple[RecordedLoads, list[SimulatedCrossing]]:
     *routes, delays_s = WAYS[way]
     walks = [
         walk_over(strides, FLOORS[floor], RATE_HZ, random, route)
@@ -41,7 +41,9 @@ def together(
     return overlaid(walks, [0, random.uniform(*delays_s)])
 
 
-def overlaid(walks: list[Walked], starts_s: Iterable[float]) -> tuple[Recording, list[Walked]]:
+def overlaid(
+    walks: list[SimulatedCrossing], starts_s: Iterable[float]
+) -> tuple[RecordedLoads, list[SimulatedCrossing]]:
     """Return the walks on one floor, and each alone with its feet on the common clock."""
     delayed = [(round(at_s * RATE_HZ), walk) for at_s, walk in zip(starts_s, walks, strict=True)]
     samples = max(delay + len(walk.recording.loads) for delay, walk in delayed)
@@ -49,10 +51,10 @@ def overlaid(walks: list[Walked], starts_s: Iterable[float]) -> tuple[Recording,
     for delay, walk in delayed:
         loads[delay : delay + len(walk.recording.loads)] += walk.recording.loads
         later.append(walk._replace(feet=[(start + delay, foot) for start, foot in walk.feet]))
-    return Recording(walks[0].recording.layout, loads), later
+    return RecordedLoads(walks[0].recording.layout, loads), later
 
 
-def owner_of(step: Step, walks: list[Walked], recording: Recording) -> int | None:
+def owner_of(step: Step, walks: list[SimulatedCrossing], recording: RecordedLoads) -> int | None:
     """Return whose foot the step is, or None if it holds more than any one person gave."""
     first = round(step.start_s * RATE_HZ - (len(step.loads) - step_samples(step)) / 2)
     plate = recording.layout.plates[step.plate - 1]
@@ -78,12 +80,14 @@ def step_samples(step: Step) -> int:
     return round((step.end_s - step.start_s) * RATE_HZ)
 
 
-def verdict(recording: Recording, walks: list[Walked], recogniser: Recogniser) -> str:
-    outcomes, follower = list(track(blocks_of(recording))), recogniser.follow()
+def verdict(
+    recording: RecordedLoads, walks: list[SimulatedCrossing], recogniser: Recogniser
+) -> str:
+    outcomes, decider = list(track(blocks_of(recording))), recogniser.follow()
     owners, blends = defaultdict(set), set()
     for walk in outcomes:
         if isinstance(walk, Pass):
-            people, line = owners[walk.crossing], follower.decide(walk)
+            people, line = owners[walk.crossing], decider.decide(walk)
             people |= {owner_of(step, walks, recording) for step in walk.steps}
             if len(people) > 1 or None in people:
                 named = line.person and not line.repeated
@@ -109,11 +113,13 @@ def enrol(recogniser: Recogniser, fold: int) -> dict[str, list[Pass]]:
 
 def trials(
     people: list[list[Pass]], floor: str, way: str, count: int
-) -> Iterator[tuple[Recording, list[Walked]]]:
+) -> Iterator[tuple[RecordedLoads, list[SimulatedCrossing]]]:
     for seed in range(count):
         random = np.random.default_rng(seed)
         pair = random.choice(len(people), 2, replace=False)
-        yield together([strides_of(people[at], random, RATE_HZ) for at in pair], floor, way, random)
+        yield together(
+            [footfalls_of(people[at], random, RATE_HZ) for at in pair], floor, way, random
+        )
 
 
 def main() -> None:

@@ -10,13 +10,13 @@ from benchmarks.queues import at_middle_s, walked
 from benchmarks.real_steps import gaitrec_people
 from benchmarks.two_people import overlaid, owner_of
 from testbed.floors import Played, on_cells, on_plates
+from testbed.real_steps import RATE_HZ
+from testbed.wheels import VEHICLES, Kind, roll_over
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass, Rejection
-from treadid.signals import Recording
-from treadid.simulator.crossing import Walked
+from treadid.signals import RecordedLoads
+from treadid.simulator.crossing import SimulatedCrossing
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.laying import RATE_HZ
-from treadid.simulator.wheels import VEHICLES, Kind, roll_over
 
 INPUTS = {"plates": on_plates, "cells": on_cells}
 AHEAD_M = {"trolley": (0.9, 1.4), "case": (-1.1, -0.7)}  # from the body to the middle of the wheels
@@ -24,7 +24,7 @@ AHEAD_M = {"trolley": (0.9, 1.4), "case": (-1.1, -0.7)}  # from the body to the 
 
 def led(
     kind: Kind, passes: list[Pass], floor: str, random: np.random.Generator
-) -> tuple[Recording, Walked]:
+) -> tuple[RecordedLoads, SimulatedCrossing]:
     """Return a walk with wheels that keep their distance, and the walk alone on the same clock."""
     walk = walked(passes, floor, random)
     (first, one), (last, other) = walk.feet[0], walk.feet[-1]
@@ -33,7 +33,7 @@ def led(
     middle_s = len(wheels.loads) / 2 / RATE_HZ
     delay_s = at_middle_s(walk) - random.uniform(*AHEAD_M[kind]) / speed_m_s - middle_s
     starts_s = np.array([0, delay_s]) - min(delay_s, 0)
-    recording, (walk, _) = overlaid([walk, Walked(wheels, [])], starts_s)
+    recording, (walk, _) = overlaid([walk, SimulatedCrossing(wheels, [])], starts_s)
     return recording, walk
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from treadid import plates
 from treadid.simulator.tiles import CORNERS, Tiles, averaged, reach_m
 from treadid.sources import watch
-from treadid.sources.base import SourceHealth
 from treadid.sources.converter import Converter
+from treadid.sources.source import SourceHealth
 
 PAUSE_S = 2
 

@@ -13,7 +13,7 @@ from gpiozero import Device
 from testbed.harness import free_port, wait_until
 from treadid.console.credentials import Credentials
 from treadid.console.server import WebServer
-from treadid.door.attempt import State
+from treadid.door.attempts import State
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.daemon import open_service

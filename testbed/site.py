@@ -3,8 +3,8 @@ from contextlib import ExitStack
 from testbed.postgres import sql
 from treadid.gallery.store import Store
 from treadid.site import admin
+from treadid.site.key import SiteKey
 from treadid.site.link import Link, join
-from treadid.site.sealing import SiteKey
 
 
 class Site(ExitStack):

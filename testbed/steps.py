@@ -12,7 +12,7 @@ from treadid.gait.step import Pass
 from treadid.gait.tracker import GaitTracker
 from treadid.plates import measured
 from treadid.recordings import read_recording
-from treadid.signals import MX, Block, ChannelSet, Layout, Plate, Recording
+from treadid.signals import MX, Block, ChannelSet, Layout, Plate, RecordedLoads
 
 # Rows that expect a pass, but are copies of another row or hold a step that their notes fault.
 COPIES = ("resaved_", "s10_type4_walk")
@@ -44,7 +44,7 @@ def whole_steps(data):
 def alone(loads, rate_hz, plate):
     """A recording of one step on one plate."""
     empty = np.zeros((round(0.1 * rate_hz), 6))
-    return Recording(Layout(rate_hz, (plate,)), np.vstack([empty, loads, empty])[:, None])
+    return RecordedLoads(Layout(rate_hz, (plate,)), np.vstack([empty, loads, empty])[:, None])
 
 
 def with_loads(recording, loads):
@@ -169,7 +169,7 @@ def turned(recording, lab_rad, plate_rad=0.0, shift_m=(0.0, 0.0)):
 
 def at_rate(recording, rate_hz):
     """The same samples, played faster or slower."""
-    return Recording(dataclasses.replace(recording.layout, rate_hz=rate_hz), recording.loads)
+    return RecordedLoads(dataclasses.replace(recording.layout, rate_hz=rate_hz), recording.loads)
 
 
 def real_passes(data):

@@ -1,4 +1,9 @@
-"""The errors that treadid raises. Each message is one line: the cause, then the remedy."""
+"""The errors that treadid raises. Each message is one line: the cause, then the remedy.
+
+SQLite's failures, as a cause and a remedy.
+
+What can go wrong between a door and its site.
+"""
 
 
 class TreadidError(Exception):
@@ -40,3 +45,15 @@ class DatasetError(TreadidError):
 
 class SettingsError(TreadidError):
     """The settings file has a wrong key or value."""
+
+
+class GalleryUnreadable(GalleryError):
+    """The file is damaged, or its key is wrong or missing."""
+
+
+class GalleryBusy(GalleryError):
+    """Another thread or process is in the way."""
+
+
+class SiteError(TreadidError):
+    """The site cannot be reached, or refuses what was asked."""

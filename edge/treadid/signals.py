@@ -101,7 +101,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class RecordedLoads:
     """A whole file."""
 
     layout: Layout

@@ -1,6 +1,12 @@
-"""Make the one self-describing ONNX file that the device runs, and check it against torch."""
+"""Turn a torch network into an ONNX graph.
+
+Make the one self-describing ONNX file that the device runs, and check it against torch.
+"""
 
 import copy
+import logging
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +18,53 @@ from treadid.gait.features import Features
 from treadid.gait.step import Side
 from treadid.model.inputs import Floats32, graph_inputs, passes_of
 from treadid.model.metadata import METADATA_KEY, METADATA_VERSION, Inputs, ModelInfo
-from treadid.model.runtime import Model
-from treadid.model.seal import sealed
-from treadid_export.graph import to_onnx
-from treadid_export.quantise import quantise
+from treadid.model.runtime import Model, sealed
+from treadid_export.quantisation import quantise
+
+OPSET = 18
+
+
+def to_onnx(network: torch.nn.Module, example: Mapping[str, Floats32]) -> onnx.ModelProto:
+    """An example of several passes gives a graph for any number, and one of one a graph for one.
+
+    Raises ModelError if the network does something that ONNX cannot.
+    """
+    passes = {0: torch.export.Dim("passes")} if len(example["curves"]) > 1 else None
+    # The exporter talks of its own internals, which no user of treadid can act on.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                network,
+                kwargs={name: torch.from_numpy(values) for name, values in example.items()},
+                dynamic_shapes=dict.fromkeys(example, passes),
+                input_names=list(example),
+                output_names=["embedding"],
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise ModelError(
+            f"torch cannot export the network to ONNX ({cause}); "
+            "keep to tensor operations, with no `if` on a tensor's values"
+        ) from error
+    assert program is not None
+    model = program.model_proto
+    # Debugging notes hold stack traces, and with them the paths of the machine that exported.
+    graph = model.graph
+    for part in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
+        part.ClearField("metadata_props")
+    return model
+
 
 # How far an embedding may lie from the original's, as a share of its length.
 FLOAT_TOLERANCE = 1e-3

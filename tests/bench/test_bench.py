@@ -13,9 +13,9 @@ from treadid.gait.tracker import GaitTracker
 from treadid.model.inputs import graph_inputs
 from treadid.model.runtime import Model
 from treadid.settings import Settings
-from treadid.sources.base import SourceHealth
-from treadid.sources.bridge import BridgeStream
-from treadid_training.default.network import INPUTS
+from treadid.sources.devices.bridge import BridgeStream
+from treadid.sources.source import SourceHealth
+from treadid_training.recipes.default.network import INPUTS
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 
 from testbed.harness import invoke, invoke_json, json_lines
 from tests.simulator.rig import example_settings, joined, steady
-from treadid.checkup import weighing
+from treadid.checkup import calibration
 from treadid.settings import load_settings
 from treadid.settings.file import update_plates
 from treadid.signals import FZ
@@ -62,7 +62,7 @@ def test_a_stream_with_plates_of_its_own_leaves_the_settings_alone(tmp_path, hom
 
 
 def test_a_plate_that_never_feels_the_weight_is_named(tmp_path, home, monkeypatch):
-    monkeypatch.setattr(weighing, "PATIENCE_S", 7)
+    monkeypatch.setattr(calibration, "PATIENCE_S", 7)
     before = (home / "settings.toml").read_text()
     result = calibrate(tmp_path, (0, 1), "--weight", 20)
     assert result.exit_code == 1

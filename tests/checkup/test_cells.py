@@ -7,7 +7,7 @@ from testbed.floors import Played, on_cells
 from testbed.harness import json_lines
 from tests.checkup.tiles import WEIGHT_KG, BuiltTiles, invoke_on
 from treadid import core
-from treadid.checkup import weighing
+from treadid.checkup import calibration
 from treadid.checkup.examination import Examination
 from treadid.settings import load_settings
 from treadid.settings.file import save_settings, update_plates
@@ -67,7 +67,7 @@ def test_a_top_that_rubs_is_not_calibrated():
 
 
 def test_standing_on_the_wrong_tile_says_which_inputs_felt_it(monkeypatch):
-    monkeypatch.setattr(weighing, "PATIENCE_S", 8)
+    monkeypatch.setattr(calibration, "PATIENCE_S", 8)
     tiles = BuiltTiles(RATE_HZ, 2)
     result = calibrate(np.roll(tiles.volts(tiles.calibration()), 4, axis=1))
     assert result.exit_code == 1

@@ -8,18 +8,16 @@ import pytest
 from testbed.floors import Played, with_pauses
 from testbed.harness import invoke, invoke_json
 from tests.simulator.rig import example_settings, joined, steady
-from treadid.checkup import ports
-from treadid.checkup.capture import Capture
-from treadid.checkup.examination import Examination
-from treadid.checkup.line import check_loss, check_rate
+from treadid.checkup import installation
+from treadid.checkup.examination import Capture, Examination, check_loss, check_rate
 from treadid.gait.analysis import analyse
 from treadid.recordings import read_recording
 from treadid.settings import Settings
 from treadid.signals import FZ
 from treadid.simulator import Bridge, FaultSchedule, Walker
-from treadid.simulator.take import RAIL, describing, wired
-from treadid.sources.base import SourceHealth
+from treadid.simulator.bridge import RAIL, load_digitiser, volt_digitiser
 from treadid.sources.converter import Converter
+from treadid.sources.source import SourceHealth
 
 WALK = joined(steady(1), Walker(1).walk(), steady(1), Walker(1).walk(1, direction="-y"))
 
@@ -45,7 +43,7 @@ def examined(converter, counts):
 
 
 def findings_for(recording=WALK, rewire=lambda counts: counts, kind="bertec", settings=None):
-    digitiser = wired(2000, example_settings(kind).wiring(16))
+    digitiser = volt_digitiser(2000, example_settings(kind).wiring(16))
     scales = digitiser.description.scales
     converter = Converter.from_settings(settings or example_settings(kind), 2000, scales)
     return examined(converter, rewire(digitiser.counts(recording.loads)))
@@ -81,7 +79,7 @@ def test_sound_plates_pass_every_check(kind):
 def test_real_walks_raise_no_alarm_about_wiring(data):
     for path in sorted((data / "walks").glob("*.c3d")):
         recording = read_recording(path)
-        digitiser = describing(recording.layout)
+        digitiser = load_digitiser(recording.layout)
         converter = Converter(recording.layout, np.diag(digitiser.description.scales))
         findings = examined(converter, digitiser.counts(with_pauses(recording).loads))
         wiring = [each for each in findings if each.check in ("dead", "swapped", "placement")]
@@ -179,11 +177,11 @@ def test_a_few_lost_frames_that_were_filled_in_are_no_problem(lost, bridged, sta
 
 
 def test_ports_are_listed_or_their_absence_is_a_problem(tmp_path, monkeypatch):
-    monkeypatch.setattr(ports, "comports", list)
-    assert [finding.status for finding in ports.find_ports(tmp_path)] == ["problem"]
+    monkeypatch.setattr(installation, "comports", list)
+    assert [finding.status for finding in installation.find_ports(tmp_path)] == ["problem"]
     (tmp_path / "iio:device0").touch()
     (tmp_path / "treadid").symlink_to(tmp_path / "iio:device0")
-    bridge, adc = ports.find_ports(tmp_path)
+    bridge, adc = installation.find_ports(tmp_path)
     assert (bridge.status, "links to" in bridge.detail) == ("ok", True)
     assert "--source iio:device0" in adc.detail
     assert invoke_json("doctor")[0]["check"] == "settings"

@@ -6,7 +6,7 @@ import pytest
 from testbed.harness import invoke_json
 from treadid.settings import Settings
 from treadid.settings.file import save_settings
-from treadid.settings.section import Section
+from treadid.settings.sections import Section
 
 EVERY_FILE = """
 [reader]

@@ -6,7 +6,7 @@ import numpy as np
 
 from testbed.harness import invoke
 from tests.simulator.rig import example_settings
-from treadid.signals import FZ, MX, MY, Layout, Recording
+from treadid.signals import FZ, MX, MY, Layout, RecordedLoads
 from treadid.simulator.tiles import CORNERS, Tiles, reach_m
 
 WEIGHT_KG = 71.5
@@ -49,7 +49,7 @@ class BuiltTiles:
                 fz_n = WEIGHT_KG * 9.80665 + 1.5 * np.sin(7 * times_s)
                 parts.append(np.zeros_like(parts[0]))
                 parts[-1][:, index, [FZ, MX, MY]] = np.column_stack([fz_n, fz_n * y_m, -fz_n * x_m])
-        return Recording(Layout(rate_hz, self.plates), np.concatenate([*parts, parts[0]]))
+        return RecordedLoads(Layout(rate_hz, self.plates), np.concatenate([*parts, parts[0]]))
 
 
 def invoke_on(data, *command):
@@ -59,5 +59,5 @@ def invoke_on(data, *command):
         *(data[at : at + 16_000] for at in range(0, len(data), 16_000)),
         KeyboardInterrupt,
     ]
-    with mock.patch("treadid.sources.bridge.Port", return_value=port):
+    with mock.patch("treadid.sources.devices.bridge.Port", return_value=port):
         return invoke(*command, "--source", "port", "--json")

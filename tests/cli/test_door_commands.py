@@ -5,7 +5,7 @@ import pytest
 
 from testbed.gallery import enrol, match, noise_pass
 from testbed.harness import invoke, invoke_json
-from treadid.gallery.records import Lesson
+from treadid.gallery.people import LearntFrom
 from treadid.gallery.store import Store
 
 
@@ -57,7 +57,7 @@ def test_learning_an_enrolled_member_again_keeps_their_second_factor(store):
 
 def test_a_lost_card_is_removed_with_what_it_taught(store):
     ann, walk = enrol(store, "Ann"), noise_pass(5)
-    lesson = Lesson(time.time(), "an event", store.cards.add(ann.id, "1:1").digest)
+    lesson = LearntFrom(time.time(), "an event", store.cards.add(ann.id, "1:1").digest)
     store.add_passes(ann.id, [walk], "confirmed", {walk: lesson})
     remove = ("people", "card", "Ann", "--remove", "1", "--lost-on")
     assert "yet to come" in invoke(*remove, "2999-01-01").stderr

@@ -9,7 +9,7 @@ from tests.recognition.walkers import recorded, walker
 from treadid import Recording, read_walks
 from treadid.model import runtime
 from treadid.recordings import read_recording
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.signals import FZ
 from treadid.simulator import Bridge
 from treadid.simulator.floors import FLOORS

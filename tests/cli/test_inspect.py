@@ -4,7 +4,7 @@ import pytest
 
 from testbed.harness import invoke, invoke_json
 from testbed.steps import forces_only, with_loads, without_geometry
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.simulator import Walker
 
 

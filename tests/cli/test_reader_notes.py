@@ -10,7 +10,7 @@ import treadid
 from testbed import writers
 from testbed.harness import invoke, invoke_json, json_lines, spawn, wait_until
 from tests.recognition.walkers import walker
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.signals import FZ
 
 Z_UP = treadid.ReadOptions(vertical="z-up")

@@ -18,8 +18,8 @@ from testbed.service import ARMED, STRANGER, passes_of
 from treadid.console.openapi import describe
 from treadid.console.routes.index import ENDPOINTS
 from treadid.decision import Decision
-from treadid.gallery.records import Lesson
-from treadid.service.enrolling import TIME_LIMIT_S
+from treadid.gallery.people import LearntFrom
+from treadid.service.enrolment import TIME_LIMIT_S
 
 # The long window lets a slow machine's walk still reach its card.
 TWO_FACTORS = ARMED | {"two_factor": True, "claim_window_s": 60}
@@ -115,7 +115,7 @@ def teach_by_card(store, name, number, days_ago=0, origin="confirmed"):
     (card,), walk = store.cards.with_number(person.id, number), passes_of(STRANGER)[0]
     options = {"kind": "card", "reason": "grace", "action": "opened", "claimed_id": person.id}
     event = store.events.append(None, at=at, **options)
-    lessons = {walk: Lesson(at, event.id, card.digest)}
+    lessons = {walk: LearntFrom(at, event.id, card.digest)}
     (pass_id,) = store.add_passes(person.id, [walk], origin, lessons)
     return store.events.set_pass(event.id, pass_id)
 

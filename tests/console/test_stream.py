@@ -10,8 +10,7 @@ from tests.console.support import check, listen, of_type, stalled_browser
 from treadid.console.credentials import Credentials
 from treadid.console.routes import stream
 from treadid.gait.tracker import GaitTracker
-from treadid.service.broadcast import BACKLOG_MESSAGES, Broadcast
-from treadid.service.live_view import LiveView
+from treadid.service.broadcast import BACKLOG_MESSAGES, Broadcast, LiveView
 from treadid.signals import FZ, Block
 from treadid.simulator import Walker
 from treadid.simulator.crossing import walk_over

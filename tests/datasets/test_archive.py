@@ -11,7 +11,7 @@ from testbed import writers
 from testbed.harness import invoke, invoke_json
 from treadid.datasets.format import load_dataset
 from treadid.recordings import read_recording
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.simulator import Walker
 
 PATTERN = "{person}/{session}/*.c3d"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from testbed.cohort import cohort, saved
-from treadid.datasets import npz
+from treadid.datasets import format
 from treadid.datasets.format import load_dataset
 from treadid.errors import DatasetError
 
@@ -67,7 +67,7 @@ def test_a_missing_cut_or_oversized_file_is_refused(tmp_path, monkeypatch):
         load_dataset(tmp_path / "absent.npz")
     path = saved(cohort(), tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(npz, "MAX_BYTES", 1000)
+        patch.setattr(format, "MAX_BYTES", 1000)
         with pytest.raises(DatasetError, match="unpacks to over"):
             load_dataset(path)
     path.write_bytes(path.read_bytes()[:-100])

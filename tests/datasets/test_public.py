@@ -11,8 +11,8 @@ from benchmarks import downloads
 from benchmarks.downloads import Session
 from testbed.harness import invoke, invoke_json
 from treadid import core
-from treadid.datasets.downloads import find_downloads
 from treadid.datasets.format import load_dataset
+from treadid.datasets.public.downloads import find_downloads
 
 FORCES_AND_COP = [0, 1, 2, 6, 7]
 

@@ -10,7 +10,7 @@ import treadid
 from testbed import writers
 from testbed.cohort import read_csv
 from testbed.harness import invoke
-from treadid.datasets.overruling import with_steps
+from treadid.datasets.recording import with_steps
 from treadid.signals import FZ, MX, MY
 
 pytestmark = pytest.mark.filterwarnings("ignore")

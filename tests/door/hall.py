@@ -11,8 +11,7 @@ import numpy as np
 from treadid.decision import Decision
 from treadid.door.alarms import DoorState
 from treadid.gait.step import Pass, Step
-from treadid.service.acting import DoorParts
-from treadid.service.doorkeeper import Doorkeeper, NobodyClaimed
+from treadid.service.doorkeeper import DoorContext, Doorkeeper, NobodyClaimed
 from treadid.service.faults import Faults
 from treadid.settings import Settings
 
@@ -62,7 +61,7 @@ class Hall:
         self.restart()
 
     def restart(self):
-        parts = DoorParts(
+        parts = DoorContext(
             self.settings,
             recogniser=self,
             outputs=self,

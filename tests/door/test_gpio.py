@@ -7,9 +7,9 @@ from gpiozero import Device
 from gpiozero.pins.local import LocalPiFactory
 
 from testbed.harness import wait_until
-from treadid.door import gpio
+from treadid.door.equipment import gpio
 from treadid.errors import SettingsError
-from treadid.settings.service import DoorSettings
+from treadid.settings.sections import DoorSettings
 
 PI_5_REVISION = 0xD04170
 CHIP_LABELS = {0: "gpio-brcmstb@107d508500", 4: "gpio-brcmstb@107d517c00", 15: "pinctrl-rp1"}

@@ -3,7 +3,7 @@ import pytest
 
 from treadid.door.lockout import Lockout, Try
 from treadid.gallery.personal_data import personal_data
-from treadid.settings.service import DoorSettings
+from treadid.settings.sections import DoorSettings
 
 THREE = {"lockout_unknowns": 3, "lockout_s": 100, "tailgating_s": 0}
 

@@ -14,9 +14,9 @@ from gpiod.line import Value
 
 from testbed.harness import wait_until
 from treadid.door.cards import ShownCard
+from treadid.door.equipment.readers import open_reader
 from treadid.door.errors import BadRead, EquipmentError
-from treadid.door.readers import open_reader
-from treadid.settings.access import ReaderSettings
+from treadid.settings.sections import ReaderSettings
 
 D0, D1 = 5, 6
 # Parity, facility code, number, parity. The first is the example of a reader's manual.
@@ -164,7 +164,7 @@ class Keyboard(evdev.eventio.EventIO):
 def keys(monkeypatch):
     made = Keyboard()
     monkeypatch.setattr(evdev, "InputDevice", lambda path: made)
-    monkeypatch.setattr("treadid.door.keyboard.KEY_GAP_S", 0.01)
+    monkeypatch.setattr("treadid.door.equipment.keyboard.KEY_GAP_S", 0.01)
     return made
 
 

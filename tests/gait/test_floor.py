@@ -9,11 +9,11 @@ from benchmarks import parting, two_people
 from testbed.steps import analysed, stream, summary, unplaced
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
-from treadid.signals import FZ, LOADS, MX, MY, ChannelSet, Layout, Plate, Recording
+from treadid.signals import FZ, LOADS, MX, MY, ChannelSet, Layout, Plate, RecordedLoads
 from treadid.simulator import Walker
 from treadid.simulator.crossing import Route, walk_over
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.soles import SOLES
+from treadid.simulator.foot import SOLES
 
 RATE_HZ = 500
 SEEDS = range(6)
@@ -104,7 +104,7 @@ def test_real_partial_feet_are_not_taken_for_whole(data):
         sensors_n = np.pad(real["fz"][first:end], ((round(0.2 * layout.rate_hz),) * 2, (0, 0)))
         loads = np.zeros((len(sensors_n), 1, len(LOADS)))
         loads[:, 0, [FZ, MX, MY]] = sensors_n @ np.column_stack([np.ones(4), y_m, -x_m])
-        whole.append(any(s.ok and s.whole for s in analyse(Recording(layout, loads)).steps))
+        whole.append(any(s.ok and s.whole for s in analyse(RecordedLoads(layout, loads)).steps))
     whole, label = np.array(whole), real["label"]
     assert whole[label == "whole"].mean() >= 0.98
     assert whole[label == "partial"].sum() <= 5  # of 28; these have both peaks and their full roll

@@ -21,7 +21,7 @@ from testbed.steps import (
 from treadid.gait.analysis import analyse
 from treadid.gait.reasons import ADVICE
 from treadid.recordings import read_recording
-from treadid.signals import FZ, MX, ChannelSet, Layout, Plate, Recording
+from treadid.signals import FZ, MX, ChannelSet, Layout, Plate, RecordedLoads
 from treadid.simulator import Walker
 
 RATE_HZ = 1000
@@ -95,7 +95,7 @@ def test_patients_pass(data):
         loads = np.zeros((300, 2, 6))
         loads[30:131, 0, :3] = left.T
         loads[114:215, 1, :3] = right.T * [-1, 1, 1]
-        analysis = analyse(Recording(layout, loads))
+        analysis = analyse(RecordedLoads(layout, loads))
         passes += has_pass(analysis)
         right_sides += analysis.steps[0].side == "left"
     assert passes == len(curves)

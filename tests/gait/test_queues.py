@@ -8,12 +8,12 @@ import pytest
 
 from benchmarks import queues, two_people
 from benchmarks.real_steps import gaitrec_people
+from testbed.real_steps import RATE_HZ
 from testbed.steps import stream, summary, timeline
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
 from treadid.signals import FZ
 from treadid.simulator.crossing import EMPTY_FLOOR_S
-from treadid.simulator.laying import RATE_HZ
 
 PROMPT_S = 0.4
 

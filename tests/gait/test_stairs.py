@@ -10,7 +10,7 @@ from testbed.harness import invoke, invoke_json
 from testbed.steps import reasons_of, stream, summary, with_channels, with_plates
 from treadid.gait.analysis import blocks_of, track
 from treadid.recordings import read_recording
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.signals import ChannelSet
 from treadid.simulator import Walker
 from treadid.simulator.floors import tiled

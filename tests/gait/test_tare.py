@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 from testbed.steps import stream, with_loads
-from treadid.gait.analysis import analyse
+from treadid.gait.analysis import analyse, opening_tare
 from treadid.gait.features import features_of
 from treadid.gait.step import Pass
-from treadid.gait.tare import opening_tare
-from treadid.signals import FZ, MX, Recording
+from treadid.signals import FZ, MX, RecordedLoads
 from treadid.simulator import Walker
 from treadid.simulator.crossing import EMPTY_FLOOR_S
 from treadid.simulator.floors import FLOORS
@@ -43,7 +42,9 @@ def test_saturated_and_lost_samples_are_not_the_empty_reading(walk):
     saturated = np.zeros(loads.shape[:2], bool)
     loads[-100:-50], saturated[-100:-50] = -3000, True
     loads[-50:] = np.nan
-    np.testing.assert_allclose(opening_tare(Recording(walk.layout, loads, saturated)), 0, atol=0.5)
+    np.testing.assert_allclose(
+        opening_tare(RecordedLoads(walk.layout, loads, saturated)), 0, atol=0.5
+    )
 
 
 @pytest.mark.parametrize("jump_n", [-400, -60, -15, 15, 35, 90])
@@ -90,7 +91,7 @@ def test_a_child_who_sways_is_not_taken_for_a_jump(walk):
 
 def test_a_dead_converter_does_not_become_the_tare(walk):
     loads = np.vstack([walk.loads, np.full((2 * RATE_HZ, 2, 6), -2500), walk.loads])
-    analysis = analyse(Recording(walk.layout, loads, loads[..., FZ] == -2500))
+    analysis = analyse(RecordedLoads(walk.layout, loads, loads[..., FZ] == -2500))
     assert [step.reason for step in analysis.steps] == [None] * 4
 
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from testbed.steps import overlaid, stream, summary, unplaced, with_loads
 from treadid import core
 from treadid.gait.analysis import analyse, blocks_of, track
-from treadid.gait.crossings import CROSSING_GAP_S, LONE_STEP_WAIT_S, judge
+from treadid.gait.crossings import judge
+from treadid.gait.limits import CROSSING_GAP_S, LONE_STEP_WAIT_S
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
 from treadid.signals import FZ, Block

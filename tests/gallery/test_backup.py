@@ -7,8 +7,7 @@ from testbed.gallery import PAGE, PASSPHRASE, damage_page, decrypted, enrol, mat
 from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
 from treadid.gallery import schema
-from treadid.gallery.backup import read_passphrase, write_backup
-from treadid.gallery.backup_folder import last_backup_time, rotate_backups
+from treadid.gallery.backup import last_backup_time, read_passphrase, rotate_backups, write_backup
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store

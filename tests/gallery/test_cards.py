@@ -14,7 +14,7 @@ from testbed.gallery import (
 from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
 from treadid.gallery.backup import write_backup
-from treadid.gallery.card_numbers import BadCardNumber, normal_card_number
+from treadid.gallery.cards import BadCardNumber, normal_card_number
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store

@@ -9,7 +9,7 @@ from testbed.gallery import PASSPHRASE, enrol, match, noise_pass
 from treadid.decision import Decision
 from treadid.errors import GalleryError
 from treadid.gallery.backup import write_backup
-from treadid.gallery.event_queries import week_of
+from treadid.gallery.events import week_of
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store

@@ -7,7 +7,7 @@ import pytest
 from testbed.gallery import decrypted, enrol, names
 from testbed.harness import invoke, json_lines
 from treadid.errors import GalleryError
-from treadid.gallery.importing import import_members
+from treadid.gallery.lists.importer import import_members
 
 LIST = """name,card,end date,consent
 Zoë O'Neil,212:7041,2027-03-31,"yes, form 12"

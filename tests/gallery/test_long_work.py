@@ -12,7 +12,7 @@ from treadid.decision import Decision
 from treadid.gallery import database, events, restore
 from treadid.gallery.backup import write_backup
 from treadid.gallery.clock import DAY_S
-from treadid.gallery.importing import import_members
+from treadid.gallery.lists.importer import import_members
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 

@@ -10,9 +10,9 @@ import pytest
 from testbed.gallery import PASSPHRASE, enrol, names
 from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
-from treadid.gallery import backup_folder, restore
-from treadid.gallery.backup import write_backup
-from treadid.gallery.backup_folder import rotate_backups
+from treadid.gallery import backup as backup_folder
+from treadid.gallery import restore
+from treadid.gallery.backup import rotate_backups, write_backup
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 

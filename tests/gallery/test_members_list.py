@@ -4,7 +4,7 @@ import pytest
 
 from tests import workbooks
 from treadid.errors import GalleryError
-from treadid.gallery.members_list import MembersList
+from treadid.gallery.lists.reader import MembersList
 
 NEW_YEARS_EVE = date(2027, 12, 31)
 

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from testbed.gallery import enrol, match, names, noise_pass
-from treadid.errors import GalleryError
-from treadid.gallery.failures import Busy
+from treadid.errors import GalleryBusy, GalleryError
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
 
@@ -110,7 +109,7 @@ def test_reads_go_on_during_another_threads_write(store):
         store.templates.save("m", [entry._replace(vector=b"v")], wait=False)
         with Store.open(store.home) as fresh:
             assert names(fresh) == ["Ann"]
-        with pytest.raises(Busy), store.transaction(wait_s=0):
+        with pytest.raises(GalleryBusy), store.transaction(wait_s=0):
             pass
         assert not writer.done()
         finish.set()

@@ -11,7 +11,7 @@ import pytest
 from testbed.harness import free_port, invoke_json, json_lines, require_tool, spawn
 from testbed.hw.firmware import Stream, build, expected_counts
 from tests.hw.rig import amplifier_volts, bertec_plates
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.simulator import Walker
 
 AFTER_IMAGE = 0x08020000

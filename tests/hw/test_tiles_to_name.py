@@ -5,7 +5,7 @@ import numpy as np
 from testbed.harness import invoke_json, json_lines
 from testbed.hw.firmware import CELLS_RATE_HZ, HostBoard
 from tests.checkup.tiles import WEIGHT_KG, BuiltTiles, invoke_on
-from treadid.signals import Recording
+from treadid.signals import RecordedLoads
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS
 
@@ -21,7 +21,7 @@ def test_tiles_are_calibrated_and_their_walkers_enrolled_and_named(tmp_path, hom
     def crossings(*walks):
         crossed = [Walker(n).cross(FLOORS["four"], seed, rate_hz=1000) for n, seed in walks]
         loads = [np.pad(each.loads, [(500, 2000), (0, 0), (0, 0)]) for each in crossed]
-        return Recording(crossed[0].layout, np.concatenate(loads))
+        return RecordedLoads(crossed[0].layout, np.concatenate(loads))
 
     invoke_json("init", "--plates", "cells")
     fits = live(tiles.calibration(), "calibrate", "--weight", WEIGHT_KG)

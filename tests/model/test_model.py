@@ -11,8 +11,7 @@ from treadid.gait.features import Features, features_of
 from treadid.gait.step import Pass
 from treadid.model.metadata import METADATA_KEY
 from treadid.model.runtime import BATCH_PASSES, Model
-from treadid.scoring.coverage import coverage_of, covered_values
-from treadid.scoring.steps import embed_steps
+from treadid.scoring.embeddings import coverage_of, covered_values, embed_steps
 from treadid.signals import ChannelSet
 from treadid.simulator import Walker
 

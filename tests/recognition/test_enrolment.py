@@ -11,11 +11,9 @@ from tests.recognition.walkers import STRANGER, lone, one_crossing, pass_of, pas
 from treadid import read_walks
 from treadid.datasets.format import load_dataset
 from treadid.errors import DuplicateWalker, GalleryError
-from treadid.recognition.assessment import Assessment
-from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, OtherWalker, progress_of
-from treadid.recognition.gathering import gather_live
+from treadid.recognition.capture import SupervisedEnrolment, capture_live
+from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Assessment, OtherWalker, progress_of
 from treadid.recognition.recogniser import Recogniser
-from treadid.recognition.sitting import Sitting
 
 OTHER_STRANGER = 6
 
@@ -41,7 +39,7 @@ def test_another_walker_is_left_out_and_pointed_to(recogniser, place, intruder, 
 def test_live_enrolment_waits_out_members_who_pass_by(recogniser):
     own, told = passes_of(STRANGER), []
     walked = [own[0], pass_of(0, 8), pass_of(0, 9), *own[1:], pass_of(1, 9)]
-    passes = gather_live(recogniser, "Di", iter(walked), None, False, told.append)
+    passes = capture_live(recogniser, "Di", iter(walked), None, False, told.append)
     assert passes == walked[:-1]
     assert "Walk 2 is set aside. It looks like Ada's walk." in told
     assert recogniser.enroll("Di", passes).passes == 3
@@ -50,7 +48,7 @@ def test_live_enrolment_waits_out_members_who_pass_by(recogniser):
 
 def test_live_enrolment_ends_with_the_newcomer_though_a_stranger_came_first(recogniser):
     walked = [pass_of(OTHER_STRANGER, 8), pass_of(OTHER_STRANGER, 9), *passes_of(STRANGER)]
-    passes = gather_live(recogniser, "Di", iter(walked), None, False, print)
+    passes = capture_live(recogniser, "Di", iter(walked), None, False, print)
     assert recogniser.assess(passes, "Di").kept == tuple(walked[2:])
 
 
@@ -167,11 +165,11 @@ def test_real_people_are_rarely_doubted_and_a_passer_by_nearly_always(data, home
             theirs[row["person"]].append(read_walks(data / "walks" / row["file"]))
 
     def counted(*walks):
-        sitting = Sitting(recogniser, "Di")
+        supervised = SupervisedEnrolment(recogniser, "Di")
         for walk in walks:
-            sitting.add(walk)
-            sitting.review()
-        return len(sitting.counted)
+            supervised.add(walk)
+            supervised.review()
+        return len(supervised.counted)
 
     with Recogniser.open(home) as recogniser:
         own = sum(counted(*walks) for walks in theirs.values())

@@ -12,10 +12,10 @@ from tests.recognition.walkers import NAMES, STRANGER, pass_of, passes_of
 from treadid.datasets.format import load_dataset
 from treadid.gait.step import Pass
 from treadid.gallery.clock import DAY_S
-from treadid.gallery.records import StoredPass
+from treadid.gallery.people import StoredPass
 from treadid.model.runtime import Model
-from treadid.recognition.members import MOST_WAYS, member_of
 from treadid.recognition.recogniser import Recogniser
+from treadid.recognition.roster import MOST_WAYS, member_of
 from treadid.signals import ChannelSet
 
 

@@ -4,14 +4,14 @@ import pytest
 
 from tests.recognition.walkers import STRANGER, lone, one_crossing, pass_of, walker
 from treadid.gait.analysis import analyse
-from treadid.recognition.follower import KEPT_PASSES, LONE_LOOK_SHARE
+from treadid.recognition.decider import KEPT_PASSES, LONE_LOOK_SHARE
 from treadid.recognition.probes import crossing_probe
 from treadid.simulator.floors import FLOORS
 
 
 def lines(recogniser, passes):
-    follower = recogniser.follow()
-    return [follower.decide(walk) for walk in passes]
+    decider = recogniser.follow()
+    return [decider.decide(walk) for walk in passes]
 
 
 def test_the_passes_of_a_crossing_are_fused(recogniser):
@@ -60,13 +60,13 @@ def test_a_crossing_is_named_once_the_evidence_suffices(recogniser):
 @pytest.mark.parametrize("change", ["suspend", "forget"])
 def test_an_answer_is_not_repeated_for_someone_who_has_gone(recogniser, change):
     first, second = one_crossing(pass_of(0, 8), pass_of(0, 9))
-    follower = recogniser.follow()
-    ada = follower.decide(first).person_id
+    decider = recogniser.follow()
+    ada = decider.decide(first).person_id
     if change == "forget":
         recogniser.store.forget(ada)
     else:
         recogniser.store.set_suspended(ada, True)
-    line = follower.decide(second, candidates=3)
+    line = decider.decide(second, candidates=3)
     assert (line.decision, line.person, line.person_id) == ("unknown", None, None)
     assert line.withheld_id == (ada if change == "suspend" else None)
 
@@ -89,9 +89,9 @@ def test_a_step_that_two_passes_share_counts_once(recogniser):
 
 
 def test_a_look_at_a_lone_step_uses_up_some_of_the_stranger_rate(recogniser):
-    follower = recogniser.follow()
+    decider = recogniser.follow()
     crossing = one_crossing(lone(pass_of(STRANGER, 8)), pass_of(STRANGER, 9))
-    last = [follower.decide(walk) for walk in crossing][-1]
+    last = [decider.decide(walk) for walk in crossing][-1]
     probe = crossing_probe(recogniser.model, crossing)
     (hit,) = recogniser._rosters.current().search(probe, 1)
     assert last.threshold == pytest.approx(hit.threshold(probe, LONE_LOOK_SHARE, 3))

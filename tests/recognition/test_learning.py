@@ -9,8 +9,8 @@ import pytest
 from tests.recognition.walkers import STRANGER, lone, pass_of, walker
 from treadid.gait.analysis import analyse
 from treadid.gallery.clock import DAY_S
-from treadid.gallery.records import Lesson
-from treadid.recognition.impostors import try_impostors
+from treadid.gallery.people import LearntFrom
+from treadid.recognition.impostor_trials import try_impostors
 from treadid.recognition.learning import MAX_CONFIRMED_PASSES, SURE_SHARE, SUSPECT_DAYS
 from treadid.recognition.review import review_event, undo_review
 from treadid.simulator import Walker
@@ -30,7 +30,7 @@ def time_of(day):
 def arrive(recogniser, person_id, *walk, day=0, card="a card"):
     """Have the door learn from a crossing that came with a person's card."""
     with recogniser.store.transaction():
-        lesson = Lesson(time_of(day), str(uuid4()), card)
+        lesson = LearntFrom(time_of(day), str(uuid4()), card)
         pass_id = recogniser.learning().from_card(person_id, walk, lesson)
     recogniser.refresh()
     return pass_id

@@ -9,10 +9,9 @@ from tests.recognition.walkers import STRANGER, pass_of, passes_of
 from treadid.gait.analysis import analyse
 from treadid.model.runtime import Model
 from treadid.recognition import roster
-from treadid.recognition.members import stamp_of
-from treadid.recognition.recogniser import Recogniser
-from treadid.recognition.roster_cache import QUICK_PEOPLE
-from treadid.scoring import strangers
+from treadid.recognition.recogniser import QUICK_PEOPLE, Recogniser
+from treadid.recognition.roster import stamp_of
+from treadid.scoring import impostors
 from treadid.signals import ChannelSet
 from treadid.simulator import Walker
 
@@ -99,7 +98,7 @@ def test_no_walk_on_any_floor_waits_for_a_fit(recogniser, service, monkeypatch):
     store.forget(store.named("Ada").id)
     with monkeypatch.context() as patch:
         patch.setattr(roster, "Scorer", None)
-        patch.setattr(strangers, "held_out_scores", None)
+        patch.setattr(impostors, "held_out_scores", None)
         for channels in ChannelSet:
             for steps in (1, 2):
                 (closest,) = service.identify(on(walk, channels, steps), 1).candidates

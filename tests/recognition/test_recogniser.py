@@ -7,8 +7,8 @@ from tests.recognition.walkers import NAMES, STRANGER, lone, pass_of, passes_of
 from treadid.errors import DuplicateWalker, GalleryError, ModelError
 from treadid.gait.step import Rejection
 from treadid.gallery.store import Store
-from treadid.recognition.members import stamp_of
 from treadid.recognition.recogniser import Recogniser
+from treadid.recognition.roster import stamp_of
 
 
 def test_names_the_enrolled_and_not_a_stranger(recogniser):
@@ -107,6 +107,6 @@ def test_templates_of_another_format_are_made_again(recogniser, home, monkeypatc
     recogniser.identify(pass_of(0, 9))
     templates, stamp = recogniser.store.templates, stamp_of(recogniser.model)
     templates.save(stamp, [e._replace(vector=e.vector[6:]) for e in templates.load(stamp).entries])
-    monkeypatch.setattr("treadid.recognition.members.CACHE_FORMAT", "another")
+    monkeypatch.setattr("treadid.recognition.roster.CACHE_FORMAT", "another")
     with Recogniser.open(home) as later:
         assert later.identify(pass_of(0, 9)).person == "Ada"

@@ -5,8 +5,8 @@ import pytest
 from tests.recognition.walkers import STRANGER, pass_of
 from treadid.decision import Decision
 from treadid.gallery.clock import DAY_S
+from treadid.gallery.people import CLAIMED_BY_NAME, LearntFrom
 from treadid.gallery.personal_data import personal_data
-from treadid.gallery.records import BY_NAME, Lesson
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
 from treadid.recognition.learning import MAX_CONFIRMED_PASSES
 from treadid.recognition.review import review_event, undo_review
@@ -72,7 +72,7 @@ def test_a_pass_whose_review_was_undone_while_it_was_pushed_out_stays_out(recogn
 @pytest.mark.parametrize("is_removed", [False, True])
 def test_undo_puts_back_nothing_that_a_removed_card_taught(recogniser, store, ada, is_removed):
     card, walk = store.cards.add(ada, "1:2"), pass_of(0, 9)
-    store.add_passes(ada, [walk], "confirmed", {walk: Lesson(DAY_S, "first", card.digest)})
+    store.add_passes(ada, [walk], "confirmed", {walk: LearntFrom(DAY_S, "first", card.digest)})
     last = reviewed(recogniser, MAX_CONFIRMED_PASSES)[-1]
     if is_removed:
         store.cards.remove(ada, card.id)
@@ -92,7 +92,9 @@ def test_undo_brings_back_the_enrolled_passes_that_made_way_for_a_new_way_of_wal
 ):
     for day in range(MAX_ENROLLED_PASSES - 3):
         walk = pass_of(0, day % 4)
-        store.add_passes(ada, [walk], "enrolled", {walk: Lesson(day * DAY_S, f"{day}", BY_NAME)})
+        store.add_passes(
+            ada, [walk], "enrolled", {walk: LearntFrom(day * DAY_S, f"{day}", CLAIMED_BY_NAME)}
+        )
     before, event_id = template(store, ada), log(store, pass_of(STRANGER, 1))
     assert review_event(recogniser, event_id, "Ada").in_template
     assert store.get(ada).enrolled_passes < MAX_ENROLLED_PASSES
@@ -116,7 +118,7 @@ def test_a_pass_that_an_earlier_release_learnt_is_still_its_events_once_put_back
 def test_undoing_a_confirmation_leaves_what_the_card_had_taught(recogniser, store, ada):
     walk = pass_of(0, 9)
     event_id = log(store, walk, claimed_id=ada)
-    lessons = {walk: Lesson(store.clock.now(), event_id, "card")}
+    lessons = {walk: LearntFrom(store.clock.now(), event_id, "card")}
     store.events.set_pass(event_id, *store.add_passes(ada, [walk], "confirmed", lessons))
     before = template(store, ada)
     review_event(recogniser, event_id, "Ada")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from benchmarks.door import entries_of, roster_of
 from tests.recognition.walkers import pass_of, passes_of
 from treadid.bench.workload import Population
-from treadid.gallery.templates import Entry
+from treadid.gallery.templates import TemplateEntry
 from treadid.model.runtime import Model
 from treadid.recognition.probes import probe_of
 from treadid.scoring.scorer import Scorer
@@ -35,7 +35,7 @@ def probe():
 
 
 def entry(number, vector):
-    return Entry(str(number), f"Person {number}", 3, 0, 1, vector)
+    return TemplateEntry(str(number), f"Person {number}", 3, 0, 1, vector)
 
 
 CHANGE = st.tuples(st.sampled_from([0, 1, 2, PEOPLE]), st.sampled_from([0, 1, None, b"", "gone"]))

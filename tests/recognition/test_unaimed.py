@@ -9,8 +9,8 @@ from treadid.simulator.floors import FLOORS
 
 
 def answer(recogniser, recording):
-    follower = recogniser.follow()
-    return [follower.decide(walk) for walk in analyse(recording).passes][-1]
+    decider = recogniser.follow()
+    return [decider.decide(walk) for walk in analyse(recording).passes][-1]
 
 
 @pytest.mark.parametrize("floor", ["four", "long", "grid"])

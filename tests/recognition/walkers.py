@@ -5,7 +5,7 @@ from functools import cache
 from uuid import uuid4
 
 from treadid.gait.analysis import analyse
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.simulator import Walker
 
 NAMES = ["Ada", "Ben", "Cy"]

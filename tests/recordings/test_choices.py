@@ -10,7 +10,8 @@ from testbed.harness import invoke, invoke_json
 from testbed.writers import RATE_HZ, assert_same_walk
 from tests.recordings.test_text import edited
 from treadid.gait.analysis import analyse
-from treadid.recordings import native, read_recording
+from treadid.recordings import read_recording
+from treadid.recordings.formats import tread
 from treadid.recordings.options import CHANNEL_SETS
 from treadid.signals import FZ, LOADS, MZ, ChannelSet
 
@@ -49,7 +50,7 @@ def test_fewer_channels_can_be_asked_for(walk, read, tmp_path, name, channels):
     expected = walk.loads[: len(recording.loads)] * np.isin(LOADS, KEPT[channels])
     np.testing.assert_allclose(recording.loads, expected, atol=0.01)
     assert [plate.channels for plate in recording.layout.plates] == [channels] * 2
-    native.write_recording(tmp_path / "walk.tread", recording)
+    tread.write_recording(tmp_path / "walk.tread", recording)
     assert read_recording(tmp_path / "walk.tread").layout == recording.layout
 
 

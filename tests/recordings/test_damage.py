@@ -13,7 +13,8 @@ from testbed import writers
 from testbed.harness import invoke
 from treadid.errors import RecordingError
 from treadid.gait.analysis import analyse
-from treadid.recordings import limits, native, read_recording
+from treadid.recordings import limits, read_recording
+from treadid.recordings.formats import tread
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,7 +35,7 @@ def files_of(tmp_path_factory):
     def files(name):
         if name == "native":
             path = tmp_path_factory.mktemp("native") / "walk.tread"
-            native.write_recording(path, walk)
+            tread.write_recording(path, walk)
             return {path.name: path.read_bytes()}
         written = getattr(writers, name)(walk)
         return {

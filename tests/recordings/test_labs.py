@@ -11,7 +11,7 @@ import pytest
 from testbed.writers import assert_same_walk, curves_of
 from treadid.errors import RecordingError
 from treadid.recordings import ReadOptions, read_recording
-from treadid.recordings.c3d_file import Analog, C3dFile
+from treadid.recordings.formats.c3d_file import Analog, C3dFile
 from treadid.recordings.options import FileReading
 from treadid.signals import FZ
 

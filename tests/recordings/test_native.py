@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 
 from treadid.errors import RecordingError
-from treadid.recordings import limits, native, read_recording
+from treadid.recordings import limits, read_recording
+from treadid.recordings.formats import tread
 from treadid.signals import Block
 
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / f"walk{native.SUFFIX}"
+    return tmp_path / f"walk{tread.SUFFIX}"
 
 
 def record(path, walk, block_samples=100):
-    with native.RecordingWriter(path) as writer:
+    with tread.RecordingWriter(path) as writer:
         for first in range(0, len(walk.loads), block_samples):
             writer.write(
                 Block(walk.layout, 5000 + first, walk.loads[first : first + block_samples])
@@ -24,7 +25,7 @@ def record(path, walk, block_samples=100):
 
 def test_layout_loads_saturation_and_the_simulated_mark_survive(path, walk):
     saturated = walk.loads[..., 2] > 600
-    native.write_recording(path, replace(walk, saturated=saturated))
+    tread.write_recording(path, replace(walk, saturated=saturated))
     recording = read_recording(path)
     assert recording.layout == walk.layout
     assert recording.layout.simulated
@@ -34,7 +35,7 @@ def test_layout_loads_saturation_and_the_simulated_mark_survive(path, walk):
 
 def test_gaps_and_restarts_become_lost_samples(path, walk):
     loads = walk.loads[:10]
-    with native.RecordingWriter(path) as writer:
+    with tread.RecordingWriter(path) as writer:
         writer.write(Block(walk.layout, 100, loads, restarted=True))
         writer.write(Block(walk.layout, 113, loads))
         writer.write(Block(walk.layout, 123, loads, restarted=True))
@@ -45,7 +46,7 @@ def test_gaps_and_restarts_become_lost_samples(path, walk):
 
 
 def test_each_block_is_readable_before_the_writer_closes(path, walk):
-    with native.RecordingWriter(path) as writer:
+    with tread.RecordingWriter(path) as writer:
         writer.write(Block(walk.layout, 0, walk.loads[:10]))
         assert len(read_recording(path).loads) == 10
 
@@ -68,24 +69,24 @@ def test_damage_in_the_middle_is_refused(path, walk):
 
 def test_a_newer_version_is_refused(path, walk):
     content = bytearray(record(path, walk))
-    content[len(native.MAGIC)] = 3
+    content[len(tread.MAGIC)] = 3
     path.write_bytes(content)
     with pytest.raises(RecordingError, match=r"version 3.*Upgrade"):
         read_recording(path)
 
 
 def test_the_writer_never_overwrites_and_leaves_no_empty_file(path):
-    native.RecordingWriter(path).close()
+    tread.RecordingWriter(path).close()
     assert not path.exists()
     path.write_text("kept")
     with pytest.raises(RecordingError, match="already exists"):
-        native.RecordingWriter(path)
+        tread.RecordingWriter(path)
     assert path.read_text() == "kept"
 
 
 def test_the_writer_stops_before_a_file_becomes_unreadable(path, walk, monkeypatch):
     monkeypatch.setattr(limits, "MAX_PLATE_SAMPLES", 30)
-    with native.RecordingWriter(path) as writer:
+    with tread.RecordingWriter(path) as writer:
         writer.write(Block(walk.layout, 0, walk.loads[:10]))
         with pytest.raises(RecordingError, match="changed its rate"):
             writer.write(Block(replace(walk.layout, rate_hz=1000), 10, walk.loads[:1]))

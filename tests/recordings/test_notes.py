@@ -14,7 +14,7 @@ from tests.recordings.test_text import edited
 from treadid.errors import RecordingError
 from treadid.gait.analysis import analyse
 from treadid.recordings import Guess, read_blocks
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.signals import FX, FZ, MY
 
 Z_DOWN = writers.plate_axes(0.0)

@@ -11,18 +11,20 @@ from testbed import writers
 from testbed.harness import invoke
 from tests.recordings.test_text import edited
 from treadid import tables
-from treadid.api.walks import outcomes_of
-from treadid.recordings import body, c3d_file, opening, read_recording, samples, stream
+from treadid.api.walks import iter_walks
+from treadid.recordings import read_recording, reader, stream
+from treadid.recordings.formats import c3d_file
+from treadid.recordings.tabular import sheet
 
 
 @pytest.fixture
 def in_small_pieces(monkeypatch):
     def shrink():
-        for module in (tables, body):
+        for module in (tables, sheet):
             monkeypatch.setattr(module, "CHUNK_CHARS", 30_000)
-        for module in (samples, c3d_file):
+        for module in (stream, c3d_file):
             monkeypatch.setattr(module, "CHUNK_VALUES", 3000)
-        monkeypatch.setattr(samples, "_OPENING_VALUES", 6000)
+        monkeypatch.setattr(stream, "_OPENING_VALUES", 6000)
         monkeypatch.setattr(stream, "_BLOCK_S", 0.5)
 
     return shrink
@@ -69,7 +71,7 @@ def test_memory_does_not_grow_with_the_length(walk, tmp_path, in_small_pieces, n
         path = writers.save(tmp_path, getattr(writers, name)(laps(walk, count, waiting=500)))
         tracemalloc.start()
         try:
-            assert sum(1 for _ in outcomes_of(path)) >= count
+            assert sum(1 for _ in iter_walks(path)) >= count
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -82,7 +84,7 @@ def test_memory_does_not_grow_with_the_length(walk, tmp_path, in_small_pieces, n
 def test_running_out_of_memory_is_one_line(walk, tmp_path, monkeypatch):
     path = writers.save(tmp_path, writers.c3d(walk))
     assert len(read_recording(path).loads)
-    monkeypatch.setattr(opening, "collect", lambda *_: np.empty(2**58))
+    monkeypatch.setattr(reader, "collect", lambda *_: np.empty(2**58))
     result = invoke("inspect", path)
     assert result.exit_code == 1
     assert result.stderr.startswith("Error: there is not enough memory")

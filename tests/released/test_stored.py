@@ -22,7 +22,7 @@ from treadid.gallery.personal_data import personal_data
 from treadid.gallery.steps import decode_pass, encode_pass
 from treadid.gallery.store import Store
 from treadid.recordings import read_recording
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.settings import load_settings
 from treadid.signals import ChannelSet, Plate
 

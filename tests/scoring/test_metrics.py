@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from treadid.scoring.metrics import Trials, cmc, eer, macro_f1, named_at_fpir, rank1
+from treadid.scoring.accuracy import Trials, cmc, eer, macro_f1, named_at_fpir, rank1
 
 
 def trials_of(scores, truth):

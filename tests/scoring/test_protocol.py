@@ -6,9 +6,16 @@ import pytest
 from testbed.cohort import cohort
 from treadid.datasets.format import load_dataset
 from treadid.errors import DatasetError
-from treadid.scoring.metrics import eer, named_at_fpir, rank1
-from treadid.scoring.protocol import folds_of, nearest_prior, rounds, search
-from treadid_training.whitening import mean_and_scale
+from treadid.scoring.accuracy import (
+    eer,
+    folds_of,
+    named_at_fpir,
+    nearest_enrolled,
+    rank1,
+    rounds,
+    search,
+)
+from treadid_training.fitting.whitening import mean_and_scale
 
 
 def first_persons_rounds(priors, **columns):
@@ -43,7 +50,7 @@ def test_one_session_for_all_is_as_none():
 
 def test_someone_seen_once_stays_in_the_gallery():
     dataset = cohort(people=3, session=[1, 1, 2, 2]).subset(np.arange(10))
-    trials = search(dataset, dataset.curves.reshape(10, -1), nearest_prior)
+    trials = search(dataset, dataset.curves.reshape(10, -1), nearest_enrolled)
     assert (len(trials.people), set(trials.truth)) == (3, {0, 1})
 
 
@@ -53,7 +60,7 @@ def test_nearest_prior_against_a_loop():
     slow = [
         [-min(np.linalg.norm(query - one) for one in own) for own in priors] for query in queries
     ]
-    np.testing.assert_allclose(nearest_prior(queries, priors), slow)
+    np.testing.assert_allclose(nearest_enrolled(queries, priors), slow)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +93,7 @@ def test_the_seed_draws_the_folds_unless_the_dataset_has_its_own():
 )
 def test_an_impossible_search_is_refused(dataset, priors, cause):
     with pytest.raises(DatasetError, match=cause):
-        search(dataset, np.zeros((len(dataset), 1)), nearest_prior, priors)
+        search(dataset, np.zeros((len(dataset), 1)), nearest_enrolled, priors)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +105,6 @@ def test_plain_curves_give_the_baseline_that_comes_with_the_data(data, name, bas
     figures = []
     for rows in folds_of(dataset, 0):
         mean, scale = mean_and_scale(np.delete(vectors, rows, axis=0))
-        trials = search(dataset.subset(rows), (vectors[rows] - mean) / scale, nearest_prior)
+        trials = search(dataset.subset(rows), (vectors[rows] - mean) / scale, nearest_enrolled)
         figures.append([metric(trials) for metric in (rank1, eer, named_at_fpir)])
     assert np.mean(figures, axis=0) == pytest.approx(baseline, abs=0.1)

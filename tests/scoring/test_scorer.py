@@ -10,13 +10,11 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal, norm
 
 from treadid.model.metadata import Inputs, ModelInfo
-from treadid.scoring import plda, strangers, weight
-from treadid.scoring.coverage import EVERYTHING
-from treadid.scoring.fitting import fit_plda
-from treadid.scoring.probe import Probe
+from treadid.scoring import impostors, plda, weight
+from treadid.scoring.embeddings import FULL_COVERAGE, Probe, embedded_steps
+from treadid.scoring.plda import fit_plda
 from treadid.scoring.scorer import Scorer, rate_for_each
-from treadid.scoring.steps import bare_steps
-from treadid_export import matching
+from treadid_export import scoring_graphs
 
 WIDTH = 40
 INFO = ModelInfo(recipe="test", inputs=Inputs(channels=("Fz",), frames=9, unit="N", one_step=True))
@@ -30,7 +28,9 @@ def people(count, feet=(0, 1) * 3, seed=0):
     random, feet = np.random.default_rng(seed), np.array(feet)
     person, asymmetry = PERSON * random.normal(size=(2, count, 1, WIDTH))
     noise = NOISE * random.normal(size=(count, len(feet), WIDTH))
-    steps = bare_steps((person + 0.4 * asymmetry * (1 - 2 * feet[:, None]) + noise) @ AXES, feet)
+    steps = embedded_steps(
+        (person + 0.4 * asymmetry * (1 - 2 * feet[:, None]) + noise) @ AXES, feet
+    )
     steps["log_weight"], steps["weight_error"] = LOG_WEIGHT, weight.STRIDE_ERROR
     return list(steps)
 
@@ -38,13 +38,13 @@ def people(count, feet=(0, 1) * 3, seed=0):
 def probe_of(steps, shares=None):
     feet, embeddings = tuple(steps["foot"].tolist()), steps["embedding"].astype(np.float32)
     shares = shares or (1.0,) * len(feet)
-    return Probe(embeddings, feet, shares, EVERYTHING, LOG_WEIGHT, weight.STRIDE_ERROR)
+    return Probe(embeddings, feet, shares, FULL_COVERAGE, LOG_WEIGHT, weight.STRIDE_ERROR)
 
 
 @cache
 def fitted(count, seed=0):
     members = people(count, seed=seed)
-    scorer = Scorer(INFO, WIDTH, EVERYTHING, members, today=0)
+    scorer = Scorer(INFO, WIDTH, FULL_COVERAGE, members, today=0)
     return scorer, scorer.templates(members), members
 
 
@@ -85,7 +85,7 @@ def test_the_graph_gives_the_textbook_likelihood_ratio(enrolled_feet, feet, shar
 
 
 def test_a_large_gallery_finds_its_own_directions_and_an_empty_one_has_the_prior():
-    large, empty = (fit_plda(INFO, WIDTH, EVERYTHING, people(count)) for count in (2000, 0))
+    large, empty = (fit_plda(INFO, WIDTH, FULL_COVERAGE, people(count)) for count in (2000, 0))
     found = np.sort(large.person / large.noise)[::-1]
     # The mean of six steps still holds a sixth of their noise.
     assert found == pytest.approx((PERSON / NOISE) ** 2 + 1 / 6, rel=0.25)
@@ -123,7 +123,7 @@ def test_the_stranger_rate_is_a_ceiling_over_all_the_looks_of_a_crossing(size):
 def test_a_threshold_is_the_quantile_of_gait_and_weight_together():
     random, by_weight = np.random.default_rng(0), (np.array([-5.0, 2.0]), np.array([0.8, 0.2]))
     drawn = random.normal(-9, 3, 1_000_000) + random.choice(by_weight[0], 1_000_000, p=by_weight[1])
-    level = strangers.level_reached(0.001, -9 + 3 * strangers.DEVIATES, by_weight)
+    level = impostors.level_reached(0.001, -9 + 3 * impostors.DEVIATES, by_weight)
     assert level == pytest.approx(np.quantile(drawn, 0.999), abs=0.1)
 
 
@@ -144,7 +144,7 @@ def test_drift_follows_the_changes_measured_in_gaitrec():
     assert 78 * norm.ppf(0.75) * weight.drift_variance(days) ** 0.5 == pytest.approx(median_kg, 0.1)
 
 
-@pytest.mark.parametrize("name", matching.GRAPHS)
+@pytest.mark.parametrize("name", scoring_graphs.GRAPHS)
 def test_the_packaged_graph_is_what_its_source_gives(name):
     packaged = files("treadid.scoring").joinpath(f"graphs/{name}.onnx").read_bytes()
-    assert packaged == matching.build(name)
+    assert packaged == scoring_graphs.build(name)

@@ -10,7 +10,7 @@ from treadid.errors import GalleryError
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.broadcast import Broadcast
-from treadid.service.enrolling import TIME_LIMIT_S, Enrolling, WrongMoment
+from treadid.service.enrolment import TIME_LIMIT_S, GuidedEnrolment, WrongMoment
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS
 
@@ -24,7 +24,7 @@ def recogniser(home):
 
 @pytest.fixture
 def enrolling(recogniser):
-    return Enrolling(recogniser, Broadcast(Counter()))
+    return GuidedEnrolment(recogniser, Broadcast(Counter()))
 
 
 def walk(enrolling, *passes):
@@ -211,7 +211,7 @@ def test_an_enrolment_that_expires_says_so(enrolling):
 
 def test_an_enrolment_lost_in_a_restart_says_so_once(enrolling, recogniser):
     draft_id = enrolling.start("Di", "form 2")["id"]
-    first, second = (Enrolling(recogniser, Broadcast(Counter())).state for _ in range(2))
+    first, second = (GuidedEnrolment(recogniser, Broadcast(Counter())).state for _ in range(2))
     assert (first["ended"], first["id"], second["ended"]) == ("lost", draft_id, None)
 
 

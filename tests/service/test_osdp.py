@@ -14,8 +14,8 @@ from testbed.osdp_ends import WRONG_KEY, AccessPanel, CardReader
 from testbed.postgres import Postgres, sql
 from testbed.service import ADA, ARMED, BEN, NEWCOMER, STRANGER, switched_on
 from testbed.site import Site, sync
-from treadid.door.checks import check_equipment
-from treadid.door.readers import open_reader
+from treadid.door.equipment.doctor import check_equipment
+from treadid.door.equipment.readers import open_reader
 from treadid.gallery.facts import slot_of
 from treadid.settings import Settings
 
@@ -132,7 +132,7 @@ def test_a_credential_that_is_not_fetched_in_time_is_withdrawn(start, plug, pati
     panel = plug(AccessPanel)
     rig = connect(start, panel=panel, door=PANEL_ONLY)
     with monkeypatch.context() as briefly, panel.bus.lock:  # which stops its polling
-        briefly.setattr("treadid.door.panel.FETCH_S", 0.1)
+        briefly.setattr("treadid.door.equipment.osdp.FETCH_S", 0.1)
         answer_logged(rig, rig.cross(BEN), "not_heard")
     number = rig.store.cards.panel_number(rig.cross(ADA)["person_id"])
     assert wait_until(lambda: panel.heard) == [(number.to_bytes(7), 56)]
@@ -168,7 +168,7 @@ def test_an_unplugged_reader_is_a_fault_and_what_it_saved_up_opens_nothing(
     event = rig.next_message("event")
     assert (event["kind"], event["claimed"], event["door"]) == ("card", "Cy", "opened")
 
-    monkeypatch.setattr("treadid.door.osdp_reader.PATIENCE_S", 0.5)
+    monkeypatch.setattr("treadid.door.equipment.osdp.READER_TIMEOUT_S", 0.5)
     reader.cable.cut = True
     wait_until(lambda: "does not answer" in rig.service.faults.current().get("reader", ""))
 

@@ -28,10 +28,10 @@ from testbed.service import (
 from treadid.demo.venue import ENROLLED
 from treadid.gallery.store import Store
 from treadid.service.daemon import open_service
-from treadid.service.worker import Worker
+from treadid.service.lifecycle import ServiceThread
 from treadid.settings import Settings
 from treadid.simulator import Bridge
-from treadid.simulator.cast import name_of
+from treadid.simulator.walker import name_of
 
 MANAGER = f"@treadid-test-{os.getpid()}"  # the socket on which a test plays systemd
 
@@ -67,7 +67,7 @@ def test_run_prints_and_logs_n_decisions_and_loads_no_integration(bridge, home):
 
 def test_a_thread_that_dies_ends_the_service(bridge, home):
     with open_service(home, Settings(), str(bridge.link)) as service:
-        service.start(Worker("broken", lambda stopping: 1 / 0))
+        service.start(ServiceThread("broken", lambda stopping: 1 / 0))
         with pytest.raises(ZeroDivisionError):
             service.run(print, threading.Event())
 
@@ -166,7 +166,7 @@ def test_a_model_with_unreliable_thresholds_says_so_at_the_start(start, monkeypa
 
 def test_a_missing_certificate_or_library_is_a_fault_but_the_door_works(start, monkeypatch):
     monkeypatch.setitem(sys.modules, "evdev", None)
-    monkeypatch.delitem(sys.modules, "treadid.door.keyboard", raising=False)
+    monkeypatch.delitem(sys.modules, "treadid.door.equipment.keyboard", raising=False)
     console, reader = {"tls_certificate": "a", "tls_key": "b"}, {"type": "keyboard", "port": "c"}
     rig = start(door=ARMED, console=console, reader=reader)
     assert rig.cross(ADA)["door"] == "opened"
@@ -185,7 +185,7 @@ def test_health_says_when_the_door_is_not_deciding(start, monkeypatch):
 
 
 def test_health_says_when_members_wait_for_their_templates(start, monkeypatch):
-    monkeypatch.setattr("treadid.recognition.roster_cache.QUICK_PEOPLE", 0)
+    monkeypatch.setattr("treadid.recognition.recogniser.QUICK_PEOPLE", 0)
     service, may_embed = start().service, threading.Event()
     monkeypatch.setattr(
         service.recogniser._rosters, "_progress", lambda it: may_embed.wait() and it

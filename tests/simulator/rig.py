@@ -10,7 +10,7 @@ import numpy as np
 from treadid.settings import Settings
 from treadid.settings.file import parse_settings
 from treadid.settings.template import plates_text
-from treadid.signals import Recording
+from treadid.signals import RecordedLoads
 from treadid.simulator import Bridge, walkway
 from treadid.sources import open_source
 
@@ -26,7 +26,7 @@ def steady(seconds, fz_n=(0, 0), noise_n=0.4):
     shape = (round(seconds * layout.rate_hz), len(fz_n), 6)
     loads = np.random.default_rng(1).normal(0, noise_n, shape) * [1, 1, 1, 0.2, 0.2, 0.2]
     loads[..., 2] += fz_n
-    return Recording(layout, loads)
+    return RecordedLoads(layout, loads)
 
 
 def joined(*recordings):

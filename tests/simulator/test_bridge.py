@@ -18,12 +18,12 @@ from treadid.settings import Settings
 from treadid.signals import FZ, MX, Plate
 from treadid.simulator import Bridge, FaultSchedule, Walker
 from treadid.simulator.faults import KINDS
-from treadid.sources import open_source, walks, watch
+from treadid.sources import open_source, read_passes, watch
 
 
 def heard(tmp_path, recordings, count, **options):
     with listening(tmp_path, recordings, **options) as (source, _):
-        return list(itertools.islice(walks(source), count))
+        return list(itertools.islice(read_passes(source), count))
 
 
 def assert_same_pass(live, recording):

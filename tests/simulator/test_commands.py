@@ -13,7 +13,7 @@ import pytest
 
 from testbed.harness import invoke, invoke_json, json_lines, spawn, wait_until
 from treadid.recordings import read_recording
-from treadid.recordings.native import write_recording
+from treadid.recordings.formats.tread import write_recording
 from treadid.simulator import Bridge, Walker
 
 

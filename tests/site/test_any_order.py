@@ -15,12 +15,11 @@ import pytest
 from testbed.gallery import PASSPHRASE, noise_pass
 from testbed.site import sync, view
 from tests.door.hall import CARDS, Hall
-from treadid.errors import GalleryError
+from treadid.errors import GalleryError, SiteError
 from treadid.gallery.backup import write_backup
-from treadid.gallery.importing import import_members
+from treadid.gallery.lists.importer import import_members
 from treadid.gallery.restore import restore_backup
 from treadid.site import link
-from treadid.site.errors import SiteError
 from treadid.site.membership import count_unsent
 
 STEPS = 120

@@ -10,8 +10,8 @@ from testbed.postgres import sql
 from testbed.site import Site, sync, view
 from treadid.gallery.store import Store
 from treadid.site import admin, start_sync
-from treadid.site.errors import Revoked
 from treadid.site.membership import leave, read_membership
+from treadid.site.server import Revoked
 
 ODD_NAME = 'Zoë\'s "door"; --'
 

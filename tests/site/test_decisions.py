@@ -14,9 +14,10 @@ from testbed.postgres import sql
 from testbed.site import sync, view
 from tests.door.hall import CARDS, Hall, add_members
 from treadid.console.credentials import Credentials, Password
+from treadid.errors import SiteError
 from treadid.gallery.store import Store
-from treadid.site import admin, background, start_sync
-from treadid.site.errors import SiteError
+from treadid.site import admin, start_sync
+from treadid.site import sync as background
 from treadid.site.membership import read_membership
 
 

@@ -9,7 +9,7 @@ import pytest
 from testbed.gallery import LONG_AGO, enrol
 from testbed.postgres import sql
 from testbed.site import sync
-from treadid.site.errors import SiteError
+from treadid.errors import SiteError
 
 CARD, OTHER_CARD = "13900673", "13900674"
 SOONER, LATER = date(2090, 1, 1), date(2099, 1, 1)

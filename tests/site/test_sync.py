@@ -11,13 +11,12 @@ from testbed.gallery import PASSPHRASE, decrypted, enrol, match, names, noise_pa
 from testbed.postgres import sql
 from testbed.site import sync, view
 from treadid.decision import Decision
-from treadid.errors import GalleryError
+from treadid.errors import GalleryError, SiteError
 from treadid.gait.step import Pass
 from treadid.gallery import steps
 from treadid.gallery.backup import write_backup
 from treadid.gallery.restore import restore_backup
-from treadid.site import link, pull, push
-from treadid.site.errors import SiteError
+from treadid.site import link
 from treadid.site.link import Link
 from treadid.site.membership import count_unsent, read_membership
 
@@ -72,8 +71,8 @@ def test_a_removal_beats_whatever_a_stale_door_did(site, doors):
     south.events.append(match(south.rename(person.id, "Annabella")))
     with Link(south) as stale:  # as if the removal came between its reading and its writing
         for _ in range(2):
-            south.facts.mark_sent(push.push_facts(south, stale.connection, stale.key).numbers)
-        push.push_events(south, stale.connection)
+            south.facts.mark_sent(link.push_facts(south, stale.connection, stale.key).numbers)
+        link.push_events(south, stale.connection)
     assert site.column(f"SELECT kind FROM treadid.facts WHERE subject = '{person.id}'") == [
         "forgotten"
     ]
@@ -121,7 +120,7 @@ def test_a_change_whose_reply_was_lost_is_not_made_again(doors):
     north, south = doors
     person = north.rename(ann(north).id, "First")
     with Link(north) as killed:
-        push.push_facts(north, killed.connection, killed.key)
+        link.push_facts(north, killed.connection, killed.key)
     south.rename(person.id, "Second")
     sync(south, north, south)
     assert names(north) == names(south) == ["Second"]
@@ -227,11 +226,11 @@ def change_something(store, chance, forgotten, logged):
 @pytest.mark.parametrize("seed", range(2))
 def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
     chance, forgotten, logged = random.Random(seed), set(), {}
-    monkeypatch.setattr(push, "PEOPLE_A_BATCH", 2)
-    monkeypatch.setattr(push, "SMALL_BATCH", 2)
-    monkeypatch.setattr(push, "PASSES_A_BATCH", 2)
-    monkeypatch.setattr(push, "EVENTS_A_BATCH", 2)
-    monkeypatch.setattr(pull, "PASSES_A_PAGE", 2)
+    monkeypatch.setattr(link, "PEOPLE_A_BATCH", 2)
+    monkeypatch.setattr(link, "SMALL_BATCH", 2)
+    monkeypatch.setattr(link, "PASSES_A_BATCH", 2)
+    monkeypatch.setattr(link, "EVENTS_A_BATCH", 2)
+    monkeypatch.setattr(link, "PASSES_A_PAGE", 2)
     stores = [site.door(name) for name in ("north", "south", "east")]
 
     def sometimes_cut(function):

@@ -18,9 +18,10 @@ from treadid.errors import SettingsError, SourceError
 from treadid.gait.step import Rejection
 from treadid.settings import Settings
 from treadid.simulator import Walker
-from treadid.sources import amti, open_source
-from treadid.sources.base import SourceHealth
+from treadid.sources import open_source
 from treadid.sources.converter import Converter
+from treadid.sources.devices import amti
+from treadid.sources.source import SourceHealth
 
 # Four sensors, 7 inches out along each axis, each with x, y and z. In lb and lb*in for a count.
 CORNERS = [(7, 7), (-7, 7), (-7, -7), (7, -7)]

@@ -22,12 +22,12 @@ from treadid.gait.step import Rejection
 from treadid.settings import Settings
 from treadid.signals import FZ
 from treadid.simulator import Bridge, Walker, walkway
-from treadid.simulator.take import describing
+from treadid.simulator.bridge import load_digitiser
 from treadid.sources import open_source, watch
-from treadid.sources.base import SourceHealth
-from treadid.sources.bridge import BridgeStream
+from treadid.sources.devices.bridge import BridgeStream
+from treadid.sources.source import SourceHealth
 
-DIGITISER = describing(walkway())
+DIGITISER = load_digitiser(walkway())
 VOLTS = core.Description(7, 2000.0, (10 / 32768,) * 16)
 
 
@@ -128,7 +128,7 @@ def test_load_cells_are_never_read_as_a_laboratory_plate():
 @pytest.mark.parametrize("scans_a_read", [1, 500])
 def test_a_moment_that_wraps_round_is_saturated(scans_a_read):
     walk = Walker(1).walk(plates=1, offset_m=(0, 0.1))
-    digitiser = describing(walk.layout)
+    digitiser = load_digitiser(walk.layout)
     exact = walk.loads[:, 0] @ digitiser.matrix.T * [1, 1, 1, 8, 1, 1]
     assert np.abs(exact).max() > 2**15
     scales = np.divide(digitiser.description.scales, [1, 1, 1, 8, 1, 1])

@@ -8,9 +8,9 @@ from treadid import Gallery, read_walks
 from treadid.recordings import read_recording
 from treadid.signals import FZ
 from treadid.simulator import Walker
-from treadid.sources.base import SourceHealth
+from treadid.sources.connection import GapFiller
 from treadid.sources.converter import Converter
-from treadid.sources.gaps import GapFiller
+from treadid.sources.source import SourceHealth
 
 WALK = Walker(1).walk()
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from testbed.floors import Played, on_cells, on_plates
+from testbed.wheels import VEHICLES, roll_over
 from tests.simulator.rig import example_settings, joined, steady
 from treadid import live_walks
 from treadid.gait.step import Pass
@@ -14,12 +15,11 @@ from treadid.recordings import read_recording
 from treadid.settings.template import plates_text
 from treadid.signals import FX, FY, FZ, ChannelSet
 from treadid.simulator import Bridge, Walker
-from treadid.simulator.cast import everyday_walk
 from treadid.simulator.floors import Floor
-from treadid.simulator.wheels import VEHICLES, roll_over
+from treadid.simulator.walker import everyday_crossing
 
 FLOORS = {"plates": on_plates, "cells": on_cells}
-WALKS = [everyday_walk(number, seed) for number in (1, 2) for seed in range(3)]
+WALKS = [everyday_crossing(number, seed) for number in (1, 2) for seed in range(3)]
 
 
 def dead(*inputs):

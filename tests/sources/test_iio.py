@@ -21,7 +21,8 @@ from tests.hw.rig import (
 )
 from treadid.errors import SourceError
 from treadid.simulator import Walker
-from treadid.sources import iio, iio_layout, open_source
+from treadid.sources import open_source
+from treadid.sources.devices import iio
 
 URL = "iio:device0"
 MV_A_COUNT = 0.305175781
@@ -154,7 +155,7 @@ def test_a_full_buffer_without_timestamps_is_a_restart(device, settings):
 
 def test_a_device_with_its_own_clock_gives_the_rate(device):
     device.set({"trigger/current_trigger": "ad7606b-dev0", "sampling_frequency": 1500})
-    assert iio_layout.scan_rate_hz(device.folder, "in_voltage0") == 1500
+    assert iio.scan_rate_hz(device.folder, "in_voltage0") == 1500
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,8 @@ from treadid.signals import FZ
 from treadid.simulator import Walker
 from treadid.simulator.tiles import CORNERS, Tiles, reach_m
 from treadid.sources import open_source
-from treadid.sources.base import SourceHealth
-from treadid.sources.lines import LineFormat, LineStream
+from treadid.sources.devices.lines import LineFormat, LineStream
+from treadid.sources.source import SourceHealth
 
 COUNTS_A_NEWTON = 2000
 WALK = Walker(1).walk()

@@ -10,8 +10,8 @@ from treadid.settings import Settings
 from treadid.signals import Block
 from treadid.simulator import Bridge, walkway
 from treadid.sources import open_source
-from treadid.sources.base import SourceHealth
-from treadid.sources.reconnecting import Reconnecting
+from treadid.sources.connection import Reconnecting
+from treadid.sources.source import SourceHealth
 
 BLOCK = Block(walkway(), 0, np.zeros((10, 2, 6)))
 

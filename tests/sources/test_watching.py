@@ -4,8 +4,8 @@ import pytest
 
 from treadid.signals import Block
 from treadid.simulator import Walker
-from treadid.sources import watch, watching
-from treadid.sources.base import SourceHealth
+from treadid.sources import pipeline, watch
+from treadid.sources.source import SourceHealth
 
 
 class Scripted:
@@ -36,7 +36,7 @@ def walk():
 
 def test_an_empty_floor_is_read_in_batches_but_a_step_is_not(walk, monkeypatch):
     source = Scripted(walk, 1)
-    monkeypatch.setattr(watching, "time", source)
+    monkeypatch.setattr(pipeline, "time", source)
     (outcome,) = next(update.outcomes for update in watch(source) if update.outcomes)
     first, second = outcome.steps
     assert 8 <= len(source.slept_at) <= 11
@@ -46,6 +46,6 @@ def test_an_empty_floor_is_read_in_batches_but_a_step_is_not(walk, monkeypatch):
 
 def test_a_fast_stream_is_never_slowed(walk, monkeypatch):
     source = Scripted(walk, 20)
-    monkeypatch.setattr(watching, "time", source)
+    monkeypatch.setattr(pipeline, "time", source)
     list(itertools.islice(watch(source), 8))
     assert len(source.slept_at) <= 1

@@ -12,10 +12,11 @@ from treadid.errors import DatasetError, ModelError
 from treadid.model.runtime import Model
 from treadid_training.api import evaluate
 from treadid_training.checkpoint import load_checkpoint
-from treadid_training.default import recipe, shipped
-from treadid_training.default.corpus import Corpus
+from treadid_training.data import people_trained_on
+from treadid_training.default import shipped
+from treadid_training.default.shipped import Corpus
 from treadid_training.folds import Fold, make_folds
-from treadid_training.provenance import people_trained_on
+from treadid_training.recipes.default import recipe
 from treadid_training.runs import Run
 from treadid_training.training import train
 

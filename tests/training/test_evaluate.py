@@ -7,7 +7,7 @@ import torch
 from testbed.cohort import cohort, read_csv, refusal, saved
 from testbed.harness import invoke, invoke_json, json_lines
 from treadid.datasets.format import load_dataset
-from treadid.scoring import metrics
+from treadid.scoring import accuracy
 from treadid_training import training
 from treadid_training.api import evaluate
 from treadid_training.folds import make_folds
@@ -36,7 +36,7 @@ def test_linear_gives_the_baseline_that_comes_with_the_data(data, name, baseline
         embeddings = fold.train(Run("linear")).trained.embed(fold.test)
         trials = fold.search(embeddings, lambda probes, own: probes @ np.vstack(own).T, priors=1)
         by_cosine.append(
-            [measure(trials) for measure in (metrics.rank1, metrics.eer, metrics.named_at_fpir)]
+            [measure(trials) for measure in (accuracy.rank1, accuracy.eer, accuracy.named_at_fpir)]
         )
     assert np.mean(by_cosine, axis=0) == pytest.approx(baseline, abs=0.2)
     [line] = invoke_json("evaluate", path, "--recipe", "linear")

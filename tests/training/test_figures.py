@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.scoring.test_metrics import trials_of
-from treadid.scoring.metrics import eer, macro_f1, named_at_fpir
+from treadid.scoring.accuracy import eer, macro_f1, named_at_fpir
 from treadid_training.figures import MEASURES, det_with_band, f1_figure, rank1_figure
 
 

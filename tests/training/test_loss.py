@@ -2,7 +2,7 @@ import pytest
 import torch
 from pytorch_metric_learning import distances, losses, miners, reducers
 
-from treadid_training.paper.loss import batch_hard_loss
+from treadid_training.fitting.triplet_loss import batch_hard_loss
 from treadid_training.paper.sampler import draw_batches
 
 MARGIN = 0.3

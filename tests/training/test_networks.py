@@ -4,8 +4,8 @@ import torch
 
 from testbed.cohort import cohort
 from treadid.errors import DatasetError
-from treadid_training.paper.networks import PaperNetwork
-from treadid_training.recipes import PAPER_NETWORKS
+from treadid_training.recipes.paper import PaperNetwork
+from treadid_training.registry import PAPER_NETWORKS
 from treadid_training.runs import Run
 from treadid_training.training import train
 

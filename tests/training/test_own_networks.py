@@ -15,7 +15,7 @@ import treadid
 from testbed.cohort import cohort, refusal, saved
 from testbed.harness import ROOT, invoke, invoke_json
 from treadid.model.runtime import Model
-from treadid_training.paper.networks import PaperNetwork
+from treadid_training.recipes.paper import PaperNetwork
 from treadid_training.runs import Run
 from treadid_training.training import train
 

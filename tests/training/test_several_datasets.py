@@ -9,13 +9,11 @@ import treadid
 from benchmarks import downloads
 from testbed.cohort import cohort, read_csv, refusal, saved
 from testbed.harness import invoke, invoke_json
-from treadid.datasets.downloads import find_downloads
-from treadid.datasets.preprocessing import Filtering
+from treadid.datasets.options import Filtering
+from treadid.datasets.public.downloads import find_downloads
 from treadid.model.runtime import Model
-from treadid_training.default.noise import person_noise
-from treadid_training.loading import load_all
-from treadid_training.pooling import kept_apart, pooled
-from treadid_training.provenance import people_trained_on
+from treadid_training.data import kept_apart, load_all, people_trained_on, pooled
+from treadid_training.recipes.default.closed_form import person_noise
 from treadid_training.runs import Run
 from treadid_training.training import train
 

@@ -8,8 +8,7 @@ from testbed.cohort import cohort, refusal, saved
 from testbed.harness import invoke, invoke_json
 from treadid.model.metadata import Prior
 from treadid.model.runtime import Model
-from treadid.scoring.metrics import rank1
-from treadid.scoring.protocol import nearest_prior, search
+from treadid.scoring.accuracy import nearest_enrolled, rank1, search
 from treadid_training.checkpoint import load_checkpoint
 from treadid_training.runs import Run
 from treadid_training.training import train
@@ -38,7 +37,7 @@ def test_training_learns_stops_early_and_keeps_the_most_accurate_epoch():
     assert training_loss[-1] < training_loss[0] / 2
     assert len(trained.history) == validation_loss.argmin() + 1 + 8
     validation = split_validation(dataset, run)[1]
-    kept = rank1(search(validation, trained.embed(validation), nearest_prior))
+    kept = rank1(search(validation, trained.embed(validation), nearest_enrolled))
     assert kept == accuracy.max() > accuracy[-1]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from treadid.errors import DatasetError
-from treadid_training.whitening import mean_and_scale, whitening_matrix
+from treadid_training.fitting.whitening import mean_and_scale, whitening_matrix
 
 PERSON = np.repeat(np.arange(6), 9)
 

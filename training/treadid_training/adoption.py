@@ -10,10 +10,10 @@ from treadid.errors import ModelError
 from treadid.model.metadata import Inputs, ModelInfo
 from treadid_export import foreign
 from treadid_export.model_file import Exported, Graph, export_model, trace
+from treadid_training.fitting.scorer_prior import Lab, with_prior
 from treadid_training.own_models import checked, is_module
 from treadid_training.own_network import OwnNetwork, check_for_door, check_width
-from treadid_training.prior import Lab, with_prior
-from treadid_training.recipes import OWN
+from treadid_training.registry import OWN
 from treadid_training.runs import Run
 from treadid_training.training import example_of, preprocessing_of
 from treadid_training.validation import split_validation

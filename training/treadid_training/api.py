@@ -16,11 +16,11 @@ from treadid.errors import TreadidError
 from treadid.files import refuse_overwriting
 from treadid.model.runtime import ModelLike
 from treadid.tables import write_csv
+from treadid_training.data import DatasetLike, load_all, load_one, select
 from treadid_training.entrants import entrants_of, measure
 from treadid_training.evaluation import Protocol, galleries_of
-from treadid_training.loading import DatasetLike, load_all, load_one, select
 from treadid_training.measured import SCORERS, PathLike, Scorer
-from treadid_training.recipes import RECIPES, SETTINGS, checked
+from treadid_training.registry import RECIPES, SETTINGS, checked
 from treadid_training.results import Evaluation, Training, several
 from treadid_training.runs import Run, check_run, run_of
 from treadid_training.splits import Split

@@ -16,9 +16,9 @@ from treadid.gait.features import MIRRORED
 from treadid.gait.step import Step
 from treadid.model.inputs import Floats32
 from treadid.signals import CHANNELS, CX, FZ, MX, MY, Floats
-from treadid_training.default.network import INPUTS, GaitNetwork
-from treadid_training.default.recipe import ARCHITECTURE
-from treadid_training.paper.networks import PaperNetwork
+from treadid_training.recipes.default.network import INPUTS, GaitNetwork
+from treadid_training.recipes.default.recipe import ARCHITECTURE
+from treadid_training.recipes.paper import PaperNetwork
 
 OWN_ROWS = [CHANNELS.index(name) for name in INPUTS.channels + INPUTS.optional_channels]
 MIRROR = np.where(np.isin(CHANNELS, MIRRORED), -1.0, 1.0)[:, None]

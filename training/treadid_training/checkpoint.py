@@ -15,7 +15,7 @@ from treadid.files import write_atomically
 from treadid.gait.features import Features
 from treadid.model.metadata import parse_info
 from treadid_export.model_file import FLOAT_TOLERANCE, Exported, Graph, export_model, trace
-from treadid_training.recipes import OWN
+from treadid_training.registry import OWN
 from treadid_training.runs import recipe_named
 from treadid_training.trained import Epoch, Trained
 

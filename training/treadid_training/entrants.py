@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from treadid.errors import ModelError, TreadidError
 from treadid.model.runtime import Model, load_model
+from treadid_training.data import Selection
 from treadid_training.evaluation import SHIPPED, Protocol
-from treadid_training.loading import Selection
 from treadid_training.measured import Measured, Scorer
 from treadid_training.own_models import Embeddings, embeddings_from, embeddings_of, is_module
-from treadid_training.recipes import RECIPES
+from treadid_training.registry import RECIPES
 from treadid_training.results import Training
 from treadid_training.runs import Run, recipe_named, run_of
 

@@ -15,24 +15,27 @@ from numpy.typing import NDArray
 
 from treadid.datasets import sides
 from treadid.datasets.format import Dataset
-from treadid.datasets.preprocessing import Filtering
+from treadid.datasets.options import Filtering
 from treadid.errors import DatasetError, ModelError
 from treadid.gait.step import FEET, Side
 from treadid.model.inputs import Floats32
 from treadid.model.runtime import Model
-from treadid.scoring.coverage import coverage_of, is_sided
-from treadid.scoring.fitting import fit_plda
-from treadid.scoring.metrics import Trials
-from treadid.scoring.plda import Plda
-from treadid.scoring.probe import averaging
-from treadid.scoring.protocol import PAPER_FOLDS, SMALLEST_FOLD, nearest_prior
-from treadid.scoring.steps import Network, Steps, steps_of_dataset
+from treadid.scoring.accuracy import PAPER_FOLDS, SMALLEST_FOLD, Trials, nearest_enrolled
+from treadid.scoring.embeddings import (
+    EmbeddedSteps,
+    Network,
+    coverage_of,
+    foot_averaging,
+    is_sided,
+    steps_of_dataset,
+)
+from treadid.scoring.plda import Plda, fit_plda
 from treadid.scoring.templates import Templates
 from treadid.signals import ChannelSet
+from treadid_training.data import people_trained_on
 from treadid_training.folds import Fold, make_folds
 from treadid_training.measured import Measured, Scorer
 from treadid_training.own_models import Embeddings
-from treadid_training.provenance import people_trained_on
 from treadid_training.runs import Run, check_run, prefixed
 from treadid_training.splits import PAPERS, Split
 
@@ -68,7 +71,7 @@ class Protocol:
         for fold in self.folds:
             parts = [
                 foot.search(
-                    embeddings.values[foot.test_rows], nearest_prior, self.priors, self.split
+                    embeddings.values[foot.test_rows], nearest_enrolled, self.priors, self.split
                 )
                 for _, foot in self._by_foot(fold)
             ]
@@ -113,7 +116,7 @@ class Protocol:
         """With one step, each foot is searched against the same foot's priors."""
         if fold.dataset.steps == 2:
             return [(foot, fold) for foot in FEET] if self.steps == 1 else [(None, fold)]
-        rows = {foot: fold.test_rows[sides.lies_as(fold.test, foot)] for foot in FEET}
+        rows = {foot: fold.test_rows[sides.stored_as(fold.test, foot)] for foot in FEET}
         # A foot needs a gallery of two, and someone with a step to spare.
         person = fold.dataset.person
         usable = [foot for foot in FEET if 2 <= len(set(person[rows[foot]])) < len(rows[foot])]
@@ -133,7 +136,7 @@ class Protocol:
                     "the model gives NaN for this data; check its units, or train again"
                 )
             if scorer == "paper":
-                probes, compare = embeddings.reshape(len(steps), -1), nearest_prior
+                probes, compare = embeddings.reshape(len(steps), -1), nearest_enrolled
             else:
                 coverage = _coverage(self.dataset)
                 plda = fit_plda(model.info, embeddings.shape[-1], coverage, people=[])
@@ -174,11 +177,15 @@ def _joined(feet: list[Trials]) -> list[Trials]:
     return [Trials(feet[0].people, **pooled)]
 
 
-def _score_table(plda: Plda, sided: bool, queries: Steps, priors: Sequence[Steps]) -> Floats32:
+def _score_table(
+    plda: Plda, sided: bool, queries: EmbeddedSteps, priors: Sequence[EmbeddedSteps]
+) -> Floats32:
     """Return (queries, people). Steps are shaped (passes, feet), and all have the same feet."""
     templates = Templates(plda, [own.ravel() for own in priors], sided, today=0)
     projected = plda.project(queries["embedding"].reshape(queries.size, -1))
-    foot_shares, counts = averaging(tuple(queries["foot"][0].tolist()), (1.0,) * queries.shape[1])
+    foot_shares, counts = foot_averaging(
+        tuple(queries["foot"][0].tolist()), (1.0,) * queries.shape[1]
+    )
     ratios = templates.gait_ratios(foot_shares @ projected.reshape(*queries.shape, -1), counts)
     scores = np.empty(ratios.shape, np.float32)
     log_weight, errors = queries["log_weight"][:, :1, None], queries["weight_error"][:, 0]

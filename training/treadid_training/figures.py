@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.scoring.metrics import Trials, det, eer, f1_by_person, missed_at, named_at_fpir
+from treadid.scoring.accuracy import Trials, det, eer, f1_by_person, missed_at, named_at_fpir
 from treadid.signals import Floats
 
 RESAMPLES = 1000

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
-from treadid.scoring.metrics import Trials
-from treadid.scoring.protocol import (
+from treadid.scoring.accuracy import (
     PAPER_FOLDS,
     Compare,
     Rows,
+    Trials,
     Vectors,
     folds_of,
-    nearest_prior,
+    nearest_enrolled,
     search,
 )
 from treadid_training.runs import Run
@@ -43,7 +43,7 @@ class Fold:
 
     def check(self, priors: int | None, split: Split = PAPERS) -> None:
         """Raise now what the search would raise after hours of training."""
-        self.search(np.zeros((len(self.test_rows), 1)), nearest_prior, priors, split)
+        self.search(np.zeros((len(self.test_rows), 1)), nearest_enrolled, priors, split)
 
     def train(self, run: Run, path: Path | None = None) -> "Checkpoint":
         """The recipe is handed no pass of a test person, so it cannot fit anything to them."""

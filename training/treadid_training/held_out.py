@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treadid.datasets.format import UNLABELLED, Dataset
-from treadid.datasets.selection import folded
+from treadid.datasets.cells import UNLABELLED
+from treadid.datasets.format import Dataset
+from treadid.datasets.selection import folded_values
 from treadid.errors import DatasetError, ModelError
 from treadid.model.runtime import Model
-from treadid.scoring.protocol import PAPER_FOLD_SHARE, SMALLEST_FOLD
+from treadid.scoring.accuracy import PAPER_FOLD_SHARE, SMALLEST_FOLD
 from treadid_training.evaluation import SHIPPED, Protocol
 from treadid_training.folds import Fold
 from treadid_training.measured import Measured
@@ -73,7 +74,7 @@ def warnings_of(found: Sequence[Finding]) -> list[str]:
 def _across(dataset: Dataset, label: str) -> Split:
     """Enrol with the value that most people have, and query with every other."""
     try:
-        values = folded(dataset, label)
+        values = folded_values(dataset, label)
     except DatasetError:
         raise DatasetError(f"{dataset.name} has no label {label!r}") from None
     known = values != UNLABELLED

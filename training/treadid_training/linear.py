@@ -10,12 +10,12 @@ from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
 from treadid.model.inputs import graph_inputs
 from treadid.model.metadata import Inputs, ModelInfo
-from treadid_training.pooling import pooled
-from treadid_training.prior import Lab, with_prior
+from treadid_training.data import pooled
+from treadid_training.fitting.scorer_prior import Lab, with_prior
+from treadid_training.fitting.whitening import mean_and_scale, whitening_matrix
 from treadid_training.runs import Run
 from treadid_training.trained import Trained
 from treadid_training.validation import split_validation
-from treadid_training.whitening import mean_and_scale, whitening_matrix
 
 DEFAULTS = {"shrinkage": 0.3}
 # The matrix grows with the square of the frames, and 101 resolve a stance filtered at 30 Hz.

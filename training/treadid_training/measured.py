@@ -11,11 +11,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets.cells import natural_order, write_table
+from treadid.datasets.cells import natural_order
 from treadid.datasets.format import Dataset
+from treadid.datasets.measures import write_table
 from treadid.errors import TreadidError
-from treadid.scoring.metrics import Trials
-from treadid.scoring.protocol import Rows
+from treadid.scoring.accuracy import Rows, Trials
 from treadid_training.figures import MEASURES, Det, Figure, det_with_band
 from treadid_training.splits import PAPERS, Split
 

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from treadid.datasets.format import Dataset
 from treadid.model.metadata import ModelInfo
-from treadid.scoring.protocol import PAPER_FOLD_SHARE, SMALLEST_FOLD
+from treadid.scoring.accuracy import PAPER_FOLD_SHARE, SMALLEST_FOLD
 from treadid_training.figures import RESAMPLES
 from treadid_training.measured import SCORERS, Measured
 from treadid_training.splits import Split

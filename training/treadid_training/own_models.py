@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from treadid.datasets import npz
+from treadid.datasets import format
 from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
 from treadid.model.inputs import Floats32
-from treadid_training.loading import Selection
+from treadid_training.data import Selection
 
 if TYPE_CHECKING:
     import torch
@@ -96,7 +96,7 @@ def _stored(path: Path, dataset: Dataset) -> Any:
             return np.load(path)
         except (OSError, ValueError, EOFError) as error:
             raise ModelError(f"{path} is no array of numbers; write it with numpy.save") from error
-    arrays = npz.read_arrays(path)
+    arrays = format.read_npz(path)
     if "embeddings" not in arrays:
         raise ModelError(f"{path} is not an ONNX model, and has no array called 'embeddings'")
     if not np.array_equal(arrays.get("person", dataset.person).astype(str), dataset.person):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from treadid.datasets.format import Dataset
 from treadid.errors import ModelError, TreadidError
 from treadid_training.own_models import is_module
-from treadid_training.recipes import OWN, RECIPES, TWO_STEP_RECIPES
+from treadid_training.registry import OWN, RECIPES, TWO_STEP_RECIPES
 
 if TYPE_CHECKING:
     import torch

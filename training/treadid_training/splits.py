@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treadid.datasets.cells import natural_order
-from treadid.datasets.format import UNLABELLED, Dataset
-from treadid.datasets.selection import folded, has_value
+from treadid.datasets.cells import UNLABELLED, natural_order
+from treadid.datasets.format import Dataset
+from treadid.datasets.selection import folded_values, has_value
 from treadid.errors import DatasetError
-from treadid.scoring.protocol import Rows
+from treadid.scoring.accuracy import Rows
 
 Round = tuple[list[Rows], Rows]  # each person's priors, and the queries
 
@@ -57,7 +57,7 @@ class Split:
 
     def _across(self, dataset: Dataset, label: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Mark the rows that may enrol and those that may query, for each value that enrols."""
-        values = folded(dataset, label)
+        values = folded_values(dataset, label)
         may_query = has_value(dataset, label, [self.query]) if self.query else values != UNLABELLED
         # With a rare value, most of the gallery would be enrolled under other conditions.
         usual = [

@@ -13,9 +13,8 @@ from treadid.datasets.format import Dataset
 from treadid.errors import ModelError, TreadidError
 from treadid.model.metadata import ModelInfo, Preprocessing
 from treadid_training.checkpoint import Checkpoint, load_checkpoint
+from treadid_training.data import kept_apart, provenance, shared_filtering
 from treadid_training.own_models import COPIED_FOR_TRAINING
-from treadid_training.pooling import kept_apart, shared_filtering
-from treadid_training.provenance import provenance
 from treadid_training.runs import Run, check_run, recipe_named
 from treadid_training.trained import Trained
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from treadid.api.walks import PathLike, Walks, outcomes_of, quiet_outcomes_of
+from treadid.api.walks import PathLike, Walks, iter_walks, iter_walks_quietly
 from treadid.decision import Decision
 from treadid.gait.provenance import warn_of_note
 from treadid.gallery import cards
 from treadid.gallery.audit import acting_as, system_user
 from treadid.gallery.names import clean_consent, clean_name
 from treadid.model.runtime import ModelLike
+from treadid.recognition.capture import capture_live, enrol_recorded
 from treadid.recognition.enrolment import Enrolment
-from treadid.recognition.gathering import enrol_recorded, gather_live
 from treadid.recognition.recogniser import Recogniser
 from treadid.recordings import ReadOptions
 
@@ -85,7 +85,7 @@ class Gallery:
         """
         self._warn_of_model()
         recorded = [
-            (_name_of(some, number), list(quiet_outcomes_of(some, options)))
+            (_name_of(some, number), list(iter_walks_quietly(some, options)))
             for number, some in enumerate(walks, 1)
         ]
         with _audited():
@@ -112,8 +112,8 @@ class Gallery:
         # Checked before anyone walks.
         name, consent = clean_name(name), None if consent is None else clean_consent(consent)
         self._warn_of_model()
-        outcomes = outcomes_of(walks, options)
-        walked = gather_live(self._recogniser, name, outcomes, passes, one_step, tell)
+        outcomes = iter_walks(walks, options)
+        walked = capture_live(self._recogniser, name, outcomes, passes, one_step, tell)
         with _audited():
             return self._recogniser.enroll(name, walked, consent, force)
 
@@ -136,8 +136,8 @@ class Gallery:
     ) -> list[Decision]:
         """As `identify`, but only the person claimed can be named."""
         self._warn_of_model()
-        follower = self._recogniser.follow()
-        return [follower.verify(name, outcome) for outcome in outcomes_of(walks, options)]
+        decider = self._recogniser.follow()
+        return [decider.verify(name, outcome) for outcome in iter_walks(walks, options)]
 
     def use_model(self, model: ModelLike | None) -> None:
         """Switch to an .onnx file, to what `train` made, or with None to the shipped model.
@@ -245,8 +245,8 @@ class Gallery:
     def _decisions(
         self, walks: Walks, candidates: int, options: ReadOptions | None
     ) -> Iterator[Decision]:
-        follower = self._recogniser.follow()
-        return (follower.decide(outcome, candidates) for outcome in outcomes_of(walks, options))
+        decider = self._recogniser.follow()
+        return (decider.decide(outcome, candidates) for outcome in iter_walks(walks, options))
 
     def _warn_of_model(self) -> None:
         if caution := self._recogniser.model.caution:

@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.api.walks import PathLike, Walks, outcomes_of
+from treadid.api.walks import PathLike, Walks, iter_walks
 from treadid.datasets import archive, index, sides
 from treadid.datasets.format import Dataset, load_dataset
-from treadid.datasets.imported import Plan, first_notes, noting_unused
-from treadid.datasets.importing import import_source
-from treadid.datasets.keywords import listing_flags, with_flags
-from treadid.datasets.preprocessing import Filtering
+from treadid.datasets.importer import first_notes, import_source, note_unused_flags
+from treadid.datasets.options import Filtering, ImportOptions, flags_in_signature, with_flags
 from treadid.datasets.recording import Recording
 from treadid.datasets.selection import Where, rows_where
 from treadid.errors import DatasetError, ModelError
@@ -29,7 +27,7 @@ from treadid.recordings import ReadOptions
 EMBEDDINGS_VERSION = 1
 
 
-@listing_flags
+@flags_in_signature
 def build_dataset(
     source: PathLike | Iterable[tuple[Recording, Mapping[str, object]]],
     options: ReadOptions | None = None,
@@ -60,7 +58,7 @@ def build_dataset(
     Raises DatasetError.
     """
     options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
-    plan = Plan(preprocessing, single_steps, moments_about)
+    plan = ImportOptions(preprocessing, single_steps, moments_about)
     outputs = [
         (out, Dataset.save),
         (measures, Dataset.save_measures),
@@ -76,7 +74,7 @@ def build_dataset(
             dataset = replace(dataset, index=index.draft_index(imported.entries, Path(beside)))
     else:
         dataset = replace(archive.import_recordings(source, plan), name="recordings")
-        dataset = noting_unused(options, dataset)
+        dataset = note_unused_flags(options, dataset)
     for file, save in outputs:
         if file:
             save(dataset, file)
@@ -117,7 +115,7 @@ def embed(
         return embeddings
     if out or where:
         raise DatasetError("`out` and `where` need a dataset; make one with `build_dataset`")
-    passes = (walk for walk in outcomes_of(walks, options) if isinstance(walk, Pass))
+    passes = (walk for walk in iter_walks(walks, options) if isinstance(walk, Pass))
     if not (embedded := [_embed_pass(walk, loaded) for walk in passes]):
         raise ModelError("there is no good step to embed. A Recording's steps say why")
     return np.concatenate(embedded)
@@ -126,7 +124,7 @@ def embed(
 def _embed_rows(dataset: Dataset, model: Model) -> NDArray[np.float32]:
     if dataset.steps == 2:
         return model.embed(dataset)
-    rows = {foot: np.flatnonzero(sides.lies_as(dataset, foot)) for foot in FEET}
+    rows = {foot: np.flatnonzero(sides.stored_as(dataset, foot)) for foot in FEET}
     parts = [model.embed(dataset.subset(own), foot) for foot, own in rows.items() if len(own)]
     return np.concatenate(parts)[np.argsort(np.concatenate(list(rows.values())))]
 

@@ -21,7 +21,7 @@ def read_walks(path: PathLike, options: ReadOptions | None = None) -> list[Pass 
     A recording with no crossing gives one Rejection. Whatever is assumed or repaired is a
     RecordingWarning. Raises RecordingError.
     """
-    return list(outcomes_of(path, options))
+    return list(iter_walks(path, options))
 
 
 def live_walks(source: str, home: PathLike | None = None) -> Iterator[Pass | Rejection]:
@@ -30,25 +30,25 @@ def live_walks(source: str, home: PathLike | None = None) -> Iterator[Pass | Rej
     The plates are those of the settings in `home`. Raises SourceError or SettingsError.
     """
     from treadid.settings import load_settings
-    from treadid.sources import open_source, walks
+    from treadid.sources import open_source, read_passes
 
     with closing(open_source(source, load_settings(resolve_home(home)))) as stream:
-        yield from walks(stream)
+        yield from read_passes(stream)
 
 
-def outcomes_of(walks: Walks, options: ReadOptions | None = None) -> Iterator[Pass | Rejection]:
+def iter_walks(walks: Walks, options: ReadOptions | None = None) -> Iterator[Pass | Rejection]:
     """Yield the passes and rejections of any `walks`, and warn once of each of their notes."""
-    return _with_warnings(quiet_outcomes_of(walks, options))
+    return _with_warnings(iter_walks_quietly(walks, options))
 
 
-def quiet_outcomes_of(walks: Walks, options: ReadOptions | None) -> Iterable[Pass | Rejection]:
-    """As `outcomes_of`, for a caller that tells the notes itself."""
+def iter_walks_quietly(walks: Walks, options: ReadOptions | None) -> Iterable[Pass | Rejection]:
+    """As `iter_walks`, for a caller that tells the notes itself."""
     if isinstance(walks, str | os.PathLike):
         stream = read_blocks(walks, options)
         return track(stream, provenance=Provenance(os.fspath(walks), stream.notes))
     if isinstance(walks, Pass | Rejection):
         return [walks]
-    return (outcome for some in walks for outcome in quiet_outcomes_of(some, options))
+    return (outcome for some in walks for outcome in iter_walks_quietly(some, options))
 
 
 def _with_warnings(outcomes: Iterable[Pass | Rejection]) -> Iterator[Pass | Rejection]:

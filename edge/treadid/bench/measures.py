@@ -36,20 +36,19 @@ from treadid.gait.features import features_of
 from treadid.gait.step import Pass, Rejection, Step
 from treadid.gait.tracker import GaitTracker
 from treadid.gallery.store import Store
-from treadid.gallery.templates import Entry
+from treadid.gallery.templates import TemplateEntry
 from treadid.model.inputs import Floats32
 from treadid.recognition.probes import probe_of
 from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.roster import SHORTLIST_ROWS_A_PERSON, Roster
-from treadid.recordings.native import write_recording
-from treadid.scoring.coverage import EVERYTHING
-from treadid.scoring.probe import Probe
+from treadid.recordings.formats.tread import write_recording
+from treadid.scoring.embeddings import FULL_COVERAGE, Probe
 from treadid.scoring.scorer import Scorer
 from treadid.settings import Settings
 from treadid.signals import Floats
 from treadid.simulator import Bridge
-from treadid.sources.base import SourceHealth
-from treadid.sources.bridge import BridgeStream
+from treadid.sources.devices.bridge import BridgeStream
+from treadid.sources.source import SourceHealth
 
 Job = Callable[[], object]
 
@@ -180,7 +179,9 @@ def stream(duration_s: int) -> Figures:
 def refit(crowd: workload.Population, people: int) -> Figures:
     """All that a door does after its people change, for every kind of floor."""
     members = enumerate(crowd.members(people))
-    entries = [Entry(str(n), str(n), workload.PASSES_EACH, 0, 1, m.to_bytes()) for n, m in members]
+    entries = [
+        TemplateEntry(str(n), str(n), workload.PASSES_EACH, 0, 1, m.to_bytes()) for n, m in members
+    ]
     roster = Roster(crowd.model).updated(entries)
     return {**median_ms({"refit_ms": lambda: roster.refitted(today=0).prepare()}, rounds=3)}
 
@@ -188,7 +189,7 @@ def refit(crowd: workload.Population, people: int) -> Figures:
 def search(crowd: workload.Population, people: int) -> Figures:
     """The peer is the least that NumPy must do: one product with the templates' mean steps."""
     model, members = crowd.model, [member.steps for member in crowd.members(people)]
-    templates = Scorer(model.info, model.step_values, EVERYTHING, members, 0).templates(members)
+    templates = Scorer(model.info, model.step_values, FULL_COVERAGE, members, 0).templates(members)
     probes = [probe for seed in range(SEARCH_QUERIES) if (probe := probe_of(model, _pass(seed)))]
     means = templates.means.reshape(people, -1)
 

@@ -10,14 +10,13 @@ from treadid.gallery.clock import DAY_S
 from treadid.gallery.store import Store
 from treadid.model.inputs import Floats32
 from treadid.model.runtime import Model
-from treadid.recognition.members import Member, stamp_of
 from treadid.recognition.probes import probe_of
-from treadid.scoring.coverage import EVERYTHING
-from treadid.scoring.steps import bare_steps
+from treadid.recognition.roster import Member, stamp_of
+from treadid.scoring.embeddings import FULL_COVERAGE, embedded_steps
 from treadid.scoring.weight import STRIDE_ERROR
-from treadid.signals import Recording
+from treadid.signals import RecordedLoads
 from treadid.simulator import Walker
-from treadid.simulator.take import describing
+from treadid.simulator.bridge import load_digitiser
 from treadid.simulator.walker import NOISE
 
 WALK_EVERY_S = 5  # a busy door
@@ -27,12 +26,12 @@ PASSES_EACH = 3
 STEP_NOISE = 0.5  # beside how much people differ
 
 
-def walk(seed: int = 0) -> Recording:
+def walk(seed: int = 0) -> RecordedLoads:
     """Two steps on two plates at 2000 Hz."""
     return Walker(0).walk(seed)
 
 
-def contacts_of(recording: Recording) -> list[core.Contact]:
+def contacts_of(recording: RecordedLoads) -> list[core.Contact]:
     detector = core.StanceDetector(recording.layout.rate_hz, len(recording.layout.plates))
     return detector.feed(0, recording.loads)
 
@@ -43,7 +42,7 @@ def stream(duration_s: int) -> bytes:
     samples = round(WALK_EVERY_S * recording.layout.rate_hz)
     loads = NOISE * np.random.default_rng(0).standard_normal((samples, *recording.loads.shape[1:]))
     loads[: len(recording.loads)] = recording.loads
-    digitiser = describing(recording.layout)
+    digitiser = load_digitiser(recording.layout)
     description, counts = core.encode_description(digitiser.description), digitiser.counts(loads)
     quarter = round(recording.layout.rate_hz / 4)
     return b"".join(
@@ -80,12 +79,12 @@ class Population:
             count = min(CHUNK_PEOPLE, people - first)
             gaits = self.gaits(count, seed=first).reshape(count, 2, -1)[:, feet]
             gaits += noise[feet] * random.standard_normal(gaits.shape, np.float32)
-            steps = bare_steps(gaits, feet)
+            steps = embedded_steps(gaits, feet)
             log_weights = random.normal(self._log_weights.mean(), self._log_weights.std(), count)
             steps["log_weight"], steps["weight_error"] = log_weights[:, None], STRIDE_ERROR
             steps["day"] = time.time() / DAY_S
             members += [
-                Member(log_weight, EVERYTHING, EVERYTHING, own)
+                Member(log_weight, FULL_COVERAGE, FULL_COVERAGE, own)
                 for log_weight, own in zip(log_weights.tolist(), steps, strict=True)
             ]
         return members

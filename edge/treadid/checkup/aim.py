@@ -6,8 +6,7 @@ import numpy as np
 
 from treadid.checkup.findings import Finding, judged
 from treadid.gait import reasons
-from treadid.gait.footprint import Footprint
-from treadid.gait.step import Pass, Rejection
+from treadid.gait.step import Footprint, Pass, Rejection
 from treadid.signals import Floats, Layout, Plate
 
 USABLE_SHARE = 0.8

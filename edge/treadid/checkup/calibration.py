@@ -1,13 +1,286 @@
-"""What a calibration changes in the settings."""
+"""Taring the plates, and weighing a known mass on each.
 
+Finds each load cell's gain, sign and place from someone of known weight on a few spots.
+
+Wherever they stand, the cells' loads add up to their weight, which gives the gains without knowing
+the spots. The shares of that weight then balance about each spot, which gives the places.
+
+What a calibration changes in the settings.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from treadid.checkup.cells import TileFit
-from treadid.checkup.weighing import Scales, Weighing
+from treadid.errors import SourceError
+from treadid.plates import level_axes
 from treadid.settings import Settings
 from treadid.settings.plates import CellsPlate
+from treadid.signals import FZ, GRAVITY_M_S2, Floats
+from treadid.sources.converter import Converter, RawBlock, named
+from treadid.sources.pipeline import paced_reads
+from treadid.sources.source import Source, require_connected
+
+WINDOW_S = 0.5
+STEADY_WINDOWS = 4
+STEADY_N = 3.0  # between those windows' means; someone standing still manages it
+LIGHTEST_N = 15.0  # low, so that a plate whose scale is far too small is still reported
+PATIENCE_S = 120.0
+TOLERANCE = 0.02
+CORRECTABLE = (0.8, 1.25)
+
+
+@dataclass(frozen=True)
+class Weighing:
+    plate: int  # from 1
+    weight_kg: float
+    measured_kg: float
+
+    @property
+    def ratio(self) -> float:
+        return self.measured_kg / self.weight_kg
+
+    @property
+    def ok(self) -> bool:
+        return abs(self.ratio - 1) <= TOLERANCE
+
+    @property
+    def correctable(self) -> bool:
+        return CORRECTABLE[0] <= self.ratio <= CORRECTABLE[1]
+
+    @property
+    def remedy(self) -> str | None:
+        if self.ok:
+            return None
+        if self.ratio < 0:
+            return "The sign is wrong: swap the Fz wires, or negate the scale in the settings."
+        if self.correctable:
+            return "Check the weight and the plate's calibration sheet, or rerun with --correct."
+        return (
+            f"It reads {self.ratio:.2f} times the weight, which is no small error. Check the "
+            "gain, excitation and units in the settings, and the ADC's range."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The last few windows, as counts on each channel."""
+
+    means: Floats  # (windows, channels)
+    noise: Floats  # (channels,): RMS within a window
+
+    @property
+    def counts(self) -> Floats:
+        return self.means.mean(axis=0)
+
+    @property
+    def sway(self) -> Floats:
+        return np.ptp(self.means, axis=0)
+
+
+class Weigher:
+    """Reads a source as a set of scales, once the empty plates have been steady.
+
+    Raises SourceError if the source is lost, or never steady.
+    """
+
+    converter: Converter
+
+    def __init__(self, source: Source) -> None:
+        self._windows = self._read_windows(source)
+        for stretch in self.stretches():
+            # The second test needs no scale, for cells that have none yet.
+            used = self.converter.newtons.any(axis=0)
+            if self._is_steady(stretch) or (stretch.sway <= stretch.noise)[used].all():
+                self.empty = stretch
+                return
+        raise SourceError(
+            f"the plates were not steady once in {PATIENCE_S:g} s. Clear them, then check their "
+            "noise with `treadid doctor`"
+        )
+
+    @property
+    def offsets_n(self) -> Floats:
+        """Each empty plate's Fz, by the settings as they are."""
+        return self.converter.block(0, self.empty.counts[None]).loads[0, :, FZ]
+
+    def volts(self, counts: Floats | float) -> Floats:
+        assert self.converter.volts is not None
+        return self.converter.volts * counts
+
+    def weigh(self, weight_kg: float) -> Iterator[Weighing]:
+        """Yield a result for each plate, in whatever order the weight visits them."""
+        waiting = set(range(len(self.converter.layout.plates)))
+        while waiting:
+            for stretch in filter(self._is_steady, self.stretches()):
+                fz_n = self._fz_n(stretch.counts - self.empty.counts)
+                plate = int(np.abs(fz_n).argmax())
+                elsewhere_n = np.abs(np.delete(fz_n, plate)).sum()
+                if plate in waiting and abs(fz_n[plate]) > LIGHTEST_N > elsewhere_n:
+                    waiting.remove(plate)
+                    yield Weighing(plate + 1, weight_kg, float(fz_n[plate]) / GRAVITY_M_S2)
+                    break
+            else:
+                raise SourceError(
+                    f"no steady weight was seen on plate {min(waiting) + 1} for {PATIENCE_S:g} s. "
+                    "Put it on that plate alone, or check the wiring with `treadid doctor`"
+                )
+
+    def stretches(self) -> Iterator[Stretch]:
+        """Yield a stretch after each window, until patience runs out."""
+        recent: deque[Floats] = deque(maxlen=STEADY_WINDOWS)
+        for window in itertools.islice(self._windows, round(PATIENCE_S / WINDOW_S)):
+            recent.append(window)
+            if len(recent) == STEADY_WINDOWS:
+                windows = np.array(recent)
+                yield Stretch(windows.mean(axis=1), windows.std(axis=1).min(axis=0))
+
+    def _fz_n(self, counts: Floats) -> Floats:
+        return counts @ self.converter.matrix[FZ::6].T
+
+    def _is_steady(self, stretch: Stretch) -> bool:
+        return bool(np.ptp(self._fz_n(stretch.means), axis=0).max() < STEADY_N)
+
+    def _read_windows(self, source: Source) -> Iterator[Floats]:
+        held: Floats | None = None
+        railed_s = 0.0
+        for blocks in paced_reads(source):
+            require_connected(source)
+            for block in blocks:
+                assert isinstance(block, RawBlock)
+                if held is not None and block.layout != self.converter.layout:
+                    raise SourceError("the source changed its plates midway. Calibrate again")
+                if block.saturated is not None and block.saturated.all(axis=0).any():
+                    railed_s += len(block.loads) / block.layout.rate_hz
+                    if railed_s < WINDOW_S:  # an ADC that is starting reads so too
+                        continue
+                    raise SourceError(
+                        "a channel is at the end of its range, so nothing can be weighed. "
+                        "`treadid doctor` says which"
+                    )
+                railed_s = 0.0
+                self.converter, counts = block.converter, block.counts.astype(np.float64)
+                held = counts if held is None else np.concatenate([held, counts])
+                size = round(WINDOW_S * block.layout.rate_hz)
+                while len(held) >= size:
+                    yield held[:size]
+                    held = held[size:]
+
+
+# As seen by someone who looks along the floor's +y; in quarters of the tile from its middle.
+SPOTS = {
+    "near left": (-1, -1),
+    "near right": (1, -1),
+    "far right": (1, 1),
+    "far left": (-1, 1),
+    "middle": (0, 0),
+}
+# The cells' scales are unknown as yet, so these are shares of all that a tile reads.
+SWAY = 0.04
+ELSEWHERE = 0.1
+NEW_SPOT = 0.15
+LEAST_SHARE = 0.4  # of an equal one, which a sound cell bears on some spot
+LOADED = 15  # times the noise
+LIKE_BEFORE = 0.3  # of the first reading, which drift never reaches
+GAIN_PRIOR = 0.02  # a rigid top leaves one pattern of gains unseen; this keeps it alike
+GAIN_SPREAD = 3.0  # between the cells of one tile
+AS_DRAWN_M = 0.08  # RMS. Nobody stands as exactly as a tape measures
+
+
+@dataclass(frozen=True)
+class TileFit:
+    plate: int  # from 1
+    scales: tuple[float, ...] = ()
+    places_m: tuple[tuple[float, float], ...] = ()
+    error_percent: float | None = None  # the worst spot's weight, by these scales
+    remedy: str | None = None  # why it cannot be used
+
+
+def calibrate_tiles(
+    scales: Weigher, tiles: list[CellsPlate], weight_kg: float, ask: Callable[[int, str], None]
+) -> Iterator[TileFit]:
+    """Yield each tile's fit, calling `ask` with the tile and the spot to stand on next."""
+    least = 0.0
+    for index, tile in enumerate(tiles):
+        inputs = np.array(tile.channels) - 1
+        spots = list(SPOTS) if len(inputs) > 1 else ["middle"]
+        readings: list[Floats] = []
+        for spot in spots:
+            ask(index + 1, spot)
+            readings.append(next_spot(scales, inputs, readings, least))
+            least = least or LIKE_BEFORE * np.abs(readings[0]).sum()
+        volts = np.array(readings) * scales.volts(1.0)[inputs]
+        yield fit(index + 1, tile, volts, weight_kg * GRAVITY_M_S2)
+
+
+def next_spot(
+    scales: Weigher, inputs: NDArray[np.intp], before: list[Floats], least: float
+) -> Floats:
+    """Wait until this tile alone is stood on, somewhere new, and return its cells' counts."""
+    others = np.setdiff1d(np.flatnonzero(scales.converter.newtons.any(axis=0)), inputs)
+    least = max(least, LOADED * scales.empty.noise[inputs].sum())
+    for steady in scales.stretches():
+        counts = steady.counts - scales.empty.counts
+        total = np.abs(counts[inputs]).sum()
+        alone = np.abs(counts[others]).sum() < ELSEWHERE * total
+        moved = all(np.abs(counts[inputs] - old).sum() > NEW_SPOT * total for old in before)
+        if total > least and alone and moved and steady.sway[inputs].max() < SWAY * total:
+            return counts[inputs]
+    strongest = np.argsort(-np.abs(counts))[: len(inputs)]
+    hint = ""
+    if np.abs(counts).sum() > least and not set(strongest) <= set(inputs):
+        hint = f", though {named(tuple(sorted(strongest)))} read most"
+    raise SourceError(
+        f"nobody stood still on a new spot of {named(tuple(inputs))} alone for {PATIENCE_S:g} s"
+        f"{hint}. Check which tile that is, and its `channels`"
+    )
+
+
+def fit(plate: int, tile: CellsPlate, readings: Floats, weight_n: float) -> TileFit:
+    """Fit (spots, cells) readings, in the settings' units."""
+    shares = np.abs(readings) / np.abs(readings).sum(axis=1, keepdims=True)
+    idle = tuple(np.array(tile.channels)[shares.max(axis=0) < LEAST_SHARE / shares.shape[1]] - 1)
+    if idle:
+        remedy = f"No load shows on {named(idle)}. Check its wires, and that its foot stands."
+        return TileFit(plate, remedy=remedy)
+    signs = np.sign(readings.sum(axis=0))
+    alike = signs * weight_n / (readings @ signs).mean()
+    borne = readings * alike / weight_n
+    normal = borne.T @ borne + GAIN_PRIOR**2 * np.eye(len(alike))
+    changes = np.linalg.solve(normal, borne.T @ (1 - borne.sum(axis=1)))
+    borne *= 1 + changes
+    error = float(np.abs(borne.sum(axis=1) - 1).max())
+    if error > TOLERANCE or (1 + changes).max() > GAIN_SPREAD * (1 + changes).min():
+        remedy = (
+            "The spots do not weigh alike. See that the top touches nothing but its cells, and "
+            "stand with both feet on it."
+        )
+        return TileFit(plate, error_percent=round(100 * error, 1), remedy=remedy)
+    scales = tuple(float(f"{gain:.5g}") for gain in alike * (1 + changes))
+    return TileFit(plate, scales, places_m(tile, borne), round(100 * error, 1))
+
+
+def places_m(tile: CellsPlate, borne: Floats) -> tuple[tuple[float, float], ...]:
+    """Return the cells' places: the settings' own, in the order found, if they are near enough."""
+    if len(tile.channels) < 3:
+        return ()
+    axes = level_axes(tile.plate().yaw_rad)
+    spots_m = np.array(list(SPOTS.values())) * (np.abs(axes.T) @ tile.size_m) / 4 @ axes.T
+    # A load and its place have three degrees of freedom. The rest is the top's twist, and noise.
+    left, sizes, right = np.linalg.svd(borne, full_matrices=False)
+    found_m = right[:3].T / sizes[:3] @ left[:, :3].T @ spots_m
+    if tile.places_m:
+        apart_m = np.linalg.norm(found_m[:, None] - tile.places_m, axis=2)
+        nearest = apart_m.argmin(axis=1)
+        close = np.sqrt((apart_m.min(axis=1) ** 2).mean()) < AS_DRAWN_M
+        if close and len(set(nearest)) == len(nearest):
+            return tuple(tile.places_m[index] for index in nearest)
+    return tuple((x, y) for x, y in found_m.round(3).tolist())
 
 
 def all_tiles(settings: Settings) -> list[CellsPlate]:
@@ -16,8 +289,8 @@ def all_tiles(settings: Settings) -> list[CellsPlate]:
     return tiles if len(tiles) == len(settings.plates) else []
 
 
-def changes(
-    settings: Settings, scales: Scales, results: list[Weighing] | list[TileFit]
+def settings_changes(
+    settings: Settings, scales: Weigher, results: list[Weighing] | list[TileFit]
 ) -> list[dict[str, Any]]:
     """Return each plate's new keys: those that the results give, and its zero by them."""
     keys: list[dict[str, Any]] = [{} for _ in settings.plates]

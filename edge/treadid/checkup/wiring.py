@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from treadid.checkup.findings import Finding, judged
 from treadid.sampling.stillness import LEAST_STEP_N
 from treadid.signals import FZ, Floats
-from treadid.sources.converter import Converter
+from treadid.sources.converter import Converter, named
 from treadid.sources.guard import PlateDoubt
-from treadid.sources.mistakes import Mistake, named
+from treadid.sources.mistakes import Mistake
 
 DOUBT = 0.45  # less than stops a door: here one walk should be enough, and an alarm costs little
 MOVED = 10  # times an input's noise

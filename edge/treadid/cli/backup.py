@@ -52,9 +52,8 @@ def backup(destination: str, passphrase_file: Path | None, home: Path, as_json: 
     from rich.console import Console
 
     from treadid.errors import GalleryError
-    from treadid.gallery.backup import write_backup
-    from treadid.gallery.backup_folder import dated_path, is_unmounted
-    from treadid.gallery.opening import GALLERY, opened_for_reading
+    from treadid.gallery.backup import dated_path, is_unmounted, write_backup
+    from treadid.gallery.home_folder import GALLERY, opened_for_reading
     from treadid.gallery.store import Store
 
     if not (home / GALLERY).exists():
@@ -130,7 +129,7 @@ def _restore_file(
 ) -> None:
     from rich.console import Console
 
-    from treadid.gallery.personal_data import iso_time
+    from treadid.gallery.clock import iso_time
     from treadid.gallery.restore import restore_backup
 
     with Console(stderr=True).status("Checking the backup") as status:

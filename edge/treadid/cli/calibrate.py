@@ -6,15 +6,19 @@ from pathlib import Path
 
 import click
 
-from treadid.checkup.calibration import all_tiles, changes
-from treadid.checkup.cells import TileFit, calibrate_tiles
-from treadid.checkup.weighing import Scales, Weighing
+from treadid.checkup.calibration import (
+    TileFit,
+    Weigher,
+    Weighing,
+    all_tiles,
+    calibrate_tiles,
+    settings_changes,
+)
 from treadid.cli.options import NumberRange, home_option, json_option, source_option
 from treadid.cli.output import note, print_json
 from treadid.settings import load_settings
-from treadid.settings.file import update_plates
+from treadid.settings.file import FILE_NAME, update_plates
 from treadid.settings.plates import CellsPlate
-from treadid.settings.root import FILE_NAME
 from treadid.sources import open_source
 
 
@@ -38,7 +42,7 @@ def calibrate(url: str, weight_kg: float | None, correct: bool, home: Path, as_j
     results: list[Weighing] | list[TileFit] = []
     with closing(open_source(url, settings)) as source:
         note("Keep the plates empty.")
-        scales = Scales(source)
+        scales = Weigher(source)
         wired = scales.converter.wired
         if weight_kg is None:
             for plate in range(len(scales.offsets_n)):
@@ -48,13 +52,13 @@ def calibrate(url: str, weight_kg: float | None, correct: bool, home: Path, as_j
         else:
             results = weigh_each(scales, weight_kg, correct and wired, as_json)
     if wired:
-        update_plates(home, changes(settings, scales, results))
+        update_plates(home, settings_changes(settings, scales, results))
         note(f"Saved in {home / FILE_NAME}. Restart `treadid run` to use it.")
     else:
         note("This source describes its own plates, so there is nothing to save.")
 
 
-def weigh_each(scales: Scales, weight_kg: float, correct: bool, as_json: bool) -> list[Weighing]:
+def weigh_each(scales: Weigher, weight_kg: float, correct: bool, as_json: bool) -> list[Weighing]:
     note(f"Now put {weight_kg:g} kg on each plate in turn, until its result shows.")
     corrections = []
     for weighing in scales.weigh(weight_kg):
@@ -65,7 +69,7 @@ def weigh_each(scales: Scales, weight_kg: float, correct: bool, as_json: bool) -
 
 
 def stand_on_spots(
-    scales: Scales, tiles: list[CellsPlate], weight_kg: float, as_json: bool
+    scales: Weigher, tiles: list[CellsPlate], weight_kg: float, as_json: bool
 ) -> list[TileFit]:
     note(
         "Face along the floor's +y. Stand still, feet together, on each spot until the next is "
@@ -85,7 +89,7 @@ def stand_on_spots(
 
 
 def show(
-    plate: int, scales: Scales, weighing: Weighing | None, corrected: bool, as_json: bool
+    plate: int, scales: Weigher, weighing: Weighing | None, corrected: bool, as_json: bool
 ) -> None:
     offset_n = rounded(scales.offsets_n[plate - 1], 1)
     line: dict[str, object] = {"plate": plate, "offset_n": offset_n}

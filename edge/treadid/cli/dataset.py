@@ -60,7 +60,7 @@ def dataset(
     --pattern, or the folder of ForceID A, GaitRec or Gutenberg.
     """
     from treadid.api.research import build_dataset
-    from treadid.datasets.imported import first_notes
+    from treadid.datasets.importer import first_notes
 
     if out.suffix.lower() != ".npz":
         raise click.BadParameter("the name must end in .npz", param_hint="--out")

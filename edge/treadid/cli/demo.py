@@ -50,7 +50,7 @@ def demo(floor: str, plates: str, web: bool, port: int | None, home: Path, as_js
 def _show_console(venue: Venue, port: int | None, as_json: bool) -> None:
     from treadid.demo.web import run_web_demo
     from treadid.service.messages import iso_time
-    from treadid.settings.service import ConsoleSettings
+    from treadid.settings.sections import ConsoleSettings
 
     def on_ready(address: str, password: str) -> None:
         note(SIMULATED)

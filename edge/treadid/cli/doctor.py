@@ -9,15 +9,14 @@ from rich.console import Console
 from rich.progress import Progress
 
 from treadid.checkup.examination import SHORTEST_S, Examination
-from treadid.checkup.files import check_settings
 from treadid.checkup.findings import Finding
-from treadid.checkup.ports import find_ports
+from treadid.checkup.installation import check_settings, find_ports
 from treadid.cli.options import home_option, json_option, until_interrupted
 from treadid.cli.output import note, print_json
-from treadid.door.checks import check_equipment
+from treadid.door.equipment.doctor import check_equipment
 from treadid.settings import load_settings
 from treadid.sources import open_source
-from treadid.sources.base import Source
+from treadid.sources.source import Source
 
 COLOURS = {"ok": "green", "problem": "red", "skipped": "yellow"}
 LISTEN_S = 10

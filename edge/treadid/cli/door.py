@@ -14,7 +14,7 @@ import click
 
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import note, print_json, print_table
-from treadid.gallery.personal_data import iso_time
+from treadid.gallery.clock import iso_time
 from treadid.gallery.store import MAX_CARDS_ALONE_MINUTES, Store
 from treadid.service.messages import event_message
 

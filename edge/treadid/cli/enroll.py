@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from treadid.api.walks import quiet_outcomes_of
+from treadid.api.walks import iter_walks_quietly
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note, print_json, reader_note
 from treadid.cli.read_options import read_options
@@ -13,8 +13,8 @@ from treadid.cli.recognition import open_recogniser, warn_of_model
 from treadid.errors import DuplicateWalker
 from treadid.gait.step import Pass
 from treadid.gallery.names import clean_consent, clean_name
+from treadid.recognition.capture import capture_live, enrol_recorded
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
-from treadid.recognition.gathering import enrol_recorded, gather_live
 from treadid.recognition.recogniser import Recogniser
 from treadid.recordings import ReadOptions, distinct
 
@@ -62,7 +62,7 @@ def enroll(
                 enrolment = recogniser.enroll(name, passes, consent, force)
             else:
                 recordings = (
-                    (file, list(quiet_outcomes_of(file, options)))
+                    (file, list(iter_walks_quietly(file, options)))
                     for file in distinct(files, options)
                 )
                 enrolment = enrol_recorded(
@@ -87,8 +87,8 @@ def _walk_live(
     recogniser: Recogniser, name: str, url: str, wanted: int | None, one_step: bool
 ) -> list[Pass]:
     from treadid.settings import load_settings
-    from treadid.sources import open_source, walks
+    from treadid.sources import open_source, read_passes
 
     with closing(open_source(url, load_settings(recogniser.store.home))) as source:
         note("Walk over the plates at your usual pace. Ctrl-C stops, keeping the passes so far.")
-        return gather_live(recogniser, name, walks(source), wanted, one_step, note)
+        return capture_live(recogniser, name, read_passes(source), wanted, one_step, note)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from treadid.api.walks import quiet_outcomes_of
+from treadid.api.walks import iter_walks_quietly
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import note, reader_note
 from treadid.cli.read_options import read_options
@@ -22,7 +22,7 @@ from treadid.cli.recognition import (
 from treadid.decision import Decision
 from treadid.errors import RecordingError
 from treadid.gait.step import Pass, Rejection
-from treadid.recognition.follower import Follower
+from treadid.recognition.decider import Decider
 from treadid.recognition.recogniser import Recogniser
 from treadid.recordings import ReadOptions, distinct
 
@@ -31,7 +31,7 @@ def decide_files(
     recogniser: Recogniser,
     files: Sequence[str],
     options: ReadOptions,
-    decide: Callable[[Follower, Pass | Rejection], Decision],
+    decide: Callable[[Decider, Pass | Rejection], Decision],
     as_json: bool,
 ) -> None:
     """Print each file's decisions. An unreadable file fails the command, but not the others."""
@@ -39,10 +39,10 @@ def decide_files(
     failed = False
     for file in distinct(files, options):
         # A file's lines wait for its end, where its last notes are made. Their samples need not.
-        follower, decisions, damage = recogniser.follow(), [], None
+        decider, decisions, damage = recogniser.follow(), [], None
         try:
-            for outcome in quiet_outcomes_of(file, options):
-                decisions.append(replace(decide(follower, outcome), walk=None, walks=()))
+            for outcome in iter_walks_quietly(file, options):
+                decisions.append(replace(decide(decider, outcome), walk=None, walks=()))
         except RecordingError as error:
             damage, failed = error, True
         for decision in decisions:
@@ -70,7 +70,7 @@ def identify(
             recogniser,
             files,
             options,
-            lambda follower, outcome: follower.decide(outcome, candidates),
+            lambda decider, outcome: decider.decide(outcome, candidates),
             as_json,
         )
 
@@ -93,6 +93,6 @@ def verify(
             recogniser,
             files,
             options,
-            lambda follower, outcome: follower.verify(name, outcome),
+            lambda decider, outcome: decider.verify(name, outcome),
             as_json,
         )

@@ -21,8 +21,7 @@ from treadid.errors import SettingsError
 def init(kind: str | None, home: Path, as_json: bool) -> None:
     """Write a commented settings file."""
     from treadid.settings import load_settings
-    from treadid.settings.file import read_text, save_settings
-    from treadid.settings.root import FILE_NAME
+    from treadid.settings.file import FILE_NAME, read_text, save_settings
     from treadid.settings.template import plates_text, settings_text
 
     path = home / FILE_NAME

@@ -8,11 +8,11 @@ from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note, print_json, print_table
 from treadid.cli.read_options import parse_numbers, read_options, step_options
 from treadid.datasets.cells import printable
-from treadid.datasets.preprocessing import Filtering
+from treadid.datasets.options import Filtering
 from treadid.datasets.recording import Recording
 from treadid.files import refuse_overwriting
-from treadid.gait.footprint import Footprint
 from treadid.gait.reasons import ADVICE
+from treadid.gait.step import Footprint
 from treadid.recordings import ReadOptions, read_recording
 
 COLUMNS = ("Step", "Plate", "Start s", "End s", "Peak N", "Side", "Edge mm", "Seen", "Verdict")

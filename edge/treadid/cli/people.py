@@ -11,7 +11,7 @@ from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note, print_json, print_table
 from treadid.cli.people_lines import confirm, numbered, person_line, print_dated, report, status
 from treadid.files import write_atomically
-from treadid.gallery.records import Person
+from treadid.gallery.people import Person
 from treadid.gallery.store import Store
 
 

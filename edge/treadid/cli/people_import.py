@@ -12,7 +12,7 @@ from treadid.errors import GalleryError
 from treadid.gallery.store import Store
 
 if TYPE_CHECKING:
-    from treadid.gallery.importing import Imported
+    from treadid.gallery.lists.importer import Imported
 
 MISSING_SHOWN = 20  # a short list leaves nearly everyone missing
 
@@ -48,8 +48,8 @@ def import_list(
     """
     from rich.console import Console
 
-    from treadid.gallery.importing import RowNumbers, import_members
-    from treadid.gallery.members_list import FIELDS, MAX_LIST_BYTES
+    from treadid.gallery.lists.importer import RowNumbers, import_members
+    from treadid.gallery.lists.reader import FIELDS, MAX_LIST_BYTES
 
     if any("=" not in pair for pair in mapped):
         raise click.BadParameter("give HEADING=FIELD", param_hint="--map")

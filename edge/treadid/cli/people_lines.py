@@ -9,8 +9,8 @@ import click
 
 from treadid.cli.output import counted, note, print_json, print_table
 from treadid.errors import GalleryError
-from treadid.gallery.personal_data import iso_time
-from treadid.gallery.records import Person
+from treadid.gallery.clock import iso_time
+from treadid.gallery.people import Person
 
 Item = TypeVar("Item")
 

@@ -9,7 +9,7 @@ import click
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note
 from treadid.cli.people_lines import confirm, numbered, print_dated, report
-from treadid.gallery.records import Entry, Person
+from treadid.gallery.people import EntryMode, Person
 from treadid.gallery.store import GRACE_DAYS, MAX_GRACE_DAYS, Store
 
 learn_option = click.option(
@@ -110,7 +110,7 @@ def card_only(name: str, learn: bool, undo: bool, home: Path, as_json: bool) -> 
     For someone whose walk is still being learnt, this withdraws their consent. For someone who is
     enrolled, --learn begins a grace period.
     """
-    entry: Entry = "walk" if undo else "learning" if learn else "card_only"
+    entry: EntryMode = "walk" if undo else "learning" if learn else "card_only"
     with Store.open(home) as store:
         person = store.set_entry(store.named(name).id, entry)
     if entry == "learning" and not person.learning:

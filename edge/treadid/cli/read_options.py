@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from treadid.core import THRESHOLD_N
-from treadid.core.time_normalisation import CUTOFF_HZ
+from treadid.core.curves import CUTOFF_HZ
 from treadid.errors import RecordingError
 from treadid.recordings.options import CHANNEL_SETS, VERTICALS, ReadOptions
 from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, MOMENT_UNITS

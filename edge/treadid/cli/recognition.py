@@ -11,10 +11,10 @@ import click
 
 from treadid.cli.output import note, print_json
 from treadid.decision import Decision
-from treadid.gallery.templates import Entry
+from treadid.gallery.templates import TemplateEntry
 from treadid.model.runtime import Model
+from treadid.recognition.decider import explain
 from treadid.recognition.recogniser import Recogniser
-from treadid.recognition.verdict import explain
 
 COLOURS = {"match": "green", "unknown": "yellow", "rejected": "red"}
 
@@ -74,7 +74,7 @@ def warn_of_model(model: Model) -> None:
         note(f"Warning: {model.caution}")
 
 
-def _show_progress(people: list[Entry]) -> Iterable[Entry]:
+def _show_progress(people: list[TemplateEntry]) -> Iterable[TemplateEntry]:
     if len(people) < PROGRESS_FROM_PEOPLE:
         return people
     from rich.console import Console

@@ -18,7 +18,7 @@ from treadid.cli.options import (
 )
 from treadid.cli.output import counted, note, print_json
 from treadid.gait.step import Pass
-from treadid.recordings.native import RecordingWriter
+from treadid.recordings.formats.tread import RecordingWriter
 from treadid.settings import load_settings
 from treadid.sources import open_source, watch
 

@@ -25,8 +25,8 @@ def run(
     """Identify whoever crosses the plates, log it, and work the door as the settings say."""
     from treadid.cli.recognition import open_recogniser
     from treadid.service.daemon import open_service
+    from treadid.service.lifecycle import stop_on_signals
     from treadid.service.messages import iso_time
-    from treadid.service.shutdown import stop_on_signals
     from treadid.settings import load_settings
 
     logging.basicConfig(format="%(message)s")

@@ -14,11 +14,11 @@ from treadid.gait import reasons
 from treadid.gait.analysis import analyse
 from treadid.gait.provenance import Provenance
 from treadid.recordings import ReadOptions, read_recording
-from treadid.signals import Recording
+from treadid.signals import RecordedLoads
 from treadid.simulator import Bridge, FaultSchedule, Incident
-from treadid.simulator.cast import taking_turns
 from treadid.simulator.faults import KINDS
 from treadid.simulator.floors import FLOORS
+from treadid.simulator.walker import taking_turns
 
 
 @click.command()
@@ -75,7 +75,7 @@ def simulate(
         raise click.UsageError("--replay and the files to replay go together")
     if replay and (walkers or floor):
         raise click.UsageError("--walker and --floor are for invented walkers, not for --replay")
-    walks: Iterable[tuple[str, Recording]] = taking_turns(
+    walks: Iterable[tuple[str, RecordedLoads]] = taking_turns(
         walkers or (1, 2, 3), seed, FLOORS[floor] if floor else None
     )
     if replay:
@@ -104,7 +104,7 @@ def simulate(
         bridge.wait()
 
 
-def _to_replay(file: Path, options: ReadOptions) -> Recording:
+def _to_replay(file: Path, options: ReadOptions) -> RecordedLoads:
     """Read a file, unless its replay would hide something that matters from whoever reads it."""
     recording = read_recording(file, options)
     provenance = Provenance(str(file), recording.notes)

@@ -135,7 +135,7 @@ def join(url: str, key_file: Path, home: Path, as_json: bool) -> None:
     """Make this device a door. Its people, removals and events merge with the site's."""
     from treadid.gallery.store import Store
     from treadid.site import link
-    from treadid.site.sealing import SiteKey
+    from treadid.site.key import SiteKey
 
     key = SiteKey.read(key_file)
     with Store.open(home) as store:
@@ -226,7 +226,7 @@ def events(limit: int, home: Path, as_json: bool) -> None:
     """Show the log of all doors, newest first."""
     from treadid.cli.door import print_events
     from treadid.gallery.store import Store
-    from treadid.site.log import site_events
+    from treadid.site.link import site_events
 
     with Store.open(home) as store:
         found = site_events(store, limit)

@@ -7,11 +7,9 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from treadid.console.handling import API, Problem, Refusal
-from treadid.errors import DuplicateWalker, TreadidError
-from treadid.gallery.failures import Unreadable
+from treadid.errors import DuplicateWalker, GalleryUnreadable, SiteError, TreadidError
 from treadid.service.doorkeeper import NobodyClaimed, TooManyClaims
-from treadid.service.enrolling import WrongMoment
-from treadid.site.errors import SiteError
+from treadid.service.enrolment import WrongMoment
 
 REFUSALS = {
     DuplicateWalker: (409, "duplicate_walker"),
@@ -73,6 +71,6 @@ def _as_refusal(error: Refusal | TreadidError | web.HTTPClientError) -> Refusal:
     if isinstance(error, SiteError):
         return Refusal(503, "site_offline", str(error))
     # The gallery's own refusals have no cause; failures of its file and disk do.
-    broken = isinstance(error, Unreadable) or error.__cause__ is not None
+    broken = isinstance(error, GalleryUnreadable) or error.__cause__ is not None
     default = (503, "gallery_fault") if broken else (422, "refused")
     return Refusal(*REFUSALS.get(type(error), default), error.without_commands)

@@ -7,7 +7,7 @@ interval is widened to hold the rate that even checking would have given (the co
 verification bias of Begg and Greenes, applied to the interval's ends).
 
 A door with cards sees hardly any strangers, so the members stand in for them: see
-recognition/impostors.py. The same people come day after day, and so those trials count as no more
+impostor_trials.py. The same people come day after day, and so those trials count as no more
 independent ones than so many people can give.
 """
 
@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal
 
-from treadid.gallery.event_queries import Check, Outcome
+from treadid.gallery.events import Check, CrossingResult
 from treadid.gallery.tallies import Trial
 
 CONFIDENCE = 0.95
@@ -32,7 +32,7 @@ MOST_CARDS_A_PERSON = 50  # some people pass for many others
 MAX_WALKS = 10**9
 Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
-Outcomes = tuple[Outcome | Trial, ...]
+Outcomes = tuple[CrossingResult | Trial, ...]
 Checks = tuple[Check | None, ...]
 
 NAMED: Outcomes = ("named", "misnamed", "stranger_named")
@@ -45,7 +45,7 @@ CHECKS: Checks = ("review", "card")
 EITHER = (*CHECKS, None)
 EVEN = (1.0, 1.0)
 
-Counts = Counter[tuple[Outcome | Trial, Check | None]]  # by outcome and by what checked it
+Counts = Counter[tuple[CrossingResult | Trial, Check | None]]  # by outcome and by what checked it
 Verdict = Literal["ready", "not_ready", "too_little_evidence"]
 
 

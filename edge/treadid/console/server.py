@@ -20,7 +20,7 @@ from treadid.console.handling import SERVICE
 from treadid.console.routes.index import ENDPOINTS
 from treadid.errors import SettingsError
 from treadid.service.daemon import Service
-from treadid.settings.service import ConsoleSettings
+from treadid.settings.sections import ConsoleSettings
 
 THREADS = 16  # so that a few writes that wait for the gallery leave room for the reads
 STOP_POLL_S = 0.1

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
 from typing import Any
 
-from treadid.gallery.event_queries import EventQueries
+from treadid.gallery.events import EventQueries
 
 CSV_PAGE = 2000  # a few milliseconds of the interpreter, which the door shares
 

@@ -6,7 +6,7 @@ from struct import Struct
 import numpy as np
 
 from treadid.core._native import ffi, lib
-from treadid.core.stance import Contact
+from treadid.core.detector import Contact
 from treadid.signals import Floats
 
 

@@ -9,20 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from treadid.datasets import body_weight, cells, index, moments, pattern, sides, spellings
-from treadid.datasets.format import Dataset, Exclusion, fingerprints_of
-from treadid.datasets.imported import ImportedDataset, Plan, nothing_usable, track
+from treadid.datasets import cells, index, measures, moments, sides
+from treadid.datasets.format import Dataset, Exclusion, fingerprints_of, nothing_usable
 from treadid.datasets.index import IndexEntry
-from treadid.datasets.overruling import DROPPED
-from treadid.datasets.preprocessing import USUAL
-from treadid.datasets.recording import Recording
+from treadid.datasets.options import DEFAULT_FILTERING, ImportOptions
+from treadid.datasets.progress import track
+from treadid.datasets.recording import DROPPED, Recording
 from treadid.errors import DatasetError, RecordingError
 from treadid.gait import reasons
 from treadid.gait.features import MEASURED, Features, channels_of
 from treadid.gait.step import Pass
 from treadid.recordings import ReadOptions, read_recording
-from treadid.recordings.assembly import OFF_CENTRE_M
+from treadid.recordings.geometry import OFF_CENTRE_M
 from treadid.signals import ChannelSet
+
+
+@dataclass(frozen=True, eq=False)
+class ImportedDataset:
+    dataset: Dataset
+    entries: Sequence[IndexEntry] = ()  # of a folder, to draft its index from
+
 
 _COPY_N = 2.0  # two real walks differ by tens of newtons somewhere
 _LACKING = {
@@ -45,16 +51,18 @@ class _Walk:
         return self.features.curves[:, :, list(map(self.features.channels.index, channels))]
 
 
-def import_index(path: Path, options: ReadOptions, plan: Plan | None = None) -> ImportedDataset:
-    plan = plan or Plan()
+def import_index(
+    path: Path, options: ReadOptions, plan: ImportOptions | None = None
+) -> ImportedDataset:
+    plan = plan or ImportOptions()
     return ImportedDataset(_dataset(path, _read_all(index.read_index(path), options, plan), plan))
 
 
 def import_folder(
-    folder: Path, file_pattern: str, options: ReadOptions, plan: Plan
+    folder: Path, file_pattern: str, options: ReadOptions, plan: ImportOptions
 ) -> ImportedDataset:
     """Import the files that fit a pattern, noting in their entries why any is left out."""
-    entries, unmatched = pattern.find_entries(folder, file_pattern)
+    entries, unmatched = index.find_entries(folder, file_pattern)
     outcomes = _read_all(entries, options, plan)
     noted = [
         replace(entry, exclude=f"{outcome.reason}: {outcome.detail}")
@@ -66,13 +74,13 @@ def import_folder(
 
 
 def import_recordings(
-    labelled: Iterable[tuple[Recording, Mapping[str, object]]], plan: Plan
+    labelled: Iterable[tuple[Recording, Mapping[str, object]]], plan: ImportOptions
 ) -> Dataset:
     pairs = list(labelled)
     if not all(isinstance(pair, Sequence) and isinstance(pair[0], Recording) for pair in pairs):
         raise DatasetError('give each Recording with its labels: (recording, {"person": "P1"})')
     chosen = {recording.preprocessing for recording, _ in pairs}
-    if len(chosen) != 1 or plan.preprocessing not in (*chosen, USUAL):
+    if len(chosen) != 1 or plan.preprocessing not in (*chosen, DEFAULT_FILTERING):
         raise DatasetError("give one recording or more, all read with one threshold and cut-off")
     plan = replace(plan, preprocessing=chosen.pop())
     entries = index.entries_of([(recording.name, labels) for recording, labels in pairs])
@@ -81,12 +89,12 @@ def import_recordings(
 
 
 def _read_all(
-    entries: Sequence[IndexEntry], options: ReadOptions, plan: Plan
+    entries: Sequence[IndexEntry], options: ReadOptions, plan: ImportOptions
 ) -> list[_Walk | Exclusion]:
     return _without_misfits([_read(e, options, plan) for e in track(entries, "Reading recordings")])
 
 
-def _read(entry: IndexEntry, options: ReadOptions, plan: Plan) -> _Walk | Exclusion:
+def _read(entry: IndexEntry, options: ReadOptions, plan: ImportOptions) -> _Walk | Exclusion:
     if entry.exclude:
         return Exclusion(entry.file, "excluded", entry.exclude)
     try:
@@ -101,7 +109,7 @@ def _read(entry: IndexEntry, options: ReadOptions, plan: Plan) -> _Walk | Exclus
     return replace(walk, centred=True) if given and isinstance(walk, _Walk) else walk
 
 
-def _walk(entry: IndexEntry, recording: Recording, plan: Plan) -> _Walk | Exclusion:
+def _walk(entry: IndexEntry, recording: Recording, plan: ImportOptions) -> _Walk | Exclusion:
     steps = recording.steps
     rows = pairs = [
         p for p in recording.passes if len(p.steps) == 2 and all(s.whole for s in p.steps)
@@ -172,7 +180,9 @@ def _is_copy(walk: _Walk, other: _Walk) -> bool:
     return bool(np.nanmax(np.abs(walk.curves(["Fz"]) - other.curves(["Fz"]))) < _COPY_N)
 
 
-def _dataset(source: Path | str, outcomes: Sequence[_Walk | Exclusion], plan: Plan) -> Dataset:
+def _dataset(
+    source: Path | str, outcomes: Sequence[_Walk | Exclusion], plan: ImportOptions
+) -> Dataset:
     exclusions = [outcome for outcome in outcomes if isinstance(outcome, Exclusion)]
     if not (walks := [outcome for outcome in outcomes if isinstance(outcome, _Walk)]):
         raise nothing_usable(source, exclusions, plan.single_steps)
@@ -190,14 +200,14 @@ def _dataset(source: Path | str, outcomes: Sequence[_Walk | Exclusion], plan: Pl
     curves = np.concatenate([walk.curves(channels) for walk in walks])
     moments_about, notes = _moments_about(walks, channels, plan)
     if "session" in columns:
-        columns["session"], doubts = spellings.dated_sessions(columns["session"])
+        columns["session"], doubts = cells.dated_sessions(columns["session"])
         notes += doubts
     known = {name: columns[name] for name in index.LABELS if name in columns}
-    notes += spellings.lookalikes(known | columns["labels"])
+    notes += cells.lookalikes(known | columns["labels"])
     files = [cells.printable(entry.file) for entry in entries]
     notes += sides.notes_on(columns["first_foot"], files)
     measured_n = columns.get("body_weight_n", np.full(len(files), np.nan))
-    notes += body_weight.notes_on(columns["labels"], measured_n, files)
+    notes += measures.notes_on(columns["labels"], measured_n, files)
     notes += _readers_notes(walks)
     return Dataset(
         curves=moments.about_feet(curves, channels) if moments_about == "foot" else curves,
@@ -225,7 +235,7 @@ def _readers_notes(walks: Sequence[_Walk]) -> list[str]:
 
 
 def _moments_about(
-    walks: Sequence[_Walk], channels: Sequence[str], plan: Plan
+    walks: Sequence[_Walk], channels: Sequence[str], plan: ImportOptions
 ) -> tuple[str | None, list[str]]:
     """Choose the point that moments are about, and warn unless it is every plate's centre."""
     if "Mx" not in channels:

@@ -1,8 +1,16 @@
-"""The dataset format: labelled passes, or single steps, in one .npz without pickles."""
+"""What a dataset must satisfy. Each check raises DatasetError with the cause.
+
+The dataset format: labelled passes, or single steps, in one .npz without pickles.
+
+Reading an .npz file that anyone may have written.
+"""
 
 import dataclasses
 import hashlib
 import os
+import zipfile
+import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,15 +19,125 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets import body_weight, cells, checks, npz, sides
-from treadid.datasets.checks import COLUMNS, LABEL_PREFIX, MEASURES
-from treadid.datasets.checks import UNLABELLED as UNLABELLED
-from treadid.datasets.measures import Row, Steps, measure_rows, write_curves
-from treadid.datasets.preprocessing import Filtering
+from treadid.datasets import cells, measures, sides
+from treadid.datasets.measures import Row, Steps, measure_rows, write_curves, write_table
+from treadid.datasets.options import Filtering
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 from treadid.gait.features import Features
 from treadid.gait.step import FEET
+from treadid.signals import CHANNELS
+
+MIN_FRAMES = 8
+
+# Each key with a row a pass: the NumPy kinds it may have, what to call them, and a row's shape.
+COLUMNS: dict[str, tuple[str, str, tuple[int, ...]]] = {
+    "person": ("U", "text", ()),
+    "session": ("Uiu", "text or whole numbers", ()),
+    "speed": ("Uiu", "text or whole numbers", ()),
+    "footwear": ("Uiu", "text or whole numbers", ()),
+    "same_footwear": ("b", "true or false", ()),
+    "recording": ("Uiu", "text or whole numbers", ()),
+    "first_foot": ("U", "text", ()),
+    "stance_s": ("fiu", "numbers", (2,)),
+    "step_s": ("fiu", "numbers", ()),
+    "body_weight_n": ("fiu", "numbers", ()),
+    "fold": ("iu", "whole numbers", ()),
+    "fingerprint": ("U", "text", ()),
+}
+LABEL_PREFIX = "label_"  # of the key of any further label
+MEASURES = ("stance_s", "step_s", "body_weight_n")
+
+
+def check(dataset: Features, columns: Mapping[str, NDArray[Any]]) -> None:
+    _check_curves(dataset)
+    for key, column in columns.items():
+        _check_column(key, column, len(dataset))
+    absent = absent_feet(dataset)
+    _check_numbers(dataset, absent)
+    _check_values(columns, absent)
+
+
+def absent_feet(dataset: Features) -> NDArray[np.bool_]:
+    """Mark (rows, 2). A foot is absent only if every row is a single step, that of `first_foot`."""
+    blank = np.isnan(dataset.curves[:, :, 0]).all(axis=-1)
+    if dataset.first_foot is None:
+        return np.zeros_like(blank)
+    others = (dataset.first_foot == "right")[:, None] != [False, True]
+    return others & bool(np.array_equal(blank, others))
+
+
+def _check_curves(dataset: Features) -> None:
+    curves, channels = dataset.curves, dataset.channels
+    if curves.ndim != 4 or curves.shape[1] != 2 or curves.dtype.kind != "f":
+        raise DatasetError(
+            f"'curves' is {curves.dtype} {curves.shape}; "
+            "it must be floats of shape (passes, 2, channels, frames)"
+        )
+    if not channels or len(set(channels)) < len(channels) or not set(channels) <= set(CHANNELS):
+        raise DatasetError(
+            f"'channels' is {list(channels)}; use each of {' '.join(CHANNELS)} at most once"
+        )
+    if curves.shape[2] != len(channels):
+        raise DatasetError(
+            f"'curves' has {curves.shape[2]} channels but 'channels' names {len(channels)}: "
+            "a channel is missing from one of them"
+        )
+    if not len(curves):
+        raise DatasetError("there are no passes")
+    if curves.shape[-1] < MIN_FRAMES:
+        raise DatasetError(f"a stance has {curves.shape[-1]} frames; it needs {MIN_FRAMES} or more")
+    if dataset.unit not in ("N", "BW"):
+        raise DatasetError(f"'unit' is {dataset.unit!r}; it must be 'N' or 'BW'")
+
+
+def _check_numbers(dataset: Features, absent: NDArray[np.bool_]) -> None:
+    channels = dataset.channels
+    # Each curve's extremes tell as much as its every value, without a copy of them all.
+    extreme = np.maximum(dataset.curves.max(axis=-1), -dataset.curves.min(axis=-1))
+    sound = extreme <= np.finfo(np.float32).max
+    if len(bad := np.argwhere(~(sound | absent[..., None]))):
+        row, foot, channel = bad[0]
+        raise DatasetError(
+            f"'curves' has NaN or infinity, first in row {row} ({FEET[foot]} foot, "
+            f"{channels[channel]}); drop those passes or that channel"
+        )
+
+
+def _check_column(key: str, column: NDArray[Any], passes: int) -> None:
+    kinds, kinds_in_words, row_shape = COLUMNS.get(key, COLUMNS["session"])
+    if column.shape != (passes, *row_shape):
+        raise DatasetError(
+            f"rows are misaligned: 'curves' has {passes} passes, so '{key}' must have shape "
+            f"{(passes, *row_shape)}, not {column.shape}"
+        )
+    if column.dtype.kind not in kinds:
+        raise DatasetError(f"'{key}' is {column.dtype}; it must hold {kinds_in_words}")
+
+
+def _check_values(columns: Mapping[str, NDArray[Any]], absent: NDArray[np.bool_]) -> None:
+    def refuse(key: str, bad: NDArray[np.bool_], rule: str) -> None:
+        if bad.any():
+            row = np.argwhere(bad)[0, 0]
+            raise DatasetError(f"'{key}' is {columns[key][row].tolist()!r} in row {row}; {rule}")
+
+    refuse("person", np.strings.strip(columns["person"]) == "", "every pass needs a person")
+    if "first_foot" in columns:
+        named = np.isin(columns["first_foot"], (*FEET, sides.UNKNOWN))
+        refuse("first_foot", ~named, "use left or right, or '' if the sides are unknown")
+    if "fold" in columns:
+        refuse("fold", columns["fold"] < -1, "use 0 and up, or -1 for people never tested")
+    for key in MEASURES:
+        if key in columns:
+            usable = np.isfinite(columns[key]) & (columns[key] > 0)
+            usable |= absent if key == "stance_s" else False
+            refuse(key, ~usable, "it must be above zero and not NaN, or be left out")
+    _, first_row, person = np.unique(columns["person"], return_index=True, return_inverse=True)
+    for key in ("fold", "same_footwear"):
+        if key in columns:
+            differs = columns[key] != columns[key][first_row][person]
+            refuse(key, differs, "it must be the same for all of a person's passes")
+
 
 VERSION = 2  # added single steps, and other thresholds and filters
 _BATCH_ROWS = 256  # measured at once
@@ -73,7 +191,7 @@ class Dataset(Features):
             self, "labels", {name: np.asarray(column) for name, column in self.labels.items()}
         )
         object.__setattr__(self, "channels", tuple(self.channels))
-        checks.check(self, self.columns())
+        check(self, self.columns())
         for key in ("curves", *MEASURES):
             if (values := getattr(self, key)) is not None:
                 object.__setattr__(self, key, np.ascontiguousarray(values, np.float32))
@@ -176,7 +294,7 @@ class Dataset(Features):
 
     def save_measures(self, path: PathLike) -> None:
         """Write `measures` as CSV."""
-        cells.write_table(Path(path), measure_rows(self._steps(), self.unit))
+        write_table(Path(path), measure_rows(self._steps(), self.unit))
 
     def save_curves(self, path: PathLike) -> None:
         """Write a CSV file with a row for each frame of each step."""
@@ -208,8 +326,8 @@ class Dataset(Features):
         if self.step_s is not None and self.first_foot is not None:
             step_s[np.arange(len(self)), (self.first_foot != "right").astype(int)] = self.step_s
         measured_n = blank[:, 0] if self.body_weight_n is None else self.body_weight_n.astype(float)
-        weight_n, weight_from = body_weight.weights(self.labels, measured_n)
-        labels, unknown, present = self.all_labels(), sides.unknown(self), ~checks.absent_feet(self)
+        weight_n, weight_from = measures.weights(self.labels, measured_n)
+        labels, unknown, present = self.all_labels(), sides.unknown(self), ~absent_feet(self)
         for batch in np.array_split(np.argwhere(present), len(self) // _BATCH_ROWS + 1):
             rows, feet = batch.T
             curves = self.curves[rows, feet]
@@ -248,7 +366,7 @@ def fingerprints_of(features: Features) -> NDArray[np.str_]:
 
 def load_dataset(path: PathLike) -> Dataset:
     """Read an .npz file, and check it. Raises DatasetError."""
-    arrays = npz.read_arrays(Path(path))
+    arrays = read_npz(Path(path))
     try:
         return _dataset_of(arrays, Path(path).stem)
     except DatasetError as error:
@@ -256,7 +374,7 @@ def load_dataset(path: PathLike) -> Dataset:
 
 
 def _dataset_of(arrays: dict[str, NDArray[Any]], name: str) -> Dataset:
-    version = npz.scalar(arrays, "version", "iu", 1)
+    version = npz_scalar(arrays, "version", "iu", 1)
     if version > VERSION:
         raise DatasetError(f"format version {version} is newer than {VERSION}; upgrade treadid")
     if missing := [key for key in ("curves", "channels", "unit", "person") if key not in arrays]:
@@ -266,14 +384,14 @@ def _dataset_of(arrays: dict[str, NDArray[Any]], name: str) -> Dataset:
     columns = _fields(arrays)
     if columns["person"].dtype.kind in "iu":
         columns["person"] = columns["person"].astype(str)
-    stated = [npz.scalar(arrays, key, "fiu", 0.0) for key in ("threshold_n", "cutoff_hz")]
+    stated = [npz_scalar(arrays, key, "fiu", 0.0) for key in ("threshold_n", "cutoff_hz")]
     return Dataset(
         curves=arrays["curves"],
         channels=tuple(map(str, arrays["channels"].ravel())),
-        unit=npz.scalar(arrays, "unit", "U", ""),
-        simulated=npz.scalar(arrays, "simulated", "b", False),
+        unit=npz_scalar(arrays, "unit", "U", ""),
+        simulated=npz_scalar(arrays, "simulated", "b", False),
         preprocessing=Filtering(*stated) if all(stated) else None,
-        moments_about=npz.scalar(arrays, "moments_about", "U", "") or None,
+        moments_about=npz_scalar(arrays, "moments_about", "U", "") or None,
         name=name,
         **columns,
     )
@@ -287,3 +405,47 @@ def _fields(arrays: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
         if key.startswith(LABEL_PREFIX)
     }
     return {key: arrays[key] for key in COLUMNS if key in arrays} | {"labels": labels}
+
+
+MAX_BYTES = 8 * 2**30  # unpacked; about 400,000 passes of eight channels and 300 frames
+
+
+def read_npz(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                raise DatasetError(f"{path} unpacks to over {MAX_BYTES >> 30} GiB; split it")
+        with np.load(path) as archive:
+            return {key: np.asarray(archive[key]) for key in archive}
+    except OSError as error:
+        raise DatasetError(
+            f"{path}: {error.strerror or error}; give the .npz that `treadid dataset` writes"
+        ) from error
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise DatasetError(
+            f"{path} is not a whole .npz file; make one with `treadid dataset`"
+        ) from error
+    except ValueError as error:
+        raise DatasetError(
+            f"{path} holds a pickled or damaged array; save text columns with .astype(str)"
+        ) from error
+
+
+def npz_scalar(arrays: dict[str, NDArray[Any]], key: str, kinds: str, default: object) -> Any:
+    if key not in arrays:
+        return default
+    if arrays[key].size != 1 or arrays[key].dtype.kind not in kinds:
+        raise DatasetError(f"'{key}' must be a single {type(default).__name__}")
+    return arrays[key].item()
+
+
+def nothing_usable(
+    source: Path | str, exclusions: Sequence[Exclusion], single_steps: bool = False
+) -> DatasetError:
+    counts = Counter(exclusion.reason for exclusion in exclusions)
+    tally = ", ".join(f"{count} {reason}" for reason, count in counts.most_common())
+    first = exclusions[0]
+    wanted = "whole good step" if single_steps else "two-step pass"
+    return DatasetError(
+        f"{source} gives no {wanted} ({tally}). The first is {first.item}: {first.detail}"
+    )

@@ -1,8 +1,12 @@
-"""The usual measures of steps, and tidy tables of those and of curves."""
+"""The usual measures of steps, and tidy tables of those and of curves.
+
+The body weight that measures are scaled by: the index's, or else that of the impulses.
+"""
 
 import io
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +14,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets import cells
+from treadid.datasets.cells import UNLABELLED
+from treadid.errors import DatasetError
 from treadid.files import write_atomically
+from treadid.recordings.units import FORCE_UNITS, unit_size
 from treadid.signals import Floats
-from treadid.tables import write_rows
+from treadid.tables import header_number, write_csv, write_rows
+
+
+def write_table(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
+    """Write rows that all have the same keys."""
+    rows = iter(rows)
+    if (first := next(rows, None)) is None:
+        raise nothing_to_write(path)
+    write_csv(path, list(first), (row.values() for row in itertools.chain([first], rows)))
+
+
+def nothing_to_write(path: Path) -> DatasetError:
+    return DatasetError(f"there is no step to write to {path}. `treadid inspect` says why")
+
 
 Row = dict[str, Any]
 
@@ -52,7 +71,7 @@ def write_curves(path: Path, batches: Iterable[Steps], unit: str = "N") -> None:
     """Write a row for each frame of each step."""
     batches = iter(batches)
     if (first := next(batches, None)) is None:
-        raise cells.nothing_to_write(path)
+        raise nothing_to_write(path)
     names = [_in(unit, f"{channel.lower()}_{_UNITS[channel[0]]}") for channel in first.curves]
     frames = next(iter(first.curves.values())).shape[1]
     # There can be millions of rows, so all of a step's are formatted at once. Its labels take
@@ -123,3 +142,47 @@ def _in(unit: str, name: str) -> str:
 
 def _plain(values: Floats) -> list[float | None]:
     return [float(_DIGITS % value) if math.isfinite(value) else None for value in values.tolist()]
+
+
+FROM_IMPULSES = "impulses"
+_LABEL = re.compile(r"(?:body_?)?(?:mass|weight)_(kg|lbs?|n)|(?:body_?)?mass")
+_MOST_DIFFERENCE = 0.25  # more than a bag weighs, and less than a wrong unit gives
+
+
+def weights(
+    labels: Mapping[str, NDArray[Any]], measured_n: Floats
+) -> tuple[Floats, NDArray[np.str_]]:
+    """Return each row's weight in newtons, or NaN, and the name of where it comes from."""
+    name, stated_n = _stated(labels, len(measured_n))
+    source = np.where(np.isnan(measured_n), "", FROM_IMPULSES)
+    is_stated = ~np.isnan(stated_n)
+    return np.where(is_stated, stated_n, measured_n), np.where(is_stated, name, source)
+
+
+def notes_on(labels: Mapping[str, NDArray[Any]], measured_n: Floats, files: list[str]) -> list[str]:
+    """Warn of a stated weight that is no number, or far from what the plates bore."""
+    name, stated_n = _stated(labels, len(files))
+    if not name:
+        return []
+    unread = np.isnan(stated_n) & (labels[name] != UNLABELLED)
+    far = np.abs(stated_n / measured_n - 1) > _MOST_DIFFERENCE
+    return [
+        f"{name} is {fault} in {rows.sum()} of the rows, first {str(labels[name][row])!r} for "
+        f"{files[row]}. {advice}"
+        for rows, fault, advice in [
+            (unread, "not a number above zero", "It is not used there. Correct it in the index."),
+            (far, "far from the weight on the plates", "Measures are scaled by it, so check it."),
+        ]
+        for row in np.flatnonzero(rows)[:1]
+    ]
+
+
+def _stated(labels: Mapping[str, NDArray[Any]], rows: int) -> tuple[str, Floats]:
+    """Return the first label that is a body's mass or weight, and its values in newtons."""
+    if not (found := next(filter(None, map(_LABEL.fullmatch, labels)), None)):
+        return "", np.full(rows, np.nan)
+    unit = found[1] or "kg"
+    texts, places = np.unique(labels[found[0]].astype(str), return_inverse=True)
+    values = np.array([header_number(text.removesuffix(unit).strip()) for text in texts], float)
+    values_n = values * (unit_size(unit, FORCE_UNITS) or np.nan)
+    return found[0], np.where(values_n > 0, values_n, np.nan)[places]

@@ -1,8 +1,12 @@
-"""A recording as a researcher handles it: its signals, and every step that was found in them."""
+"""A recording as a researcher handles it: its signals, and every step that was found in them.
+
+A researcher's own verdicts on steps, in place of the quality gate's.
+"""
 
 import copy
+import itertools
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,15 +15,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treadid import signals
-from treadid.datasets import body_weight, cells, overruling
-from treadid.datasets.keywords import listing_flags, with_flags
-from treadid.datasets.measures import Row, Steps, measure_rows, write_curves
-from treadid.datasets.preprocessing import Filtering
-from treadid.gait.analysis import analyse
+from treadid.datasets import cells, measures
+from treadid.datasets.measures import Row, Steps, measure_rows, write_curves, write_table
+from treadid.datasets.options import Filtering, flags_in_signature, with_flags
+from treadid.errors import RecordingError
+from treadid.gait import reasons
+from treadid.gait.analysis import Analysis, analyse, in_landing_order
 from treadid.gait.features import MEASURED, features_of
 from treadid.gait.provenance import warn_of_note
-from treadid.gait.step import Pass, Rejection, Step
-from treadid.recordings import ReadOptions, opening, read_recording
+from treadid.gait.step import WHOLE, Pass, Rejection, Side, Step
+from treadid.recordings import ReadOptions, read_recording, reader
 from treadid.signals import CHANNELS, Floats, Plate
 
 PathLike = str | os.PathLike[str]
@@ -33,16 +38,16 @@ class Recording:
     Iterating gives what `read_walks` does, so a gallery takes a recording as it takes a path.
     """
 
-    def __init__(self, read: signals.Recording, name: str, preprocessing: Filtering) -> None:
+    def __init__(self, read: signals.RecordedLoads, name: str, preprocessing: Filtering) -> None:
         self.name = cells.printable(name)
         self._read = read
         self.preprocessing = preprocessing
         found = analyse(read, preprocessing.threshold_n, self.name)
         filtered = [replace(step, cutoff_hz=preprocessing.cutoff_hz) for step in found.steps]
-        self.analysis = overruling.with_steps(found, filtered)
+        self.analysis = with_steps(found, filtered)
 
     @classmethod
-    @listing_flags
+    @flags_in_signature
     def read(
         cls,
         path: PathLike,
@@ -60,7 +65,7 @@ class Recording:
         return cls(read_recording(path, options), os.fspath(path), preprocessing)._warned()
 
     @classmethod
-    @listing_flags
+    @flags_in_signature
     def from_arrays(
         cls,
         loads: ArrayLike | Mapping[str, ArrayLike],
@@ -79,7 +84,7 @@ class Recording:
         columns such as "Fz1" and "COPx1 (mm)", whose axes and units are found as a table's are.
         """
         options, preprocessing = with_flags(options, Filtering(threshold_n, cutoff_hz), flags)
-        read = opening.read_arrays(loads, rate_hz, options, name)
+        read = reader.read_arrays(loads, rate_hz, options, name)
         return cls(read, name, preprocessing)._warned()
 
     @property
@@ -132,8 +137,8 @@ class Recording:
         """Return a copy in which these places of `steps` are good and whole, or are dropped."""
         changed = copy.copy(self)
         if len(keep) or len(drop):
-            with opening.blamed_on(self.name):
-                changed.analysis = overruling.overruled(self.analysis, keep, drop, self.simulated)
+            with reader.blamed_on(self.name):
+                changed.analysis = overruled(self.analysis, keep, drop, self.simulated)
         return changed
 
     def measures(self) -> list[Row]:
@@ -142,7 +147,7 @@ class Recording:
 
     def save_measures(self, path: PathLike) -> None:
         """Write `measures` as CSV."""
-        cells.write_table(Path(path), self.measures())
+        write_table(Path(path), self.measures())
 
     def save_curves(self, path: PathLike) -> None:
         """Write a CSV file with a row for each frame of each step."""
@@ -180,7 +185,7 @@ class Recording:
             "start_s": [round(step.start_s, 5) for step in steps],
         }
         by_channel = dict(zip(CHANNELS, curves.swapaxes(0, 1), strict=True))
-        weights = body_weight.weights({}, weight_n)
+        weights = measures.weights({}, weight_n)
         yield Steps(labels, by_channel, stance_s, step_s, other_stance_s, *weights)
 
     def _warned(self) -> Self:
@@ -208,3 +213,96 @@ class Recording:
 def _verdict(step: Step) -> str:
     seen = "" if step.whole else f", {step.seen[1] - step.seen[0]:.0%} seen"
     return step.reason or (step.side if step.side_known else "good") + seen
+
+
+DROPPED = "dropped"
+_LONGEST_FLIGHT_S = 0.1
+
+
+def with_steps(analysis: Analysis, steps: Sequence[Step]) -> Analysis:
+    """Return the same analysis with changed copies of all its steps."""
+    by_landing = {in_landing_order(step): step for step in steps}
+
+    def exchanged(old: tuple[Step, ...]) -> tuple[Step, ...]:
+        return tuple(by_landing[in_landing_order(step)] for step in old)
+
+    return replace(
+        analysis,
+        footprints=[
+            replace(at, step=step) for at, step in zip(analysis.footprints, steps, strict=True)
+        ],
+        outcomes=[replace(each, steps=exchanged(each.steps)) for each in analysis.outcomes],
+    )
+
+
+def overruled(
+    analysis: Analysis, keep: Collection[int], drop: Collection[int], simulated: bool
+) -> Analysis:
+    """Keep and drop steps by their places in `analysis.steps`, and pair the feet anew."""
+    steps = analysis.steps
+    for place in {*keep, *drop} - set(range(len(steps))):
+        raise RecordingError(
+            f"it has no step {place}. `treadid inspect` numbers its {len(steps)} from 0"
+        )
+    for place in set(keep) & set(drop):
+        raise RecordingError(f"step {place} is to be both kept and dropped. Choose one")
+    for place in drop:
+        steps[place] = replace(steps[place], reason=DROPPED)
+    for place in (kept := sorted(at for at in set(keep) if not (steps[at].ok and steps[at].whole))):
+        steps[place] = _kept(steps, place)
+    analysis = with_steps(analysis, steps)
+    passes = _passes(analysis, {steps[place] for place in kept}, simulated)
+    if passes:
+        failed = [each for each in analysis.outcomes if isinstance(each, Rejection)]
+        still_failed = [each for each in failed if not any(step.ok for step in each.steps)]
+        outcomes: list[Pass | Rejection] = [*passes, *still_failed]
+        outcomes.sort(key=lambda each: each.steps[0].start_s)
+        return replace(analysis, outcomes=outcomes)
+    reason = DROPPED if drop else reasons.most_telling(step.reason for step in steps)
+    rejection = Rejection(
+        reason, tuple(analysis.steps), simulated=simulated, provenance=steps[0].provenance
+    )
+    return replace(analysis, outcomes=[rejection])
+
+
+def _kept(steps: list[Step], place: int) -> Step:
+    """Feet alternate, so a good neighbour tells the side better than a doubtful step's own push."""
+    step = replace(steps[place], reason=None, seen=WHOLE, whole_stance_s=None)
+    for first, second in itertools.pairwise(steps[max(place - 1, 0) : place + 2]):
+        neighbour = first if second is steps[place] else second
+        if neighbour.ok and _follows(first, second):
+            side: Side = "right" if neighbour.side == "left" else "left"
+            return replace(step, side=side, side_known=neighbour.side_known)
+    return step
+
+
+def _follows(first: Step, second: Step) -> bool:
+    return (first.start_s + first.end_s) / 2 < second.start_s <= first.end_s + _LONGEST_FLIGHT_S
+
+
+def _passes(analysis: Analysis, kept: set[Step], simulated: bool) -> list[Pass]:
+    good = [step for step in analysis.steps if step.ok]
+    groups: list[tuple[Step, ...]] = [
+        walk.steps for walk in analysis.passes if len(walk.steps) == 2
+    ]
+    groups += [
+        (first, second)
+        for first, second in itertools.pairwise(good)
+        if kept & {first, second} and _follows(first, second) and first.side != second.side
+    ]
+    groups = [steps for steps in dict.fromkeys(groups) if all(step.ok for step in steps)]
+    paired = {step for steps in groups for step in steps}
+    groups += [(step,) for step in good if step.whole and step not in paired]
+    # A new pass belongs to the crossing of a step that had one, or else begins its own.
+    belongs = {step: walk for walk in analysis.passes for step in walk.steps}
+    crossings = itertools.count(max(each.crossing for each in analysis.outcomes) + 1)
+    passes = []
+    for steps in sorted(groups, key=lambda steps: steps[0].start_s):
+        known = next((belongs[step] for step in steps if step in belongs), None)
+        passes.append(
+            replace(known, steps=steps)
+            if known
+            else Pass(steps, next(crossings), simulated=simulated)
+        )
+        belongs |= dict.fromkeys(steps, passes[-1])
+    return passes

@@ -14,14 +14,14 @@ SHOWN_VALUES = 12
 
 # "speed=fast,slow", "person!=P3", several of those, or {"speed": ["fast", "slow"]}
 Where = str | Iterable[str] | Mapping[str, object]
-Complaint = Callable[[str], object]
+FaultHandler = Callable[[str], object]
 
 
 def refuse(fault: str) -> None:
     raise DatasetError(fault)
 
 
-def rows_where(dataset: Dataset, where: Where, absent: Complaint = refuse) -> NDArray[np.intp]:
+def rows_where(dataset: Dataset, where: Where, absent: FaultHandler = refuse) -> NDArray[np.intp]:
     """Return the rows that have one of the wanted values of every label. Case does not matter.
 
     `absent` is told of each value that no row has, and by default raises DatasetError.
@@ -38,10 +38,10 @@ def rows_where(dataset: Dataset, where: Where, absent: Complaint = refuse) -> ND
 
 
 def has_value(
-    dataset: Dataset, label: str, values: Iterable[str], absent: Complaint = refuse
+    dataset: Dataset, label: str, values: Iterable[str], absent: FaultHandler = refuse
 ) -> NDArray[np.bool_]:
     """Mark the rows with any of the values."""
-    column = folded(dataset, label)
+    column = folded_values(dataset, label)
     known = sorted(set(column.tolist()), key=cells.natural_order)
     # Commas part values, unless the label itself holds them.
     parts = [part for v in values for part in ([v] if _fold(v) in known else v.split(","))]
@@ -52,7 +52,7 @@ def has_value(
     return np.isin(column, list(map(_fold, parts)))
 
 
-def folded(dataset: Dataset, label: str) -> NDArray[np.str_]:
+def folded_values(dataset: Dataset, label: str) -> NDArray[np.str_]:
     """Return a label's value for each row, in the form in which values are compared."""
     values, index = np.unique(dataset.values_of(label), return_inverse=True)
     return np.array([_fold(value) for value in values.tolist()])[index]

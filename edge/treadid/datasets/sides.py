@@ -38,7 +38,7 @@ def unknown(features: Features) -> NDArray[np.bool_]:
     return features.first_foot == UNKNOWN
 
 
-def lies_as(steps: Features, foot: Side) -> NDArray[np.bool_]:
+def stored_as(steps: Features, foot: Side) -> NDArray[np.bool_]:
     """Mark the single steps that lie in this foot's place."""
     return np.asarray((steps.first_foot == "right") == (foot == "right"))
 

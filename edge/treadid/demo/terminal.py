@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from treadid.checkup.capture import require_connected
 from treadid.decision import Decision
 from treadid.demo.venue import CONSENT, ENROLLED, ENROLMENT_WALKS, STRANGER, Venue
 from treadid.gait.step import Pass, Rejection
@@ -13,10 +12,11 @@ from treadid.gait.tracker import GaitTracker
 from treadid.recognition.enrolment import Enrolment, passes_to_enrol
 from treadid.recognition.recogniser import Recogniser
 from treadid.settings import Settings
-from treadid.signals import Recording
+from treadid.signals import RecordedLoads
 from treadid.simulator.bridge import Bridge
-from treadid.simulator.cast import name_of
+from treadid.simulator.walker import name_of
 from treadid.sources import open_source, watch
+from treadid.sources.source import require_connected
 
 ARRIVALS = (2, 1, STRANGER, 3, 1, 2)
 SPEED = 10  # times real time
@@ -34,7 +34,7 @@ def run_demo(
         tracker = GaitTracker()
         updates = watch(source, tracker)
 
-        def cross(walk: Recording) -> list[Pass | Rejection]:
+        def cross(walk: RecordedLoads) -> list[Pass | Rejection]:
             bridge.play(walk)
             outcomes: list[Pass | Rejection] = []
             while not outcomes or tracker.busy:
@@ -46,8 +46,8 @@ def run_demo(
             crossings = [cross(walk) for walk in venue.enrolment_walks(number)]
             passes = [walk for outcomes in crossings for walk in passes_to_enrol(outcomes)]
             on_enrolled(recogniser.enroll(name_of(number), passes, CONSENT))
-        follower = recogniser.follow()
+        decider = recogniser.follow()
         for seed, number in enumerate(ARRIVALS, ENROLMENT_WALKS):
-            lines = [follower.decide(outcome) for outcome in cross(venue.walk(number, seed, day=1))]
+            lines = [decider.decide(outcome) for outcome in cross(venue.walk(number, seed, day=1))]
             answer = next((line for line in lines if line.person), lines[-1])
             yield name_of(number) if number in ENROLLED else None, answer

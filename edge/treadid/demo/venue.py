@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from treadid.signals import Recording
-from treadid.simulator.cast import everyday_walk
+from treadid.signals import RecordedLoads
 from treadid.simulator.floors import Floor
 from treadid.simulator.tiles import on_tiles
+from treadid.simulator.walker import everyday_crossing
 
 ENROLLED = (1, 2, 3)
 STRANGER = 4
@@ -18,11 +18,11 @@ class Venue:
     floor: Floor
     load_cells: bool = False  # rather than six-axis plates
 
-    def measured(self, walk: Recording) -> Recording:
+    def measured(self, walk: RecordedLoads) -> RecordedLoads:
         return on_tiles(walk) if self.load_cells else walk
 
-    def walk(self, number: int, seed: int, day: int = 0) -> Recording:
-        return self.measured(everyday_walk(number, seed, day, self.floor))
+    def walk(self, number: int, seed: int, day: int = 0) -> RecordedLoads:
+        return self.measured(everyday_crossing(number, seed, day, self.floor))
 
-    def enrolment_walks(self, number: int) -> list[Recording]:
+    def enrolment_walks(self, number: int) -> list[RecordedLoads]:
         return [self.walk(number, seed) for seed in range(ENROLMENT_WALKS)]

@@ -15,15 +15,14 @@ from treadid.demo.venue import CONSENT, ENROLLED, ENROLMENT_WALKS, STRANGER, Ven
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.daemon import Service, open_service
-from treadid.service.enrolling import WrongMoment
-from treadid.service.shutdown import stop_on_signals
-from treadid.service.worker import Worker
+from treadid.service.enrolment import WrongMoment
+from treadid.service.lifecycle import ServiceThread, stop_on_signals
 from treadid.settings import Settings
-from treadid.settings.service import ConsoleSettings, DoorSettings
-from treadid.signals import Recording
+from treadid.settings.sections import ConsoleSettings, DoorSettings
+from treadid.signals import RecordedLoads
 from treadid.simulator import Bridge, Walker
-from treadid.simulator.cast import name_of
 from treadid.simulator.crossing import Direction, Route
+from treadid.simulator.walker import name_of
 
 PAUSE_S = 2.5
 POLL_S = 0.02
@@ -55,7 +54,7 @@ def run_web_demo(
             open_service(home, settings, str(bridge.link), make_console=WebServer)
         )
         passers_by = PassersBy(service, bridge, venue, regulars)
-        service.start(Worker("passers_by", passers_by.work))
+        service.start(ServiceThread("passers_by", passers_by.work))
         on_ready(f"http://127.0.0.1:{port}/", password)
         service.run(lambda decision, at: report(decision, at, passers_by.truth()), stopping)
 
@@ -95,7 +94,7 @@ class PassersBy:
                 while not (done.wait(POLL_S) or stopping.is_set()):
                     self._discard_walks()  # an enrolment may begin with a passer-by on the plates
 
-    def _passers_by(self) -> Iterator[tuple[int, Recording]]:
+    def _passers_by(self) -> Iterator[tuple[int, RecordedLoads]]:
         arrivals = itertools.count(1)
         while True:
             newest_first = list(reversed(self._person_ids))
@@ -103,7 +102,7 @@ class PassersBy:
                 leaves = next(arrivals) % LEAVER_EVERY == 0
                 yield number, self._walk(number, "-y" if leaves else "+y")
 
-    def _walk(self, number: int, direction: Direction = "+y", speed: float = 1.0) -> Recording:
+    def _walk(self, number: int, direction: Direction = "+y", speed: float = 1.0) -> RecordedLoads:
         seed, route = next(self._seeds), Route(direction)
         walk = Walker(number).cross(self._venue.floor, seed, speed=speed, route=route)
         return self._venue.measured(walk)
@@ -133,6 +132,6 @@ class PassersBy:
             for walk in self._service.enrolling.state.get("walks", ()):
                 self._service.enrolling.discard(walk["number"])
 
-    def _play(self, number: int, walk: Recording) -> threading.Event:
+    def _play(self, number: int, walk: RecordedLoads) -> threading.Event:
         self._walking = number
         return self._bridge.play(walk, PAUSE_S).done

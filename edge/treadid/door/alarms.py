@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from treadid.door.attempt import Attempt, Crossing
-from treadid.door.verdicts import PanelAnswer, Verdict
+from treadid.door.attempts import Attempt, Crossing
+from treadid.door.outcomes import Outcome, PanelAnswer
 from treadid.settings import Settings
 
 REMEMBERED_S = 130.0  # longer than `claim_window_s` and `tailgating_s` can be together
@@ -59,7 +59,7 @@ class Alarms:
         if self._door.tailgating_s and is_new and (towards or crossing.is_two_people):
             self._crossings.append(crossing)
 
-    def due(self, contact: DoorState | None, waiting: list[Attempt], now: float) -> list[Verdict]:
+    def due(self, contact: DoorState | None, waiting: list[Attempt], now: float) -> list[Outcome]:
         """`waiting` are the attempts that a card may still let in."""
         alarms = self._watch(contact, now) if contact else []
         self._openings = [one for one in self._openings if now - one.until < REMEMBERED_S]
@@ -70,7 +70,7 @@ class Alarms:
                 self._crossings.remove(crossing)
             elif is_settled and any(self._lets_through(one, crossing) for one in self._openings):
                 self._crossings.remove(crossing)
-                alarms.append(Verdict.TAILGATING)
+                alarms.append(Outcome.TAILGATING)
         return alarms
 
     def _lets_through(self, opening: Opening, crossing: Crossing) -> bool:
@@ -80,7 +80,7 @@ class Alarms:
         is_other = crossing.person_id is None or crossing.person_id != attempt.person_id
         return is_other and not opening.refused and walked_at - margin_s <= crossing.at <= until
 
-    def _watch(self, contact: DoorState, now: float) -> list[Verdict]:
+    def _watch(self, contact: DoorState, now: float) -> list[Outcome]:
         opening = self._openings[-1] if self._openings else None
         if contact.exit_requested:
             self._exit_until = now + PULL_S
@@ -104,8 +104,8 @@ class Alarms:
         alarms = []
         if now >= self._forced_at:
             self._forced_at = math.inf
-            alarms.append(Verdict.FORCED)
+            alarms.append(Outcome.FORCED)
         if now >= self._held_at:
             self._held_at = math.inf
-            alarms.append(Verdict.HELD_OPEN)
+            alarms.append(Outcome.HELD_OPEN)
         return alarms

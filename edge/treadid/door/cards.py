@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from treadid.door.errors import BadRead
-from treadid.gallery.card_numbers import FACILITY_AND_NUMBER, normal_card_number
+from treadid.gallery.cards import FACILITY_AND_NUMBER, normal_card_number
 
 # By a Wiegand frame's length: the bits of the card's number, which follow the facility code's.
 NUMBER_BITS = {26: 16, 34: 16, 37: 19}

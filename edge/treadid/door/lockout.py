@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treadid.decision import Decision
-from treadid.settings.service import DoorSettings
+from treadid.settings.sections import DoorSettings
 from treadid.signals import FZ
 
 SAME_WEIGHT = 0.06  # a step's mean force varies by about half this with pace

@@ -7,17 +7,16 @@ still, and only then acts on it.
 from typing import NamedTuple
 
 from treadid.door.alarms import Alarms
-from treadid.door.attempt import Attempt, Waiver
+from treadid.door.attempts import Attempt, Attempts, Verify, Waiver
 from treadid.door.lockout import Lockout, Try, weight_n
-from treadid.door.pairing import Pairing, Verify
-from treadid.door.verdicts import OPENINGS, RELEASES, Verdict
-from treadid.gallery.records import Person
+from treadid.door.outcomes import OPENINGS, RELEASES, Outcome
+from treadid.gallery.people import Person
 from treadid.settings import Settings
 
 MAX_DELAY_S = 5.0  # after that the walker may have left, and someone else may stand at the door
 # Only an attempt that gets this far through the rules is fit for a template.
-TRUSTED = (*OPENINGS, Verdict.NO_DIRECTION)
-CURED_BY_CARD = (Verdict.NO_MATCH, Verdict.NEEDS_CLAIM, Verdict.LOCKED_OUT, Verdict.NO_DIRECTION)
+TRUSTED = (*OPENINGS, Outcome.NO_DIRECTION)
+CURED_BY_CARD = (Outcome.NO_MATCH, Outcome.NEEDS_CLAIM, Outcome.LOCKED_OUT, Outcome.NO_DIRECTION)
 
 
 def is_late(delay_s: float) -> bool:
@@ -33,7 +32,7 @@ def waiver_of(person: Person, calendar_now: float, cards_alone: bool) -> Waiver 
     return "grace" if person.in_grace(calendar_now) else None
 
 
-class Facts(NamedTuple):
+class Conditions(NamedTuple):
     """How things stand at the moment of a verdict."""
 
     person: Person | None  # of `Attempt.person_id`; None also if the card is no longer theirs
@@ -52,7 +51,7 @@ class Facts(NamedTuple):
 class Door:
     def __init__(self, settings: Settings, verify: Verify) -> None:
         self.settings = settings.door
-        self.pairing = Pairing(settings, verify, self._note_accounted)
+        self.pairing = Attempts(settings, verify, self._note_accounted)
         self.alarms = Alarms(settings)
         # Gait alone is under None. Each person's cards have their own, or a stolen card could try
         # walk after walk until one passed for its holder's.
@@ -63,7 +62,7 @@ class Door:
     def lockout(self, person_id: str | None) -> Lockout:
         return self.lockouts.setdefault(person_id, Lockout(self.settings))
 
-    def judge(self, attempt: Attempt, facts: Facts) -> Verdict:
+    def judge(self, attempt: Attempt, facts: Conditions) -> Outcome:
         """Return the first rule that keeps the door shut, or how it opens."""
         settings, person = self.settings, facts.person
         claim, crossing, decision = attempt.claim, attempt.crossing, attempt.decision
@@ -76,38 +75,38 @@ class Door:
         is_barred = person is None or person.suspended or not person.allowed_in
         by_panel_alone = facts.is_visitor or not self._has_relay
         refusals = (
-            (facts.gallery_fault or (floor_fault and not by_card_alone), Verdict.FAULT),
-            (is_unknown_card and not facts.is_visitor, Verdict.UNKNOWN_CARD),
-            (not (claim or attempt.person_id), Verdict.NO_MATCH),
-            (walk and walk.simulated and not settings.open_on_simulated, Verdict.SIMULATED),
-            (is_barred and not facts.is_visitor, Verdict.NOT_ALLOWED),
-            (person and person.has_ended(facts.calendar_now), Verdict.EXPIRED),
-            (attempt.in_doubt, Verdict.IN_DOUBT),
-            (facts.enrolling and not (by_card_alone or walk), Verdict.ENROLLING),
-            (not (by_card_alone or (crossing and crossing.is_usable)), Verdict.NO_WALK),
-            (walk and claim and not attempt.is_confirmed, Verdict.CLAIM_MISMATCH),
-            (settings.direction is None, Verdict.NO_DIRECTION),
-            (walk and walk.direction != settings.direction, Verdict.WRONG_WAY),
-            (needs_card and not claim, Verdict.NEEDS_CLAIM),
-            (self._is_locked_out(attempt, facts.now), Verdict.LOCKED_OUT),
-            (not facts.site_in_contact, Verdict.SITE_OFFLINE),
-            (is_late(facts.now - attempt.at), Verdict.TOO_LATE),
-            (settings.trial or facts.restored, Verdict.WOULD_OPEN),
-            (by_panel_alone and not facts.panel_listening, Verdict.FAULT),
+            (facts.gallery_fault or (floor_fault and not by_card_alone), Outcome.FAULT),
+            (is_unknown_card and not facts.is_visitor, Outcome.UNKNOWN_CARD),
+            (not (claim or attempt.person_id), Outcome.NO_MATCH),
+            (walk and walk.simulated and not settings.open_on_simulated, Outcome.SIMULATED),
+            (is_barred and not facts.is_visitor, Outcome.NOT_ALLOWED),
+            (person and person.has_ended(facts.calendar_now), Outcome.EXPIRED),
+            (attempt.in_doubt, Outcome.IN_DOUBT),
+            (facts.enrolling and not (by_card_alone or walk), Outcome.ENROLLING),
+            (not (by_card_alone or (crossing and crossing.is_usable)), Outcome.NO_WALK),
+            (walk and claim and not attempt.is_confirmed, Outcome.CLAIM_MISMATCH),
+            (settings.direction is None, Outcome.NO_DIRECTION),
+            (walk and walk.direction != settings.direction, Outcome.WRONG_WAY),
+            (needs_card and not claim, Outcome.NEEDS_CLAIM),
+            (self._is_locked_out(attempt, facts.now), Outcome.LOCKED_OUT),
+            (not facts.site_in_contact, Outcome.SITE_OFFLINE),
+            (is_late(facts.now - attempt.at), Outcome.TOO_LATE),
+            (settings.trial or facts.restored, Outcome.WOULD_OPEN),
+            (by_panel_alone and not facts.panel_listening, Outcome.FAULT),
         )
-        opening = Verdict.SENT_TO_PANEL if by_panel_alone else Verdict.OPENED
+        opening = Outcome.SENT_TO_PANEL if by_panel_alone else Outcome.OPENED
         return next((verdict for applies, verdict in refusals if applies), opening)
 
-    def in_time(self, attempt: Attempt, verdict: Verdict, now: float) -> Verdict:
+    def in_time(self, attempt: Attempt, verdict: Outcome, now: float) -> Outcome:
         """Judge again once the verdict is logged, which on a failing SD card can take long."""
-        return Verdict.TOO_LATE if verdict in RELEASES and is_late(now - attempt.at) else verdict
+        return Outcome.TOO_LATE if verdict in RELEASES and is_late(now - attempt.at) else verdict
 
-    def waits_for_card(self, attempt: Attempt, verdict: Verdict, now: float) -> bool:
+    def waits_for_card(self, attempt: Attempt, verdict: Outcome, now: float) -> bool:
         """Whether a refusal is not yet the attempt's answer, and so not yet to be logged."""
         curable = verdict in CURED_BY_CARD and self._takes_cards
         return curable and self.pairing.may_get_card(attempt, now)
 
-    def note(self, attempt: Attempt, verdict: Verdict, now: float) -> None:
+    def note(self, attempt: Attempt, verdict: Outcome, now: float) -> None:
         """Remember a verdict, for the rules that look back."""
         was_admitted, crossing = attempt.is_admitted, attempt.crossing
         attempt.verdict = verdict
@@ -119,9 +118,9 @@ class Door:
         crossing.admitted |= attempt.is_admitted
         crossing.vouched |= attempt.is_admitted
         self.alarms.crossed(crossing)
-        if verdict != Verdict.FAULT:
+        if verdict != Outcome.FAULT:
             self._count(None, attempt, named=bool(crossing.person_id) or attempt.is_confirmed)
-        if attempt.is_confirmed or verdict == Verdict.CLAIM_MISMATCH:
+        if attempt.is_confirmed or verdict == Outcome.CLAIM_MISMATCH:
             self._count(attempt.person_id, attempt, named=attempt.is_confirmed)
 
     def may_learn(self, attempt: Attempt) -> bool:

@@ -4,9 +4,23 @@ import math
 
 from treadid import core
 from treadid.gait import gate, reasons
-from treadid.gait.pending import PendingStep, Vector
+from treadid.gait.gate import PendingStep, Vector
+from treadid.gait.limits import LONGEST_FLIGHT_S
 
-LONGEST_FLIGHT_S = 0.1  # a walker has none, but under 50 N a light one seems to
+
+def apart_m(one: PendingStep, other: PendingStep) -> float:
+    """Return the distance between two contacts. Where it is unknown, they may be side by side."""
+    return math.dist(one.place_m, other.place_m) if one.place_m and other.place_m else 0.0
+
+
+def between(here_m: Vector, there_m: Vector) -> Vector:
+    return there_m[0] - here_m[0], there_m[1] - here_m[1]
+
+
+def dot(one: Vector, other: Vector) -> float:
+    return one[0] * other[0] + one[1] * other[1]
+
+
 LEAST_ALIKE = 0.6  # of a walker's two legs, in load or in time
 LEAST_ALIKE_PARTED = 0.78  # where a stranger's foot may have been taken for the next step
 LEAST_UNAIDED = 0.72  # a stick takes a quarter of a leg's load at most

@@ -11,9 +11,8 @@ from matplotlib.patches import Ellipse, Rectangle
 from treadid import core
 from treadid.files import write_atomically
 from treadid.gait.analysis import Analysis
-from treadid.gait.footprint import Footprint
-from treadid.gait.step import Step
-from treadid.signals import FX, FY, FZ, Floats, Plate, Recording
+from treadid.gait.step import Footprint, Step
+from treadid.signals import FX, FY, FZ, Floats, Plate, RecordedLoads
 
 COLOURS = {"left": "#0072b2", "right": "#e69f00", "side unknown": "#009e73", "rejected": "#999999"}
 PLATE_COLOURS = ("#222222", "#cc79a7", "#d55e00", "#56b4e9", "#7b3294", "#8c6d31")
@@ -24,7 +23,7 @@ MOST_LABELS = 24
 SOLE_WIDTH_M, SOLE_RIM_M, LONGEST_SOLE_M = 0.09, 0.03, 0.3
 
 
-def save_plot(recording: Recording, analysis: Analysis, title: str, path: Path) -> None:
+def save_plot(recording: RecordedLoads, analysis: Analysis, title: str, path: Path) -> None:
     """Write the page in the format that the path's suffix names."""
     figure = Figure(figsize=(12, 10), layout="constrained")
     force, *curves, floor = figure.subplot_mosaic("FFF;ZYX;CCC").values()
@@ -61,7 +60,7 @@ def envelope(trace: Floats, rate_hz: float) -> tuple[Floats, Floats]:
     return np.repeat(starts / rate_hz, 2), ends.ravel()
 
 
-def draw_force(axes: Axes, recording: Recording, steps: list[Step]) -> None:
+def draw_force(axes: Axes, recording: RecordedLoads, steps: list[Step]) -> None:
     for plate, fz_n in enumerate(recording.loads[:, :, FZ].T):
         axes.plot(
             *envelope(fz_n, recording.layout.rate_hz),

@@ -1,4 +1,7 @@
-"""Steps, and what a walk over the plates comes to: passes or a rejection."""
+"""Steps, and what a walk over the plates comes to: passes or a rejection.
+
+Where on the floor a step fell.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,9 +10,9 @@ from uuid import UUID
 import numpy as np
 
 from treadid import core
-from treadid.core.time_normalisation import CUTOFF_HZ
+from treadid.core.curves import CUTOFF_HZ
 from treadid.gait.provenance import Provenance
-from treadid.signals import CHANNELS, CX, ChannelSet, Floats
+from treadid.signals import CHANNELS, CX, FZ, MX, MY, ChannelSet, Floats
 
 Side = Literal["left", "right"]
 FEET: tuple[Side, Side] = ("left", "right")
@@ -108,3 +111,27 @@ class Rejection:
     simulated: bool = False
     crossing_id: UUID | None = None
     provenance: Provenance | None = field(default=None, repr=False)
+
+
+Result = Pass | Rejection
+
+
+@dataclass(frozen=True, eq=False)
+class Footprint:
+    """A judged step, and where it fell."""
+
+    step: Step
+    forward: tuple[float, float]  # the walker's heading: a unit vector in the floor's axes
+    edge_m: float | None  # the least distance from the centre of pressure to the floor's edge
+
+    def path_m(self, points: int = 50) -> Floats:
+        """Return the centre of pressure, (points or fewer, 2), from the centre of `step.plate`.
+
+        The axes are the floor's. The path is empty if the plate gives no moments.
+        """
+        loads = self.step.loads
+        loaded = np.flatnonzero((loads[:, FZ] >= core.THRESHOLD_N) & self.step.channels.has_cop)
+        starts = np.unique(np.arange(points) * len(loaded) // points)[: len(loaded)]
+        x, y = self.forward
+        sums = core.turn(np.add.reduceat(loads[loaded], starts), -x, y)
+        return np.column_stack([-sums[:, MY], sums[:, MX]]) / sums[:, FZ, None]

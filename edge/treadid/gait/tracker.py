@@ -5,10 +5,9 @@ from typing import NamedTuple
 from uuid import UUID
 
 from treadid import core
-from treadid.gait.crossing import Outcome
 from treadid.gait.crossings import Crossings
-from treadid.gait.footprint import Footprint
 from treadid.gait.provenance import Provenance
+from treadid.gait.step import Footprint, Result
 from treadid.signals import Block, Floats, Layout
 
 
@@ -55,7 +54,7 @@ class GaitTracker:
         """What the empty plates read now, (plates, 6); None before the first block."""
         return self._stages.detector.tare if self._stages else None
 
-    def feed(self, block: Block) -> list[Outcome]:
+    def feed(self, block: Block) -> list[Result]:
         """Return the passes and rejections that this block completes."""
         stages, outcomes = self._stages, []
         if stages is None:
@@ -71,7 +70,7 @@ class GaitTracker:
         self._next_sample = block.first_sample + len(block.loads)
         return outcomes + crossings.advance(self._next_sample / layout.rate_hz)
 
-    def flush(self) -> list[Outcome]:
+    def flush(self) -> list[Result]:
         """Settle everything, as the stream has ended or broken off. Feeding may go on after."""
         if self._stages is None:
             return []

@@ -9,11 +9,9 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from treadid.gallery.clock import Clock
-from treadid.gallery.database import Database
+from treadid.gallery.database import Database, among, seal, unseal, where
 from treadid.gallery.facts import Via
-from treadid.gallery.filters import among, where
 from treadid.gallery.names import search_key
-from treadid.gallery.sealing import seal, unseal
 
 IMPORT_BEGUN = "SELECT number FROM audit WHERE action = 'import_begun'"
 

@@ -1,18 +1,22 @@
-"""Backups: gallery, settings and key files in one SQLCipher file, under a passphrase."""
+"""Backups: gallery, settings and key files in one SQLCipher file, under a passphrase.
 
+Dated backups in a folder: that it is on its own disk, and which old ones may go.
+"""
+
+import logging
 import shutil
 import tempfile
 import unicodedata
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
-from treadid.errors import GalleryError, SettingsError
+from treadid.errors import GalleryError, GalleryUnreadable, SettingsError
+from treadid.files import locked, make_folder, replacing
 from treadid.gallery import ledger, schema
-from treadid.gallery.database import Database, connect
-from treadid.gallery.failures import Unreadable, explained
-from treadid.gallery.files import locked, replacing
+from treadid.gallery.database import Database, connect, explained
 from treadid.gallery.store import Store
 
 SETTINGS = "settings.toml"
@@ -100,8 +104,8 @@ def checked_backup(path: Path, passphrase: str) -> Iterator[Database]:
             is_outdated = schema.is_outdated(backup, path)
             backup.verify()
             if not backup.value("SELECT 1 FROM sqlite_schema WHERE name = 'backup'"):
-                raise Unreadable
-        except Unreadable:
+                raise GalleryUnreadable
+        except GalleryUnreadable:
             raise GalleryError(
                 f"the passphrase does not open {path}: it is the wrong one, or the file is "
                 "damaged or is no backup. Try again, or use another backup"
@@ -166,3 +170,83 @@ def _read_files(home: Path) -> tuple[dict[str, bytes], list[str]]:
         except OSError:
             missing.append(str(home / path))
     return files, missing
+
+
+DATED_NAME = "treadid-%Y%m%dT%H%M%SZ.backup"
+DATED_PATTERN = "treadid-????????T??????Z.backup"
+MOUNT_FOLDERS = (Path("/mnt"), Path("/media"), Path("/run/media"))
+OWN_DISK = "backup.own_disk"  # the secret that names a folder once seen on another disk
+
+logger = logging.getLogger(__name__)
+
+
+def dated_path(folder: Path) -> Path:
+    return folder / datetime.now(UTC).strftime(DATED_NAME)
+
+
+def dated_backups(folder: Path) -> list[Path]:
+    """Return them newest first, by their names."""
+    return sorted(folder.glob(DATED_PATTERN), reverse=True)
+
+
+def last_backup_time(folder: Path) -> float | None:
+    return max((path.stat().st_mtime for path in dated_backups(folder)), default=None)
+
+
+def is_unmounted(folder: Path) -> bool:
+    """Say whether a folder lies where disks are mounted, and yet on the system's own."""
+    for_mounts = any(map(folder.resolve().is_relative_to, MOUNT_FOLDERS))
+    return for_mounts and _disk(folder) == _disk(Path("/"))
+
+
+def check_mounted(store: Store, folder: Path) -> None:
+    """Refuse a folder that looks meant for another disk, but would be on the gallery's own."""
+    folder, home = folder.resolve(), store.home.resolve()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    was_apart = store.secrets.get(OWN_DISK) == str(folder)
+    if _disk(existing) != _disk(home):
+        if not was_apart:
+            store.secrets.set(OWN_DISK, str(folder))
+    elif was_apart or not (
+        folder.is_relative_to(home) or (folder.exists() and not is_unmounted(folder))
+    ):
+        raise GalleryError(
+            f"{folder} would be on the same disk as the gallery, so its own disk seems not to be "
+            "mounted. Mount it, or choose a folder that exists and is not under /mnt or /media"
+        )
+
+
+def rotate_backups(store: Store, folder: Path, passphrase: str, keep: int) -> Path:
+    """Write a dated backup and, once it is safe, delete all but the `keep` newest.
+
+    The last backup of anyone who vanished from the gallery, without being forgotten, stays too.
+    """
+    path = dated_path(folder)
+    check_mounted(store, folder)
+    make_folder(folder)
+    summary = write_backup(store, path, passphrase)
+    # The new one is left out of the sorting: with the clock behind, it would look the oldest.
+    older = [other for other in dated_backups(folder) if other != path]
+    known = {
+        row[0] for row in store.db.rows("SELECT id FROM people UNION SELECT id FROM forgotten")
+    }
+    for surplus in older[max(keep - 1, 0) :]:
+        if lost := _people_in(surplus, passphrase, path) - known:
+            known |= lost
+            logger.warning("%s is kept: it may be the last copy of people who are gone", surplus)
+        else:
+            surplus.unlink()
+    for file in summary.missing_files:
+        logger.warning("%s lacks a file that could not be read: %s", path, file)
+    return path
+
+
+def _people_in(backup: Path, passphrase: str, newest: Path) -> set[str]:
+    with suppress(GalleryError), open_backup(backup, passphrase) as opened:
+        return {row[0] for row in opened.rows("SELECT id FROM people")}
+    # It is damaged, or has an earlier passphrase. Its size is then all that can be known.
+    return {"someone"} if backup.stat().st_size > newest.stat().st_size else set()
+
+
+def _disk(path: Path) -> int:
+    return path.stat().st_dev

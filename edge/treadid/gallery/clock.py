@@ -5,9 +5,15 @@ Deleting goes by `confirmed`, which does not follow a leap forward until someone
 """
 
 import time
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from treadid.gallery.database import Database
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
 
 DAY_S = 86_400
 SLACK_S = 120  # clocks this close agree

@@ -1,12 +1,16 @@
 """Connections to a SQLCipher file, and transactions on them.
 
 The file is in WAL mode and each transaction has a connection to itself, so a reader never waits.
+
+The optional filters of a query on one of the logs.
+
+Encryption inside the gallery, so that losing a small key erases much data: see erasure.py.
 """
 
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -14,9 +18,49 @@ from typing import Any, TypeVar
 
 from sqlcipher3 import dbapi2 as sqlite
 
-from treadid.errors import GalleryError
-from treadid.gallery.failures import damaged, explained
-from treadid.gallery.sealing import new_key, seal, unseal
+from treadid.errors import GalleryBusy, GalleryError, GalleryUnreadable
+
+
+@contextmanager
+def explained(path: Path, written: Path | None = None) -> Iterator[None]:
+    """Blame the gallery at `path`, or for a lack of space the place being `written`."""
+    try:
+        yield
+    except (sqlite.ProgrammingError, sqlite.IntegrityError):
+        raise  # a bug, and nothing that the user could put right
+    except (sqlite.DatabaseError, MemoryError) as error:
+        raise _explain(error, path, written or path) from error
+
+
+def _explain(error: Exception, path: Path, written: Path) -> GalleryError:
+    text = str(error)
+    if "disk is full" in text:
+        return GalleryError(f"the disk that holds {written} is full. Free some space and try again")
+    if "I/O error" in text:
+        return GalleryError(f"the disk that holds {written} is full or failing. Check it")
+    if "is locked" in text:
+        return GalleryBusy(f"another process has kept {path} busy for too long. Try again")
+    if "readonly" in text or "unable to open" in text:
+        files = (Path(f"{written}{ending}") for ending in ("", "-wal", "-shm"))
+        shut = [str(file) for file in files if file.exists() and not os.access(file, os.W_OK)]
+        return GalleryError(
+            f"{', '.join(shut) or written} cannot be written. "
+            "Check the owner, the mode, the folder and the disk"
+        )
+    if "not a database" in text:
+        return GalleryUnreadable(
+            f"the key does not open {path}: it is the wrong key, or the file is damaged. "
+            "Check TREADID_KEY_FILE, or run: treadid restore --start-afresh BACKUP"
+        )
+    # SQLCipher reports a page that fails its authentication in any of these ways.
+    if "malformed" in text or "SQL logic error" in text or isinstance(error, MemoryError):
+        return damaged(path)
+    return GalleryError(f"{path} could not be used: {text}. Try again, or restore a backup")
+
+
+def damaged(path: Path) -> GalleryError:
+    return GalleryUnreadable(f"{path} is damaged. Run: treadid restore --start-afresh BACKUP")
+
 
 WRITER_WAIT_S = 60
 WAL_KEPT_BYTES = 8 << 20
@@ -315,3 +359,45 @@ class Database:
             return os.stat(self._name).st_ino == self._identity.st_ino  # noqa: PTH116 - quicker
         except FileNotFoundError:
             return False
+
+
+Filters = Mapping[str, object]  # each condition in SQL, and its one value or None if it is not used
+
+
+def among(column: str, words: Collection[str] | None) -> Filters:
+    """Return the filter that a column holds one of some words, none of which has a space."""
+    return {f"instr(?, ' ' || {column} || ' ')": None if words is None else f" {' '.join(words)} "}
+
+
+def where(filters: Filters) -> tuple[str, list[object]]:
+    """Return the condition that all the filters in use hold, and its values in order."""
+    used = {test: value for test, value in filters.items() if value is not None}
+    return " AND ".join(used) or "1", list(used.values())
+
+
+NONCE_BYTES = 12
+
+
+def new_key() -> bytes:
+    return os.urandom(32)
+
+
+def seal(key: bytes, data: bytes) -> bytes:
+    """Encrypt with AES-256-GCM."""
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    nonce = os.urandom(NONCE_BYTES)
+    return nonce + AESGCM(key).encrypt(nonce, data, None)
+
+
+def unseal(key: bytes, sealed: bytes) -> bytes:
+    from cryptography.exceptions import InvalidTag
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    view = memoryview(sealed)
+    try:
+        return AESGCM(key).decrypt(view[:NONCE_BYTES], view[NONCE_BYTES:], None)
+    except InvalidTag:
+        raise GalleryUnreadable(
+            "the gallery is damaged. Run: treadid restore --start-afresh BACKUP"
+        ) from None

@@ -11,11 +11,10 @@ two, the next process to open the gallery wipes.
 
 import time
 
+from treadid.errors import GalleryBusy
 from treadid.gallery import ledger
-from treadid.gallery.database import WRITER_WAIT_S, Database, not_waiting
-from treadid.gallery.fact_table import Owner
-from treadid.gallery.failures import Busy
-from treadid.gallery.sealing import seal, unseal
+from treadid.gallery.database import WRITER_WAIT_S, Database, not_waiting, seal, unseal
+from treadid.gallery.facts import Owner
 from treadid.gallery.templates import drop_template
 
 CLEAR_TABLES = ("people", "cards", "blob_keys")
@@ -130,5 +129,5 @@ def _empty_write_ahead_log(db: Database, wait_s: float) -> None:
     with db.connection() as connection, not_waiting(connection):
         while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             if time.monotonic() >= deadline:
-                raise Busy("another process is still reading the gallery as it was")
+                raise GalleryBusy("another process is still reading the gallery as it was")
             time.sleep(0.02)

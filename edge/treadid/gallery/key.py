@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from treadid.gallery.failures import Unreadable
-from treadid.gallery.files import write_private
+from treadid.errors import GalleryUnreadable
+from treadid.files import write_private
 
 KEY = "gallery.key"
 CREDENTIAL = "treadid-key"
@@ -24,12 +24,12 @@ def read_key(path: Path) -> str:
     try:
         key = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except FileNotFoundError:
-        raise Unreadable(
+        raise GalleryUnreadable(
             f"the gallery's key is not at {path}. Put it back, point TREADID_KEY_FILE at it, "
             "or run: treadid restore --start-afresh BACKUP"
         ) from None
     if not re.fullmatch(r"[0-9a-fA-F]{64}", key):
-        raise Unreadable(
+        raise GalleryUnreadable(
             f"{path} is not a gallery key, which is 64 hex digits. Put the key back, "
             "or run: treadid restore --start-afresh BACKUP"
         )

@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from treadid.errors import GalleryError
+from treadid.files import locked, write_private
 from treadid.gallery.card_keys import digest, secrets_of
 from treadid.gallery.database import Database
-from treadid.gallery.fact_table import FactTable
-from treadid.gallery.facts import Fact, loosens
-from treadid.gallery.files import locked, write_private
+from treadid.gallery.facts import Fact, FactTable, loosens
 from treadid.gallery.old_formats import withdrawn_facts
 
 FORGOTTEN = "forgotten.txt"

@@ -1,6 +1,5 @@
 """A copy of all that the gallery holds about one person, fit for `json.dumps`."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from treadid.gait.step import Pass
 from treadid.gallery.audit import AuditEntry
 from treadid.gallery.cards import Card
+from treadid.gallery.clock import iso_time
 from treadid.gallery.events import Event, EventLog
-from treadid.gallery.records import StoredPass, existing_person
+from treadid.gallery.people import StoredPass, existing_person
 from treadid.gallery.steps import as_one, describe_step
 from treadid.gallery.store import Store
 from treadid.signals import LOADS
@@ -47,10 +47,6 @@ def personal_data(store: Store, person_id: str) -> dict[str, Any]:
             "passes": list(map(_pass, store.passes(person_id, displaced_too=True))),
             "events": [_event(event, person_id, store.events) for event in events],
         }
-
-
-def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def _card(card: Card) -> dict[str, Any]:

@@ -17,18 +17,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from treadid.files import locked, make_folder, write_private
 from treadid.gallery import erasure, ledger
 from treadid.gallery.backup import SETTINGS, checked_backup, files_of_settings
 from treadid.gallery.card_keys import secrets_of
 from treadid.gallery.database import Database
-from treadid.gallery.duplicates import heir_of
-from treadid.gallery.event_queries import PEOPLE_IDS, PLAIN_COLUMNS, SELECT_PORTABLE
-from treadid.gallery.fact_table import NOBODY
-from treadid.gallery.facts import PERSON_TOPICS, loosens
-from treadid.gallery.files import locked, make_folder, write_private
+from treadid.gallery.events import PEOPLE_IDS, PLAIN_COLUMNS, SELECT_PORTABLE
+from treadid.gallery.facts import NOBODY, PERSON_TOPICS, loosens
+from treadid.gallery.home_folder import open_gallery, set_aside_if_unreadable
+from treadid.gallery.merge import heir_of
 from treadid.gallery.old_formats import forgetting
-from treadid.gallery.opening import open_gallery, set_aside_if_unreadable
-from treadid.gallery.records import is_forgotten
+from treadid.gallery.people import is_forgotten
 from treadid.gallery.store import Store
 
 EVENTS_AT_ONCE = 250

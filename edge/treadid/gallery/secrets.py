@@ -4,7 +4,7 @@ import uuid
 
 from treadid.gallery.database import Database
 from treadid.gallery.merge import Facts
-from treadid.gallery.records import is_forgotten
+from treadid.gallery.people import is_forgotten
 
 PASSING = ("backup.", "door.", "enrolment.")  # names of a state, such as a lock-out
 

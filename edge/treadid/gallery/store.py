@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from treadid.errors import GalleryError
 from treadid.gait.step import Pass
-from treadid.gallery import duplicates, erasure, records
+from treadid.gallery import erasure, merge, people
 from treadid.gallery.accounts import Accounts
 from treadid.gallery.audit import AuditLog, acting_as
 from treadid.gallery.card_keys import list_marks
@@ -21,26 +21,31 @@ from treadid.gallery.clock import DAY_S, Clock
 from treadid.gallery.database import WRITER_WAIT_S, Database
 from treadid.gallery.events import EventLog
 from treadid.gallery.facts import Fact, Rank
-from treadid.gallery.member_ids import clean_member_id
+from treadid.gallery.home_folder import open_gallery
 from treadid.gallery.merge import GALLERY, Facts
-from treadid.gallery.names import clean_consent, clean_name, name_key, quoted, search_key
-from treadid.gallery.opening import open_gallery
-from treadid.gallery.records import (
-    BY_NAME,
+from treadid.gallery.names import (
+    clean_consent,
+    clean_member_id,
+    clean_name,
+    name_key,
+    quoted,
+    search_key,
+)
+from treadid.gallery.people import (
+    CLAIMED_BY_NAME,
     Batch,
-    Described,
-    Entry,
-    Lesson,
+    EntryMode,
+    LearntFrom,
     Origin,
+    PassFields,
     Person,
     StoredPass,
     is_displaced,
 )
-from treadid.gallery.scoring import ModelStore
 from treadid.gallery.secrets import Secrets
 from treadid.gallery.steps import decode_pass, encode_pass
 from treadid.gallery.tallies import Tallies
-from treadid.gallery.templates import Templates
+from treadid.gallery.templates import ModelStore, Templates
 from treadid.home import resolve_home
 
 Standing = Literal["barred", "suspended", "ended", "card_only", "learning", "two_factor", "no_card"]
@@ -57,7 +62,7 @@ STANDINGS: dict[Standing | None, str] = {
     "no_card": f"NOT {HAS_CARD}",
 }
 BY_ALPHABET = "search_key, name_key"  # so that Álvaro comes among the As
-ENTRY_WORDS: dict[Entry, str] = {
+ENTRY_WORDS: dict[EntryMode, str] = {
     "walk": "walk",
     "learning": "card, until their walk is learnt",
     "card_only": "card only",
@@ -67,7 +72,7 @@ CARDS_ALONE_UNTIL = "door.cards_alone_until"  # a secret's name
 MAX_CARDS_ALONE_MINUTES = 7 * 24 * 60
 
 
-class Unconfirmed(NamedTuple):
+class UnconfirmedRestore(NamedTuple):
     """A restore that may have undone later changes, and that no operator has yet looked at."""
 
     written_at: float  # the backup
@@ -142,18 +147,18 @@ class Store:
     ) -> list[Person]:
         """Return the people whose name contains `search`, or whose ID it is, by name."""
         page = f"{self._matching(standing)} ORDER BY {BY_ALPHABET} LIMIT ifnull(?3, -1) OFFSET ?4"
-        return records.find_people(self.db, page, search_key(search), search.strip(), limit, offset)
+        return people.find_people(self.db, page, search_key(search), search.strip(), limit, offset)
 
     def count_people(self, search: str = "", standing: Standing | None = None) -> int:
         count = f"SELECT count(*) FROM people WHERE {self._matching(standing)}"
         return self.db.value(count, search_key(search), search.strip())
 
     def get(self, person_id: str) -> Person | None:
-        return records.get_person(self.db, person_id)
+        return people.get_person(self.db, person_id)
 
     def find(self, name: str) -> Person | None:
         """Look a name up, whatever its case, spacing or Unicode form."""
-        found = records.find_people(self.db, "name_key = ?", name_key(clean_name(name)))
+        found = people.find_people(self.db, "name_key = ?", name_key(clean_name(name)))
         if len(found) > 1:
             raise GalleryError(
                 f"two people are called {quoted(name)} just now", in_shell="Run: treadid site sync"
@@ -170,15 +175,17 @@ class Store:
 
     def with_member_id(self, member_id: str) -> list[Person]:
         """There are two only if doors gave the ID out while apart."""
-        return records.find_people(self.db, "member_id = ? ORDER BY added, id", member_id)
+        return people.find_people(self.db, "member_id = ? ORDER BY added, id", member_id)
 
     def formerly(self, name: str | None, member_id: str | None) -> str | None:
         """Return the UUID of whoever had a name or an ID until an operator changed it."""
         marks = list_marks(self.db, "alias", name, member_id)
         aliases = filter(None, (self.facts.current(mark, "alias") for mark in marks))
-        return next((duplicates.heir_of(self.db, alias.value) for alias in aliases), None)
+        return next((merge.heir_of(self.db, alias.value) for alias in aliases), None)
 
-    def add_person(self, name: str, consent: str | None = None, entry: Entry = "walk") -> Person:
+    def add_person(
+        self, name: str, consent: str | None = None, entry: EntryMode = "walk"
+    ) -> Person:
         """`consent` is a note of how they agreed, if the operator stated one."""
         person_id = str(uuid.uuid4())
         values = {"name": clean_name(name), "added": self.clock.now(), "entry": entry}
@@ -223,7 +230,7 @@ class Store:
         day = last_day and last_day.isoformat()
         return self._decide(person_id, "end_date_set", day or "none", last_day=day)
 
-    def set_entry(self, person_id: str, entry: Entry) -> Person:
+    def set_entry(self, person_id: str, entry: EntryMode) -> Person:
         """Say how someone gets in. To start or stop learning is to give or withdraw consent.
 
         Someone who is enrolled already is learnt anew in a grace period, which ends by itself.
@@ -287,7 +294,7 @@ class Store:
             if note := self.facts.current(duplicate_id, "consent_note"):
                 self.facts.decide(person_id, consent_note=self._with_note(person_id, note.value))
             self._note_alias(person_id, duplicate.name, duplicate.member_id)
-            duplicates.merge_entries(self.db, self.facts, duplicate, person)
+            merge.merge_entries(self.db, self.facts, duplicate, person)
             self.audit.record("merged", f"with {duplicate.name}", person_id)
             return self._existing(person_id)
 
@@ -296,7 +303,7 @@ class Store:
         person_id: str,
         walks: Sequence[Pass],
         origin: Origin = "enrolled",
-        lessons: Mapping[Pass, Lesson] | None = None,
+        lessons: Mapping[Pass, LearntFrom] | None = None,
     ) -> list[str]:
         """Add one batch, and return its passes' ids. Enrolling someone ends their `learning`."""
         pass_ids = [str(uuid.uuid4()) for _ in walks]
@@ -327,7 +334,7 @@ class Store:
             if displaced_too or not is_displaced(fact.value)
         ]
 
-    def described_passes(self, person_id: str, displaced_too: bool = False) -> dict[str, Described]:
+    def pass_fields(self, person_id: str, displaced_too: bool = False) -> dict[str, PassFields]:
         """Return the fields of `passes` by their ids, without reading any steps."""
         facts = (stored.fact for stored in self.facts.passes_of(person_id))
         return {it.item: it.value for it in facts if displaced_too or not is_displaced(it.value)}
@@ -351,14 +358,14 @@ class Store:
     def remove_passes(self, person_id: str, pass_ids: Collection[str]) -> int:
         """Return how many of them existed."""
         with self.db.writing():
-            held = self.described_passes(person_id, displaced_too=True).keys() & pass_ids
+            held = self.pass_fields(person_id, displaced_too=True).keys() & pass_ids
             self.facts.decide(person_id, **{f"pass:{pass_id}": None for pass_id in held})
         return len(held)
 
     def batches(self, person_id: str) -> list[Batch]:
         """Return a person's batches of passes, oldest first."""
         batches = defaultdict(list)
-        for described in self.described_passes(person_id).values():
+        for described in self.pass_fields(person_id).values():
             batches[described["batch"]].append(described)
         return [
             Batch(batch_id, passes[0]["time"], passes[0]["origin"], len(passes))
@@ -384,10 +391,10 @@ class Store:
             if lost_on > date.fromtimestamp(self.clock.now()):
                 raise GalleryError("that day is yet to come. Give the last day that they had it")
 
-            def was_taught(described: Described) -> bool:
+            def was_taught(described: PassFields) -> bool:
                 # Earlier releases noted nothing of where a confirmed pass came from.
-                unknown = BY_NAME if described["origin"] == "confirmed" else None
-                by_card = described.get("card", unknown) in (card.digest, BY_NAME)
+                unknown = CLAIMED_BY_NAME if described["origin"] == "confirmed" else None
+                by_card = described.get("card", unknown) in (card.digest, CLAIMED_BY_NAME)
                 return by_card and date.fromtimestamp(described["time"]) >= lost_on
 
             removed = self._take_out(person_id, "unlearnt", was_taught)
@@ -415,10 +422,10 @@ class Store:
                 self.audit.record("cards_alone_ended")
             return self.cards_alone_until()
 
-    def unconfirmed_restore(self) -> Unconfirmed | None:
+    def unconfirmed_restore(self) -> UnconfirmedRestore | None:
         """While there is one, the door keeps to trial mode."""
         rows = self.db.rows("SELECT written_at, restored_at FROM restored ORDER BY 1")
-        return Unconfirmed(*rows[0]) if rows else None
+        return UnconfirmedRestore(*rows[0]) if rows else None
 
     def confirm_restore(self) -> bool:
         """Return whether there was one to confirm."""
@@ -434,7 +441,7 @@ class Store:
 
     def settle(self, keepers: Collection[str] = ()) -> None:
         """Finish merging another gallery's facts: see `duplicates.settle`."""
-        duplicates.settle(self.db, self.facts, keepers)
+        merge.settle(self.db, self.facts, keepers)
 
     def wipe(self) -> None:
         """Remove the traces of whatever has been erased."""
@@ -454,22 +461,22 @@ class Store:
             return self._existing(person_id)
 
     def _draft_pass(
-        self, person_id: str, pass_id: str, described: Described, steps: bytes | None
+        self, person_id: str, pass_id: str, described: PassFields, steps: bytes | None
     ) -> Fact:
         # A pass never changes, so any removal outranks it and every copy is the same.
         added = self.facts.draft(person_id, f"pass:{pass_id}", described)
         return replace(added, rank=Rank(), steps=steps)
 
-    def _take_out(self, person_id: str, action: str, is_meant: Callable[[Described], bool]) -> int:
+    def _take_out(self, person_id: str, action: str, is_meant: Callable[[PassFields], bool]) -> int:
         with self.db.writing():
-            held = self.described_passes(person_id, displaced_too=True)
+            held = self.pass_fields(person_id, displaced_too=True)
             meant = [pass_id for pass_id, described in held.items() if is_meant(described)]
             if meant:
                 self.audit.record(action, f"passes: {len(meant)}", person_id)
             return self.remove_passes(person_id, meant)
 
     def _existing(self, person_id: str) -> Person:
-        return records.existing_person(self.db, person_id)
+        return people.existing_person(self.db, person_id)
 
     def _note_alias(self, person_id: str, name: str | None, member_id: str | None) -> None:
         """A list may go on using a former name or ID, and must not add its bearer a second time."""

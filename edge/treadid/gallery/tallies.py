@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 from treadid.gallery.database import Database
-from treadid.gallery.event_queries import Check, Outcome, week_of
+from treadid.gallery.events import Check, CrossingResult, week_of
 
 # A member's crossing, tried against another member's card and against a gallery without them.
 Trial = Literal["other_card_passed", "other_card_refused", "left_out_named", "left_out_unknown"]
@@ -12,7 +12,7 @@ Trial = Literal["other_card_passed", "other_card_refused", "left_out_named", "le
 
 class Tally(NamedTuple):
     key: Any  # a Monday's date as text, or days since enrolment
-    outcome: Outcome | Trial
+    outcome: CrossingResult | Trial
     checked_by: Check | None
     simulated: bool
     walks: int
@@ -21,7 +21,7 @@ class Tally(NamedTuple):
 class PersonTally(NamedTuple):
     id: str
     name: str
-    walks: Counter[tuple[Outcome | Trial, Check | None]]  # but for rejected ones
+    walks: Counter[tuple[CrossingResult | Trial, Check | None]]  # but for rejected ones
 
 
 MONDAY = "date(week * 86400, 'unixepoch')"

@@ -54,7 +54,7 @@ class Preprocessing(Strict):
     cutoff_hz: float = 30
 
 
-class Part(Strict):
+class EmbeddingPart(Strict):
     """A run of each step's values, and what a floor must measure for them to mean anything."""
 
     values: int = Field(ge=1)
@@ -115,7 +115,7 @@ class ModelInfo(Strict):
     version: int = METADATA_VERSION
     recipe: str
     inputs: Inputs
-    parts: tuple[Part, ...] = ()  # without any, a step's values are one part
+    parts: tuple[EmbeddingPart, ...] = ()  # without any, a step's values are one part
     unused_values: int = Field(default=0, ge=0)  # at the end of the graph's output
     prior: Prior = Prior()
     preprocessing: Preprocessing = Preprocessing()
@@ -145,7 +145,8 @@ def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
     scoring, calibration = fields.pop("scoring"), fields.pop("calibration", None) or {}
     return fields | {
         "parts": [
-            {key: part[key] for key in Part.model_fields} for part in scoring.get("parts", ())
+            {key: part[key] for key in EmbeddingPart.model_fields}
+            for part in scoring.get("parts", ())
         ],
         "unused_values": 2 if scoring.get("weight_penalty") else 0,  # a body weight, and its trust
         "prior": {"people": calibration.get("people", 0)},

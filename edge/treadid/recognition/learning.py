@@ -14,22 +14,21 @@ from datetime import date
 
 from treadid.gait.step import Pass
 from treadid.gallery.clock import DAY_S
-from treadid.gallery.event_queries import Event
-from treadid.gallery.records import (
-    BY_NAME,
-    Described,
-    Lesson,
+from treadid.gallery.events import Event
+from treadid.gallery.people import (
+    CLAIMED_BY_NAME,
+    LearntFrom,
     Origin,
+    PassFields,
     Person,
     is_displaced,
-    is_lesson_of,
+    was_learnt_from,
 )
 from treadid.gallery.store import Store
-from treadid.recognition.assessment import Assessment
-from treadid.recognition.enrolment import MAX_ENROLLED_PASSES
-from treadid.recognition.follower import Follower
+from treadid.recognition.decider import Decider
+from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Assessment
+from treadid.recognition.passes import PACE_RATIO, Walk, count_steps, crossings_of, stance_s
 from treadid.recognition.roster import Roster
-from treadid.recognition.walks import PACE_RATIO, Walk, count_steps, stance_s, walks_of
 
 # A lucky impostor only just passes. Beyond doubt is what this share of the stranger rate reach.
 SURE_SHARE = 0.01
@@ -53,7 +52,7 @@ class Learning:
         self._roster = roster
         self._stranger_percent = stranger_percent
 
-    def from_card(self, person_id: str, walk: Sequence[Pass], lesson: Lesson) -> str | None:
+    def from_card(self, person_id: str, walk: Sequence[Pass], lesson: LearntFrom) -> str | None:
         """Learn from a crossing that nobody but the card's bearer can have made."""
         if (person := self._consenting(person_id)) is None:
             return None
@@ -70,7 +69,7 @@ class Learning:
         pass_id = self._add(person, walk, "candidate", lesson)
         return self._enrol_agreeing(person, lesson) or pass_id
 
-    def from_review(self, person_id: str, walk: Sequence[Pass], lesson: Lesson) -> str | None:
+    def from_review(self, person_id: str, walk: Sequence[Pass], lesson: LearntFrom) -> str | None:
         """Learn from a crossing that an operator says was this person's, however unlike them."""
         if (person := self._consenting(person_id)) is None:
             return None
@@ -91,31 +90,31 @@ class Learning:
 
     def _confirms(self, person: Person, walk: Sequence[Pass], rate_share: float = 1) -> bool:
         percent = self._stranger_percent * rate_share
-        follower = Follower(lambda: self._roster, percent, self._store.named)
-        return follower.decide_crossing(walk, person.id).person_id is not None
+        decider = Decider(lambda: self._roster, percent, self._store.named)
+        return decider.decide_crossing(walk, person.id).person_id is not None
 
     def _assessment(self, person: Person) -> Assessment:
         return Assessment(self._roster, self._stranger_percent, person.id, ())
 
-    def _count_of_day(self, person: Person, origin: Origin, lesson: Lesson) -> int:
+    def _count_of_day(self, person: Person, origin: Origin, lesson: LearntFrom) -> int:
         day = date.fromtimestamp(lesson.time)
-        held = self._store.described_passes(person.id).values()
+        held = self._store.pass_fields(person.id).values()
         of_day = (one for one in held if date.fromtimestamp(one["time"]) == day)
         return len({one["batch"] for one in of_day if one["origin"] == origin})
 
-    def _add(self, person: Person, walk: Sequence[Pass], origin: Origin, lesson: Lesson) -> str:
+    def _add(self, person: Person, walk: Sequence[Pass], origin: Origin, lesson: LearntFrom) -> str:
         lessons = {
             some: lesson._replace(time=lesson.time + place * PASS_GAP_S)
             for place, some in enumerate(_fullest(walk, PASSES_A_CROSSING))
         }
         return self._store.add_passes(person.id, list(lessons), origin, lessons)[0]
 
-    def _add_confirmed(self, person: Person, walk: Sequence[Pass], lesson: Lesson) -> str:
+    def _add_confirmed(self, person: Person, walk: Sequence[Pass], lesson: LearntFrom) -> str:
         confirmed = _ids(self._store, person.id, lambda one: one["origin"] == "confirmed")
         self._push_out(person, confirmed[: 1 - MAX_CONFIRMED_PASSES], lesson)
         return self._add(person, _fullest(walk, 1), "confirmed", lesson)
 
-    def _make_room(self, person: Person, passes: int, lesson: Lesson) -> None:
+    def _make_room(self, person: Person, passes: int, lesson: LearntFrom) -> None:
         """The oldest of the enrolled passes that were learnt make way. The operator's stay."""
         learnt = _ids(
             self._store, person.id, lambda it: it["origin"] == "enrolled" and "event" in it
@@ -123,7 +122,7 @@ class Learning:
         surplus = person.enrolled_passes + passes - MAX_ENROLLED_PASSES
         self._push_out(person, learnt[: max(surplus, 0)], lesson)
 
-    def _push_out(self, person: Person, pass_ids: list[str], lesson: Lesson) -> None:
+    def _push_out(self, person: Person, pass_ids: list[str], lesson: LearntFrom) -> None:
         """Remove passes to make room. For a review, only put them aside, so that Undo is whole."""
         store = self._store
         if lesson.card is None:
@@ -131,13 +130,13 @@ class Learning:
         else:
             store.remove_passes(person.id, pass_ids)
         # Once a review's own pass has left the template, undoing it frees no room.
-        held = store.described_passes(person.id, displaced_too=True)
+        held = store.pass_fields(person.id, displaced_too=True)
         events = {one.get("event") for one in held.values() if not is_displaced(one)}
         needed = {None, lesson.event, *events}
         spent = [pass_id for pass_id, one in held.items() if one.get("displaced_by") not in needed]
         store.remove_passes(person.id, spent)
 
-    def _enrol_agreeing(self, person: Person, newest: Lesson) -> str | None:
+    def _enrol_agreeing(self, person: Person, newest: LearntFrom) -> str | None:
         """Enrol the candidates that agree with the newest, if they are enough."""
         store = self._store
         candidates = [one for one in store.passes(person.id) if one.origin == "candidate"]
@@ -145,7 +144,7 @@ class Learning:
         outdated = [one for one in candidates if one.event in events[:-MAX_CANDIDATE_WALKS]]
         store.remove_passes(person.id, [one.id for one in outdated])
         lessons = {
-            one.walk: Lesson(one.time, one.event or "", one.card)
+            one.walk: LearntFrom(one.time, one.event or "", one.card)
             for one in candidates[len(outdated) :]
         }
         if not _are_enough(lessons, list(lessons)):
@@ -154,7 +153,7 @@ class Learning:
         agreeing = list(advice.kept)
         if advice.looks_like or not _are_enough(lessons, agreeing):
             return None
-        if lessons[agreeing[-1]].event != newest.event or not _shows_paces(walks_of(agreeing)):
+        if lessons[agreeing[-1]].event != newest.event or not _shows_paces(crossings_of(agreeing)):
             return None
         # Passes that were confirmed against no template, as release 0.2 stored, may be anybody's.
         unproven = ("candidate",) if person.enrolled_passes else ("candidate", "confirmed")
@@ -171,26 +170,26 @@ def unlearn(store: Store, event: Event) -> str | None:
     """
     if not (person_id := event.taught_id):
         return None
-    held = store.described_passes(person_id, displaced_too=True)
+    held = store.pass_fields(person_id, displaced_too=True)
     taught = [
         pass_id
         for pass_id, described in held.items()
-        if is_lesson_of(pass_id, described, event.id, event.pass_id)
+        if was_learnt_from(pass_id, described, event.id, event.pass_id)
     ]
     by_card = [one for one in taught if event.review and held[one].get("card") is not None]
     store.remove_passes(person_id, set(taught) - set(by_card))
     displaced = {key: one for key, one in held.items() if one.get("displaced_by") == event.id}
     # Another door may have removed a lost card, and what it taught, before it heard of the review.
-    cards = {None, BY_NAME, *(card.digest for card in store.cards.of(person_id))}
+    cards = {None, CLAIMED_BY_NAME, *(card.digest for card in store.cards.of(person_id))}
     suspect = {pass_id for pass_id, one in displaced.items() if one.get("card") not in cards}
     store.remove_passes(person_id, suspect)
     store.displace_passes(person_id, displaced.keys() - suspect, by=None)
     return next(iter(by_card), None)
 
 
-def _ids(store: Store, person_id: str, is_meant: Callable[[Described], bool]) -> list[str]:
+def _ids(store: Store, person_id: str, is_meant: Callable[[PassFields], bool]) -> list[str]:
     """Return the ids of some of a person's passes, oldest first."""
-    held = store.described_passes(person_id)
+    held = store.pass_fields(person_id)
     return [pass_id for pass_id, described in held.items() if is_meant(described)]
 
 
@@ -200,7 +199,7 @@ def _fullest(walk: Sequence[Pass], count: int) -> Sequence[Pass]:
     return max(runs, key=lambda run: sum(step.whole for some in run for step in some.steps))
 
 
-def _are_enough(lessons: dict[Pass, Lesson], passes: Sequence[Pass]) -> bool:
+def _are_enough(lessons: dict[Pass, LearntFrom], passes: Sequence[Pass]) -> bool:
     crossings = len({lessons[some].event for some in passes})
     days = len({date.fromtimestamp(lessons[some].time) for some in passes})
     return min(crossings, count_steps(passes) // 2) >= AGREEING_WALKS and days >= AGREEING_DAYS

@@ -7,11 +7,9 @@ import numpy as np
 from treadid.gait.features import MEASURED, channels_of, features_of
 from treadid.gait.step import Pass, Step
 from treadid.model.runtime import Model
-from treadid.recognition.walks import shares_a_step
-from treadid.scoring.coverage import SIDE, coverage_of
-from treadid.scoring.probe import Probe
-from treadid.scoring.steps import embed_steps
-from treadid.scoring.weight import GUESS_ERROR, PARTIAL_ERROR, STRIDE_ERROR, weights_of
+from treadid.recognition.passes import shares_a_step
+from treadid.scoring.embeddings import SIDE, Probe, coverage_of, embed_steps
+from treadid.scoring.weight import GUESS_ERROR, PARTIAL_ERROR, STRIDE_ERROR, log_weights_of
 
 # A partly seen step counts for this power of its share of the stance. Less than the least is noise.
 SEEN_POWER, LEAST_SEEN = 2, 0.3
@@ -32,7 +30,7 @@ def probe_of(model: Model, walk: Pass) -> Probe | None:
     if refusal(model, walk):
         return None
     features = features_of([walk], model.frames)
-    (log_weight,), (weight_error,) = weights_of(features)
+    (log_weight,), (weight_error,) = log_weights_of(features)
     # Steps also come by sync and restore. The network would take a damaged one for an unseen one.
     if weight_error != (STRIDE_ERROR if len(walk.steps) == 2 else GUESS_ERROR):
         return None

@@ -1,7 +1,7 @@
 """Saying who really walked. A walk that an operator vouches for joins that person's template."""
 
 from treadid.gallery.events import Event
-from treadid.gallery.records import Lesson
+from treadid.gallery.people import LearntFrom
 from treadid.recognition.learning import unlearn
 from treadid.recognition.recogniser import Recogniser
 
@@ -21,7 +21,7 @@ def review_event(recogniser: Recogniser, event_id: str, name: str | None) -> Eve
         unlearn(store, event)
         pass_id = None
         if person_id and (walk := store.events.walks(event_id)):
-            lesson = Lesson(event.time, event_id)
+            lesson = LearntFrom(event.time, event_id)
             pass_id = recogniser.learning().from_review(person_id, walk, lesson)
         return store.events.review(event_id, person_id, pass_id)
 

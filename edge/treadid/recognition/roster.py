@@ -1,4 +1,6 @@
-"""Everyone enrolled, in memory, with the scorers that were fitted to them.
+"""A person's passes as embedded steps, which the gallery caches and the scorer is fitted to.
+
+Everyone enrolled, in memory, with the scorers that were fitted to them.
 
 A fit takes too long for a walker to wait for. So when people change, the roster keeps its fit:
 their old templates are passed over, and their new ones are searched in a small table beside the
@@ -6,23 +8,122 @@ large one. `refitted` then starts afresh.
 """
 
 import copy
+import hashlib
+import struct
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
 
 from treadid.errors import ModelError
 from treadid.gait.step import Pass
-from treadid.gallery.templates import Entry
+from treadid.gallery.clock import DAY_S
+from treadid.gallery.people import StoredPass
+from treadid.gallery.templates import TemplateEntry
 from treadid.model.metadata import Preprocessing
 from treadid.model.runtime import Model
-from treadid.recognition.members import Member, stamp_of
-from treadid.recognition.probes import crossing_probe
-from treadid.scoring.coverage import COVERAGES, used_by
-from treadid.scoring.probe import Probe
+from treadid.recognition.passes import PACE_RATIO, crossings_of, stance_s
+from treadid.recognition.probes import aligned, crossing_probe
+from treadid.scoring.embeddings import (
+    COVERAGES,
+    SIDE,
+    EmbeddedSteps,
+    Probe,
+    embedded_steps,
+    step_type,
+    used_by,
+)
 from treadid.scoring.scorer import Scorer, rate_for_each
-from treadid.scoring.steps import Steps
 from treadid.scoring.templates import Templates
+
+# Part of the stamp, so that steps which were cached in another form are embedded again.
+CACHE_FORMAT = 3
+MOST_WAYS = 4  # of walking: the newest have templates of their own
+CONFIRMED_SHARE = 0.5  # confirmed passes count for at most this much of the enrolled ones
+_HEADER = struct.Struct("<fBB")
+
+
+class Member(NamedTuple):
+    log_weight: float  # puts members in an order that every door agrees on
+    usual_coverage: int  # the fullest that half of their enrolled steps have
+    least_coverage: int  # that all their steps have
+    steps: EmbeddedSteps
+
+    @classmethod
+    def from_bytes(cls, packed: bytes, width: int) -> "Member":
+        steps = np.frombuffer(packed, step_type(width), offset=_HEADER.size)
+        return cls._make((*_HEADER.unpack_from(packed), steps))
+
+    def to_bytes(self) -> bytes:
+        return _HEADER.pack(*self[:3]) + self.steps.tobytes()
+
+    def steps_with(self, coverage: int) -> EmbeddedSteps:
+        if self.least_coverage & coverage == coverage:
+            return self.steps
+        return self.steps[self.steps["coverage"] & coverage == coverage]
+
+
+class _Crossing(NamedTuple):
+    probe: Probe
+    day: float
+    way: int  # from 1; 0 for a confirmed pass, which must not start a way of its own
+
+
+def stamp_of(model: Model) -> str:
+    return hashlib.sha256(f"{model.hash} {CACHE_FORMAT}".encode()).hexdigest()
+
+
+def member_of(model: Model, passes: Sequence[StoredPass]) -> Member | None:
+    """Embed a person's passes, oldest first. None if the model can use no enrolled one."""
+    crossings = _crossings(model, passes)
+    if not (ways := max((crossing.way for crossing in crossings), default=0)):
+        return None
+    # Crossings whose sides are known come first, for the others to be aligned with.
+    crossings.sort(key=lambda crossing: (not crossing.probe.coverage & SIDE, not crossing.way))
+    so_far, records = None, []
+    for probe, day, way in crossings:
+        probe = aligned(probe, so_far) if so_far else probe
+        so_far = so_far.joined(probe) if so_far else probe
+        records.append(steps_of(probe, day, max(way - max(ways - MOST_WAYS, 0), 0)))
+    steps = np.concatenate(records)
+    enrolled = np.repeat([crossing.way > 0 for crossing in crossings], list(map(len, records)))
+    shares, coverages = steps["share"], steps["coverage"]
+    own = shares[enrolled].sum()
+    shares[~enrolled] *= CONFIRMED_SHARE * own / max(shares[~enrolled].sum(), CONFIRMED_SHARE * own)
+    usual = max(c for c in COVERAGES if 2 * shares[enrolled & (coverages & c == c)].sum() >= own)
+    least = reduce(and_, coverages.tolist())
+    return Member(float(steps["log_weight"][enrolled].mean()), usual, least, steps)
+
+
+def steps_of(probe: Probe, day: float = 0, way: int = 0) -> EmbeddedSteps:
+    steps = embedded_steps(probe.embeddings, np.array(probe.feet))
+    steps["share"] = probe.shares
+    steps["log_weight"], steps["weight_error"] = probe.log_weight, probe.weight_error
+    steps["coverage"], steps["day"], steps["way"] = probe.coverage, day, way
+    return steps
+
+
+def _crossings(model: Model, passes: Sequence[StoredPass]) -> list[_Crossing]:
+    """A way of walking is the crossings of one enrolment at one pace."""
+    crossings, way = [], 0
+    batches = defaultdict(list)
+    for some in passes:
+        if some.origin != "candidate":
+            batches[some.batch, some.origin].append(some)
+    for stored in batches.values():
+        first, slowest_s = stored[0], 0.0
+        for walk in sorted(crossings_of(some.walk for some in stored), key=stance_s):
+            if (probe := crossing_probe(model, walk)) is None:
+                continue
+            if enrolled := first.origin == "enrolled":
+                way += stance_s(walk) > PACE_RATIO * slowest_s
+                slowest_s = stance_s(walk)
+            crossings.append(_Crossing(probe, first.time / DAY_S, way * enrolled))
+    return crossings
+
 
 # Templates are found by gait, and weight is then added, so some more are scored than are asked for.
 SHORTLIST_ROWS_A_PERSON = 4
@@ -41,7 +142,7 @@ class _Table(NamedTuple):
 
 
 class Hit(NamedTuple):
-    entry: Entry
+    entry: TemplateEntry
     score: float  # of their best row
     table: _Table
     rows: list[tuple[float, int]]  # with their scores
@@ -71,11 +172,11 @@ class _Scorers(dict[int, Scorer]):
         scorer = self[coverage] = self._fit(coverage, [m.steps_with(coverage) for m in covered])
         return scorer
 
-    def for_newcomers(self, coverage: int, people: Sequence[Steps]) -> Scorer:
+    def for_newcomers(self, coverage: int, people: Sequence[EmbeddedSteps]) -> Scorer:
         """A fit to nobody does not know the site's centre, about which alone people differ."""
         return self[coverage] if self[coverage].people else self._fit(coverage, people)
 
-    def _fit(self, coverage: int, people: Sequence[Steps]) -> Scorer:
+    def _fit(self, coverage: int, people: Sequence[EmbeddedSteps]) -> Scorer:
         return Scorer(self._model.info, self._model.step_values, coverage, people, self.today)
 
 
@@ -112,9 +213,9 @@ class Roster:
                 "Train it again on a dataset that `treadid dataset` made with its defaults."
             )
         self.model, self.stamp = model, stamp_of(model)
-        self.waiting: dict[str, Entry] = {}  # to be embedded
+        self.waiting: dict[str, TemplateEntry] = {}  # to be embedded
         self._used = used_by(model.info)
-        self._people: dict[str, Entry] = {}
+        self._people: dict[str, TemplateEntry] = {}
         self._members: dict[str, Member] = {}
         self._start_afresh(today)
 
@@ -130,7 +231,7 @@ class Roster:
     def ids(self) -> Iterable[str]:
         return self._people.keys()
 
-    def get(self, person_id: str) -> Entry | None:
+    def get(self, person_id: str) -> TemplateEntry | None:
         return self._people.get(person_id)
 
     def log_weight_of(self, person_id: str) -> float | None:
@@ -140,7 +241,7 @@ class Roster:
     def scorer(self, coverage: int) -> Scorer:
         return self._scorers[coverage & self._used]
 
-    def updated(self, entries: Iterable[Entry], forgotten: Iterable[str] = ()) -> "Roster":
+    def updated(self, entries: Iterable[TemplateEntry], forgotten: Iterable[str] = ()) -> "Roster":
         """An empty vector is someone with no pass to go by, and None someone not yet embedded."""
         later, changed = copy.copy(self), set()
         people, waiting = later._people, later.waiting = dict(self._people), dict(self.waiting)

@@ -1,15 +1,21 @@
-"""From a lab's axes and the plates' corners to the floor's frame."""
+"""From a lab's axes and the plates' corners to the floor's frame.
 
+From a table's plates to loads in the floor's frame: which way is up, and where they lie.
+"""
+
+import enum
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from treadid import plates
+from treadid.core import is_placed
+from treadid.errors import RecordingError
 from treadid.recordings import physics
 from treadid.recordings.options import FileReading
 from treadid.recordings.wiring import ColumnWiring
-from treadid.signals import FZ, MX, ChannelSet, Floats, Plate
+from treadid.signals import FX, FY, FZ, MX, ChannelSet, Floats, Plate
 
 _LEAST_TILT_DEG = 1.0  # a smaller one is an error in digitising the corners
 _STEEPEST_RAMP_DEG = 30.0
@@ -149,3 +155,180 @@ def _upward(force: Floats) -> Floats:
 
 def _angle_deg(cosine: float) -> float:
     return float(np.degrees(np.arccos(min(abs(cosine), 1.0))))
+
+
+_PLATE_REACH_M = 0.65  # no point of a walking plate is further from its centre
+OFF_CENTRE_M = 0.25  # the middle of a whole foot is seldom further from it
+_DEEPEST_SENSOR_M = 0.15
+
+Placed = list[tuple[Plate, ColumnWiring]]
+
+
+class Axes(enum.Enum):
+    """What a format's axes usually are."""
+
+    LAB = enum.auto()  # all plates share them, and the vertical one points up
+    UP = enum.auto()  # the lab's or each plate's own
+    DOWN = enum.auto()
+    OWN = enum.auto()  # treadid's, with z up, unless the loads show otherwise
+
+
+def assemble(
+    wirings: list[ColumnWiring], excerpt: Floats, up: int, axes: Axes, reading: FileReading
+) -> Placed:
+    floor, shown = _floor(wirings, excerpt, up, axes, reading)
+    turned = [wiring.turned(floor) for wiring in wirings]
+    in_lab = axes is Axes.LAB and all(wiring.point for wiring in wirings)
+    about_origins = [about_origin(wiring, excerpt) for wiring in turned]
+    level = np.delete(floor, up, axis=1)[:2]  # from the file's two level axes to the floor's
+    if len(reading.options.plate_centres_m):
+        centres_m = np.array(reading.options.plate_centres_m, float) @ level.T
+        placed = _at_given_centres([wiring for wiring, _ in about_origins], excerpt, centres_m)
+    else:
+        placed = _at_seen_centres(about_origins, excerpt, in_lab, reading)
+    if (size_m := reading.options.plate_size_m) is not None:
+        x_m, y_m = (np.abs(level) @ size_m).tolist()
+        placed = [(replace(plate, size_m=(x_m, y_m)), wiring) for plate, wiring in placed]
+    down = bool(floor[FZ, up] < 0)
+    # Left and right show in the shear, or in where the feet fell. Otherwise a mirror does no harm.
+    sided = any(
+        wiring.has_shear or is_placed(replace(plate, channels=wiring.channels))
+        for plate, wiring in placed
+    )
+    if not reading.options.vertical and (down if shown else sided):
+        note_vertical(up, down=down, shown=shown, reading=reading)
+    return placed
+
+
+def _floor(
+    wirings: list[ColumnWiring], excerpt: Floats, up: int, axes: Axes, reading: FileReading
+) -> tuple[Floats, bool]:
+    """Return the rotation from the file's axes to the floor's, and whether it is certain.
+
+    A positive vertical force may be the reaction with z up, or the applied force with z down.
+    They are mirror images. Habit decides where the centre of pressure does not.
+    """
+    if reading.options.vertical:
+        return floor_axes(up_of(reading.options.vertical)), True
+    floor = floor_axes(np.eye(3)[up])
+    votes = 1
+    if axes is not Axes.LAB:
+        turned = (wiring.turned(floor) for wiring in wirings)
+        votes = sum(physics.z_up_votes(about_origin(w, excerpt)[0].loads(excerpt)) for w in turned)
+    down = votes < 0 or (votes == 0 and axes is Axes.DOWN)
+    return np.diag([1.0, -1.0, -1.0]) @ floor if down else floor, votes != 0 or axes is Axes.OWN
+
+
+def about_origin(wiring: ColumnWiring, excerpt: Floats) -> tuple[ColumnWiring, Floats | None]:
+    """Take moments about the origin of the centre of pressure. Add the plate's centre if it shows.
+
+    Given both, moments are preferred: they stay sound on an empty plate, so they can be tared.
+    The centre of pressure then serves to find the point that they were taken about.
+    """
+    if wiring.point is None:
+        return wiring, None
+    if wiring.moment is None:
+        return wiring, _resting_point(wiring.point.of(excerpt))
+    pivot_m = _pivot(wiring.loads(excerpt), wiring.point.of(excerpt))
+    if pivot_m is None:
+        return wiring, None
+    return wiring.then(plates.six_channel((-pivot_m).tolist())), pivot_m[:2]
+
+
+def about_centre(wiring: ColumnWiring, centre_m: Floats) -> ColumnWiring:
+    """Take moments that were about the origin about a plate's centre instead."""
+    return replace(wiring.then(plates.six_channel([*centre_m, 0.0])), centre_m=centre_m)
+
+
+def _at_seen_centres(
+    hinted: list[tuple[ColumnWiring, Floats | None]],
+    excerpt: Floats,
+    in_lab: bool,
+    reading: FileReading,
+) -> Placed:
+    feet = [_middle_of_feet(wiring, excerpt) for wiring, _ in hinted]
+    centres = [
+        hint_m if feet_m is None or _is_near(feet_m, hint_m) else feet_m
+        for feet_m, (_, hint_m) in zip(feet, hinted, strict=True)
+    ]
+    # Plates measured each from its own centre all lie about the origin.
+    in_lab = in_lab or any(at is not None and not _is_near(at, np.zeros(2)) for at in centres)
+    placed = []
+    for number, ((wiring, _), centre_m, feet_m) in enumerate(
+        zip(hinted, centres, feet, strict=True), 1
+    ):
+        if in_lab and centre_m is not None:
+            placed.append((_plate_at(centre_m), about_centre(wiring, centre_m)))
+            if centre_m is feet_m:
+                reading.note(
+                    "The file gives no plate centres, so moments are taken about the middle of "
+                    "the feet (--plate-centre)."
+                )
+            continue
+        placed.append((Plate(), wiring))
+        if feet_m is not None and (away_m := np.linalg.norm(feet_m)) > OFF_CENTRE_M:
+            reading.note(
+                f"The moments of plate {number} are about a point {away_m:.2f} m from the feet, "
+                "which may not be its centre. That origin is kept (--plate-centre)."
+            )
+    return placed
+
+
+def _at_given_centres(wirings: list[ColumnWiring], excerpt: Floats, centres_m: Floats) -> Placed:
+    if len(centres_m) == 1:
+        return [(Plate(), about_centre(wiring, centres_m[0])) for wiring in wirings]
+    if len(centres_m) != len(wirings):
+        raise RecordingError(
+            f"it has {len(wirings)} plates, not {len(centres_m)}. "
+            "Give --plate-centre once, or once for each plate"
+        )
+    pairs = list(zip(wirings, centres_m, strict=True))
+    # The moments may be about the lab's origin, or about these centres already.
+    nearer_centre_m = sum(
+        np.linalg.norm(feet_m) - np.linalg.norm(feet_m - centre_m)
+        for wiring, centre_m in pairs
+        if (feet_m := _middle_of_feet(wiring, excerpt)) is not None
+    )
+    return [
+        (_plate_at(centre_m), about_centre(wiring, centre_m) if nearer_centre_m > 0 else wiring)
+        for wiring, centre_m in pairs
+    ]
+
+
+def _plate_at(centre_m: Floats) -> Plate:
+    return Plate(centre_m=(float(centre_m[0]), float(centre_m[1])))
+
+
+def _is_near(point_m: Floats, centre_m: Floats | None) -> bool:
+    return centre_m is not None and bool(np.abs(point_m - centre_m).max() <= _PLATE_REACH_M)
+
+
+def _middle_of_feet(wiring: ColumnWiring, excerpt: Floats) -> Floats | None:
+    loads = wiring.loads(excerpt)
+    if not wiring.channels.has_cop or not len(rows := physics.loaded_rows(loads)):
+        return None
+    return physics.centre_of_pressure(loads[rows]).mean(axis=0)
+
+
+def _pivot(loads: Floats, point_m: Floats) -> Floats | None:
+    """Return the point that the moments are about, or None if the two do not agree on one."""
+    rows = physics.loaded_rows(loads)
+    rows = rows[np.isfinite(point_m[rows]).all(axis=1)]
+    if len(rows) < 10:
+        resting_m = _resting_point(point_m)
+        return None if resting_m is None else np.append(resting_m, 0.0)
+    # The stated centre of pressure is that of the moments, plus pivot - height * slope.
+    offset_m = point_m[rows, :2] - physics.centre_of_pressure(loads[rows])
+    slope = loads[rows][:, [FX, FY]] / loads[rows, FZ, None]
+    varying = slope - slope.mean(axis=0)
+    height_m = -np.sum(varying * offset_m) / max(np.sum(varying**2), 1e-9)
+    pivots_m = offset_m + height_m * slope
+    agree = abs(height_m) < _DEEPEST_SENSOR_M and pivots_m.std(axis=0).max() < 0.01
+    return np.append(pivots_m.mean(axis=0), height_m) if agree else None
+
+
+def _resting_point(point_m: Floats) -> Floats | None:
+    """Return the constant that many programs print for an empty plate: usually its centre."""
+    points = physics.thinned(point_m[:, :2])
+    still = points[1:][(points[1:] == points[:-1]).all(axis=1) & np.isfinite(points[1:, 0])]
+    return np.median(still, axis=0) if len(still) > 0.05 * len(points) else None

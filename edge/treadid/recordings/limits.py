@@ -5,6 +5,15 @@ from pathlib import Path
 from treadid.core import MAX_RATE_HZ, MIN_RATE_HZ
 from treadid.errors import RecordingError
 from treadid.recordings.options import ReadOptions
+from treadid.signals import Layout
+
+_BLOCK_S, _MOST_BLOCK_VALUES = 10.0, 2**17
+
+
+def block_rows(layout: Layout) -> int:
+    """Return the length of a block: enough for whole steps, and little memory."""
+    return min(round(_BLOCK_S * layout.rate_hz), _MOST_BLOCK_VALUES // (6 * len(layout.plates)))
+
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_PLATE_SAMPLES = 60_000_000  # over four hours of two plates at 2000 Hz; 2.9 GB in memory

@@ -6,7 +6,7 @@ import numpy as np
 
 from treadid.signals import Floats
 
-LONGEST_STEP = 2.5  # periods between two rows that are joined: one may be missing
+LONGEST_INTERVAL_PERIODS = 2.5  # periods between two rows that are joined: one may be missing
 SAMPLE_DECIMALS = 5  # so that a row which falls on a sample gives it exactly
 
 
@@ -22,7 +22,7 @@ class Resampler:
     """Reads samples at `rate_hz` off the straight lines between rows about `period_s` apart."""
 
     def __init__(self, rate_hz: float, period_s: float) -> None:
-        self._rate_hz, self._longest_step_s = rate_hz, LONGEST_STEP * period_s
+        self._rate_hz, self._longest_step_s = rate_hz, LONGEST_INTERVAL_PERIODS * period_s
         self._last: Floats | None = None  # the newest row, after its time
         self._origin_s = 0.0
         self._due_sample = self._given_samples = 0

@@ -10,7 +10,7 @@ ROW_HZ = 100  # readings are averaged down to about this
 CONTACT_S = (0.3, 4.0)  # a shorter one is a knock, and a longer one is someone standing
 LEAST_STANCE_S = 0.45
 LEAST_STEP_N = 250.0
-MOVED = 2.5  # times an input's noise
+LEAST_MOVEMENT_NOISES = 2.5  # times an input's noise
 SIGMAS_APART = (0.067, 0.933)  # quantiles that lie three deviations apart
 CROSSTALK = 0.002  # of the load: an input that carries no more than this is dead
 LEAST_WHEELED_M = 0.3  # longer than a foot, whose pressure keeps up 0.2 m at most
@@ -31,10 +31,10 @@ def movement(rows: Floats) -> Floats:
 
 def least_movement(noise: Floats, newtons: Floats, peak_n: float) -> Floats:
     """Return the movement that a sound input exceeds, given its noise and the worth of its unit."""
-    return np.maximum(MOVED * noise, CROSSTALK * peak_n / newtons)
+    return np.maximum(LEAST_MOVEMENT_NOISES * noise, CROSSTALK * peak_n / newtons)
 
 
-def is_telling(seconds: float, peak_n: float) -> bool:
+def must_move_inputs(seconds: float, peak_n: float) -> bool:
     """Under a light and brief touch, a sound input may stay still too."""
     return seconds >= LEAST_STANCE_S or peak_n > LEAST_STEP_N
 

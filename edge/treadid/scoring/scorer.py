@@ -7,11 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from treadid.model.metadata import ModelInfo, Tail
-from treadid.scoring import strangers, weight
-from treadid.scoring.coverage import is_sided
-from treadid.scoring.fitting import fit_plda
-from treadid.scoring.probe import Counts, Probe
-from treadid.scoring.steps import Steps, evenly, whole
+from treadid.scoring import impostors, weight
+from treadid.scoring.embeddings import Counts, EmbeddedSteps, Probe, evenly_spaced, is_sided, whole
+from treadid.scoring.plda import fit_plda
 from treadid.scoring.templates import Templates
 from treadid.signals import Floats
 
@@ -27,17 +25,22 @@ class Scorer:
     """
 
     def __init__(
-        self, info: ModelInfo, width: int, coverage: int, people: Sequence[Steps], today: float
+        self,
+        info: ModelInfo,
+        width: int,
+        coverage: int,
+        people: Sequence[EmbeddedSteps],
+        today: float,
     ) -> None:
         self._info, self._today = info, today
         self._sided = is_sided(info, coverage)
         self._fit = partial(fit_plda, info, width, coverage)
-        self.people = [whole(own) for own in evenly(people, MOST_FITTED)]
+        self.people = [whole(own) for own in evenly_spaced(people, MOST_FITTED)]
         self.plda = self._fit(self.people)
         self._by_weight: dict[float, tuple[Floats, Floats]] = {}
         self._thresholds: dict[tuple[Counts, Counts, float, float], float] = {}
 
-    def templates(self, people: Sequence[Steps]) -> Templates:
+    def templates(self, people: Sequence[EmbeddedSteps]) -> Templates:
         return Templates(self.plda, people, self._sided, self._today)
 
     @cached_property
@@ -46,10 +49,10 @@ class Scorer:
         prior, pairs = self._info.prior, math.comb(len(self.people), 2)
         tails = prior.strangers
         if pairs:
-            held_out = strangers.held_out_scores(self._fit, self.people, self._sided)
+            held_out = impostors.held_out_scores(self._fit, self.people, self._sided)
             pairs = min(pairs, len(held_out.crossings))
-            tails = strangers.tails_of(held_out, pairs, prior)
-        return [strangers.cautious(tail, pairs) for tail in tails]
+            tails = impostors.fit_tails(held_out, pairs, prior)
+        return [impostors.cautious(tail, pairs) for tail in tails]
 
     def prepare(self) -> None:
         """Do the long part of finding thresholds now, so that the first walk need not."""
@@ -60,10 +63,10 @@ class Scorer:
         key = (templates.row_counts(row), probe.counts, probe.weight_error, rate)
         if (threshold := self._thresholds.get(key)) is None:
             tail = self._tail(probe)
-            standardised = tail.middle + tail.spread * strangers.DEVIATES
+            standardised = tail.middle + tail.spread * impostors.DEVIATES
             ratios = templates.comparison(probe.counts).ratios(standardised, templates.kinds[row])
             by_weight = self._weights(probe.weight_error)
-            threshold = strangers.level_reached(
+            threshold = impostors.level_reached(
                 AIM * rate, ratios / self.plda.overconfidence, by_weight
             )
             self._thresholds[key] = threshold
@@ -89,14 +92,14 @@ class Scorer:
         """Some members' log weights with their variances. With no members, any one weight."""
         if not self.people:
             return np.zeros(1), np.array([weight.STRIDE_ERROR**2])
-        members = self.templates(evenly(self.people, strangers.MOST_TEMPLATES))
+        members = self.templates(evenly_spaced(self.people, impostors.MOST_TEMPLATES))
         rows = np.unique(members.person, return_index=True)[1]
         return members.log_weight[rows], members.weight_variance[rows]
 
     def _weights(self, error: float) -> tuple[Floats, Floats]:
         if error not in self._by_weight:
             log_weight, variance = self._weight_sample
-            self._by_weight[error] = strangers.weight_ratios(log_weight, variance + error**2)
+            self._by_weight[error] = impostors.weight_ratios(log_weight, variance + error**2)
         return self._by_weight[error]
 
 

@@ -12,10 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid.model.inputs import Floats32
-from treadid.scoring import matching, weight
+from treadid.scoring import plda, weight
+from treadid.scoring.embeddings import (
+    Counts,
+    EmbeddedSteps,
+    Probe,
+    foot_averaging,
+    group_sums,
+    joined,
+)
 from treadid.scoring.plda import Comparison, Plda
-from treadid.scoring.probe import Counts, Probe, averaging
-from treadid.scoring.steps import Steps, joined, totals
 from treadid.signals import Floats
 
 Rows = NDArray[np.int64]
@@ -38,7 +44,9 @@ class _Rows(NamedTuple):
 class Templates:
     """Thread-safe. `today` counts days from 1970, and sets how far weights may have drifted."""
 
-    def __init__(self, plda: Plda, people: Sequence[Steps], sided: bool, today: float) -> None:
+    def __init__(
+        self, plda: Plda, people: Sequence[EmbeddedSteps], sided: bool, today: float
+    ) -> None:
         chunks = [
             _rows_of(plda, people[first : first + CHUNK_PEOPLE], first, today)
             for first in range(0, len(people), CHUNK_PEOPLE)
@@ -76,7 +84,7 @@ class Templates:
         chosen = np.arange(len(self.person)) if rows is None else rows
         feeds: dict[str, NDArray[Any]]
         feeds = {"feet": feet, "rows": chosen, "means": self.means, "kinds": self.kinds}
-        return matching.run("score", feeds | self.comparison(counts).feeds)[0]
+        return plda.run("score", feeds | self.comparison(counts).feeds)[0]
 
     def weights(self, error: float) -> Floats:
         """Return each row's body weight, ready to be compared with one of this standard error."""
@@ -95,11 +103,11 @@ class Templates:
 
     def search(self, probe: Probe, count: int) -> tuple[Rows, Floats]:
         """Return the `count` rows whose gait is closest, in no order, and their scores."""
-        foot_shares, counts = averaging(probe.feet, probe.shares)
+        foot_shares, counts = foot_averaging(probe.feet, probe.shares)
         feeds = self._index | self.comparison(counts).feeds
         feeds["steps"], feeds["foot_shares"] = probe.embeddings, foot_shares
         feeds["count"] = _as_array(min(count, len(self.person)))
-        rows, ratios = matching.run("search", feeds)
+        rows, ratios = plda.run("search", feeds)
         weights = self.weights(probe.weight_error).take(rows, axis=0)
         return rows, self.combined(ratios[0], probe.log_weight, weights)
 
@@ -142,7 +150,7 @@ class Templates:
         }
 
 
-def _rows_of(plda: Plda, people: Sequence[Steps], first: int, today: float) -> _Rows:
+def _rows_of(plda: Plda, people: Sequence[EmbeddedSteps], first: int, today: float) -> _Rows:
     steps, owner = joined(people)
     ways = steps["way"].max().item() + 1
     way, share = owner * ways + steps["way"], steps["share"]
@@ -152,9 +160,9 @@ def _rows_of(plda: Plda, people: Sequence[Steps], first: int, today: float) -> _
     weighings = [np.ones(len(steps)), steps["log_weight"], steps["weight_error"] ** 2, steps["day"]]
     foot, cells = 2 * way + steps["foot"], len(people) * ways
     sums = (
-        totals(plda.project(steps["embedding"]) * share[:, None], foot, 2 * cells),
-        totals(share.astype(np.float64), foot, 2 * cells),
-        totals(np.transpose(trust * weighings), way, cells),
+        group_sums(plda.project(steps["embedding"]) * share[:, None], foot, 2 * cells),
+        group_sums(share.astype(np.float64), foot, 2 * cells),
+        group_sums(np.transpose(trust * weighings), way, cells),
     )
     feet, counts, weighed = (some.reshape(len(people), ways, -1) for some in sums)
     has_way = counts.any(axis=2)

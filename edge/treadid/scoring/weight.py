@@ -24,7 +24,7 @@ DAILY_DRIFT, LONGEST_DRIFT_DAYS = 0.006, 1000
 _EACH_CASE = np.ones(3, np.float32)
 
 
-def weights_of(features: Features) -> tuple[list[float], list[float]]:
+def log_weights_of(features: Features) -> tuple[list[float], list[float]]:
     """Return each pass's log weight and its standard error."""
     unknown = [math.nan] * len(features)
     measured_n = unknown if features.body_weight_n is None else features.body_weight_n.tolist()

@@ -9,12 +9,11 @@ from uuid import UUID
 
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
-from treadid.service.broadcast import Broadcast
+from treadid.service.broadcast import Broadcast, LiveView
 from treadid.service.faults import SHUTTING, Faults
-from treadid.service.live_view import LiveView
 from treadid.signals import Layout
-from treadid.sources.base import Source
-from treadid.sources.watching import watch
+from treadid.sources.pipeline import watch
+from treadid.sources.source import Source
 
 MAX_UNDECIDED = 64
 

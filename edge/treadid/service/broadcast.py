@@ -1,10 +1,20 @@
-"""Carries messages from the service's threads to listeners that may be slow or stuck."""
+"""Carries messages from the service's threads to listeners that may be slow or stuck.
 
+What the console draws of the plates: force traces and footprints.
+"""
+
+import math
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+import numpy as np
+
+from treadid.gait.limits import CROSSING_GAP_S
+from treadid.gait.step import Footprint
+from treadid.signals import FZ, Block, Floats, Layout
 
 Message = dict[str, Any]
 
@@ -65,3 +75,87 @@ class Broadcast:
                 missed, listener.missed = listener.missed, 0
                 return {"type": "missed", "messages": missed}
             return listener.backlog.popleft() if listener.backlog else None
+
+
+TRACE_RATE_HZ = 100
+TRACE_MESSAGE_S = 0.05
+MAX_WAITING = 256  # more blocks than one message takes, however short the reads
+USUAL_PLATE_M = (0.5, 0.6)
+ROLL_M = 0.2  # how far the centre of pressure travels under a whole foot
+
+
+def plates_of(layout: Layout | None) -> list[Message]:
+    """Return the plates for drawing. Any that the source does not place lie in a row."""
+    return [
+        {
+            "centre_m": plate.centre_m or (0.0, index * USUAL_PLATE_M[1]),
+            "size_m": plate.size_m or USUAL_PLATE_M,
+            "yaw_rad": plate.yaw_rad,
+        }
+        for index, plate in enumerate(layout.plates if layout else ())
+    ]
+
+
+class LiveView:
+    """Gathers cheaply while anyone is watching; the work waits for `publish`."""
+
+    def __init__(self, broadcast: Broadcast) -> None:
+        self._broadcast = broadcast
+        self._blocks: deque[Block] = deque(maxlen=MAX_WAITING)
+        self._footprints: deque[Footprint] = deque(maxlen=MAX_WAITING)
+        self._last_step_s = math.inf  # when it ended
+
+    def add_block(self, block: Block) -> None:
+        if self._broadcast.wants_traces:
+            self._blocks.append(block)
+
+    def add_step(self, footprint: Footprint) -> None:
+        if self._broadcast.wants_traces:
+            self._footprints.append(footprint)
+
+    def publish(self, layout: Layout, tare: Floats) -> None:
+        while self._footprints:
+            self._publish_step(self._footprints.popleft(), plates_of(layout))
+        if sum(len(block.loads) for block in self._blocks) >= TRACE_MESSAGE_S * layout.rate_hz:
+            self._publish_trace(layout, tare)
+
+    def _publish_trace(self, layout: Layout, tare: Floats) -> None:
+        every = max(1, round(layout.rate_hz / TRACE_RATE_HZ))
+        blocks = [block for block in self._blocks if block.layout == layout]
+        self._blocks.clear()
+        if blocks:
+            fz_n = np.concatenate(
+                [b.loads[-b.first_sample % every :: every, :, FZ] for b in blocks]
+            )
+            rows = np.nan_to_num(fz_n - tare[:, FZ]).T.round().tolist()
+            self._broadcast.publish("trace", {"rate_hz": layout.rate_hz / every, "fz_n": rows})
+
+    def _publish_step(self, footprint: Footprint, plates: list[Message]) -> None:
+        step, path_m = footprint.step, footprint.path_m()
+        if step.plate > len(plates):
+            return  # the layout has changed since
+        forward, placed = np.array(footprint.forward), len(path_m) >= 2
+        if not placed:
+            path_m = np.outer([-1e-3, 1e-3], forward)  # the heading is all we know
+        cop_m = np.nan_to_num(path_m + plates[step.plate - 1]["centre_m"])
+        # A foot that hangs over the floor's edge lies further that way than its path shows.
+        first, last = step.seen
+        centre_m = (cop_m[0] + cop_m[-1]) / 2 + forward * ROLL_M * (1 - last - first) / 2
+        # The samples' clock runs backwards only when the source restarts.
+        follows = abs(step.start_s - self._last_step_s) <= CROSSING_GAP_S
+        self._last_step_s = step.end_s
+        self._broadcast.publish(
+            "step",
+            {
+                "follows": follows,
+                "plate": step.plate,
+                "side": step.side,
+                "side_known": step.side_known,
+                "reason": step.reason,
+                "whole": step.whole,
+                "placed": placed,
+                "cop_m": cop_m.round(4).tolist(),
+                "centre_m": centre_m.round(4).tolist(),
+                "forward": forward.round(4).tolist(),
+            },
+        )

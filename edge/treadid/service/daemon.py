@@ -18,22 +18,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from treadid.decision import Decision
-from treadid.door.gpio import Outputs
+from treadid.door.equipment.gpio import Outputs
 from treadid.door.rules import is_late
 from treadid.errors import TreadidError
+from treadid.recognition.decider import rejected
 from treadid.recognition.recogniser import Recogniser
-from treadid.recognition.verdict import rejected
 from treadid.service.acquisition import Acquisition, Arrival
-from treadid.service.acting import DoorParts, News
 from treadid.service.broadcast import Broadcast, Message
-from treadid.service.doorkeeper import Doorkeeper
-from treadid.service.enrolling import Enrolling
+from treadid.service.doorkeeper import DoorContext, Doorkeeper, News
+from treadid.service.enrolment import GuidedEnrolment
 from treadid.service.equipment import ContactLink, PanelLink, ReaderLink
 from treadid.service.faults import SHUTTING, Faults
 from treadid.service.housekeeping import Housekeeping
+from treadid.service.lifecycle import Notifier, ServiceThread
 from treadid.service.messages import GALLERY_FAULT
-from treadid.service.systemd import Notifier
-from treadid.service.worker import Worker
 from treadid.settings import Settings
 from treadid.site import start_sync
 from treadid.sources import open_source
@@ -95,7 +93,7 @@ class Service:
         self.mqtt: MqttLink | None = None
         self._notifier = Notifier()
         self._cleanup = cleanup
-        self._workers: list[Worker] = []
+        self._workers: list[ServiceThread] = []
 
         # First of all: a killed predecessor may have left the relay on.
         self._outputs = cleanup.enter_context(closing(Outputs(settings.door)))
@@ -104,7 +102,7 @@ class Service:
         self.recogniser.refresh()
         self.recogniser.defer_rebuilds()
         self._follower = self.recogniser.follow()
-        self.enrolling = Enrolling(self.recogniser, self.broadcast)
+        self.enrolling = GuidedEnrolment(self.recogniser, self.broadcast)
         self.housekeeping = Housekeeping(settings, self.recogniser, self.faults)
         self.site = cleanup.enter_context(closing(start_sync(self.store)))
         faults = self.faults
@@ -114,7 +112,7 @@ class Service:
         self.doorkeeper = Doorkeeper(self._parts())
         if settings.mqtt.host:
             self._start_mqtt()
-        self.start(Worker("door", self.doorkeeper.work))
+        self.start(ServiceThread("door", self.doorkeeper.work))
         self._start_equipment()
         # The port is opened after the slow imports, which would overflow its buffer.
         self.console = self._open_console(make_console) if make_console else None
@@ -124,10 +122,10 @@ class Service:
         self.acquisition = Acquisition(source, self.faults, self.broadcast)
         self._turned_at = time.monotonic()
         self.faults.probe("deciding", self._why_not_deciding)
-        self.start(Worker("acquisition", self.acquisition.work))
-        self.start(Worker("housekeeping", self.housekeeping.work))
+        self.start(ServiceThread("acquisition", self.acquisition.work))
+        self.start(ServiceThread("housekeeping", self.housekeeping.work))
         if self.console:
-            self.start(Worker("console", self.console.work))
+            self.start(ServiceThread("console", self.console.work))
 
     def introduction(self) -> Iterator[str]:
         """Yield what an operator should know on starting."""
@@ -186,7 +184,7 @@ class Service:
         self._notifier.send("STOPPING=1")
         self.doorkeeper.catch_up()  # while the panel is still served
 
-    def start(self, worker: Worker) -> None:
+    def start(self, worker: ServiceThread) -> None:
         """Watch over a thread, and stop it before the parts that were started earlier."""
         self._workers.append(worker)
         self._cleanup.callback(worker.stop)
@@ -247,8 +245,8 @@ class Service:
         if self.mqtt and news != "event_changed":
             self.mqtt.publish(news, message)
 
-    def _parts(self) -> DoorParts:
-        return DoorParts(
+    def _parts(self) -> DoorContext:
+        return DoorContext(
             self.settings,
             self.recogniser,
             self._outputs,
@@ -263,12 +261,18 @@ class Service:
 
     def _start_equipment(self) -> None:
         if self.reader:
-            self.start(Worker("reader", partial(self.reader.work, self.doorkeeper.claim_card)))
+            self.start(
+                ServiceThread("reader", partial(self.reader.work, self.doorkeeper.claim_card))
+            )
         if self.panel:
-            self.start(Worker("panel", partial(self.panel.work, self.doorkeeper.panel_answered)))
+            self.start(
+                ServiceThread("panel", partial(self.panel.work, self.doorkeeper.panel_answered))
+            )
         if self.contact:
             self.start(
-                Worker("contact", partial(self.contact.work, self.doorkeeper.contact_changed))
+                ServiceThread(
+                    "contact", partial(self.contact.work, self.doorkeeper.contact_changed)
+                )
             )
 
     def _start_mqtt(self) -> None:

@@ -13,13 +13,13 @@ from typing import Generic, ParamSpec
 
 from treadid.door.alarms import DoorState
 from treadid.door.cards import ShownCard
+from treadid.door.equipment.gpio import DoorContact
+from treadid.door.equipment.readers import open_reader
 from treadid.door.errors import BadRead, explained
-from treadid.door.gpio import DoorContact
-from treadid.door.readers import open_reader
-from treadid.door.verdicts import Light, PanelAnswer
+from treadid.door.outcomes import Light, PanelAnswer
 from treadid.errors import TreadidError
 from treadid.service.broadcast import Message
-from treadid.service.faults import Faults, Part
+from treadid.service.faults import Component, Faults
 from treadid.settings import Settings
 
 RETRY_S = 1.0
@@ -32,7 +32,7 @@ News = ParamSpec("News")
 class DeviceLink(ABC, Generic[News]):
     """Reports its device's failure as a fault, and opens it again for as long as it takes."""
 
-    part: Part
+    part: Component
 
     def __init__(self, settings: Settings, home: Path, faults: Faults) -> None:
         self.connected = False
@@ -59,7 +59,7 @@ class DeviceLink(ABC, Generic[News]):
 
 
 class ReaderLink(DeviceLink[[ShownCard]]):
-    part: Part = "reader"
+    part: Component = "reader"
 
     def __init__(self, settings: Settings, home: Path, faults: Faults) -> None:
         super().__init__(settings, home, faults)
@@ -99,7 +99,7 @@ class ReaderLink(DeviceLink[[ShownCard]]):
 
 
 class PanelLink(DeviceLink[[str, PanelAnswer]]):
-    part: Part = "panel"
+    part: Component = "panel"
 
     def __init__(self, settings: Settings, home: Path, faults: Faults) -> None:
         super().__init__(settings, home, faults)
@@ -114,7 +114,7 @@ class PanelLink(DeviceLink[[str, PanelAnswer]]):
         return {"connected": self.connected, "sent": self._sent}
 
     def _serve(self, tell: Callable[[str, PanelAnswer], None], stopping: threading.Event) -> None:
-        from treadid.door.panel import Panel
+        from treadid.door.equipment.osdp import Panel
 
         panel = Panel(self._settings.panel, self._home)
         try:
@@ -139,7 +139,7 @@ class PanelLink(DeviceLink[[str, PanelAnswer]]):
 
 
 class ContactLink(DeviceLink[[DoorState]]):
-    part: Part = "contact"
+    part: Component = "contact"
     _steady: DoorState | None = None
 
     @property

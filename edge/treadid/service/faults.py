@@ -8,7 +8,7 @@ from typing import Literal
 
 from treadid.errors import TreadidError
 
-Part = Literal[
+Component = Literal[
     "source",
     "gallery",
     "integrity",
@@ -24,8 +24,11 @@ Part = Literal[
     "site",
     "clock",
 ]
-GALLERY: tuple[Part, ...] = ("gallery", "integrity")  # neither a card nor a walk can be trusted
-SHUTTING: tuple[Part, ...] = ("source", *GALLERY)  # no walk can be
+GALLERY: tuple[Component, ...] = (
+    "gallery",
+    "integrity",
+)  # neither a card nor a walk can be trusted
+SHUTTING: tuple[Component, ...] = ("source", *GALLERY)  # no walk can be
 
 logger = logging.getLogger(__name__)
 
@@ -34,15 +37,15 @@ class Faults:
     """One message for each failing part, logged when it appears and when it clears."""
 
     def __init__(self) -> None:
-        self._messages: dict[Part, str] = {}
-        self._probes: dict[Part, Callable[[], str | None]] = {}
+        self._messages: dict[Component, str] = {}
+        self._probes: dict[Component, Callable[[], str | None]] = {}
         self._lock = threading.Lock()
 
-    def probe(self, part: Part, fault: Callable[[], str | None]) -> None:
+    def probe(self, part: Component, fault: Callable[[], str | None]) -> None:
         """Have whoever asks work a fault out, where the part may be too stuck to report it."""
         self._probes = {**self._probes, part: fault}
 
-    def report(self, part: Part, message: str | None) -> None:
+    def report(self, part: Component, message: str | None) -> None:
         """Set the part's fault, or clear it with None."""
         with self._lock:
             if self._messages.get(part) == message:
@@ -54,7 +57,7 @@ class Faults:
         logger.warning("%s: %s", part, message or "working again")
 
     @contextmanager
-    def watch(self, part: Part) -> Iterator[None]:
+    def watch(self, part: Component) -> Iterator[None]:
         """Turn an error in the block into the part's fault; clear the fault if there is none."""
         try:
             yield
@@ -63,11 +66,11 @@ class Faults:
         else:
             self.report(part, None)
 
-    def current(self) -> dict[Part, str]:
+    def current(self) -> dict[Component, str]:
         for part, fault in self._probes.items():
             self.report(part, fault())
         with self._lock:
             return dict(self._messages)
 
-    def any_of(self, *parts: Part) -> bool:
+    def any_of(self, *parts: Component) -> bool:
         return any(part in self._messages for part in parts)

@@ -3,8 +3,8 @@
 from importlib.metadata import version
 from typing import Any, get_args
 
-from treadid.door.attempt import Waiver
-from treadid.door.verdicts import Verdict
+from treadid.door.attempts import Waiver
+from treadid.door.outcomes import Outcome
 from treadid.settings import Settings
 
 STATUS_TOPIC = "homeassistant/status"
@@ -71,7 +71,7 @@ def _entities(settings: Settings) -> dict[tuple[str, str], Entity | None]:
             "name": "Tailgating and door alarms",
             "icon": "mdi:account-multiple-remove",
             "state_topic": f"{topic}/alarm",
-            "event_types": [Verdict.TAILGATING, Verdict.HELD_OPEN, Verdict.FORCED],
+            "event_types": [Outcome.TAILGATING, Outcome.HELD_OPEN, Outcome.FORCED],
         },
         ("binary_sensor", "door"): None if settings.contact.pin is None else door,
         ("binary_sensor", "problem"): flag(

@@ -9,22 +9,21 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from treadid.errors import TreadidError
+from treadid.errors import GalleryBusy, TreadidError
 from treadid.gallery import erasure, ledger
-from treadid.gallery.backup import read_passphrase
-from treadid.gallery.backup_folder import (
+from treadid.gallery.backup import (
     check_mounted,
     dated_backups,
     last_backup_time,
+    read_passphrase,
     rotate_backups,
 )
 from treadid.gallery.clock import DAY_S, NOTE_EVERY_S
 from treadid.gallery.database import Database
-from treadid.gallery.failures import Busy
-from treadid.recognition.impostors import try_impostors
+from treadid.recognition.impostor_trials import try_impostors
 from treadid.recognition.recogniser import Recogniser
-from treadid.service.faults import Faults, Part
-from treadid.service.worker import Worker
+from treadid.service.faults import Component, Faults
+from treadid.service.lifecycle import ServiceThread
 from treadid.settings import Settings
 
 HOUR_S = 3600
@@ -45,7 +44,7 @@ def _return_free_memory() -> None:
 
 @dataclass
 class Chore:
-    part: Part | None  # whose fault a failure is
+    part: Component | None  # whose fault a failure is
     every_s: float
     run: Callable[[], object]
     due_at: float = -math.inf
@@ -69,7 +68,7 @@ class Housekeeping:
 
     def work(self, stopping: threading.Event) -> None:
         """A backup can take minutes, which a newly enrolled person must not wait for."""
-        chores = Worker("chores", self._do_chores)
+        chores = ServiceThread("chores", self._do_chores)
         try:
             while not stopping.is_set():
                 self._run_if_due(self._refresh, time.monotonic())
@@ -114,7 +113,9 @@ class Housekeeping:
         store.events.prune_steps(STEPS_KEPT_DAYS)
         if not log.keep_unknown_steps:
             store.events.prune_strangers_steps(UNDO_REVIEW_S)
-        with suppress(Busy):  # a forgetting that was cut short, or that a reader was in the way of
+        with suppress(
+            GalleryBusy
+        ):  # a forgetting that was cut short, or that a reader was in the way of
             erasure.wipe(store.db)
 
     def _back_up_if_due(self) -> None:

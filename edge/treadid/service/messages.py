@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 
 from treadid.decision import Decision
-from treadid.door.verdicts import Verdict
+from treadid.door.outcomes import Outcome
 from treadid.gait.reasons import ADVICE
 from treadid.gallery.events import Event
-from treadid.recognition.verdict import REASONS
+from treadid.recognition.decider import REASONS
 from treadid.service.broadcast import Message
 
 GALLERY_FAULT = "gallery_fault"
@@ -20,13 +20,13 @@ EXPLANATIONS = {
     "grace": "This member's card is enough during their grace period.",
     "cards_alone": "The door was switched to cards alone.",
     "visitor": "A card that was never a member's is left to the panel.",
-    Verdict.UNKNOWN_CARD: "A card was shown that is nobody's.",
-    Verdict.NO_WALK: "A card was shown, but no usable walk went with it.",
-    Verdict.IN_DOUBT: "No walk confirmed the card, and several people could have shown it.",
-    Verdict.ENROLLING: "The floor was in use for an enrolment.",
-    Verdict.TAILGATING: "Someone who was not let in came up to the door as it opened for another.",
-    Verdict.HELD_OPEN: "The door has stood open for too long.",
-    Verdict.FORCED: "The door was opened, though nobody was let in or seen to leave.",
+    Outcome.UNKNOWN_CARD: "A card was shown that is nobody's.",
+    Outcome.NO_WALK: "A card was shown, but no usable walk went with it.",
+    Outcome.IN_DOUBT: "No walk confirmed the card, and several people could have shown it.",
+    Outcome.ENROLLING: "The floor was in use for an enrolment.",
+    Outcome.TAILGATING: "Someone who was not let in came up to the door as it opened for another.",
+    Outcome.HELD_OPEN: "The door has stood open for too long.",
+    Outcome.FORCED: "The door was opened, though nobody was let in or seen to leave.",
 }
 OF_THE_CROSSING = ("decision", "person", "person_id", "score", "threshold", "direction", "reason")
 
@@ -49,7 +49,7 @@ def event_message(event: Event) -> Message:
     }
 
 
-def unlogged_message(decision: Decision | None, at: float, kind: str, door: Verdict) -> Message:
+def unlogged_message(decision: Decision | None, at: float, kind: str, door: Outcome) -> Message:
     """Return the event that the log could not take."""
     return {
         "id": None,

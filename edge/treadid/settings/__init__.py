@@ -1,6 +1,5 @@
 """The settings file: `settings.toml` in the home folder."""
 
-from treadid.settings.file import load_settings
-from treadid.settings.root import Settings
+from treadid.settings.file import Settings, load_settings
 
 __all__ = ["Settings", "load_settings"]

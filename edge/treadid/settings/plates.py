@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from treadid import plates
-from treadid.settings.section import Section
+from treadid.settings.sections import Section
 from treadid.signals import ChannelSet, Floats, Plate
 
 NEWTONS_A_POUND = 4.4482216152605

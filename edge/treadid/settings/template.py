@@ -7,9 +7,9 @@ import numpy as np
 import tomlkit
 
 from treadid import plates
+from treadid.settings.file import CHANNELS_AN_ADC, VERSION, Settings
 from treadid.settings.plates import PLATE_TYPES
-from treadid.settings.root import CHANNELS_AN_ADC, VERSION, Settings
-from treadid.settings.section import Section
+from treadid.settings.sections import Section
 
 HEADING = f"""\
 # treadid's settings. Lines such as "#key = value" show a default or an example: to use one,

@@ -1,24 +1,229 @@
-"""A bridge on a pseudo-terminal, playing whatever it is given."""
+"""Loads as a bridge would digitise them.
+
+The bridge's side of the protocol: counting, framing and pacing, with the faults mixed in.
+
+A bridge on a pseudo-terminal, playing whatever it is given.
+"""
 
 import contextlib
+import itertools
 import math
 import queue
+import secrets
 import threading
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from treadid.gait.crossings import CROSSING_GAP_S
-from treadid.settings.root import Wiring
-from treadid.signals import Recording
-from treadid.simulator.faults import FaultSchedule, Incident
-from treadid.simulator.take import Digitiser, Take, describing, take_of, wired
+from treadid import core, plates
+from treadid.errors import RecordingError
+from treadid.gait.analysis import opening_tare
+from treadid.gait.limits import CROSSING_GAP_S
+from treadid.settings.file import Wiring
+from treadid.signals import FZ, Floats, Layout, RecordedLoads
+from treadid.simulator.faults import BYTE_FAULTS, FaultSchedule, Incident
 from treadid.simulator.terminal import Stopped, Terminal
-from treadid.simulator.transmitter import FRAME_S, Transmitter
 from treadid.simulator.walker import NOISE, RATE_HZ, walkway
+
+RAIL = 32767
+RANGE_V = 10.0
+CELL_RANGE_V = 1.2 / 128  # the ADS131M08 at its highest gain
+LEAST_CELL_N_A_VOLT = 20_000  # amplified plates give a volt for a few thousand at most
+RANGES = np.array([1000.0, 1000.0, 4000.0, 600.0, 600.0, 300.0])  # of each load, in N and N*m
+HEADROOM = 0.9  # leaves room for drift
+BEYOND_ANY_RAIL = np.finfo(np.float32).max
+MAX_PLATES = 16  # the protocol's limit
+
+
+@dataclass(frozen=True, eq=False)
+class Digitiser:
+    description: core.Description  # with a boot ID of 0
+    matrix: Floats  # (channels, plates * 6): counts for each unit of load
+
+    @property
+    def plates(self) -> int:
+        return self.matrix.shape[1] // 6
+
+    def counts(self, loads: Floats) -> NDArray[np.int16]:
+        exact = loads.reshape(len(loads), -1) @ self.matrix.T
+        return np.clip(np.rint(exact), -RAIL, RAIL).astype(np.int16)
+
+
+def load_digitiser(layout: Layout, peaks: Floats | float = 0.0) -> Digitiser:
+    """Return a digitiser that sends loads and the plates' geometry, in ranges that hold `peaks`."""
+    doublings = np.ceil(np.log2(np.maximum(peaks / (HEADROOM * RANGES), 1)))
+    # The wire carries float32, so the counts are made with exactly the scales that are sent.
+    scales = np.tile(RANGES * 2**doublings / RAIL, len(layout.plates)).astype(np.float32).tolist()
+    description = core.Description(0, layout.rate_hz, tuple(scales), True, layout.plates)
+    measured = np.concatenate([plates.measured(plate.channels) for plate in layout.plates])
+    return Digitiser(description, np.diag(measured / scales))
+
+
+def volt_digitiser(rate_hz: float, wiring: Wiring) -> Digitiser:
+    """Return a digitiser that sends the amplifiers' or the cells' volts, as the firmware does."""
+    load_cells = np.abs(wiring.matrix).max() > LEAST_CELL_N_A_VOLT
+    scale_v = (CELL_RANGE_V if load_cells else RANGE_V) / (RAIL + 1)
+    scales = (scale_v,) * wiring.matrix.shape[1]
+    description = core.Description(0, rate_hz, scales, True, load_cells=bool(load_cells))
+    return Digitiser(description, np.linalg.pinv(wiring.matrix) / scale_v)
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """A recording, ready to play."""
+
+    digitiser: Digitiser
+    loads: Floats  # tared, so that the recording joins the empty floor on either side
+    starts_loaded: bool
+    ends_loaded: bool
+
+
+def take_of(recording: RecordedLoads, wiring: Wiring | None) -> Take:
+    layout = replace(recording.layout, simulated=True)
+    if len(layout.plates) > MAX_PLATES:
+        raise RecordingError(
+            f"a bridge carries at most {MAX_PLATES} plates, and this recording has "
+            f"{len(layout.plates)}. Use `treadid identify` on the file instead"
+        )
+    loads = recording.loads - opening_tare(recording)
+    if wiring is None:
+        digitiser = load_digitiser(layout, np.abs(np.nan_to_num(loads)).max(axis=(0, 1)))
+    else:
+        digitiser = volt_digitiser(layout.rate_hz, wiring)
+    starts_loaded, ends_loaded = map(any, loads[[0, -1], :, FZ] >= core.THRESHOLD_N)
+    if recording.saturated is not None:
+        for index, plate in enumerate(layout.plates):
+            last_load = np.flatnonzero(plates.measured(plate.channels))[-1]
+            loads[recording.saturated[:, index], index, last_load] = BEYOND_ANY_RAIL
+    return Take(digitiser, loads, starts_loaded, ends_loaded)
+
+
+FRAME_S = 0.005
+FRAME_VALUES = 1023  # the most counts that fit a frame
+FRAMES_A_CHUNK = 50  # a description precedes each chunk, and a fault strikes at most one
+CATCH_UP_S = 0.25  # a longer hold-up is not made good with a burst
+LEAST_UNPLUGGED_S = 0.3  # by the clock, so that the reader finds the port gone at any speed
+
+
+class Transmitter:
+    def __init__(
+        self,
+        terminal: Terminal,
+        digitiser: Digitiser,
+        faults: FaultSchedule,
+        on_incident: Callable[[Incident], object],
+    ) -> None:
+        self._terminal = terminal
+        self._faults = faults
+        self._on_incident = on_incident
+        self._boot_id = secrets.randbits(32)
+        self._silent_scans = self._outage_scans = 0
+        self._outage = ""
+        self._outage_began_s = 0.0
+        self.played_s = 0.0
+        self.due_s = time.monotonic()  # the clock time of the next sample
+        self.boot(digitiser)
+
+    def boot(self, digitiser: Digitiser) -> None:
+        self.digitiser = digitiser
+        self._boot_id = (self._boot_id + 1) % 2**32
+        self._sample = 0
+        description = replace(digitiser.description, boot_id=self._boot_id)
+        self._description = core.encode_description(description)
+        self.rate_hz = description.rate_hz
+
+    def send(self, loads: Floats, speed: float, frame_s: float = FRAME_S) -> None:
+        """Send (samples, plates, 6) at `speed` times real time. A NaN sample is not sent."""
+        most_scans = FRAME_VALUES // len(self.digitiser.description.scales)
+        self._frame_scans = min(max(round(frame_s * self.rate_hz), 1), most_scans)
+        while len(loads):
+            kind = None if self._silent_scans else self._faults.due(self.played_s)
+            if kind is not None and kind not in BYTE_FAULTS:
+                self._begin_outage(kind)
+            chunk = loads[: self._silent_scans or FRAMES_A_CHUNK * self._frame_scans]
+            loads = loads[len(chunk) :]
+            duration_s = len(chunk) / self.rate_hz
+            data = b"" if self._silent_scans else self._encode(chunk, kind)
+            self._pace(data, duration_s / speed)
+            self._sample += len(chunk)
+            self.played_s += duration_s
+            if self._silent_scans:
+                self._silent_scans -= len(chunk)
+                if not self._silent_scans:
+                    self._end_outage()
+
+    def _encode(self, loads: Floats, fault: str | None) -> bytes:
+        whole = np.isfinite(loads.sum(axis=(1, 2)))
+        # By the sample: a chunk can last over a minute, in which drift would add up to a jump.
+        times_s = self.played_s + np.arange(len(loads)) / self.rate_hz
+        drift = self._faults.drift(times_s, self.digitiser.plates)
+        counts = self.digitiser.counts(np.where(whole[:, None, None], loads + drift, 0))
+        edges = np.flatnonzero(np.diff(whole, prepend=False, append=False)).reshape(-1, 2)
+        frames = {
+            (start, end): core.encode_samples(
+                self._boot_id, self._sample + start, counts[start:end], self._frame_scans
+            )
+            for first, last in edges.tolist()
+            for start, end in itertools.pairwise([*range(first, last, self._frame_scans), last])
+        }
+        data = b"".join([self._description, *frames.values()])
+        if fault is None:
+            return data
+        data = self._faults.damage(fault, data)
+        broken = [span for span, frame in frames.items() if frame not in data]
+        first, last = (broken[0][0], broken[-1][1]) if broken else (0, 0)
+        start_s, end_s = (self.played_s + scan / self.rate_hz for scan in (first, last))
+        self._report(Incident(fault, start_s, end_s, sum(end - start for start, end in broken)))
+        return data
+
+    def _pace(self, data: bytes, clock_s: float) -> None:
+        """Write `data` evenly over `clock_s`, each piece once its last sample is due."""
+        began_s = self.due_s
+        # Whole frames end each piece, because the description that leads is counted off first.
+        lead = len(self._description) if data else 0
+        pieces = min(max(round(clock_s / FRAME_S), 1), FRAMES_A_CHUNK)
+        sent = 0
+        for piece in range(1, pieces + 1):
+            self._terminal.sleep(began_s + clock_s * piece / pieces - time.monotonic())
+            end = lead + math.ceil((len(data) - lead) * piece / pieces)
+            if self._terminal.write(data[sent:end]):
+                began_s = time.monotonic()
+            sent = end
+        self.due_s = max(began_s + clock_s, time.monotonic() - CATCH_UP_S)
+
+    def _begin_outage(self, kind: str) -> None:
+        self._outage, self._outage_began_s = kind, self.played_s
+        self._silent_scans = round(self._faults.outage_s(kind) * self.rate_hz)
+        self._outage_scans = self._silent_scans
+        if kind == "unplug":
+            self._terminal.drain()
+            self._terminal.unplug()
+            self._terminal.sleep(LEAST_UNPLUGGED_S)
+
+    def _end_outage(self) -> None:
+        lost_samples, reconnect_s = self._outage_scans, None
+        if self._outage == "reboot":
+            self.boot(self.digitiser)
+            lost_samples = 0
+        elif self._outage == "unplug":
+            self._terminal.plug_in()
+            plugged_in_s = time.monotonic()
+            self._terminal.wait_for_reader()
+            self.due_s = time.monotonic()
+            reconnect_s = self.due_s - plugged_in_s
+        self._report(
+            Incident(self._outage, self._outage_began_s, self.played_s, lost_samples, reconnect_s)
+        )
+
+    def _report(self, incident: Incident) -> None:
+        self._faults.rest(incident.end_s)
+        self._on_incident(incident)
+
 
 LEAD_IN_S = 1.0  # of empty floor, from which a reader takes its tare
 PAUSE_S = CROSSING_GAP_S + 0.5  # of empty floor, which ends a crossing and decides a lone step
@@ -75,7 +280,7 @@ class Bridge:
         self._stop.set()
         self._thread.join()
 
-    def play(self, recording: Recording, pause_s: float = PAUSE_S) -> Playback:
+    def play(self, recording: RecordedLoads, pause_s: float = PAUSE_S) -> Playback:
         """Queue a recording, at its own rate and geometry, and `pause_s` of empty floor."""
         take, playback = take_of(recording, self._wiring), Playback()
         self._first = self._first or take.digitiser
@@ -90,7 +295,9 @@ class Bridge:
         with contextlib.suppress(Stopped), contextlib.ExitStack() as cleanup:
             cleanup.callback(self._terminal.unplug)
             self._terminal.wait_for_reader()
-            idle = wired(RATE_HZ, self._wiring) if self._wiring else describing(walkway())
+            idle = (
+                volt_digitiser(RATE_HZ, self._wiring) if self._wiring else load_digitiser(walkway())
+            )
             line = Transmitter(self._terminal, self._first or idle, self._faults, self._on_incident)
             self._send_floor(line, LEAD_IN_S, self.speed)
             while True:

@@ -6,10 +6,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from treadid.signals import Floats, Layout, Recording
+from treadid.signals import Floats, Layout, RecordedLoads
 from treadid.simulator.floors import Floor
-from treadid.simulator.foot import FootLoad, placed, plate_loads, turned
-from treadid.simulator.soles import STRIPS, Sole, in_strips, pads
+from treadid.simulator.foot import (
+    STRIPS,
+    FootLoad,
+    Sole,
+    in_strips,
+    pads,
+    placed,
+    plate_loads,
+    turned,
+)
 
 EMPTY_FLOOR_S = 0.4  # before and after the walk
 NOISE = np.array([0.2, 0.2, 0.4, 0.04, 0.04, 0.02])  # RMS of each load, in N and N*m
@@ -19,7 +27,7 @@ TREADMILL_STEPS = 8
 Direction = Literal["+y", "-y"]
 
 
-class Stride(NamedTuple):
+class Footfall(NamedTuple):
     foot: FootLoad  # beside the origin, walking along +y
     step_s: float  # until the other foot lands
     step_m: float  # and how far ahead
@@ -39,18 +47,18 @@ class Route:
 ANY_ROUTE = Route()
 
 
-class Walked(NamedTuple):
-    recording: Recording
+class SimulatedCrossing(NamedTuple):
+    recording: RecordedLoads
     feet: list[tuple[int, FootLoad]]  # the truth: each foot in the floor's frame, from its sample
 
 
 def walk_over(
-    strides: Iterator[Stride],
+    strides: Iterator[Footfall],
     floor: Floor,
     rate_hz: float,
     random: np.random.Generator,
     route: Route = ANY_ROUTE,
-) -> Walked:
+) -> SimulatedCrossing:
     by_chance = "+y" if random.random() < 0.5 else "-y"
     slant_rad = np.radians(route.slant_deg) * random.uniform(-1, 1)
     heading_rad = slant_rad + (0 if (route.direction or by_chance) == "+y" else np.pi)
@@ -68,12 +76,14 @@ def walk_over(
         feet.append((start, put_down(moved_on(stride.foot, ahead_m))))
         loads.append((start, pressed(strips, floor)))
         start_s += stride.step_s
-    return Walked(measure(loads, Layout(rate_hz, floor.plates, simulated=True), random), feet)
+    return SimulatedCrossing(
+        measure(loads, Layout(rate_hz, floor.plates, simulated=True), random), feet
+    )
 
 
 def on_foot(
-    strides: Iterator[Stride], floor: Floor, random: np.random.Generator
-) -> Iterator[tuple[Stride, Floats]]:
+    strides: Iterator[Footfall], floor: Floor, random: np.random.Generator
+) -> Iterator[tuple[Footfall, Floats]]:
     """Yield each stride that may touch the floor, with how far along it is at each sample."""
     stride, end_m = next(strides), floor.length_m / 2 + HALF_FOOT_M
     ahead_m = -end_m + random.random() * stride.step_m
@@ -83,7 +93,7 @@ def on_foot(
         stride = next(strides)
 
 
-def on_belt(strides: Iterator[Stride], rate_hz: float) -> Iterator[tuple[Stride, Floats]]:
+def on_belt(strides: Iterator[Footfall], rate_hz: float) -> Iterator[tuple[Footfall, Floats]]:
     for _, stride in zip(range(TREADMILL_STEPS), strides, strict=False):
         carried_m = np.arange(len(stride.foot.cop_m)) / rate_hz * stride.step_m / stride.step_s
         yield stride, carried_m.mean() - carried_m
@@ -106,11 +116,11 @@ def pressed(strips: FootLoad, floor: Floor) -> Floats:
 
 def measure(
     feet: list[tuple[int, Floats]], layout: Layout, random: np.random.Generator
-) -> Recording:
+) -> RecordedLoads:
     """Return what noisy plates make of each foot's loads, given with their first sample."""
     last = max(start + len(loads) for start, loads in feet)
     samples = last + round(EMPTY_FLOOR_S * layout.rate_hz)
     measured = NOISE * random.standard_normal((samples, len(layout.plates), len(NOISE)))
     for start, loads in feet:
         measured[start : start + len(loads)] += loads
-    return Recording(layout, measured)
+    return RecordedLoads(layout, measured)

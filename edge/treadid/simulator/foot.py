@@ -1,6 +1,12 @@
-"""One stance: what the ground does to a foot, and how much of that each plate sees."""
+"""One stance: what the ground does to a foot, and how much of that each plate sees.
 
-from collections.abc import Mapping, Sequence
+Invented pressure maps. A plate records only the centre of pressure, which each of these keeps.
+
+They decide what a foot over a seam or an edge gives to each plate. Three unlike ones keep the
+floor stage from suiting just one.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +28,7 @@ class FootLoad:
     patch_m: Floats  # (samples, 2): half the width and half the length of the loaded sole
 
 
-def through(phase: Floats, *points: tuple[float, float]) -> Floats:
+def smooth_curve(phase: Floats, *points: tuple[float, float]) -> Floats:
     """Return a smooth curve through landmarks that never overshoots them (cubic Hermite)."""
     x, y = np.array(points).T
     width, slope = np.diff(x), np.diff(y) / np.diff(x)
@@ -38,7 +44,7 @@ def through(phase: Floats, *points: tuple[float, float]) -> Floats:
 
 def vertical_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
     """Return body weights, scaled so that one stance carries the walker for one step's time."""
-    force = through(
+    force = smooth_curve(
         phase,
         (0, 0),
         (gait["impact_at"], gait["impact"]),
@@ -55,7 +61,7 @@ def vertical_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
 def forward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
     """Return body weights: braking, then a push-off that gives back the momentum it took."""
     reversal = gait["reversal_at"]
-    braking = through(
+    braking = smooth_curve(
         np.minimum(phase, reversal),
         (0, 0),
         (0.035, 0.008),
@@ -63,7 +69,7 @@ def forward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
         (0.37, gait["coasting"]),
         (reversal, 0),
     )
-    propulsion = through(
+    propulsion = smooth_curve(
         np.maximum(phase, reversal),
         (reversal, 0),
         (reversal + 0.1, 0.17),
@@ -75,7 +81,7 @@ def forward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
 
 
 def inward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
-    return through(
+    return smooth_curve(
         phase,
         (0, 0),
         (0.02, -0.1 * gait["outward"]),
@@ -98,12 +104,12 @@ def left_foot(gait: Mapping[str, float], weight_n: float, roll_m: float, samples
         [inward_force(phase, gait), forward_force(phase, gait), vertical_force(phase, gait)]
     )
     heel, midfoot, forefoot = sorted(gait[f"{at}_share"] for at in ("heel", "midfoot", "forefoot"))
-    rolled = through(
+    rolled = smooth_curve(
         phase, (0, 0), (0.2, heel), (0.5, midfoot), (0.7, forefoot), (0.92, 0.88), (1, 1)
     )
     along_m = (rolled - 0.5) * roll_m
-    bow_m = gait["bow_m"] * through(phase, (0, 0), (0.55, 1), (0.92, 0.5), (1, -0.8))
-    twist_m = through(
+    bow_m = gait["bow_m"] * smooth_curve(phase, (0, 0), (0.55, 1), (0.92, 0.5), (1, -0.8))
+    twist_m = smooth_curve(
         phase,
         (0, 0),
         (0.08, 0),
@@ -152,3 +158,58 @@ def plate_loads(foot: FootLoad, plates: Sequence[Plate]) -> Floats:
     moment_nm = np.cross(arm_m, force_n)
     moment_nm[..., 2] += share * foot.twist_nm[:, None]
     return np.concatenate([force_n, moment_nm], axis=2)
+
+
+RIM_M = 0.02  # the sole reaches this far beyond the ends of the centre of pressure's path
+SHORTEST_SOLE_M = 0.2
+STRIPS = np.linspace(0, 1, 21)  # from the heel to the toes
+
+# From the centre of pressure along the sole, (samples,), and the sole's two ends, to where each
+# strip of it is and what share it bears, both (samples, strips).
+Sole = Callable[[Floats, float, float], tuple[Floats, Floats]]
+
+
+def bump(centre: float, width: float) -> Floats:
+    return np.exp(-0.5 * ((STRIPS - centre) / width) ** 2)
+
+
+def pads(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
+    """Heel, arch, ball and toes, loaded as evenly as the centre of pressure allows."""
+    arch = abs(STRIPS - 0.43) < 0.2
+    sole = bump(0.16, 0.07) + 0.15 * arch + 1.1 * bump(0.71, 0.06) + 0.3 * bump(0.91, 0.04)
+    tilted = sole * np.exp(np.sinh(np.linspace(-5, 5, 400))[:, None] * (STRIPS - 0.5))
+    tilted /= tilted.sum(axis=1, keepdims=True)
+    at_m = back_m + STRIPS * (front_m - back_m)
+    shares = tilted[np.searchsorted(tilted @ at_m, cop_m).clip(0, len(tilted) - 1)]
+    return at_m + (cop_m - shares @ at_m)[:, None], shares
+
+
+def patch(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
+    """Even pressure on the longest stretch of sole that is centred on the centre of pressure."""
+    half_m = np.minimum(cop_m - back_m, front_m - cop_m).clip(0.005)
+    at_m = cop_m[:, None] + half_m[:, None] * (2 * STRIPS - 1)
+    return at_m, np.full_like(at_m, 1 / len(STRIPS))
+
+
+def rocker(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
+    """A stiff, curved sole, which touches the floor only close to the centre of pressure."""
+    at_m = cop_m[:, None] + RIM_M * (2 * STRIPS - 1)
+    return at_m, np.full_like(at_m, 1 / len(STRIPS))
+
+
+SOLES: tuple[Sole, ...] = (pads, patch, rocker)
+
+
+def in_strips(foot: FootLoad, sole: Sole) -> FootLoad:
+    """Return a foot that points along +y with each sample cut into rows, one for each strip."""
+    along_m = foot.cop_m[:, 1]
+    back_m, front_m = np.percentile(along_m, [1, 99]) + np.array([-RIM_M, RIM_M])
+    back_m = min(back_m, front_m - SHORTEST_SOLE_M)  # a toe walker's heel is in the air
+    at_m, shares = sole(along_m, back_m, front_m)
+    half_length_m = np.repeat((at_m[:, 1] - at_m[:, 0]) / 2, len(STRIPS))
+    return FootLoad(
+        (shares[..., None] * foot.force_n[:, None]).reshape(-1, 3),
+        np.column_stack([np.repeat(foot.cop_m[:, 0], len(STRIPS)), at_m.ravel()]),
+        (shares * foot.twist_nm[:, None]).ravel(),
+        np.column_stack([np.full_like(half_length_m, SOLE_HALF_WIDTH_M), half_length_m]),
+    )

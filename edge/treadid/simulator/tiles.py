@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from treadid.plates import level_axes
-from treadid.signals import FZ, MX, MY, ChannelSet, Floats, Layout, Plate, Recording
+from treadid.signals import FZ, MX, MY, ChannelSet, Floats, Layout, Plate, RecordedLoads
 
 RATE_HZ = 320.0
 CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])  # the order of a tile's cells
@@ -35,7 +35,7 @@ class Tiles:
         self._ring_hz = random.uniform(*RING_HZ, len(plates))
         self._damping = random.uniform(*DAMPING, len(plates))
 
-    def cell_loads_n(self, recording: Recording) -> Floats:
+    def cell_loads_n(self, recording: RecordedLoads) -> Floats:
         """Return what each cell makes of true loads, (samples, tiles, 4), at the tiles' rate."""
         borne_n = np.stack(
             [shared(recording.loads[:, i], tile) for i, tile in enumerate(self.layout.plates)], 1
@@ -49,14 +49,14 @@ class Tiles:
         noise_n = random.normal(0, NOISE_N, read_n.shape)
         return self.gains * read_n + self._offsets_n + drift_n + noise_n
 
-    def measure(self, recording: Recording) -> Recording:
+    def measure(self, recording: RecordedLoads) -> RecordedLoads:
         """Return the loads that a host works out from the cells."""
         cells_n = self.cell_loads_n(recording)
         loads = np.zeros((*cells_n.shape[:2], 6))
         for index, tile in enumerate(self.layout.plates):
             x_m, y_m = (CORNERS * reach_m(tile) @ level_axes(tile.yaw_rad)).T
             loads[:, index, [FZ, MX, MY]] = cells_n[:, index] @ np.array([np.ones(4), y_m, -x_m]).T
-        return Recording(self.layout, loads)
+        return RecordedLoads(self.layout, loads)
 
     def _respond(self, borne_n: Floats, rate_hz: float) -> Floats:
         """Pass (samples, tiles, 4) through each top's resonance and the cells' creep."""
@@ -68,7 +68,7 @@ class Tiles:
         return rung_n + CREEP * lagged(borne_n, CREEP_S * rate_hz)
 
 
-def on_tiles(recording: Recording, rate_hz: float = RATE_HZ, seed: int = 0) -> Recording:
+def on_tiles(recording: RecordedLoads, rate_hz: float = RATE_HZ, seed: int = 0) -> RecordedLoads:
     """Return a recording as tiles in the places of its plates would have measured it."""
     return Tiles(recording.layout.plates, rate_hz, seed).measure(recording)
 

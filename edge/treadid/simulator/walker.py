@@ -1,25 +1,87 @@
-"""Invented walkers, each with a lasting gait that varies by step, speed, shoe and day."""
+"""The numbers that make one invented gait differ from another.
+
+Forces are in body weights and times (`_at`) are fractions of the stance. The values are round
+figures chosen by eye, to give curves of the shape and spread seen in healthy adults.
+
+Invented walkers, each with a lasting gait that varies by step, speed, shoe and day.
+
+The walkers that `simulate` and `demo` share, so that the same name is the same gait.
+"""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from treadid.gait.step import Side
-from treadid.signals import GRAVITY_M_S2, Floats, Layout, Plate, Recording
+from treadid.signals import GRAVITY_M_S2, Floats, Layout, Plate, RecordedLoads
 from treadid.simulator.crossing import (
     ANY_ROUTE,
     EMPTY_FLOOR_S,
     Direction,
+    Footfall,
     Route,
-    Stride,
     measure,
     walk_over,
 )
 from treadid.simulator.crossing import NOISE as NOISE
 from treadid.simulator.floors import Floor
 from treadid.simulator.foot import left_foot, placed, plate_loads
-from treadid.simulator.traits import BETWEEN_DAYS, BETWEEN_FEET, BETWEEN_STEPS, TRAITS
+
+
+class Trait(NamedTuple):
+    typical: float
+    spread: float  # standard deviation between people
+    with_speed: float = 0.0  # slope against the natural logarithm of relative speed
+    with_shoe: float = 0.2  # standard deviation between shoes, as a share of `spread`
+
+
+TRAITS = {
+    "stance_s": Trait(0.67, 0.05),
+    "double_support": Trait(0.19, 0.012, -0.05),
+    "step_length_m": Trait(0.62, 0.035, 0.25),
+    "step_width_m": Trait(0.12, 0.025),
+    # Vertical force: the heel's impact, then two peaks with a trough between them.
+    "impact": Trait(0.50, 0.08, 0.45, with_shoe=0.8),
+    "impact_at": Trait(0.075, 0.010, with_shoe=0.8),
+    "loading_peak": Trait(1.10, 0.055, 0.40),
+    "loading_peak_at": Trait(0.245, 0.018, -0.04),
+    "trough": Trait(0.78, 0.055, -0.50),
+    "trough_at": Trait(0.49, 0.025),
+    "push_peak": Trait(1.13, 0.05, 0.20, with_shoe=0.4),
+    "push_peak_at": Trait(0.775, 0.015, with_shoe=0.4),
+    "unloading": Trait(0.55, 0.06, with_shoe=0.4),
+    # Fore-aft force. The push-off's size follows from the braking, as the pace is steady.
+    "braking": Trait(0.165, 0.025, 0.17),
+    "braking_at": Trait(0.185, 0.018),
+    "coasting": Trait(0.045, 0.012),
+    "reversal_at": Trait(0.56, 0.028),
+    "propulsion_at": Trait(0.86, 0.012, with_shoe=0.4),
+    # Sideways force: briefly outward, then two peaks towards the other foot.
+    "outward": Trait(0.028, 0.009, 0.03, with_shoe=0.5),
+    "outward_at": Trait(0.07, 0.010),
+    "early_inward": Trait(0.055, 0.010, 0.015),
+    "early_inward_at": Trait(0.25, 0.025),
+    "middle_inward": Trait(0.036, 0.008, -0.02),
+    "late_inward": Trait(0.052, 0.011),
+    "late_inward_at": Trait(0.77, 0.022),
+    # The centre of pressure: how far along the sole it has come, and how it bows outward.
+    "heel_share": Trait(0.27, 0.045, with_shoe=0.6),
+    "midfoot_share": Trait(0.56, 0.06, with_shoe=0.6),
+    "forefoot_share": Trait(0.78, 0.03, with_shoe=0.6),
+    "bow_m": Trait(0.012, 0.005, with_shoe=0.5),
+    "toe_out_rad": Trait(0.10, 0.06),
+    # The free moment about the vertical, in body weights times metres.
+    "early_twist_m": Trait(0.0015, 0.0014),
+    "late_twist_m": Trait(0.0035, 0.0017, 0.002),
+}
+
+# Standard deviations of the other sources of variation, as shares of a trait's spread.
+BETWEEN_FEET = 0.35
+BETWEEN_DAYS = 0.2
+BETWEEN_STEPS = 0.2
+
 
 RATE_HZ = 2000.0
 PLATE_SIZE_M = (0.5, 0.6)
@@ -27,7 +89,7 @@ SPEEDS = (0.4, 1.5)
 # A walker who aims for the plates lands no further than this from the middle of one.
 AIM_M = 0.1
 
-TYPICAL, SPREAD, WITH_SPEED, WITH_SHOE = np.array(list(TRAITS.values())).T
+TYPICAL, TRAIT_SD, WITH_SPEED, WITH_SHOE = np.array(list(TRAITS.values())).T
 # Each source of variation has a random stream of its own, so that none disturbs another.
 BODY, SHOE, DAY, WALK, CROSSING = range(5)
 
@@ -41,7 +103,7 @@ def walkway(plates: int = 2, rate_hz: float = RATE_HZ) -> Layout:
 
 def deviations(random: np.random.Generator) -> Floats:
     """Draw a deviation for each trait, bounded so that a stance's landmarks stay in order."""
-    return np.clip(random.standard_normal(len(TRAITS)), -2, 2) * SPREAD
+    return np.clip(random.standard_normal(len(TRAITS)), -2, 2) * TRAIT_SD
 
 
 class Walker:
@@ -69,7 +131,7 @@ class Walker:
         offset_m: tuple[float, float] = (0.0, 0.0),
         plates: int = 2,
         rate_hz: float = RATE_HZ,
-    ) -> Recording:
+    ) -> RecordedLoads:
         """Return one crossing of `walkway(plates, rate_hz)`, a step to a plate.
 
         `speed` is relative to the walker's preferred one. `offset_m` shifts the footprints along
@@ -100,7 +162,7 @@ class Walker:
         day: int = 0,
         route: Route = ANY_ROUTE,
         rate_hz: float = RATE_HZ,
-    ) -> Recording:
+    ) -> RecordedLoads:
         """Return one crossing of a floor by a walker who does not aim at its plates."""
         random = np.random.default_rng([self.seed, CROSSING, seed, day, round(speed * 1000)])
         strides = self.strides(random, speed, day=day, rate_hz=rate_hz)
@@ -115,7 +177,7 @@ class Walker:
         carried_kg: float = 0.0,
         first_foot: Side | None = None,
         rate_hz: float = RATE_HZ,
-    ) -> Iterator[Stride]:
+    ) -> Iterator[Footfall]:
         """Return the steps of one endless walk."""
         if not SPEEDS[0] <= speed <= SPEEDS[1]:
             raise ValueError(f"speed must be from {SPEEDS[0]} to {SPEEDS[1]}, not {speed}")
@@ -126,7 +188,7 @@ class Walker:
         speed *= random.lognormal(0, 0.015)
         today = today + WITH_SPEED * np.log(max(speed, 0.6))
 
-        def stride(mirror: float) -> Stride:
+        def stride(mirror: float) -> Footfall:
             values = (
                 today + mirror * self._left_minus_right / 2 + BETWEEN_STEPS * deviations(random)
             )
@@ -135,7 +197,7 @@ class Walker:
             foot = left_foot(gait, weight_n, self._roll_m, round(stance_s * rate_hz))
             beside_m = np.array([-mirror * gait["step_width_m"] / 2, 0])
             foot = placed(foot, beside_m, np.array([mirror, 1.0]))
-            return Stride(foot, stance_s * (1 - gait["double_support"]), gait["step_length_m"])
+            return Footfall(foot, stance_s * (1 - gait["double_support"]), gait["step_length_m"])
 
         return map(stride, itertools.cycle(mirrors))
 
@@ -146,3 +208,33 @@ class Walker:
         traits = TYPICAL + self._own + WITH_SHOE * deviations(shod)
         mass_kg = self.mass_kg * daily.normal(1, 0.006) + shod.normal(0, 0.15)
         return traits + BETWEEN_DAYS * deviations(daily), mass_kg * GRAVITY_M_S2
+
+
+EVERYDAY_SPEEDS = (1.0, 1.15, 0.95, 1.05, 0.9)
+
+
+def name_of(number: int) -> str:
+    return f"Walker {number}"
+
+
+def everyday_crossing(
+    number: int, seed: int, day: int = 0, floor: Floor | None = None
+) -> RecordedLoads:
+    """Return a walk whose pace and direction change from one seed to the next.
+
+    Without a floor the walker aims at two plates.
+    """
+    walker, speed = Walker(number), EVERYDAY_SPEEDS[seed % len(EVERYDAY_SPEEDS)]
+    direction: Direction = "-y" if seed % 2 else "+y"
+    if floor is None:
+        return walker.walk(seed, speed=speed, day=day, direction=direction)
+    return walker.cross(floor, seed, speed=speed, day=day, route=Route(direction))
+
+
+def taking_turns(
+    numbers: Sequence[int], seed: int, floor: Floor | None = None
+) -> Iterator[tuple[str, RecordedLoads]]:
+    """Yield the walkers' names and walks in turn, for ever."""
+    for lap in itertools.count(seed):
+        for number in numbers:
+            yield name_of(number), everyday_crossing(number, lap, floor=floor)

@@ -11,10 +11,10 @@ from urllib.parse import quote, urlencode
 import psycopg
 from psycopg.sql import SQL, Identifier
 
+from treadid.errors import SiteError
 from treadid.gallery.key import write_new_key
 from treadid.gallery.names import clean_name, quoted
-from treadid.site.errors import SiteError
-from treadid.site.sealing import SiteKey
+from treadid.site.key import SiteKey
 from treadid.site.server import (
     CHANNEL,
     SCHEMA_VERSION,

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from treadid.errors import SiteError
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
-from treadid.site.errors import SiteError
 from treadid.site.membership import read_membership
 
 
@@ -22,7 +22,7 @@ def export_person(store: Store, person_id: str, this_door_only: bool = False) ->
 
 
 def _events_elsewhere(store: Store, person_id: str) -> list[dict[str, Any]]:
-    from treadid.site.log import events_elsewhere  # needs the `site` extra
+    from treadid.site.link import events_elsewhere  # needs the `site` extra
 
     try:
         return events_elsewhere(store, person_id)

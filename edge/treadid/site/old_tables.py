@@ -9,7 +9,7 @@ from treadid.gallery import old_formats
 from treadid.gallery.facts import Fact, Rank
 from treadid.gallery.old_formats import GALLERY_RANK, ONE_BATCH_S, forgetting
 from treadid.gallery.store import Store
-from treadid.site.sealing import SiteKey
+from treadid.site.key import SiteKey
 from treadid.site.server import Connection
 
 

@@ -11,8 +11,17 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
 
+from treadid.errors import SiteError
 from treadid.network import is_loopback
-from treadid.site.errors import Refused, Revoked, SiteError
+
+
+class Refused(SiteError):
+    """The server denies this door its rights: it is revoked, or a dump is being loaded."""
+
+
+class Revoked(Refused):
+    """This door's credentials have been withdrawn, for good."""
+
 
 SCHEMA_VERSION = 2
 CHANNEL = "treadid"

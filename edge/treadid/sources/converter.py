@@ -13,6 +13,11 @@ from treadid.settings import Settings
 from treadid.signals import Block, Floats, Layout
 
 
+def named(inputs: tuple[int, ...]) -> str:
+    *others, last = (str(channel + 1) for channel in inputs)
+    return f"inputs {', '.join(others)} and {last}" if others else f"input {last}"
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RawBlock(Block):
     """A block that still has the readings behind it, which a check of the wiring needs."""

@@ -19,7 +19,7 @@ from treadid.sampling.stillness import LEAST_STEP_N
 from treadid.signals import FZ, ChannelSet, Floats
 from treadid.sources import mechanics
 from treadid.sources.contacts import Spell
-from treadid.sources.converter import Converter
+from treadid.sources.converter import Converter, named
 from treadid.sources.mechanics import Gist
 from treadid.sources.warp import WarpLaw
 
@@ -46,11 +46,6 @@ class Mistake:
             return "the loads cannot come from a walk"
         state = "dead or stuck" if self.kind == "dead" else self.kind
         return f"{named(self.inputs)} {'are' if self.inputs[1:] else 'is'} {state}"
-
-
-def named(inputs: tuple[int, ...]) -> str:
-    *others, last = (str(channel + 1) for channel in inputs)
-    return f"inputs {', '.join(others)} and {last}" if others else f"input {last}"
 
 
 class Suspects:
@@ -128,7 +123,7 @@ class Suspects:
         peak_n = (np.abs(counts) @ self._newtons).max()
         moved = stillness.movement(counts)
         least = stillness.least_movement(contact.noise[self._inputs], self._newtons, peak_n)
-        telling = stillness.is_telling(contact.seconds, peak_n)
+        telling = stillness.must_move_inputs(contact.seconds, peak_n)
         deadness = np.where(moved <= least, float(telling), -1.0)
         if fz_n.max() > LEAST_STEP_N:
             # In mid-stance the other foot is in the air, so a wire from its plate is still too.

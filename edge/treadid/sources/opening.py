@@ -3,7 +3,7 @@
 import importlib
 
 from treadid.settings import Settings
-from treadid.sources.base import Source
+from treadid.sources.source import Source
 
 SCHEMES = ("lines", "iio", "mcc128", "amti")
 
@@ -18,7 +18,7 @@ def open_source(url: str, settings: Settings, wait: bool = False) -> Source:
     """
     scheme, colon, _ = url.partition(":")
     module = scheme if colon and scheme in SCHEMES else "bridge"
-    source = importlib.import_module(f"treadid.sources.{module}").open(url, settings)
+    source = importlib.import_module(f"treadid.sources.devices.{module}").open(url, settings)
     if not wait:
         source.start()
     return source

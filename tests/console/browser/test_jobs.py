@@ -143,7 +143,7 @@ def test_a_card_only_member_becomes_two_factor_by_walking(console, start):
 def test_health_has_the_equipment_and_an_enrolment_learns_a_card_from_the_reader(
     console, start, pins, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("treadid.door.osdp_reader.PATIENCE_S", 60)
+    monkeypatch.setattr("treadid.door.equipment.osdp.READER_TIMEOUT_S", 60)
     with closing(CardReader(tmp_path / "reader")) as reader, InputDevice(26) as holding_the_pin:
         panel = reader.table | {"port": str(tmp_path / "unplugged")}
         del panel["type"]

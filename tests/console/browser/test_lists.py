@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.browser.support import button, choose_list, dialog, fact, press, row, visit
-from treadid.gallery.importing import import_members
+from treadid.gallery.lists.importer import import_members
 
 
 @pytest.fixture

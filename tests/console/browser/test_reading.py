@@ -26,7 +26,7 @@ from tests.console.support import log_walks
 from treadid.console.credentials import Credentials, Password
 from treadid.decision import Decision
 from treadid.gallery.clock import DAY_S
-from treadid.gallery.importing import import_members
+from treadid.gallery.lists.importer import import_members
 from treadid.recognition.learning import MAX_CONFIRMED_PASSES
 from treadid.recognition.review import review_event
 

@@ -32,8 +32,8 @@ from tests.console.browser.support import (
 from tests.console.support import abandon_enrolment, log_walks, walk_while_enrolling
 from treadid.console.pages import STATIC
 from treadid.decision import Decision
-from treadid.door.verdicts import Verdict
-from treadid.service.faults import Part
+from treadid.door.outcomes import Outcome
+from treadid.service.faults import Component
 from treadid.simulator import Bridge, Walker
 from treadid.simulator.crossing import Route, walk_over
 from treadid.simulator.floors import FLOORS
@@ -270,6 +270,6 @@ def test_the_console_and_the_manual_have_words_for_every_verdict_and_part():
         return set(re.findall(r'^  (\w+): "', (STATIC / script).read_text(), re.MULTILINE))
 
     manual = "".join((ROOT / f"docs/door/{page}.md").read_text() for page in ("rules", "readers"))
-    assert worded("parts/decisions.js") >= set(Verdict)
-    assert worded("parts/notices.js") == set(get_args(Part))
-    assert [verdict for verdict in Verdict if f"`{verdict}`" not in manual] == []
+    assert worded("parts/decisions.js") >= set(Outcome)
+    assert worded("parts/notices.js") == set(get_args(Component))
+    assert [verdict for verdict in Outcome if f"`{verdict}`" not in manual] == []

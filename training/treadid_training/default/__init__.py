@@ -4,9 +4,9 @@ from typing import Any
 
 from torch import nn
 
-from treadid_training.default.network import GaitNetwork
-from treadid_training.default.recipe import DEFAULTS, train
-from treadid_training.default.released_networks import FirstNetwork, SecondNetwork
+from treadid_training.recipes.default.network import GaitNetwork
+from treadid_training.recipes.default.recipe import DEFAULTS, train
+from treadid_training.recipes.default.released_networks import FirstNetwork, SecondNetwork
 
 __all__ = ["DEFAULTS", "build", "train"]
 

@@ -14,18 +14,17 @@ from treadid.datasets.format import Dataset
 from treadid.errors import ModelError
 from treadid.model.inputs import graph_inputs
 from treadid.model.metadata import Inputs, ModelInfo
-from treadid.scoring.metrics import rank1
-from treadid.scoring.protocol import nearest_prior, search
+from treadid.scoring.accuracy import nearest_enrolled, rank1, search
+from treadid_training.data import pooled
+from treadid_training.fitting.scorer_prior import Lab, with_prior
+from treadid_training.fitting.triplet_loss import batch_hard_loss
+from treadid_training.fitting.whitening import mean_and_scale
 from treadid_training.own_network import OwnNetwork, check_for_door
-from treadid_training.paper.loss import batch_hard_loss
-from treadid_training.paper.networks import PaperNetwork, Standardised
 from treadid_training.paper.sampler import draw_batches
-from treadid_training.pooling import pooled
-from treadid_training.prior import Lab, with_prior
+from treadid_training.recipes.paper import PaperNetwork, Standardised
 from treadid_training.runs import Run
 from treadid_training.trained import Epoch, Trained
 from treadid_training.validation import split_validation
-from treadid_training.whitening import mean_and_scale
 
 DEFAULTS = {"epochs": 1000, "patience": 20, "batch_size": 512, "learning_rate": 1e-4, "margin": 0.3}
 SAVE_EVERY_S = 20
@@ -144,7 +143,7 @@ def _validate(current: Trained, validation: Dataset, margin: float) -> tuple[flo
     loss = batch_hard_loss(torch.from_numpy(embeddings), _numbered(validation), margin).item()
     if not math.isfinite(loss):
         raise ModelError("training diverged: the loss is not finite; lower --learning-rate")
-    return loss, rank1(search(validation, embeddings, nearest_prior))
+    return loss, rank1(search(validation, embeddings, nearest_enrolled))
 
 
 def _numbered(dataset: Dataset) -> Tensor:

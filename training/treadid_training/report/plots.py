@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtr, ndtri
 
 from treadid.files import write_atomically
-from treadid.scoring.metrics import cmc
+from treadid.scoring.accuracy import cmc
 from treadid_training.measured import Measured
 from treadid_training.report.page import Plot
 

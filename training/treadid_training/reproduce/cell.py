@@ -13,8 +13,7 @@ import numpy as np
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
-from treadid.scoring.metrics import Trials
-from treadid.scoring.protocol import nearest_prior
+from treadid.scoring.accuracy import Trials, nearest_enrolled
 from treadid_training.folds import make_folds
 from treadid_training.reproduce.grid import Cell, Experiment
 from treadid_training.runs import Run
@@ -69,8 +68,8 @@ def run_cell(
     with _ONE_AT_A_TIME:
         trained = fold.train(run, checkpoint).trained
     embeddings = trained.embed(fold.test)
-    trials: dict[int | None, Trials] = {1: fold.search(embeddings, nearest_prior, 1)}
+    trials: dict[int | None, Trials] = {1: fold.search(embeddings, nearest_enrolled, 1)}
     for priors in MORE_PRIORS if cell.experiment.is_main else ():
         with contextlib.suppress(DatasetError):  # not everyone has that many passes
-            trials[priors] = fold.search(embeddings, nearest_prior, priors)
+            trials[priors] = fold.search(embeddings, nearest_enrolled, priors)
     return Outcome(trials, trained.history)

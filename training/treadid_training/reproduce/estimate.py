@@ -7,8 +7,8 @@ from functools import cache
 import torch
 
 from treadid.datasets.format import Dataset
-from treadid_training.paper.loss import batch_hard_loss
-from treadid_training.paper.networks import PaperNetwork
+from treadid_training.fitting.triplet_loss import batch_hard_loss
+from treadid_training.recipes.paper import PaperNetwork
 from treadid_training.reproduce.grid import ALL_CHANNELS, BATCH_SIZES, Cell, subset_of
 
 # No one knows when a run will stop early. On gaitrec140 they take from 25 to 250 epochs.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from treadid.errors import DatasetError
-from treadid_training.recipes import PAPER_NETWORKS
+from treadid_training.registry import PAPER_NETWORKS
 
 if TYPE_CHECKING:
     from treadid.datasets.format import Dataset

@@ -7,7 +7,7 @@ import numpy as np
 
 from treadid.signals import CHANNELS
 from treadid_training.figures import Figure, Tally, f1_figure, rank1_figure, tally
-from treadid_training.recipes import PAPER_NETWORKS
+from treadid_training.registry import PAPER_NETWORKS
 from treadid_training.reproduce.grid import ALL_CHANNELS, SUBSETS, Cell, Experiment
 from treadid_training.reproduce.study import Study
 

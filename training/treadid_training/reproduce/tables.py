@@ -9,7 +9,7 @@ import numpy as np
 from treadid_training.figures import Figure, share_right
 from treadid_training.measured import Measured
 from treadid_training.methods import methods_of
-from treadid_training.recipes import PAPER_NETWORKS
+from treadid_training.registry import PAPER_NETWORKS
 from treadid_training.report.breakdowns import by_condition, by_person
 from treadid_training.report.page import ReportTable, Value, write_report
 from treadid_training.report.plots import plots_of

@@ -25,7 +25,7 @@ from treadid.console.handling import (
 )
 from treadid.console.routes.door import end_lockout
 from treadid.console.spreadsheets import event_chunks
-from treadid.gallery import event_queries as log
+from treadid.gallery import events
 from treadid.gallery.store import Store
 from treadid.recognition.review import review_event, undo_review
 from treadid.service.messages import event_message
@@ -73,7 +73,7 @@ class Filters(TimeSpan):
     search: str | None = None
     """Part of their name. Case and accents do not matter."""
     simulated: bool | None = None
-    checked_by: log.Check | None = None
+    checked_by: events.Check | None = None
     first_week: date | None = None
     """With `last_week`, the weeks that `readiness` counts by, each given by any day in it."""
     last_week: date | None = None
@@ -123,7 +123,7 @@ class Event(Answer):
     """Null, on the stream, for an event that could not be logged."""
     version: str
     time: Time
-    kind: log.Kind
+    kind: events.EventKind
     """An attempt is a `walk` if it has a crossing, and else a `card`."""
     decision: Literal["match", "unknown", "rejected"] | None
     """About the crossing, so null for a card or an alarm."""
@@ -215,11 +215,11 @@ def unreview(call: Call, id: str) -> Event:
         return _shown(undo_review(call.service.recogniser, _unchanged(call, id).id))
 
 
-def _shown(event: log.Event) -> Event:
+def _shown(event: events.Event) -> Event:
     return event_of(event_message(event))
 
 
-def _unchanged(call: Call, event_id: str) -> log.Event:
+def _unchanged(call: Call, event_id: str) -> events.Event:
     if (event := call.store.events.get(event_id)) is None:
         raise Refusal(404, "not_found", "that event is not in the log")
     call.expect_version(_shown(event).version)

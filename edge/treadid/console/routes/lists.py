@@ -4,8 +4,8 @@ from pydantic import Field, Json, computed_field
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Refusal
-from treadid.gallery.importing import RowNumbers, import_members
-from treadid.gallery.members_list import FIELDS
+from treadid.gallery.lists.importer import RowNumbers, import_members
+from treadid.gallery.lists.reader import FIELDS
 from treadid.gallery.names import search_key
 
 MAX_LIST_BYTES = 4 << 20

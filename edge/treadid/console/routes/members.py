@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Refusal, Time
 from treadid.console.routes.people import Person, existing, shown
-from treadid.gallery.records import Origin
+from treadid.gallery.people import Origin
 from treadid.gallery.store import GRACE_DAYS, MAX_GRACE_DAYS, Store
 
 route = Routes()

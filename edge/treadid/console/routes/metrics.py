@@ -10,9 +10,9 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from treadid.console.endpoints import Call, Routes
-from treadid.door.verdicts import Verdict
+from treadid.door.outcomes import Outcome
 from treadid.service.daemon import Service
-from treadid.service.faults import Part
+from treadid.service.faults import Component
 
 SOURCE_COUNTS = {
     "samples": "Samples received.",
@@ -33,14 +33,14 @@ class ServiceCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         service = self._service
         health, faults = service.acquisition.health, service.faults.current()
-        verdicts = {str(verdict): service.doorkeeper.verdicts[verdict] for verdict in Verdict}
+        verdicts = {str(verdict): service.doorkeeper.verdicts[verdict] for verdict in Outcome}
         yield _counter("decisions", "Decisions made.", "decision", service.decisions)
         yield _counter("door_verdicts", "What the door did.", "verdict", verdicts)
         yield _counter("dropped", "Items that a queue dropped.", "queue", service.drops)
         for name, text in SOURCE_COUNTS.items():
             yield CounterMetricFamily(f"treadid_source_{name}", text, getattr(health, name))
         failing = GaugeMetricFamily("treadid_fault", "1 while a part fails.", labels=["part"])
-        for part in get_args(Part):
+        for part in get_args(Component):
             failing.add_metric([part], part in faults)
         yield failing
         yield _gauge("source_connected", "1 while samples arrive.", health.connected)

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Input, Limit, Refusal, Time, attachment, version_of
-from treadid.gallery import records
-from treadid.gallery.records import Entry
+from treadid.gallery import people
+from treadid.gallery.people import EntryMode
 from treadid.gallery.store import Standing, Store
 from treadid.site.export import export_person
 
@@ -36,7 +36,7 @@ class PersonChanges(Input):
     """The note of how they agreed."""
     suspended: bool | None = None
     allowed_in: bool | None = None
-    entry: Entry | None = None
+    entry: EntryMode | None = None
     last_day: date | None = None
     """Null takes the end date away."""
 
@@ -57,7 +57,7 @@ class Person(Answer):
     """False if barred: named and logged, but not let in."""
     passes: int
     cards: int
-    entry: Entry
+    entry: EntryMode
     """With `learning` their card alone opens, until their walks with it have enrolled them."""
     grace_until: Time | None
     """Their card is enough until then. Null unless a grace period is running."""
@@ -147,20 +147,20 @@ def export(call: Call, id: str, query: Scope) -> web.Response:
     return web.json_response(text=text, headers=attachment(f"treadid-{id}.json"))
 
 
-def existing(call: Call, person_id: str) -> records.Person:
+def existing(call: Call, person_id: str) -> people.Person:
     if (person := call.store.get(person_id)) is None:
         raise Refusal(404, "not_found", "that person is not in the gallery")
     return person
 
 
-def _unchanged(call: Call, person_id: str) -> records.Person:
+def _unchanged(call: Call, person_id: str) -> people.Person:
     """Return a person, unless they have changed since the caller saw them."""
     person = existing(call, person_id)
     call.expect_version(shown(call, person).version)
     return person
 
 
-def shown(call: Call, person: records.Person) -> Person:
+def shown(call: Call, person: people.Person) -> Person:
     # Not their passes: a walk in between is no reason to refuse a change.
     decided = (
         "name",
@@ -186,7 +186,7 @@ def shown(call: Call, person: records.Person) -> Person:
     )
 
 
-def _change(store: Store, person: records.Person, changes: PersonChanges) -> None:
+def _change(store: Store, person: people.Person, changes: PersonChanges) -> None:
     """A field that is sent back as it was is no decision, and must not outrank another door's."""
     setters: dict[str, Callable[[str, Any], object]] = {
         "name": store.rename,

@@ -73,7 +73,7 @@ def list_events_of_all_doors(call: Call, query: Newest) -> SiteEvents:
     """The events of all doors, newest first. This asks the site's server."""
     if not call.service.site.joined:
         return SiteEvents(events=[])
-    from treadid.site.log import site_events  # needs the `site` extra
+    from treadid.site.link import site_events  # needs the `site` extra
 
     events = [
         {**event, "advice": EXPLANATIONS.get(event["reason"] or event["action"])}

@@ -9,9 +9,9 @@ from aiohttp import web
 
 from treadid.console.endpoints import Call, Routes
 from treadid.console.handling import Answer, Time
+from treadid.service.broadcast import plates_of
 from treadid.service.daemon import Service
 from treadid.service.faults import SHUTTING
-from treadid.service.live_view import plates_of
 
 route = Routes()
 installed_version = cache(version)

@@ -1,0 +1,86 @@
+"""A Wiegand reader on two GPIOs. The kernel stamps each edge, so Python may read them late."""
+
+from collections import deque
+
+import gpiod
+from gpiod.line import Bias, Direction, Edge, Value
+
+from treadid.door.cards import ShownCard, is_wiegand
+from treadid.door.equipment.gpio import header_chip
+from treadid.door.errors import BadRead, EquipmentError
+from treadid.door.outcomes import Light
+from treadid.settings.sections import ReaderSettings
+
+FRAME_GAP_S = 0.025  # readers leave 0.2 to 20 ms between the bits of a frame
+BUFFERED_EDGES = 256
+
+
+class WiegandReader:
+    connected = True
+
+    def __init__(self, settings: ReaderSettings) -> None:
+        assert settings.d0_pin is not None
+        assert settings.d1_pin is not None
+        self._d1_pin = settings.d1_pin
+        # A reader holds both lines high. Pulled down, they show when it is unplugged.
+        line = gpiod.LineSettings(Direction.INPUT, Edge.FALLING, Bias.PULL_DOWN)
+        self._lines = gpiod.request_lines(
+            _chip_path(header_chip(_label_of)),
+            config={(settings.d0_pin, settings.d1_pin): line},
+            consumer="treadid",
+            event_buffer_size=BUFFERED_EDGES,
+        )
+        self._edges: deque[gpiod.EdgeEvent] = deque()
+        try:
+            self._check_idle()
+        except EquipmentError:
+            self.close()
+            raise
+
+    def read(self) -> ShownCard | None:
+        if not (frame := self._next_frame()):
+            self._check_idle()
+            return None
+        bits = "".join("1" if edge.line_offset == self._d1_pin else "0" for edge in frame)
+        none_lost = frame[-1].global_seqno - frame[0].global_seqno == len(frame) - 1
+        if not (none_lost and is_wiegand(bits)):
+            raise BadRead(
+                f"the reader sent {len(bits)} bits that are no Wiegand 26, 34 or 37 frame. Check "
+                "the card's format, the ground wire, and that D0 and D1 are not swapped"
+            )
+        return ShownCard.from_bits(bits)
+
+    def show(self, light: Light) -> None:
+        """Its lamp has a wire of its own, which a light's pin can drive."""
+
+    def close(self) -> None:
+        self._lines.release()
+
+    def _next_frame(self) -> list[gpiod.EdgeEvent]:
+        frame: list[gpiod.EdgeEvent] = []
+        while len(frame) < BUFFERED_EDGES:  # noise may never pause
+            if not self._edges and self._lines.wait_edge_events(FRAME_GAP_S):
+                self._edges.extend(self._lines.read_edge_events())
+            if not self._edges:
+                break
+            if frame and self._edges[0].timestamp_ns - frame[-1].timestamp_ns > FRAME_GAP_S * 1e9:
+                break
+            frame.append(self._edges.popleft())
+        return frame
+
+    def _check_idle(self) -> None:
+        # A line that is low for a bit has left an edge behind.
+        if Value.INACTIVE in self._lines.get_values() and not self._lines.wait_edge_events(0):
+            raise EquipmentError("the reader's D0 or D1 stays low. Check its power and wiring")
+
+
+def _chip_path(chip: int) -> str:
+    return f"/dev/gpiochip{chip}"
+
+
+def _label_of(chip: int) -> str | None:
+    try:
+        with gpiod.Chip(_chip_path(chip)) as opened:
+            return opened.get_info().label
+    except OSError:
+        return None

@@ -1,0 +1,337 @@
+"""From named columns to SI vectors. Units that a file leaves out are worked out or asked for.
+
+Tables with a column for each load cell. A tile's cells are summed, as a live tile's are.
+
+Columns that an analyst added to a table: a total, or a filtered copy. They are no plates.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treadid import plates
+from treadid.errors import RecordingError
+from treadid.recordings import physics
+from treadid.recordings.options import FileReading, ReadOptions
+from treadid.recordings.tabular.columns import (
+    CORNER,
+    FORCE,
+    MOMENT,
+    POINT,
+    TORQUE,
+    UNITS,
+    PlateColumns,
+)
+from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, unit_size
+from treadid.recordings.wiring import ColumnWiring, Vector, as_measured
+from treadid.signals import FZ, MX, ChannelSet, Floats
+
+_ONE_SIDED = 0.25  # shear swings both ways; weight leaves less than this on the other side
+
+
+def force_of(plate: PlateColumns, options: ReadOptions) -> Vector:
+    return _vector(plate, FORCE, unit_size(options.force_unit, FORCE_UNITS) or 1.0)
+
+
+def wire(
+    layout: list[PlateColumns], excerpt: Floats, in_newtons: bool, reading: FileReading
+) -> tuple[list[ColumnWiring], int]:
+    """Return each plate's wiring in the file's axes, and which of those axes is vertical."""
+    options = reading.options
+    blank = np.count_nonzero(~np.isnan(excerpt), axis=0) == 0
+    layout = [_without_blanks(plate, blank) for plate in layout]
+    forces = [force_of(plate, options).of(excerpt) for plate in layout]
+    up = "xyz".index(options.vertical[0]) if options.vertical else vertical_axis(forces)
+    _check_vertical(forces, up)
+    stated = any(
+        c.unit for plate in layout for slot, c in plate.columns.items() if slot[0] == FORCE
+    )
+    if not options.force_unit and not stated:
+        vertical = [force[:, up] for force in forces]
+        physics.check_unstated_unit(vertical)
+        if not in_newtons and physics.may_be_pounds(vertical):
+            reading.guess(
+                "The forces have no unit, and are assumed to be a child's in newtons. They may be "
+                "an adult's in pounds. Give --force-unit N or --force-unit lbf."
+            )
+    plates = [as_measured(_wiring(plate, excerpt, up, options), excerpt, up) for plate in layout]
+    for quantity in (POINT, MOMENT, TORQUE):
+        if having := [
+            at
+            for at, plate in enumerate(plates)
+            if getattr(plate, quantity) and not layout[at].cells
+        ]:
+            stated = any(_is_stated(layout[at], quantity) for at in having)
+            signals = [(forces[at], getattr(plates[at], quantity).of(excerpt)) for at in having]
+            force_n = np.abs(force_of(layout[having[0]], options).weights).max()
+            size = _size(signals, quantity, up, stated, force_n, reading)
+            for at in having:
+                scaled: dict[str, Any] = {quantity: getattr(plates[at], quantity).scaled(size)}
+                plates[at] = replace(plates[at], **scaled)
+    return plates, up
+
+
+def _without_blanks(plate: PlateColumns, blank: np.ndarray) -> PlateColumns:
+    filled = {slot: column for slot, column in plate.columns.items() if not blank[column.index]}
+    kept = replace(plate, columns=filled)
+    return kept if kept.axes(FORCE) else plate  # with no force at all, it was only switched off
+
+
+def vertical_axis(forces: list[Floats]) -> int:
+    """Return the axis that carries the weight: z, unless x or y clearly does."""
+    ends = np.array([[physics.extremes(axis) for axis in force.T] for force in forces])
+    # Changes count first, as an unplugged plate may hold any value. Standing shows none.
+    for sizes in (np.ptp(ends, axis=2).max(axis=0), np.abs(ends).max(axis=(0, 2))):
+        if sizes.max() > physics.LOADED_N:
+            return int(np.argmax(sizes * [1, 1, 2]))
+    return 2
+
+
+def _check_vertical(forces: list[Floats], up: int) -> None:
+    """Refuse a plate that has shear alone, which might otherwise pass for a light walker."""
+    for number, force in enumerate(forces, 1):
+        spans_n = np.array([physics.span(axis) for axis in force.T])
+        low_n, high_n = physics.extremes(force[:, up])
+        swings = up != 2 and not spans_n[2] and min(-low_n, high_n) > _ONE_SIDED * spans_n[up]
+        if spans_n.max() > physics.LOADED_N / 2 and (swings or not spans_n[up]):
+            raise RecordingError(
+                f"the vertical force of plate {number} is blank or zero. Export it again"
+            )
+
+
+def _vector(plate: PlateColumns, quantity: str, unstated: float = 1.0) -> Vector:
+    axes = plate.axes(quantity) * max(len(plate.cells), 1)
+    columns = plate.cells or [plate.columns[quantity, axis] for axis in axes]
+    sizes = [unit_size(column.unit, UNITS[quantity]) or unstated for column in columns]
+    return Vector([c.index for c in columns], np.eye(3)[axes] * np.reshape(sizes, (-1, 1)))
+
+
+def _is_stated(plate: PlateColumns, quantity: str) -> bool:
+    kinds = (POINT,) if quantity == POINT else (MOMENT, TORQUE)
+    return any(column.unit for slot, column in plate.columns.items() if slot[0] in kinds)
+
+
+def _wiring(plate: PlateColumns, excerpt: Floats, up: int, options: ReadOptions) -> ColumnWiring:
+    if plate.cells:
+        return tile_wiring(plate, force_of(plate, options), options.plate_size_m)
+    level = {axis for axis in range(3) if axis != up}
+    plate = PlateColumns(plate.key, {s: c for s, c in plate.columns.items() if s != (POINT, up)})
+    point = _vector(plate, POINT) if level <= set(plate.axes(POINT)) else None
+    moment = torque = None
+    # Mz without the other two is the free moment, as are Mx My Mz whose first two are empty.
+    for quantity in filter(plate.axes, (TORQUE, MOMENT)):
+        axes, vector = plate.axes(quantity), _vector(plate, quantity)
+        if len(axes) == 1:
+            torque = Vector(vector.columns, vector.weights.sum() * np.eye(3)[[up]])
+        elif point and (quantity == TORQUE or _is_free(vector.of(excerpt), up)):
+            torque = vector
+        elif level <= set(axes):
+            moment = vector
+    declared = ChannelSet.of(shear=False, cop=bool(plate.axes(POINT)))
+    return ColumnWiring(force_of(plate, options), moment, point, torque, declared=declared)
+
+
+def _is_free(moment: Floats, up: int) -> bool:
+    sizes = np.nan_to_num(np.abs(physics.thinned(moment)), posinf=0).sum(axis=0)
+    return bool(sizes[up] > 0.5 * sizes.sum())
+
+
+def _size(
+    signals: list[tuple[Floats, Floats]],
+    quantity: str,
+    up: int,
+    stated: bool,
+    force_n: float,
+    reading: FileReading,
+) -> float:
+    """Return the factor to SI, given the force and the quantity of each plate that has it.
+
+    `force_n` is the size of the forces' unit.
+    """
+    options = reading.options
+    flag, given = "--moment-unit", options.moment_unit
+    if quantity == POINT:
+        flag, given = "--length-unit", options.length_unit
+    size = 1.0 if stated else unit_size(given, UNITS[quantity])
+    if quantity == TORQUE:
+        pairs = np.concatenate([np.column_stack([f[:, up], t[:, up]]) for f, t in signals])
+        vertical_n, torque = pairs[physics.under_load(pairs[:, 0])].T
+        shown = physics.torque_unit(torque, vertical_n, size or 1.0)
+        if size is not None:
+            return reading.unit("free moments", size, shown)
+        if shown != 1.0:
+            reading.note(f"The free moments have no unit, and their size shows N*mm ({flag}).")
+        return shown
+    levers = [
+        (force[:, up], np.delete(values / (force[:, [up]] if quantity == MOMENT else 1), up, 1))
+        for force, values in signals
+    ]
+    travel, stepped, reach = _travel(levers)
+    what = "centres of pressure" if quantity == POINT else "moments"
+    if size is not None:
+        return reading.unit(what, size, physics.mend_scale(size, travel))
+    # Unstated moments are taken to be in the same unit of force as the forces.
+    force_n = force_n if quantity == MOMENT else 1.0
+    unit = _length_unit(travel * force_n, stepped * force_n, reach * force_n, force_n, flag)
+    if force_n in (FORCE_UNITS["lbf"], FORCE_UNITS["kgf"]) and unit != "in":
+        # A foot's roll tells lengths apart by tens, but not pound-feet from newton metres.
+        reading.guess(
+            f"The moments have no unit, and are assumed to be in the forces' unit times {unit}. "
+            f"Give {flag}."
+        )
+    elif unit != "m":
+        reading.note(f"The {what} have no unit, and the feet show lengths in {unit} ({flag}).")
+    return force_n * LENGTH_UNITS[unit]
+
+
+def _travel(levers: list[tuple[Floats, Floats]]) -> tuple[float, float, float]:
+    """Return how far the lever moves in any contact, and in a whole one, and how long it gets."""
+    travel = stepped = reach = 0.0
+    for vertical_n, lever in levers:
+        for contact in physics.contacts(physics.under_load(vertical_n)):
+            travel = max(travel, moved := physics.spread(lever[contact]))
+            reach = max(reach, float(np.nan_to_num(np.abs(np.median(lever[contact], 0)).max())))
+            if contact[0] > 0 and contact[-1] < len(lever) - 1:
+                stepped = max(stepped, moved)
+    return travel, stepped, reach
+
+
+def _length_unit(travel: float, stepped: float, reach: float, force_n: float, flag: str) -> str:
+    """Tell metres from millimetres by how far the centre of pressure moves under a foot."""
+    if travel < 2 and reach < 30:
+        return "ft" if force_n == FORCE_UNITS["lbf"] else "m"
+    if 2 <= stepped == travel < 30:
+        if force_n == FORCE_UNITS["lbf"]:
+            return "in"
+        raise RecordingError(
+            f"it does not state its units, and a foot's centre of pressure moves {travel:.1f} of "
+            f"them: perhaps inches or centimetres. Give {flag}, and --force-unit unless it is N"
+        )
+    return "mm"
+
+
+_FEWEST_CELLS, _USUAL_CELLS = 3, 4
+_CORNERS = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+_EMPTY_SHARE = 0.05  # of the time, at least
+_MOST_OF_THE_TIME = 0.7
+_LEAST_SHARE = 0.02  # of a tile's load, on a cell that is bearing some
+
+Groups = list[list[int]]
+
+
+def tiles_of(
+    layout: list[PlateColumns], vertical_n: Floats, reading: FileReading
+) -> list[PlateColumns]:
+    """Return the plates: first a tile for each group of cells, and then any others.
+
+    `vertical_n` is (rows, plates). Names tell corners, and the loads tell numbered cells.
+    """
+    keys = {
+        at: plate.key for at, plate in enumerate(layout) if plate.columns.keys() == {(FORCE, FZ)}
+    }
+    names = [" ".join(plate.key) for plate in layout]
+    places = {at: _place(corner) for at in keys if (corner := CORNER.search(names[at]))}
+    if len(set(places.values())) >= _FEWEST_CELLS:  # LF and RF alone are two feet
+        groups = _grouped(names, [(at, CORNER.sub("", names[at]).strip()) for at in places])
+        whole = all(sorted(places[at] for at in group) == _CORNERS for group in groups)
+        advice = "" if reading.options.plate_size_m else " --plate-size gives a centre of pressure."
+        reading.note(f"Each plate is the sum of its four corners.{advice}")
+    else:
+        shown = (each for each in _groupings(keys, names) if _bear_together(each, vertical_n))
+        groups, places = next(shown, []), {}
+        fault = "Columns that bear each step together are taken for one plate's cells, and summed"
+        if not groups or not reading.repairs(fault):
+            return layout
+        whole = len(set(map(len, groups))) == 1
+    summed = np.concatenate(groups)
+    if not whole or np.isnan(vertical_n[:, summed]).all(axis=0).any():
+        raise RecordingError("a tile lacks one of its cells. Export a column of values for each")
+    tiles = [
+        replace(
+            layout[group[0]],
+            cells=[layout[at].columns[FORCE, FZ] for at in group],
+            corners=[places[at] for at in group if places],
+        )
+        for group in groups
+    ]
+    return tiles + [plate for at, plate in enumerate(layout) if at not in summed]
+
+
+def tile_wiring(
+    tile: PlateColumns, force: Vector, size_m: tuple[float, float] | None
+) -> ColumnWiring:
+    """Add the moments, if the cells are known to be at the corners of a plate of this size."""
+    if not tile.corners or size_m is None:
+        return ColumnWiring(force)
+    to_loads = plates.to_floor() @ plates.load_cells(np.multiply(tile.corners, size_m) / 2)
+    return ColumnWiring(force, Vector(force.columns, to_loads[MX:].T * force.weights[:, [FZ]]))
+
+
+def _place(corner: re.Match[str]) -> tuple[int, int]:
+    """Return a corner's signs, with x to the right and y to the front."""
+    named = {name.rstrip("_") for name, text in corner.groupdict().items() if text}
+    return 1 if "right" in named else -1, 1 if "front" in named else -1
+
+
+def _grouped(names: list[str], tiles: Iterable[tuple[int, Hashable]]) -> Groups:
+    """Group columns by their tile. A name that repeats begins another tile."""
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    repeats: Counter[str] = Counter()
+    for at, tile in tiles:
+        repeats[names[at]] += 1
+        groups[tile, repeats[names[at]]].append(at)
+    return list(groups.values())
+
+
+def _groupings(keys: dict[int, tuple[str, ...]], names: list[str]) -> Iterator[Groups]:
+    """Yield the ways in which names may number cells: by one of their words, or four at a time."""
+    words = max(map(len, keys.values()), default=0)
+    cells = [at for at in keys if len(keys[at]) == words]  # a tile's total lacks a cell's number
+    for word in reversed(range(words)):
+        groups = _grouped(names, [(at, keys[at][:word] + keys[at][word + 1 :]) for at in cells])
+        if len(groups) > 1:
+            yield groups
+    if cells and len(cells) % _USUAL_CELLS == 0:
+        yield np.reshape(cells, (-1, _USUAL_CELLS)).tolist()
+
+
+def _bear_together(groups: Groups, vertical_n: Floats) -> bool:
+    """A step loads most of a tile's cells most of the time, but seldom more than two plates."""
+    if min(map(len, groups)) < _FEWEST_CELLS:
+        return False
+    loads = np.nan_to_num(vertical_n)
+    loads *= np.sign(loads.sum())  # the applied force and its reaction are alike here
+    changes = loads - np.quantile(loads, _EMPTY_SHARE, axis=0)
+    heaviest = max(physics.span(changes[:, group].sum(axis=1)) for group in groups)
+    bearing = []
+    for group in groups:
+        total = changes[:, group].sum(axis=1, keepdims=True)
+        shared = (changes[:, group] > _LEAST_SHARE * total)[total[:, 0] > heaviest / 2]
+        bearing += (shared.sum(axis=1) >= _FEWEST_CELLS).tolist()
+    return sum(bearing) > _MOST_OF_THE_TIME * len(bearing)
+
+
+def without_derived(plates: list[ColumnWiring], excerpt: Floats, up: int) -> list[ColumnWiring]:
+    """Leave out a plate that repeats another, or is the sum of all the others."""
+    forces = {plate: np.nan_to_num(plate.force.of(physics.thinned(excerpt))) for plate in plates}
+    kept: list[ColumnWiring] = []
+    for plate in sorted(plates, key=lambda plate: not plate.channels.has_cop):
+        if not any(_is_same(forces[plate], forces[earlier], up) for earlier in kept):
+            kept.append(plate)
+    kept.sort(key=plates.index)
+    total = np.sum([forces[plate] for plate in kept], axis=0)
+    return [p for p in kept if len(kept) < 3 or not _is_same(forces[p], total - forces[p], up)]
+
+
+def _is_same(force: Floats, other: Floats, up: int) -> bool:
+    """Two feet in a jump bear much the same weight too, but their sideways forces are opposed."""
+    if physics.span(force[:, up]) < physics.LOADED_N:
+        return False
+    error, size = (np.abs(values).mean(axis=0) for values in (force - other, force))
+    if not size.all():
+        return bool(error[up] < 0.02 * size[up])
+    return bool(np.all(error < np.where(np.arange(3) == up, 0.1, 0.5) * size))

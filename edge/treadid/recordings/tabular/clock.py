@@ -1,0 +1,247 @@
+"""The sample rate and the missing rows, from a column of times, a sample counter or both.
+
+Rows that were taken at uneven times, resampled as a live board's lines are.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treadid.core import MIN_RATE_HZ
+from treadid.errors import RecordingError
+from treadid.recordings import limits
+from treadid.recordings.options import FileReading
+from treadid.recordings.stream import Chunks, with_gaps
+from treadid.sampling.resampling import Resampler
+from treadid.signals import Floats
+
+Numbers = NDArray[np.intp]
+
+_SKIPPING = 1.6  # of the usual advance: a row is missing
+_BUNCHED = 0.5
+_LONGEST_JUMP = 10  # times the rows that the file has held so far
+_SAME_RATE = 0.05
+_OFTEN = 0.02  # of the rows
+_FEWEST_STEPS = 20
+_JITTER, _ARRIVAL_JITTER = 0.1, 0.25  # of a step: without a counter, and beside one
+_BUNCHING = "Some time stamps are bunched, so the rows are taken to be evenly spaced"
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Which columns tell when a row was sampled."""
+
+    reading: FileReading
+    time: int | None = None
+    counter: int | None = None
+    sub_frame: int | None = None  # counts within each value of `counter`
+
+    def step(self, values: Floats) -> float:
+        """Return how far the time advances in one sample, or 0 if that does not show."""
+        return 0.0 if self.time is None else _slope(self._glance(values), values[:, self.time])
+
+    def first_time(self, values: Floats) -> float:
+        """Return the time of the first row, even if its stamp is blank."""
+        times = values[:, self.time]
+        row = int(np.isfinite(times).argmax())
+        return float(times[row] - row * self.step(values))
+
+    def is_uneven(self, values: Floats) -> bool:
+        """Whether the rows were taken at uneven times, and not at even ones with a few lost."""
+        timed = values[is_timed(values[:, self.time])]
+        if len(timed) < (1 - _OFTEN) * len(values):
+            return False  # stamps that often repeat are rounded or bunched
+        times, numbers = timed[:, self.time], self._glance(timed)
+        steps = np.diff(times)
+        if len(steps) < _FEWEST_STEPS or not steps.min() > 0:
+            return False
+        if self.counter is not None and _keeps_pace(timed[:, self.counter], times):
+            return False
+        if np.mean(np.diff(numbers) > 1) > _OFTEN:
+            return True
+        off_line = _off_line(numbers, times)
+        # Rounding gives steps of two sizes, and moves no stamp by a whole step.
+        sizes = np.unique(np.round(steps[np.diff(numbers) == 1] / steps.mean(), 2))
+        rounded = len(sizes) <= 2 and off_line.max() < 1
+        return bool(np.median(off_line) > _JITTER and not rounded)
+
+    def _glance(self, values: Floats) -> Numbers:
+        """Number the rows, with no note: it is not yet known how they will be read."""
+        return replace(self, reading=FileReading(self.reading.options))._numbers(values, 0)
+
+    def fill_gaps(self, chunks: Chunks) -> Chunks:
+        """Yield the same samples, with a row of NaN for each that the file skips."""
+        last_row, last_number, rows, first_step = None, -1, 0, 0.0
+        for values in filter(len, chunks):
+            if last_row is None:
+                numbers = self._numbers(values, 0)
+            else:
+                numbers = self._numbers(np.vstack([last_row, values]), rows - 1)[1:] + last_number
+            if self.time is not None:
+                step = _slope(numbers, values[:, self.time])
+                if first_step and step and abs(step / first_step - 1) > _SAME_RATE:
+                    raise RecordingError(
+                        f"its rate changes near sample {rows + 1}. Keep one trial a file"
+                    )
+                first_step = first_step or step
+            yield from with_gaps(values, numbers, last_number + 1)
+            last_row, last_number, rows = values[-1], numbers[-1], rows + len(values)
+
+    def _numbers(self, values: Floats, rows_before: int) -> Numbers:
+        counts = None if self.counter is None else values[:, self.counter]
+        if counts is not None and self.sub_frame is not None:
+            sub_frames = values[:, self.sub_frame]
+            counts = counts * (sub_frames[sub_frames >= 0].max(initial=0) + 1) + sub_frames
+        if self.time is None:
+            return np.arange(len(values)) if counts is None else _positions(counts, rows_before)
+        times = values[:, self.time]
+        if counts is not None and _counts_better(counts, times):
+            stamps = counts
+        elif _caught_up(times):
+            stamps = np.arange(len(times), dtype=float)
+        else:
+            return _positions(times, rows_before)
+        if _is_stalled(times) and not self.reading.repairs(_BUNCHING):
+            stamps = times
+        return _positions(stamps, rows_before)
+
+
+def is_timed(times: Floats, earlier: float = np.nan) -> NDArray[np.bool_]:
+    """Mark the rows whose stamp is neither blank nor that of the row before."""
+    return np.isfinite(times) & (np.diff(times, prepend=earlier) != 0)
+
+
+def _counts_better(counts: Floats, times: Floats) -> bool:
+    """Times tell when a sample arrived, and may bunch. But rows may be numbered after a loss."""
+    advances, steps = np.diff(counts), np.diff(times)
+    if not len(steps) or advances.min() != 1:
+        return False
+    usual = (times[-1] - times[0]) / (counts[-1] - counts[0])
+    return bool(-usual < steps.min() < _BUNCHED * min(usual, np.median(steps) or usual))
+
+
+def _keeps_pace(counts: Floats, times: Floats) -> bool:
+    """Whether most stamps lie on one line with the counts, as they do if a steady clock counts."""
+    return bool(np.median(_off_line(counts, times)) < _ARRIVAL_JITTER)
+
+
+def _off_line(numbers: Numbers | Floats, times: Floats) -> Floats:
+    """Return how many steps each stamp lies from where even sampling would put it."""
+    late = times / (_slope(numbers, times) or 1.0) - numbers
+    return np.abs(late - np.median(late))
+
+
+def _caught_up(times: Floats) -> bool:
+    """Whether every pause was made good by a bunch of rows, so that none is missing."""
+    steps = np.diff(times)
+    if not _is_stalled(times) or steps.min() < 0:
+        return False
+    return bool(np.round(steps / np.median(steps)).sum() == len(steps))
+
+
+def _is_stalled(times: Floats) -> bool:
+    steps = np.diff(times)
+    if not len(steps) or not steps.max() > 2 * steps.min():
+        return False
+    return bool(0 < _SKIPPING * np.median(steps) < steps.max())
+
+
+def _positions(stamps: Floats, rows_before: int) -> Numbers:
+    """Return each row's sample number, from 0."""
+    rows, steps = np.arange(len(stamps)), np.diff(stamps)
+    if len(steps) and 0 < steps.max() <= _SKIPPING * steps.min():
+        return rows
+    known = np.flatnonzero(np.isfinite(stamps))
+    if len(known) < 2 or stamps[known[-1]] == stamps[known[0]]:
+        return rows
+    step = (stamps[known[-1]] - stamps[known[0]]) / (known[-1] - known[0])
+    even = stamps[known[0]] + step * (rows - known[0])
+    inside = (rows >= known[0]) & (rows <= known[-1])
+    stamps = np.where(inside, np.interp(rows, known, stamps[known]), even)
+    steps = np.diff(stamps)
+    uneven = (steps <= 0) | (steps > _SKIPPING * np.median(steps))
+    # Stamps printed with too few decimals wobble all along the file, but stay near the line.
+    rounded = (
+        uneven.mean() > _OFTEN and np.abs(stamps - even).max() <= 1.01 * steps.max() < 25 * step
+    )
+    if steps.min() >= 0 and (rounded or not uneven.any()):
+        return rows
+    check_order(steps, rows_before)
+    counts = np.where(uneven, np.round(steps / steps[~uneven].mean()), 1)
+    check_jumps(counts, rows_before)
+    return np.append(0, np.cumsum(counts)).astype(np.intp)
+
+
+def check_order(steps: Floats, rows_before: int) -> None:
+    if not np.all(steps > 0):
+        raise RecordingError(
+            f"its time or sample column repeats or runs backwards at sample "
+            f"{rows_before + np.argmin(steps > 0) + 2}. "
+            "Keep one trial a file, in the order recorded"
+        )
+
+
+def check_jumps(counts: Floats, rows_before: int) -> None:
+    """Check how many samples lie from each row to the next."""
+    if not counts.sum() < _LONGEST_JUMP * (rows_before + len(counts) + 1):
+        raise RecordingError(
+            f"its time or sample column jumps at sample {rows_before + np.argmax(counts) + 2}, by "
+            "far more than the file holds. Correct that row"
+        )
+
+
+def _slope(numbers: Numbers | Floats, times: Floats) -> float:
+    """Fit a line, which averages rounding away, and again without the stamps that came late."""
+    kept, slope = np.isfinite(times), 0.0
+    for _ in range(3):
+        if kept.sum() < 2:
+            break
+        centred, middle = numbers - numbers[kept].mean(), times[kept].mean()
+        slope = float(centred[kept] @ (times[kept] - middle) / (centred[kept] @ centred[kept]))
+        error = np.abs(times - middle - slope * centred)
+        if not error[kept].max() > slope / 2:
+            break
+        kept = error <= 4 * np.median(error[kept])
+    return slope
+
+
+def rate_of(step_s: float, samples: int) -> float:
+    """Return the rate, as a whole number if rounded stamps cannot tell it from one."""
+    rate_hz = 1 / step_s
+    slack_hz = rate_hz * max(0.5 / samples, 1e-6)
+    roundest = (float(np.round(rate_hz, digits)) for digits in (-1, 0))
+    return next((near for near in roundest if abs(near - rate_hz) <= slack_hz), rate_hz)
+
+
+_LEAST_RATE_HZ = 100  # a slower one would blur when the foot lands
+_PAUSE = 5  # times the usual step: the rows broke off
+
+
+def resampling(
+    opening: Floats, column: int, unit_s: float
+) -> tuple[float, Callable[[Chunks], Chunks]]:
+    """Return a rate that suits the times in a column, and the stage that gives it."""
+    steps_s = np.diff(opening[:, column]) * unit_s
+    mean_s = steps_s[steps_s < _PAUSE * np.median(steps_s)].mean()
+    limits.check_rate(round(1 / mean_s, -1))
+    rate_hz = max(float(np.round(1 / np.median(steps_s), -1)), _LEAST_RATE_HZ)
+    # A board that often skips two readings is still joined up, though not over a long wait.
+    period_s = min(max(mean_s, np.quantile(steps_s, 0.99) / 2), 1 / MIN_RATE_HZ)
+
+    def stage(chunks: Chunks) -> Chunks:
+        resampler, rows, last_s = Resampler(rate_hz, period_s), 0, np.nan
+        for chunk in chunks:
+            values = chunk[is_timed(chunk[:, column] * unit_s, last_s)]
+            if not len(values):
+                continue
+            times_s = values[:, column] * unit_s
+            steps_s = np.diff(times_s, prepend=last_s if rows else times_s[0] - mean_s)
+            check_order(steps_s, rows - 1)
+            check_jumps(steps_s / mean_s, rows - 1)
+            rows, last_s = rows + len(chunk), times_s[-1]
+            for first, lost, samples in resampler.feed(np.column_stack([times_s, values])):
+                yield from with_gaps(samples, first + np.arange(len(samples)), first - lost)
+
+    return rate_hz, stage

@@ -1,0 +1,296 @@
+"""The cells of a line of text, and whether they are samples.
+
+A table as rows of cells, however a spreadsheet saved it.
+
+Its top is kept as text, for a reader to find its header in.
+
+The numbers below a table's header.
+
+They are parsed a piece at a time: by NumPy where the piece is regular, and cell by cell where not.
+"""
+
+import csv
+import itertools
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from treadid.errors import RecordingError
+from treadid.recordings.stream import Piece
+from treadid.signals import Floats
+from treadid.tables import (
+    CHUNK_CHARS,
+    ENCODINGS,
+    Cell,
+    TableFile,
+    Worksheet,
+    decimal_mark,
+    header_number,
+    parse_number,
+)
+
+WHITESPACE = " "
+DIGITS = re.compile(r"[+\-\u2212]?[.,]?\d[\d.,'\u00a0\u202f]*([eE][+-]?\d+)?")
+
+
+def cells_of(line: str, delimiter: str) -> list[str]:
+    """Split a line, dropping the blank cells that pad its end."""
+    if delimiter == WHITESPACE:
+        return line.replace('"', "").split()
+    if '"' in line and len(line) < csv.field_size_limit():
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    else:
+        cells = line.split(delimiter)
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def holds_samples(cells: list[str], fewest: int = 2) -> bool:
+    filled = [cell for cell in cells if parse_number(cell, ".") is None or DIGITS.fullmatch(cell)]
+    numbers = sum(DIGITS.fullmatch(cell) is not None for cell in filled)
+    return numbers >= fewest and 2 * numbers > len(filled)
+
+
+def delimiter_of(lines: list[str]) -> str:
+    """Return the separator that splits the most lines into numbers."""
+    sample = [line[:2000] for line in lines[:: len(lines) // 50 + 1] + lines[:40]]
+    rows = {
+        delimiter: sum(holds_samples(cells_of(line, delimiter)) for line in sample)
+        for delimiter in ("\t", ";", ",", WHITESPACE)
+    }
+    most = max(rows.values())
+    if not most:
+        return max("\t;,", key="".join(sample).count)
+    return next(delimiter for delimiter in rows if 2 * rows[delimiter] > most)
+
+
+def starts_with_number(cell: str) -> bool:
+    return cell[:1].isdigit() or any(parse_number(cell, mark) is not None for mark in ".,")
+
+
+def is_row(line: str, delimiter: str, labelled: bool) -> bool:
+    """Tell samples from blank lines and text. In a `labelled` table, rows open with a word."""
+    if line[:1] == "-" and line[1:2].isdigit():
+        return True
+    cells = cells_of(line, delimiter)
+    return bool(cells) and (holds_samples(cells) if labelled else starts_with_number(cells[0]))
+
+
+MAX_WORKBOOK_BYTES = 2**30  # unpacked. A sheet is held in memory, and has a million rows at most
+_WORKBOOK_ROWS = 10_000
+# Only a header holds words, and no name of a force depends on its code page, so any will do.
+_EXAMINED_BYTES, _ENCODINGS = 2**16, (*ENCODINGS, "latin_1")
+_HEAD_LINES, _TAIL_LINES = 1000, 20
+_SEARCHED_CHARS = 300
+
+
+def sheets_of(path: Path) -> Iterator["Sheet"]:
+    """Yield each sheet of a workbook, or the one that a text file is."""
+    file = TableFile(path, "it", RecordingError, MAX_WORKBOOK_BYTES)
+    if not file.is_workbook():
+        texts = partial(file.texts, _EXAMINED_BYTES, _ENCODINGS)
+        yield Sheet(texts, size_chars=path.stat().st_size)
+        return
+    for sheet in file.sheets():
+        yield Sheet(partial(_sheet_texts, sheet), name=sheet.name)
+
+
+def _sheet_texts(sheet: Worksheet) -> Iterator[str]:
+    """Yield a workbook's sheet as tab-separated text, in runs of whole lines."""
+    lines = ("\t".join(map(_cell_text, row)) + "\n" for row in sheet.rows())
+    while text := "".join(itertools.islice(lines, _WORKBOOK_ROWS)):
+        yield text
+
+
+def _cell_text(cell: Cell) -> str:
+    return " ".join(cell.split()) if isinstance(cell, str) else str(cell)
+
+
+class Sheet:
+    def __init__(
+        self, texts: Callable[[], Iterator[str]], size_chars: int = 0, name: str = ""
+    ) -> None:
+        self.texts = texts  # from the top each time, in runs of whole lines
+        self.name = name
+        text = next(texts(), "")
+        if "\0" in text[:1024]:
+            raise RecordingError(
+                "it is not C3D, a treadid recording, a workbook or text. "
+                "Export it as C3D, or save it as CSV (UTF-8)"
+            )
+        self.about_rows = size_chars * text.count("\n") // max(len(text), 1)
+        lines = text.split("\n", _HEAD_LINES)[:_HEAD_LINES]
+        self.delimiter = delimiter_of(lines)
+        self.head = [cells_of(line, self.delimiter) for line in lines]
+        self._lines = [" ".join(row)[:_SEARCHED_CHARS] for row in self.head]
+
+    def find(self, pattern: str, start: int = 0) -> int | None:
+        """Return the first row whose cells, joined by spaces, begin with the pattern."""
+        match = re.compile(rf"\s*(?:{pattern})", re.I).match
+        return next((row for row in range(start, len(self.head)) if match(self._lines[row])), None)
+
+    def names(self, row: int) -> list[str]:
+        """Return a row of names. Some programs space them out although tabs part the numbers."""
+        cells = self.head[row]
+        return cells if len(cells) > 3 else " ".join(cells).split()
+
+    def setting(self, key: str) -> float | None:
+        """Return the number beside a key, as in "Rate=1000" or "1000 // Sampling rate"."""
+        after, before = (
+            rf"(?:{key})[\s:=]+(?P<value>\S+)",
+            rf"(?P<value>\d\S*?)(\s*hz)?\W+(?:{key})",
+        )
+        for pattern in (after, rf"{before}(?![a-z])"):
+            match = re.compile(rf"\s*{pattern}", re.I).match
+            for found in filter(None, map(match, self._lines)):
+                if (value := header_number(found["value"].lower().removesuffix("hz"))) is not None:
+                    return value
+        return None
+
+    def first_numbers(self, start: int = 0, fewest: int = 2) -> int | None:
+        """Return the first row from `start` that holds samples."""
+        rows = range(start, len(self.head))
+        return next((row for row in rows if holds_samples(self.head[row], fewest)), None)
+
+    def ends_cut(self) -> bool:
+        """Whether the last line is unended, and stops sooner than any of those just before it."""
+        text = "".join(deque(self.texts(), maxlen=2))
+        rows = [cells_of(line, self.delimiter) for line in text.rsplit("\n", _TAIL_LINES)[1:]]
+        sizes = [(len(row), len(row[-1].lstrip("-"))) for row in rows if row]
+        return not text.endswith("\n") and len(sizes) > 1 and sizes[-1] < min(sizes[:-1])
+
+    def holds_lost_sample(self, row: int) -> bool:
+        """Whether a row has a time or a sample number, and then only blanks or NaN."""
+        cells = self.head[row]
+        missing = all(parse_number(cell, ".") is not None for cell in cells[1:])
+        return bool(cells) and DIGITS.fullmatch(cells[0]) is not None and missing
+
+
+_SAMPLED_LINES = 100
+_LINE_OF_WORDS = re.compile(r'\n[ \t,;"]*[^\W\d_]{4}')  # longer than NaN
+
+
+def _count(text: str, mark: str) -> int:
+    """Count an ASCII mark, several times faster than `str.count` does."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord(mark)))
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    sheet: Sheet
+    first_row: int
+    columns: Sequence[int]  # those to parse
+    width: int  # of the table, in cells
+    ends_at_text: bool = False  # otherwise a line of text may only be a footer
+
+    def pieces(self) -> Iterator[Piece]:
+        texts = self.sheet.texts()
+        text, number = next(texts).split("\n", self.first_row)[-1], self.first_row + 1
+        while text:
+            following = next(texts, "")
+            if len(following) < CHUNK_CHARS // 4:  # a footer stays whole, beside the last rows
+                text, following = text + following, next(texts, "")
+            if self.ends_at_text and (words := _LINE_OF_WORDS.search(f"\n{text}")):
+                text, following = text[: words.start()], ""
+            yield partial(self._parse, text, number, not following)
+            text, number = following, number + _count(text, "\n")
+
+    def _parse(self, text: str, number: int, is_last: bool, every: int) -> Floats:
+        """Return (rows, columns), with NaN for a blank cell. `number` is that of the first line."""
+        lines = text.removesuffix("\n").split("\n")[::every]
+        values = self._parse_regular(lines, text if every == 1 else "\n".join(lines))
+        if values is not None:
+            return values
+        numbers = range(number, number + every * len(lines), every)
+        if not (rows := self._rows(dict(zip(numbers, lines, strict=True)), is_last)):
+            return np.empty((0, len(self.columns)))
+        lines = list(rows.values())
+        filled = self._with_nan("\n".join(lines))
+        if (values := self._parse_regular(filled.split("\n"), filled)) is not None:
+            return values
+        mark, unended = self._decimal_mark(lines), number + text.count("\n")
+        return np.array(
+            [self._parse_row(at, line, mark, at == unended) for at, line in rows.items()]
+        )
+
+    def _rows(self, lines: dict[int, str], is_last: bool) -> dict[int, str]:
+        """Return the lines that hold samples, by their numbers."""
+        labelled = not starts_with_number(self.sheet.head[self.first_row][0])
+        rows, footer = {}, None
+        for number, line in lines.items():
+            if line[:1].isdigit() or is_row(line, self.sheet.delimiter, labelled):
+                rows[number] = line
+            elif line.strip(' \t,;"'):
+                footer = footer or number
+        if footer and (not is_last or footer < max(rows, default=0)):
+            raise RecordingError(f"line {footer} is text among the samples. Remove it")
+        return rows
+
+    def _with_nan(self, text: str) -> str:
+        """Write NaN into the blank cells, which NumPy refuses."""
+        gap = self.sheet.delimiter
+        if gap == WHITESPACE:
+            return text
+        text = f"\n{text}\n"
+        for before, after in [(gap, gap), (gap, gap), ("\n", gap), (gap, "\n")]:
+            text = text.replace(before + after, f"{before}nan{after}")
+        return text[1:-1]
+
+    def _decimal_mark(self, lines: list[str]) -> str:
+        some = lines[:: len(lines) // _SAMPLED_LINES + 1]
+        rows = [cells_of(line, self.sheet.delimiter) for line in some]
+        return decimal_mark([row[at] for row in rows for at in self.columns if at < len(row)])
+
+    def _parse_regular(self, lines: list[str], text: str) -> Floats | None:
+        """Return None if any line needs a closer look."""
+        gap = self.sheet.delimiter
+        cells = cells_of(lines[0], gap)
+        if not cells or any(cell != "nan" for cell in cells[self.width :]):
+            return None
+        if gap != WHITESPACE and _count(text, gap) != lines[0].count(gap) * len(lines):
+            return None
+        if gap == WHITESPACE and len(text.split()) != len(lines[0].split()) * len(lines):
+            return None
+        if (gap != "," or '"' in text) and "," in text and self._decimal_mark(lines) == ",":
+            if gap == "," or "." in text:
+                return None
+            lines = text.removesuffix("\n").replace(",", ".").split("\n")
+        try:
+            values = np.loadtxt(
+                lines,
+                delimiter=None if gap == WHITESPACE else gap,
+                usecols=self.columns,
+                comments=None,
+                quotechar='"',
+                ndmin=2,
+            )
+        except ValueError:
+            return None
+        return values if len(values) == len(lines) else None
+
+    def _parse_row(self, number: int, line: str, mark: str, unended: bool) -> list[float]:
+        cells = cells_of(line, self.sheet.delimiter)
+        short = len(cells) <= max(self.columns)
+        if short and unended:
+            raise RecordingError(f"it is truncated in line {number}. Copy or export it again")
+        if len(cells) > self.width or (short and self.sheet.delimiter == WHITESPACE):
+            raise RecordingError(
+                f"line {number} has {len(cells)} values for {self.width} columns. Correct that line"
+            )
+        cells += [""] * (self.width - len(cells))
+        values = []
+        for column in self.columns:
+            if (value := parse_number(cells[column], mark)) is None:
+                raise RecordingError(
+                    f"line {number}, column {column + 1} holds {cells[column][:20]!r}, which is "
+                    f"not a number with {mark!r} as its decimal mark. Correct or clear that cell"
+                )
+            values.append(value)
+        return values

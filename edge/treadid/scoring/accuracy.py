@@ -1,0 +1,247 @@
+"""Accuracy figures of a set of searches, all in percent.
+
+The paper's test protocol: who is tested together, and which passes are priors and queries.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treadid.datasets.cells import natural_order
+from treadid.datasets.format import Dataset
+from treadid.errors import DatasetError
+from treadid.signals import Floats
+
+Indexes = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Searches of one gallery, a row a search."""
+
+    people: NDArray[np.str_]
+    scores: NDArray[Any]  # (searches, people); higher is closer
+    truth: Indexes  # into `people`
+    query_row: Indexes  # into the dataset
+    prior_row: Indexes  # the first of the true person's priors
+    round: Indexes
+
+    @cached_property
+    def genuine(self) -> NDArray[Any]:
+        return self.scores[np.arange(len(self.truth)), self.truth]
+
+    @property
+    def impostor(self) -> NDArray[Any]:
+        return self.scores[self._is_other()]
+
+    @cached_property
+    def rival(self) -> Indexes:
+        """Who scores best with each query's own person out of the gallery."""
+        return np.where(self._is_other(), self.scores, -np.inf).argmax(axis=1)
+
+    @cached_property
+    def best_other(self) -> NDArray[Any]:
+        return self.scores[np.arange(len(self.truth)), self.rival]
+
+    @cached_property
+    def correct(self) -> NDArray[np.bool_]:
+        """A tie counts as wrong, or a model that scores everyone alike would get some right."""
+        return self.genuine > self.best_other
+
+    @property
+    def predicted(self) -> Indexes:
+        return np.where(self.correct, self.truth, self.rival)
+
+    def take(self, searches: NDArray[Any]) -> "Trials":
+        columns = (self.scores, self.truth, self.query_row, self.prior_row, self.round)
+        return Trials(self.people, *(column[searches] for column in columns))
+
+    def _is_other(self) -> NDArray[np.bool_]:
+        return np.arange(len(self.people)) != self.truth[:, None]
+
+
+def rank1(trials: Trials) -> float:
+    return 100 * float(trials.correct.mean())
+
+
+def macro_f1(trials: Trials) -> float:
+    return 100 * float(f1_by_person(trials).mean())
+
+
+def f1_by_person(trials: Trials) -> Floats:
+    """Return the F1 score, from 0 to 1, of each person who was queried."""
+    size = len(trials.people)
+    hits = np.bincount(trials.truth[trials.correct], minlength=size)
+    either = np.bincount(np.concatenate([trials.truth, trials.predicted]), minlength=size)
+    queried = np.unique(trials.truth)
+    return 2 * hits[queried] / either[queried]
+
+
+def cmc(trials: Trials) -> Floats:
+    """Return how often the right person is among the best 1, 2, ... candidates."""
+    beaten_by = (trials.scores >= trials.genuine[:, None]).sum(axis=1) - 1
+    return 100 * np.bincount(beaten_by, minlength=len(trials.people)).cumsum() / len(beaten_by)
+
+
+def det(trials: Trials) -> tuple[Floats, Floats]:
+    """Return the false match and false non-match rates as the threshold rises."""
+    genuine, impostor = np.sort(trials.genuine), np.sort(trials.impostor)
+    # Only at a genuine score, and just past it, does the curve turn a corner.
+    thresholds = np.unique([genuine, np.nextafter(genuine, np.inf)])
+    false_match = 1 - np.searchsorted(impostor, thresholds) / len(impostor)
+    false_non_match = np.searchsorted(genuine, thresholds) / len(genuine)
+    return 100 * np.r_[1, false_match, 0], 100 * np.r_[0, false_non_match, 1]
+
+
+def eer(trials: Trials) -> float:
+    """Return the equal error rate: where the DET curve crosses its diagonal."""
+    return float(missed_at(0, *det(trials)))
+
+
+def missed_at(gaps: Floats | float, false_match: Floats, false_non_match: Floats) -> Any:
+    """Return a DET curve's false non-match rate where it exceeds the false match rate by `gaps`."""
+    return np.interp(gaps, false_non_match - false_match, false_non_match)
+
+
+def named_at_fpir(trials: Trials, fpir_percent: float = 1.0) -> float:
+    """Return how often the right name is given, if a stranger gets a name this often."""
+    threshold = np.percentile(trials.best_other, 100 - fpir_percent)
+    return 100 * float(np.mean(trials.correct & (trials.genuine > threshold)))
+
+
+Rows = NDArray[np.intp]
+Vectors = NDArray[Any]
+# (queries, each person's priors) -> (queries, people); higher is closer
+Compare = Callable[[Vectors, Sequence[Vectors]], Vectors]
+
+PAPER_FOLDS = 7
+PAPER_FOLD_SHARE = 0.15
+SMALLEST_FOLD = 4
+
+
+def folds_of(dataset: Dataset, seed: int) -> list[Rows]:
+    """Return each fold's test rows, in the order in which they serve as priors.
+
+    A dataset's own `fold` fixes both. Otherwise the seed draws both, as in the paper.
+    """
+    if dataset.fold is not None:
+        tested = np.unique(dataset.fold[dataset.fold >= 0])
+        if not len(tested):
+            raise DatasetError(f"every 'fold' in {dataset.name} is -1, so no one can be tested")
+        return [np.flatnonzero(dataset.fold == fold) for fold in tested]
+    random = np.random.default_rng(seed)
+    groups = _split_people(random.permutation(dataset.people))
+    return [random.permutation(np.flatnonzero(np.isin(dataset.person, group))) for group in groups]
+
+
+def _split_people(people: NDArray[np.str_]) -> list[NDArray[np.str_]]:
+    count = min(PAPER_FOLDS, len(people) // SMALLEST_FOLD)
+    if count < 2:
+        raise DatasetError(
+            f"too few people to cross-validate: {len(people)}; "
+            f"two folds need {2 * SMALLEST_FOLD} or more"
+        )
+    size = round(PAPER_FOLD_SHARE * len(people))
+    left_over = len(people) - (PAPER_FOLDS - 1) * size
+    if count == PAPER_FOLDS and left_over >= max(size / 2, SMALLEST_FOLD):
+        return np.split(people, size * np.arange(1, PAPER_FOLDS))
+    return np.array_split(people, count)
+
+
+def nearest_enrolled(queries: Vectors, priors: Sequence[Vectors]) -> Vectors:
+    """The paper's rule: minus the L2 distance to each person's closest prior."""
+    queries, gallery = queries.astype(np.float64), np.concatenate(priors, dtype=np.float64)
+    squared = (queries**2).sum(axis=1)[:, None] - 2 * queries @ gallery.T + (gallery**2).sum(axis=1)
+    first_priors = np.cumsum([0, *map(len, priors[:-1])])
+    return -np.sqrt(np.minimum.reduceat(squared, first_priors, axis=1).clip(0))
+
+
+def search(
+    dataset: Dataset,
+    embeddings: Vectors,
+    compare: Compare,
+    priors: int | None = 1,
+    chosen: Iterable[tuple[list[Rows], Rows]] | None = None,
+) -> Trials:
+    """Search a gallery of the dataset's people with every query, round after round.
+
+    Each person has `priors` passes in the gallery, or with None all that they may have.
+    `chosen` replaces the rounds of the paper's protocol.
+    """
+    people, person = np.unique(dataset.person, return_inverse=True)
+    if len(people) < 2:
+        raise DatasetError(f"too few people for a gallery: {len(people)}; it needs 2 or more")
+    searches = []
+    for number, (gallery, queries) in enumerate(
+        rounds(dataset, priors) if chosen is None else chosen
+    ):
+        scores = compare(embeddings[queries], [embeddings[rows] for rows in gallery])
+        own_prior = np.array([rows[0] for rows in gallery])[person[queries]]
+        searches.append((scores, queries, own_prior, np.full(len(queries), number)))
+    if not searches:
+        raise DatasetError(
+            f"no pass of {dataset.name} is left to be a query: a person needs one besides "
+            "their priors, from another recording; ask for fewer priors or add passes"
+        )
+    scores, queries, own_prior, numbers = map(np.concatenate, zip(*searches, strict=True))
+    return Trials(people, scores, person[queries], queries, own_prior, numbers)
+
+
+def rounds(dataset: Dataset, priors: int | None) -> Iterator[tuple[list[Rows], Rows]]:
+    """Yield each round's priors, person by person, and its queries."""
+    recording = np.arange(len(dataset)) if dataset.recording is None else dataset.recording
+    own_rows = [np.flatnonzero(dataset.person == name) for name in dataset.people]
+    session = _session_order(dataset)
+    pools = [rows[session[rows] == session[rows].min()] for rows in own_rows]
+    later = [np.setdiff1d(rows, pool) for rows, pool in zip(own_rows, pools, strict=True)]
+    across_sessions = any(map(len, later))
+    for gallery in _galleries(dataset, pools, priors, across_sessions, recording):
+        queries = np.concatenate(
+            [
+                rows[~np.isin(recording[rows], recording[enrolled])]
+                for rows, enrolled in zip(later if across_sessions else pools, gallery, strict=True)
+            ]
+        )
+        if len(queries):
+            yield gallery, queries
+
+
+def _galleries(
+    dataset: Dataset,
+    pools: list[Rows],
+    priors: int | None,
+    across_sessions: bool,
+    recording: NDArray[Any],
+) -> list[list[Rows]]:
+    shortest = min(pools, key=len)
+    if priors is None and across_sessions:
+        return [pools]
+    if priors is None:
+        count = min(len(np.unique(recording[pool])) for pool in pools)
+        return [[_all_but(pool, recording, i) for pool in pools] for i in range(max(count, 2))]
+    if len(shortest) < priors:
+        raise DatasetError(
+            f"{dataset.person[shortest[0]]} has only {len(shortest)} passes that can be priors, "
+            f"not {priors}; ask for fewer priors"
+        )
+    return [[np.roll(pool, -i)[:priors] for pool in pools] for i in range(len(shortest))]
+
+
+def _all_but(pool: Rows, recording: NDArray[Any], index: int) -> Rows:
+    """Leave one recording out to be the query, unless it is the person's only one."""
+    recordings = list(dict.fromkeys(recording[pool]))
+    rest = pool[recording[pool] != recordings[index % len(recordings)]]
+    return rest if len(rest) else pool
+
+
+def _session_order(dataset: Dataset) -> Rows:
+    """Number the sessions in natural order, so that "day 2" comes before "day 10"."""
+    if dataset.session is None:
+        return np.zeros(len(dataset), np.intp)
+    labels, index = np.unique(dataset.session, return_inverse=True)
+    keys = [natural_order(str(label)) for label in labels]
+    return np.unique(keys, return_inverse=True)[1][index]

@@ -1,0 +1,174 @@
+"""One AMTI AccuSway plate on its serial cable: `amti:PORT[?rate=50]`.
+
+The protocol is the one on which open drivers agree; docs/floor/sources.md names them.
+"""
+
+import math
+import re
+import time
+from collections.abc import Generator
+
+import numpy as np
+
+from treadid.errors import SettingsError, SourceError
+from treadid.settings import Settings
+from treadid.signals import Block
+from treadid.sources.address import parse_address
+from treadid.sources.connection import Reconnecting
+from treadid.sources.converter import Converter
+from treadid.sources.port import Port
+from treadid.sources.source import SourceHealth
+
+POWER_UP_BAUD, FAST_BAUD = 57_600, 115_200
+STOP, AUTO_ZERO, START = b"\x52", b"\x53", b"\x51"
+# Each is echoed, and above 50 Hz the plate then changes to FAST_BAUD.
+SET_RATE = {50: b"\x72", 100: b"\x66", 200: b"\x76"}
+DEFAULT_RATE_HZ = 100  # one driver alone knows 200 Hz, and its authors could not make it work
+ZEROED, ZEROED_TWO_PLATES, STARTED = b"\x54", b"\x64", b"\x55"
+ZERO_BYTES = 12
+
+SETTLE_S, REPLY_S, AUTO_ZERO_S, SILENCE_S = 0.1, 1.0, 10.0, 2.0
+
+CHANNELS = 12
+SAMPLE_BYTES = 2 * CHANNELS
+FULL_SCALE = 0xFFF
+# A word is 12 bits of reading under 4 of channel number. Channel 0 says 15 during a trigger.
+WORDS = [rb".[\x00-\x0f\xf0-\xff]", *(rb".[\x%x0-\x%xf]" % (n, n) for n in range(1, CHANNELS))]
+SAMPLES = re.compile(b"(?:%s)+" % b"".join(WORDS), re.DOTALL)
+
+# Work that waits for the plate. It yields after each wait, so that `read` returns in good time.
+Waiting = Generator[list[Block], None, bytes]
+
+
+def open(url: str, settings: Settings) -> Reconnecting:
+    path, options = parse_address(url, {"rate": (DEFAULT_RATE_HZ, SET_RATE)})
+    if not path:
+        raise SourceError(f"{url} names no port. Write it as amti:/dev/ttyUSB0")
+    if [plate.type for plate in settings.plates] != ["accusway"]:
+        raise SettingsError(
+            f'{url} needs one [[plates]] table in settings.toml, with type = "accusway". '
+            "`treadid init --plates accusway` writes it"
+        )
+    converter = Converter.from_settings(settings, options["rate"], np.ones(CHANNELS))
+    return Reconnecting(
+        url,
+        lambda health: AccuswayConnection(path, converter, health),
+        patience_s=math.inf,  # the connection has a deadline for each stage
+    )
+
+
+class CommandPort(Port):
+    def send(self, command: bytes) -> None:
+        self._port.write(command)
+
+    def set_baud(self, baud: int) -> None:
+        self._port.baudrate = baud
+
+
+class AccuswayStream:
+    """Turns the plate's bytes, cut anywhere, into blocks."""
+
+    def __init__(self, converter: Converter, health: SourceHealth) -> None:
+        self._converter, self._health = converter, health
+        self._unused = b""
+        self._skipped_bytes = 0
+        self._next_sample = 0
+
+    def feed(self, data: bytes) -> list[Block]:
+        data = self._unused + data
+        blocks, used = [], 0
+        for run in SAMPLES.finditer(data):
+            self._skip(run.start() - used)
+            blocks.append(self._block(run[0]))
+            used = run.end()
+        kept = max(used, len(data) - SAMPLE_BYTES + 1)
+        self._skip(kept - used)
+        self._unused = data[kept:]
+        return blocks
+
+    def _skip(self, count: int) -> None:
+        self._skipped_bytes += count
+        self._health.skipped_bytes += count
+
+    def _block(self, data: bytes) -> Block:
+        restarted = self._next_sample == 0
+        # The plate has no counter, so bytes that fit no sample are the only sign of a loss.
+        lost = 0 if restarted else math.ceil(self._skipped_bytes / SAMPLE_BYTES)
+        self._health.lost_samples += lost
+        self._skipped_bytes = 0
+        readings = np.frombuffer(data, "<u2").reshape(-1, CHANNELS) & FULL_SCALE
+        saturated = self._converter.plates_on((readings == 0) | (readings == FULL_SCALE))
+        first_sample = self._next_sample + lost
+        self._next_sample = first_sample + len(readings)
+        counts = readings.astype(np.int16) - 2048
+        return self._converter.block(first_sample, counts, restarted, saturated)
+
+
+class AccuswayConnection:
+    def __init__(self, path: str, converter: Converter, health: SourceHealth) -> None:
+        self._path = path
+        self._rate_hz = round(converter.layout.rate_hz)
+        self._port = CommandPort(path, POWER_UP_BAUD)
+        self._stream = AccuswayStream(converter, health)
+        self._session = self._run()
+
+    def read(self) -> list[Block]:
+        return next(self._session)
+
+    def close(self) -> None:
+        self._port.close()
+
+    def _run(self) -> Generator[list[Block], None, None]:
+        yield from self._set_rate()
+        yield from self._auto_zero()
+        reply = yield from self._ask(START, 1, REPLY_S)
+        if not reply.startswith(STARTED):
+            raise self._confused("start")
+        data, quiet_s = reply[1:], 0.0
+        while quiet_s < SILENCE_S:
+            blocks = self._stream.feed(data)
+            yield blocks
+            began_s = time.monotonic()
+            data = self._port.read()
+            quiet_s = 0.0 if blocks else quiet_s + time.monotonic() - began_s
+        raise SourceError(
+            f"the plate on {self._path} stopped sending samples. Check its power and cable"
+        )
+
+    def _set_rate(self) -> Generator[list[Block], None, None]:
+        command = SET_RATE[self._rate_hz]
+        # A plate that has been used since it was switched on may still be at the faster speed.
+        for baud in (POWER_UP_BAUD, FAST_BAUD):
+            self._port.set_baud(baud)
+            yield from self._ask(STOP, math.inf, SETTLE_S)
+            if (yield from self._ask(command, 1, REPLY_S)).endswith(command):
+                self._port.set_baud(FAST_BAUD if self._rate_hz > min(SET_RATE) else POWER_UP_BAUD)
+                return
+        raise SourceError(
+            f"no AccuSway answers on {self._path}. Check that it is the right port, set the "
+            "adapter's switch to A, and switch the plate off and on"
+        )
+
+    def _auto_zero(self) -> Generator[list[Block], None, None]:
+        reply = yield from self._ask(AUTO_ZERO, 1 + ZERO_BYTES, AUTO_ZERO_S)
+        if reply.startswith(ZEROED_TWO_PLATES):
+            raise SourceError(
+                f"{self._path} has two plates on it, and treadid reads one. "
+                "Set the adapter's switch to A"
+            )
+        if not reply.startswith(ZEROED) or len(reply) <= ZERO_BYTES:
+            raise self._confused("zero")
+
+    def _ask(self, command: bytes, size: float, wait_s: float) -> Waiting:
+        """Send a command and return what comes back, once that is `size` bytes or time is up."""
+        self._port.send(command)
+        reply, deadline_s = b"", time.monotonic() + wait_s
+        while len(reply) < size and time.monotonic() < deadline_s:
+            reply += self._port.read()
+            yield []
+        return reply
+
+    def _confused(self, action: str) -> SourceError:
+        return SourceError(
+            f"the plate on {self._path} did not {action} when told to. Switch it off and on"
+        )

@@ -1,1 +1,0 @@
-"""The research commands. They import torch only when they run."""

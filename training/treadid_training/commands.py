@@ -1,0 +1,498 @@
+"""The research commands. They import torch only when they run.
+
+Options that the research commands share.
+
+`treadid train`
+
+`treadid export`
+
+`treadid embed`
+
+`treadid evaluate`
+
+`treadid reproduce`
+"""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from treadid.cli.options import json_option
+from treadid.cli.output import note, print_json, print_table
+from treadid.files import refuse_overwriting
+from treadid_training.registry import PAPER_NETWORKS, RECIPES, SETTINGS
+from treadid_training.reproduce.grid import SUBSETS, Experiment, experiments_of, lacking
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from treadid.datasets.format import Dataset
+    from treadid_training.figures import Figure
+    from treadid_training.held_out import Finding
+    from treadid_training.measured import Measured
+    from treadid_training.reproduce.results import Result
+    from treadid_training.results import Evaluation, Training
+
+
+Command = Callable[..., Any]
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+class Positive(click.FloatRange):
+    def __init__(self) -> None:
+        super().__init__(0, min_open=True)
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+dataset_argument = click.argument("dataset", type=click.Path(path_type=Path))
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    help="Fixes every random choice.",
+)
+device_option = click.option(
+    "--device",
+    default="auto",
+    show_default=True,
+    help="Where to train: cpu, cuda, cuda:1, ...; auto takes a GPU if there is one.",
+)
+channels_option = click.option(
+    "--channel", "channels", multiple=True, help="Use only this channel. May be repeated."
+)
+where_option = click.option(
+    "--where",
+    metavar="LABEL=VALUE",
+    multiple=True,
+    help="Use only these rows, such as speed=fast,slow or 'person!=P3'. May be repeated.",
+)
+
+
+def settings_options(command: Command) -> Command:
+    """Add a flag for each setting of a recipe."""
+    for name, setting in reversed(SETTINGS.items()):
+        kind = Positive() if setting.least is None else click.IntRange(setting.least)
+        click.option(f"--{name.replace('_', '-')}", type=kind, help=setting.help)(command)
+    return command
+
+
+def note_report(folder: Path | None) -> None:
+    if folder:
+        from treadid_training.report.page import REPORT_FILE
+
+        note(f"Wrote {folder / REPORT_FILE}")
+
+
+HEADLINE = "named_at_fpir_1"
+
+
+@click.command()
+@click.argument(
+    "dataset", metavar="DATASET...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@click.option(
+    "--recipe", type=click.Choice(list(RECIPES)), help="[default: that of --from, or default]"
+)
+@click.option("--out", type=FOLDER, required=True, help="Folder for the checkpoint and model.onnx.")
+@click.option("--from", "start", type=click.Path(path_type=Path), help="Fine-tune this checkpoint.")
+@click.option(
+    "--report",
+    type=FOLDER,
+    help="Hold out 15% of the people, and compare with the shipped model on them in this folder.",
+)
+@where_option
+@channels_option
+@seed_option
+@device_option
+@settings_options
+@json_option
+def train(as_json: bool, **keywords: Any) -> None:
+    """Train a model on one dataset or several. Run it again to resume.
+
+    A DATASET is an .npz file, or a folder with downloads of GaitRec, Gutenberg or ForceID A.
+    """
+    from treadid_training import api
+
+    result = api.train(**keywords)
+    out = keywords["out"] / api.MODEL_FILE
+    for warning in result.warnings:
+        note(f"Warning: {warning}")
+    if as_json:
+        print_json(
+            model_json(result, out) | {"held_out": list(map(_finding_json, result.held_out))}
+        )
+    else:
+        click.echo(describe_model(result, out))
+        _print_findings(result.held_out)
+    note_report(keywords["report"])
+
+
+def _finding_json(finding: "Finding") -> dict[str, Any]:
+    about = {"dataset": finding.dataset, "queries": finding.queries, "lack": finding.lack or None}
+    if not (measured := finding.measured):
+        return about
+    return about | {"gallery_size": measured.gallery_size} | figures_json(measured)
+
+
+def _print_findings(findings: "Sequence[Finding]") -> None:
+    from treadid_training.figures import span
+
+    rows = []
+    for finding in findings:
+        if (new := finding.measured) and new.against:
+            difference = new.differences[HEADLINE]
+            figures = (new.figures[HEADLINE], new.against.figures[HEADLINE], difference)
+            means = (f"{figure.mean:z.1f}" for figure in figures)
+            rows.append((*finding[:2], new.gallery_size, *means, span(difference.interval)))
+    if rows:
+        click.echo(f"\n{HEADLINE} in percent, on held-out people with one prior each:")
+        columns = ("data", "queries", "gallery", "new", "shipped", "difference", "95% interval")
+        print_table(columns, rows)
+
+
+@click.command()
+@click.argument("source", type=click.Path(path_type=Path))
+@click.option("--out", type=FILE, required=True, help="The .onnx file to write.")
+@click.option("--int8", is_flag=True, help="Store the large matrices in 8 bits.")
+@click.option("--dataset", type=FILE, help="For your own ONNX file: people whom it has not met.")
+@where_option
+@channels_option
+@seed_option
+@json_option
+def export(as_json: bool, **keywords: Any) -> None:
+    """Write a model that a door can use, and check that it embeds as its source does.
+
+    SOURCE is a checkpoint, a run's folder, or with --dataset an ONNX file of your own.
+    """
+    from treadid_training import api
+
+    result = api.export(**keywords)
+    for warning in result.warnings:
+        note(f"Warning: {warning}")
+    if as_json:
+        print_json(model_json(result, keywords["out"]))
+    else:
+        click.echo(describe_model(result, keywords["out"]))
+
+
+def model_json(result: "Training", out: Path) -> dict[str, Any]:
+    return {
+        "model": str(out),
+        "recipe": result.recipe,
+        "epochs": len(result.history),
+        "bytes": len(result.model.content),
+        "export_error": result.export_error,
+        "warnings": result.warnings,
+    }
+
+
+def describe_model(result: "Training", out: Path) -> str:
+    return (
+        f"Wrote {out}: {result.summary}. Its embeddings differ from the original's by "
+        f"{result.export_error:.1e} of their length at most."
+    )
+
+
+@click.command()
+@dataset_argument
+@click.option("--model", type=FILE, help="An ONNX model.  [default: the shipped model]")
+@click.option("--out", type=FILE, required=True, help="The .npz file to write.")
+@where_option
+@json_option
+def embed(
+    dataset: Path, model: Path | None, out: Path, where: tuple[str, ...], as_json: bool
+) -> None:
+    """Write a dataset's embeddings, with its labels, row for row."""
+    from treadid.api import research
+    from treadid.datasets.format import load_dataset
+
+    refuse_overwriting([out], [dataset])
+    embeddings = research.embed(load_dataset(dataset), model, out=out, where=where)
+    passes, dimensions = embeddings.shape
+    if as_json:
+        print_json({"file": str(out), "passes": passes, "dimensions": dimensions})
+    else:
+        click.echo(f"Wrote {out}: {passes} embeddings of {dimensions} dimensions.")
+
+
+def parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Literal["all"]:
+    if text.lower() == "all":
+        return "all"
+    if not text.isdecimal() or int(text) < 1:
+        raise click.BadParameter("give a number from 1, or 'all'.", ctx)
+    return int(text)
+
+
+@click.command()
+@dataset_argument
+@click.option(
+    "--model",
+    type=FILE,
+    help="An ONNX model, or embeddings as .npy or .npz.  [default: the shipped model]",
+)
+@click.option("--recipe", type=click.Choice(list(RECIPES)), help="Train this afresh for each fold.")
+@click.option(
+    "--against",
+    metavar="FILE|RECIPE|shipped",
+    help="Make the same searches with this too, and give the difference.",
+)
+@click.option(
+    "--across", metavar="LABEL", help="Never let a query share this label with its priors."
+)
+@click.option("--enrol", metavar="VALUE", help="With --across: take priors of this value only.")
+@click.option("--query", metavar="VALUE", help="With --across: take queries of this value only.")
+@click.option("--later", is_flag=True, help="Enrol from earlier walks, and query with later ones.")
+@click.option(
+    "--by", metavar="LABEL", multiple=True, help="Add the figures for each of its values."
+)
+@click.option(
+    "--priors",
+    metavar="N|all",
+    default="1",
+    show_default=True,
+    callback=parse_priors,
+    help="Passes of each person in the gallery.",
+)
+@click.option("--one-step", is_flag=True, help="Identify from each foot alone.")
+@click.option(
+    "--scorer",
+    type=click.Choice(["door", "paper"]),
+    help="The door's, or the paper's L2 distance.  [default: door, for treadid's models]",
+)
+@click.option("--int8", is_flag=True, help="With --recipe: test each fold's int8 export.")
+@click.option("--folds", type=FILE, help="Write each person's fold to this CSV file.")
+@click.option("--predictions", type=FILE, help="Write every search to this CSV file.")
+@click.option("--report", type=FOLDER, help="Write report.html and its CSV files to this folder.")
+@where_option
+@channels_option
+@seed_option
+@device_option
+@settings_options
+@json_option
+def evaluate(as_json: bool, **keywords: Any) -> None:
+    """Measure a model, or a recipe, on people that it was not trained on."""
+    if keywords["model"] and keywords["recipe"]:
+        raise click.UsageError("give --model or --recipe, not both.")
+    trains = keywords["recipe"] or keywords["against"] in RECIPES
+    if not trains and any(keywords[name] for name in (*SETTINGS, "int8")):
+        raise click.UsageError("training settings and --int8 need --recipe.")
+
+    from treadid_training import api
+
+    evaluation = api.evaluate(**keywords)
+    for warning in evaluation.warnings:
+        note(f"Warning: {warning}")
+    if as_json:
+        print_json(_evaluation_json(evaluation))
+    else:
+        _print(evaluation)
+    note_report(keywords["report"])
+
+
+def _print(evaluation: "Evaluation") -> None:
+    click.echo(evaluation.heading)
+    _print_tables(evaluation)
+    for label in evaluation.breakdowns:
+        for part in evaluation.by(label).values():
+            click.echo(f"\nQueries of {part.name}")
+            _print_tables(part)
+
+
+def _print_tables(measured: "Measured") -> None:
+    from treadid_training.figures import span
+
+    for heading, figures in measured.tables().items():
+        if heading:
+            click.echo(f"\n{heading}")
+        rows = [
+            (name, f"{f.mean:z.1f}", span(f.interval), span(f.range), f.searches)
+            for name, f in figures.items()
+        ]
+        print_table(("percent", "mean", "95% interval", "range over folds", "searches"), rows)
+
+
+def _evaluation_json(evaluation: "Evaluation") -> dict[str, Any]:
+    return figures_json(evaluation) | {
+        "gallery_size": evaluation.gallery_size,
+        "priors": evaluation.priors or "all",
+        "steps": evaluation.steps,
+        "dataset": evaluation.dataset.name,
+        "simulated": evaluation.dataset.simulated,
+        "by": {
+            label: {value: figures_json(part) for value, part in evaluation.by(label).items()}
+            for label in evaluation.breakdowns
+        },
+        "methods": evaluation.methods,
+    }
+
+
+def figures_json(measured: "Measured") -> dict[str, Any]:
+    line = _figures(measured.figures) | {
+        "searches": measured.searches,
+        "scorer": measured.scorer,
+        "people_trained_on": measured.people_trained_on,
+    }
+    if other := measured.against:
+        line["against"] = {"name": other.name} | figures_json(other)
+        line["differences"] = _figures(measured.differences)
+    return line
+
+
+def _figures(figures: dict[str, "Figure"]) -> dict[str, Any]:
+    return {name: figure.mean for name, figure in figures.items()} | {
+        "intervals": {name: figure.interval for name, figure in figures.items()},
+        "folds": {name: figure.folds for name, figure in figures.items()},
+    }
+
+
+@click.command()
+@click.argument("dataset_path", metavar="DATASET", type=click.Path(path_type=Path))
+@click.option("--out", type=FOLDER, required=True, help="Folder for the results and report.html.")
+@click.option("--full", is_flag=True, help="Run every value of each axis that is not given below.")
+@click.option(
+    "--recipe", "recipes", multiple=True, type=click.Choice(list(PAPER_NETWORKS)), help="A network."
+)
+@click.option(
+    "--subset",
+    "subsets",
+    multiple=True,
+    type=click.Choice(SUBSETS),
+    help="All or preferred speed, with all or the same footwear.",
+)
+@click.option("--channel", "channels", multiple=True, help="One channel alone, or 'all' together.")
+@click.option(
+    "--batch-size",
+    "batch_sizes",
+    multiple=True,
+    type=click.IntRange(3),
+    help="The paper tried 32 to 512.",
+)
+@click.option(
+    "--epochs",
+    type=click.IntRange(1),
+    default=Experiment().epochs,
+    show_default=True,
+    help="The most a run may take.",
+)
+@click.option(
+    "--first-folds", type=click.IntRange(1), metavar="N", help="Run only the first N folds."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--dry-run", is_flag=True, help="Count the runs and estimate their time.")
+@where_option
+@seed_option
+@device_option
+@json_option
+def reproduce(
+    dataset_path: Path,
+    out: Path,
+    full: bool,
+    recipes: tuple[str, ...],
+    subsets: tuple[str, ...],
+    channels: tuple[str, ...],
+    batch_sizes: tuple[int, ...],
+    epochs: int,
+    first_folds: int | None,
+    scheduler: str | None,
+    dry_run: bool,
+    where: tuple[str, ...],
+    seed: int,
+    device: str,
+    as_json: bool,
+) -> None:
+    """Run the paper's FCNN benchmark, or more of its grid, and report beside its tables.
+
+    The grid's axes are --recipe, --subset, --channel and --batch-size; each may be repeated.
+    Run it again to resume, or to add to the same report.
+    """
+    from treadid_training.data import load_one, select
+
+    dataset = select(load_one(dataset_path), where).dataset
+    experiments = experiments_of(dataset, full, recipes, subsets, channels, batch_sizes, epochs)
+    for subset in SUBSETS if full and not subsets else ():
+        if lack := lacking(dataset, subset):
+            note(f"Leaving out {subset}: no pass has {lack}.")
+
+    from treadid_training.progress import status_line
+    from treadid_training.reproduce.estimate import estimate_s
+    from treadid_training.reproduce.results import results_of
+    from treadid_training.reproduce.runner import run_cells
+    from treadid_training.reproduce.study import Study
+    from treadid_training.reproduce.tables import write_study_report
+    from treadid_training.training import choose_device
+
+    study = Study(out, dataset, seed)
+    study.check()
+    cells, finished = study.cells(experiments, first_folds), set(study.finished())
+    with status_line() as show:
+        show("timing the networks")
+        pending = [cell for cell in cells if cell not in finished]
+        estimates_s = estimate_s(pending, dataset, choose_device("auto" if scheduler else device))
+        if pending and not dry_run:
+            study.begin()
+            run_cells(study, estimates_s, device, scheduler, show)
+    if dry_run:
+        _print_estimate(len(cells), len(pending), sum(estimates_s.values()), epochs, as_json)
+        return
+    results = results_of(study)
+    asked_for = [result for result in results if result.experiment in experiments]
+    _print_results(asked_for, dataset, as_json)
+    note(f"Wrote {write_study_report(study, results)}")
+
+
+def _print_estimate(runs: int, pending: int, seconds: float, epochs: int, as_json: bool) -> None:
+    from treadid_training.reproduce.estimate import ASSUMED_EPOCHS, in_words
+
+    assumed = min(epochs, ASSUMED_EPOCHS)
+    if as_json:
+        print_json(
+            {"runs": runs, "pending": pending, "estimate_s": seconds, "assumed_epochs": assumed}
+        )
+    else:
+        click.echo(
+            f"{pending} of {runs} runs to do: about {in_words(seconds)} on this machine, "
+            f"if each stops after {assumed} epochs."
+        )
+
+
+def _print_results(results: list["Result"], dataset: "Dataset", as_json: bool) -> None:
+    from treadid_training.figures import span
+
+    if as_json:
+        for result in results:
+            print_json(
+                result.experiment._asdict()
+                | {
+                    "rank1": result.accuracy.mean,
+                    "macro_f1": result.f1.mean,
+                    "interval": result.accuracy.interval,
+                    "folds": result.accuracy.folds,
+                    "gallery_size": result.gallery_size,
+                    "priors": 1,
+                    "simulated": dataset.simulated,
+                }
+            )
+        return
+    columns = ("recipe", "subset", "input", "batch", "gallery", "rank1", "95% interval")
+    rows = [
+        (
+            *result.experiment[:4],
+            result.gallery_size,
+            f"{result.accuracy.mean:.1f}",
+            span(result.accuracy.interval),
+        )
+        for result in results
+    ]
+    print_table(columns, rows)
+    click.echo(f"In percent, on {dataset.label}, with one prior a person.")

@@ -1,0 +1,177 @@
+"""The `default` network, a fully connected one (FCNN). Each step goes through it by itself.
+
+    curves -> slopes, less a typical step's -> cosine terms -> whiten -> tanh -> x
+    embedding = x + linear(ELU(linear(x, what was seen)))
+
+The embedding has a part for each kind of signal. A part is connected only to its own signals and to
+Fz, so a floor without some channels leaves the other parts as they are, and unlike floors can be
+compared by what they share.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from treadid.model.metadata import EmbeddingPart, Inputs
+from treadid.signals import ChannelSet, Floats
+
+FRAMES = 101  # resolves a stance filtered at 30 Hz
+INPUTS = Inputs(
+    channels=("Fz",),
+    optional_channels=("Fx", "Fy", "Mz", "Mx", "My", "Cx", "Cy"),
+    frames=FRAMES,
+    unit="any",
+    context=True,
+    one_step=True,
+    step_by_step=True,
+)
+
+
+class Signal(NamedTuple):
+    terms: int
+    part: int
+
+
+SIGNALS = {
+    "Fz": Signal(52, 0),
+    "Fx": Signal(40, 1),
+    "Fy": Signal(40, 1),
+    "Cx": Signal(12, 2),
+    "Cy": Signal(12, 3),
+    "twist": Signal(12, 4),
+}
+TERMS = SIGNALS["Fz"].terms
+# Which signal, and which part, each value of an embedding belongs to. The first is the pace.
+SIGNAL_OF = np.r_[0, np.repeat(range(len(SIGNALS)), [s.terms for s in SIGNALS.values()])]
+PART_OF = np.array([signal.part for signal in SIGNALS.values()])[SIGNAL_OF]
+WIDTH = len(PART_OF)
+PARTS = tuple(
+    EmbeddingPart(values=values, needs=needs, lateral=lateral)
+    for values, (needs, lateral) in zip(
+        np.bincount(PART_OF).tolist(),
+        [
+            (ChannelSet.FZ, False),
+            (ChannelSet.FORCES, True),
+            (ChannelSet.FZ_COP, True),
+            (ChannelSet.FZ_COP, False),
+            (ChannelSet.SIX_AXIS, True),
+        ],
+        strict=True,
+    )
+)
+
+# The log of Fz brings out heel strike and toe-off, which change least with the pace.
+FZ_OFFSET = 0.5  # in mean Fz
+USUAL_STANCE_S = 0.7
+# A heel strike rings for the same time at any pace, and so over less of a longer stance. The start
+# of the stance is stretched by this power of its length, which undoes part of that.
+HEEL_STRETCH = 0.5
+SEEN_SECTIONS = 10  # of the stance: the hidden layer is told how much of each was seen
+DROPOUT = 0.2
+BATCH_STEPS = 1024
+
+
+class GaitNetwork(nn.Module):
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        time = np.linspace(0, 1, FRAMES)
+        basis = cosine_basis(TERMS, 0.75)
+        # The terms of the running sum of the slopes, without taking that sum.
+        self.from_slopes = constant(np.cumsum(basis[:0:-1], axis=0)[::-1])
+        shift_frames = -HEEL_STRETCH * (FRAMES - 1) * time * (1 - time) ** 3
+        shifted = basis * shift_frames[:, None]
+        self.from_stretch = constant((shifted[1:] + shifted[:-1]) / 2)
+        sections = np.eye(SEEN_SECTIONS)[np.arange(FRAMES) * SEEN_SECTIONS // FRAMES]
+        self.sections = constant(sections / sections.sum(axis=0))
+        # These and `whiten` are solved in closed form. The two layers after them are trained.
+        self.typical_fz = nn.Buffer(torch.ones(1, FRAMES))
+        self.typical_slopes = nn.Buffer(torch.zeros(len(SIGNALS), FRAMES - 1))
+        self.slopes_by_pace = nn.Buffer(torch.zeros(len(SIGNALS), FRAMES - 1))
+        self.whiten = nn.Linear(1 + len(SIGNALS) * TERMS, WIDTH, bias=False).requires_grad_(False)
+        self.limits = nn.Buffer(torch.ones(WIDTH))
+        self.dropout = nn.Dropout(DROPOUT)
+        # Without biases, an absent foot embeds to zeros.
+        self.hidden = nn.Linear(WIDTH + SEEN_SECTIONS, hidden, bias=False)
+        self.output = nn.Linear(hidden, WIDTH, bias=False)
+        nn.init.zeros_(self.output.weight)
+        self.keep_parts_apart()
+
+    def forward(self, curves: Tensor, context: Tensor) -> Tensor:
+        """Return the left step's embedding, then the right's."""
+        steps = self.embed(curves.flatten(0, 1), context[:, :2].reshape(-1, 1))
+        return steps.reshape(-1, 2 * WIDTH)
+
+    def embed(self, curves: Tensor, stance_s: Tensor) -> Tensor:
+        """Take (steps, 8, FRAMES) and (steps, 1), with NaN for whatever was not measured."""
+        pace = pace_of(stance_s)
+        white = self.whiten(self.terms(self.slopes(curves), pace))
+        white = (white / self.limits).tanh() * self.limits
+        seen = (~curves[:, :1].isnan()).float().flatten(1) @ self.sections
+        hidden = self.hidden(torch.cat([self.dropout(white), seen], dim=1))
+        return white + self.output(nn.functional.elu(hidden))
+
+    def signals(self, curves: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return Fz, the shear, the centre of pressure and the twist, free of the body weight."""
+        loads, cop = curves.split([6, 2], dim=1)
+        fz = curves[:, :1]
+        unseen = fz.isnan()
+        seen_load = fz.masked_fill(unseen, 0).sum(dim=2, keepdim=True)
+        typical_load = torch.where(unseen, 0, self.typical_fz).sum(dim=2, keepdim=True)
+        forces, moments = (loads * (typical_load / seen_load)).split(3, dim=1)
+        # Of the moments, only the part along the force does not depend on where the foot landed.
+        twist = (forces * moments).sum(dim=1, keepdim=True)
+        fz, shear = forces.split([1, 2], dim=1)
+        return fz, shear, cop, twist
+
+    def slopes(self, curves: Tensor) -> Tensor:
+        fz, *others = self.signals(curves)
+        signals = torch.cat([(fz.clip(min=0) + FZ_OFFSET).log(), *others], dim=1)
+        return signals[..., 1:] - signals[..., :-1]
+
+    def measured(self, curves: Tensor) -> Tensor:
+        """Mark (steps, SIGNALS): those that each step shows any of."""
+        return self.slopes(curves).isfinite().any(dim=2)
+
+    def terms(self, slopes: Tensor, pace: Tensor) -> Tensor:
+        """Return the pace, then each signal's cosine terms. What is unseen counts as typical."""
+        unusual = slopes - (self.typical_slopes + pace[..., None] * self.slopes_by_pace)
+        unusual = unusual.masked_fill(unusual.isnan(), 0)
+        terms = unusual @ self.from_slopes + pace[..., None] * (unusual @ self.from_stretch)
+        return torch.cat([pace, terms.flatten(1)], dim=1)
+
+    def keep_parts_apart(self) -> None:
+        """Zero the weights that would let a part depend on channels that it does not need."""
+        hidden, output = self.hidden.weight.data, self.output.weight.data
+        # Each part has hidden units in proportion to its values.
+        unit_part = PART_OF[np.arange(len(hidden)) * WIDTH // len(hidden)]
+        own = unit_part[:, None] == PART_OF
+        hidden[:, :WIDTH] *= torch.from_numpy(own | (PART_OF == 0)).to(hidden)
+        output *= torch.from_numpy(own.T).to(output)
+
+
+def in_batches(function: Callable[..., Tensor], *steps: Tensor) -> Tensor:
+    """Apply a function to a few steps at a time, so that its workings stay small."""
+    first = function(*(values[:1] for values in steps))
+    results = first.new_empty((len(steps[0]), *first.shape[1:]))
+    for start in range(0, len(results), BATCH_STEPS):
+        rows = slice(start, start + BATCH_STEPS)
+        results[rows] = function(*(values[rows] for values in steps))
+    return results
+
+
+def pace_of(stance_s: Tensor) -> Tensor:
+    """Return the log of the stance time over a usual one, or 0 if it is unknown."""
+    return (stance_s.masked_fill(stance_s.isnan(), USUAL_STANCE_S) / USUAL_STANCE_S).log()
+
+
+def cosine_basis(terms: int, boost: float) -> Floats:
+    """Return (FRAMES, terms). Higher terms are boosted, as gait's spectrum falls with frequency."""
+    time, order = (np.arange(FRAMES) + 0.5) / FRAMES, np.arange(terms)
+    return np.cos(np.pi * time[:, None] * order) * (3 + order) ** boost / FRAMES
+
+
+def constant(values: Floats) -> Tensor:
+    return nn.Buffer(torch.tensor(values.copy(), dtype=torch.float32), persistent=False)
