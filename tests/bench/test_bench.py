@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from benchmarks import decision
 from testbed.harness import invoke_json
 from treadid import core
 from treadid.bench import workload
-from treadid.bench.measures import load_peer
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
 from treadid.gait.tracker import GaitTracker
@@ -20,17 +20,17 @@ from treadid_training.recipes.default.network import INPUTS
 
 @pytest.fixture(scope="module")
 def walk():
-    return analyse(workload.walk()).passes[0]
+    return analyse(workload.two_steps()).passes[0]
 
 
 @pytest.fixture(scope="module")
 def peer(walk):
     model = Model.shipped()
-    return load_peer(2000, model.embed(features_of([walk], model.frames)))
+    return decision.SameNetworkPeer(2000, model.embed(features_of([walk], model.frames)))
 
 
 def test_the_peer_does_the_same_preprocessing(peer):
-    stances = [contact.loads for contact in workload.contacts_of(workload.walk())]
+    stances = [contact.loads for contact in workload.contacts_of(workload.two_steps())]
     ours = np.stack([core.normalise(loads, 2000).curves for loads in stances])
     peers = peer.preprocess(stances)
     np.testing.assert_allclose(peers[:, :6], ours[:, :6], atol=1e-5)
@@ -56,9 +56,19 @@ def test_the_stream_holds_its_walks():
 
 def test_reports_speedups_with_the_times_behind_them():
     (line,) = invoke_json("bench", "--scale", 0.05)
-    for name in ("preprocess", "decision", "same_network", "search"):
+    for name in ("preprocess", "decision"):
         speedups = [line[f"{name}{which}_speedup"] for which in ("_least", "", "_most")]
         assert speedups == sorted(speedups)
         assert line[f"{name}_speedup"] == line[f"{name}_peer_ms"] / line[f"{name}_ms"]
-    assert (line["decision_people"], line["search_agreement_percent"]) == (50, 100)
+    assert line["decision_people"] == 50
     assert line["refit_ms"] > 0
+
+
+def test_the_developers_races_run_and_the_search_finds_the_closest():
+    population = workload.Population()
+    figures = decision.stages(population, 50) | decision.search(population, 5000)
+    for name in ("decision", "search"):
+        speedups = [figures[f"{name}{which}_speedup"] for which in ("_least", "", "_most")]
+        assert speedups == sorted(speedups)
+        assert figures[f"{name}_speedup"] == figures[f"{name}_peer_ms"] / figures[f"{name}_ms"]
+    assert figures["search_agreement_percent"] == 100

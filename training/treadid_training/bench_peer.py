@@ -1,7 +1,7 @@
 """What a user would write instead of treadid, written well, for `treadid bench` to race.
 
-With the paper's network it shows what treadid gains in all, and with treadid's own what the code
-gains. It has no quality gate, threshold or database, and filters a step in a single call.
+It runs the paper's network. It has no quality gate, threshold or database, and filters a step in a
+single call.
 """
 
 from collections.abc import Sequence
@@ -12,52 +12,28 @@ from scipy.signal import butter, sosfiltfilt
 from torch import nn
 
 from treadid.core import FRAMES, THRESHOLD_N
-from treadid.gait.features import MIRRORED
-from treadid.gait.step import Step
 from treadid.model.inputs import Floats32
 from treadid.signals import CHANNELS, CX, FZ, MX, MY, Floats
-from treadid_training.recipes.default.network import INPUTS, GaitNetwork
-from treadid_training.recipes.default.recipe import ARCHITECTURE
 from treadid_training.recipes.paper import PaperNetwork
-
-OWN_ROWS = [CHANNELS.index(name) for name in INPUTS.channels + INPUTS.optional_channels]
-MIRROR = np.where(np.isin(CHANNELS, MIRRORED), -1.0, 1.0)[:, None]
 
 
 class Peer:
-    def __init__(self, rate_hz: float, templates: Floats32) -> None:
+    def __init__(self, rate_hz: float, people: int) -> None:
         torch.set_num_threads(1)
         self._rate_hz = rate_hz
         self._sections = butter(4, 30, fs=rate_hz, output="sos")
         # Untrained weights and random people cost the same time as real ones.
         self._paper = PaperNetwork("paper-fcnn", len(CHANNELS), FRAMES).eval()
-        width = _embed(self._paper, np.zeros((2, len(CHANNELS), FRAMES))).shape[1]
-        self._gallery = np.random.default_rng(0).standard_normal(
-            (len(templates), width), np.float32
-        )
+        width = embed(self._paper, np.zeros((2, len(CHANNELS), FRAMES))).shape[1]
+        self._gallery = np.random.default_rng(0).standard_normal((people, width), np.float32)
         self._half_squares = np.square(self._gallery).sum(axis=1) / 2
-        self._own, self._templates = GaitNetwork(**ARCHITECTURE).eval(), templates
 
     def preprocess(self, stances: Sequence[Floats]) -> Floats:
         return np.stack([self._stance(loads.T, FRAMES)[0] for loads in stances])
 
     def decide(self, stances: Sequence[Floats]) -> int:
-        (embedding,) = _embed(self._paper, self.preprocess(stances))
+        (embedding,) = embed(self._paper, self.preprocess(stances))
         return int(np.argmin(self._half_squares - self._gallery @ embedding))
-
-    def decide_alike(self, steps: Sequence[Step]) -> int:
-        (query,) = _embed(self._own, *self.own_inputs(steps))
-        return int(np.argmax(self._templates @ query))
-
-    def own_inputs(self, steps: Sequence[Step]) -> tuple[Floats, Floats]:
-        """Return the curves and the context that treadid's network reads of two steps."""
-        feet = sorted(steps, key=lambda step: step.side)
-        stances = [self._stance(step.loads.T, INPUTS.frames) for step in feet]
-        curves = np.stack([stances[0][0], MIRROR * stances[1][0]])
-        times_s = np.array([step.start_s + at for step, (_, at) in zip(feet, stances, strict=True)])
-        stance_s, apart_s = times_s[:, 1] - times_s[:, 0], np.abs(times_s[1] - times_s[0])
-        weight_n = curves[:, FZ, 1:].mean(axis=1) @ stance_s / apart_s.sum()
-        return curves[:, OWN_ROWS], np.array([*stance_s, apart_s[0], weight_n, 1])
 
     def _stance(self, loads: Floats, frames: int) -> tuple[Floats, Floats]:
         """Return the curves, and when the stance starts and ends in seconds."""
@@ -80,6 +56,6 @@ class Peer:
         return curves, np.array([start, end]) / self._rate_hz
 
 
-def _embed(network: nn.Module, *inputs: Floats) -> Floats32:
+def embed(network: nn.Module, *inputs: Floats) -> Floats32:
     with torch.inference_mode():
         return network(*(torch.from_numpy(values[None]).float() for values in inputs)).numpy()

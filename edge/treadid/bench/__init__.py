@@ -1,1 +1,1 @@
-"""`treadid bench`: treadid's speed beside its peers."""
+"""`treadid bench`, for a user's own device. The developers' measurements are in `benchmarks/`."""

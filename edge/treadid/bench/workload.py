@@ -1,6 +1,10 @@
 """The benchmark's inputs: a pass, a stream and galleries, all simulated."""
 
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -19,15 +23,15 @@ from treadid.simulator import Walker
 from treadid.simulator.bridge import load_digitiser
 from treadid.simulator.walker import NOISE
 
-WALK_EVERY_S = 5  # a busy door
+CROSSING_EVERY_S = 5  # a busy door
 MODEL_WALKERS = 200
 CHUNK_PEOPLE = 10_000
 PASSES_EACH = 3
-STEP_NOISE = 0.5  # beside how much people differ
+STEP_NOISE = 0.5  # a step's deviation from its person's mean, as a share of that between people
 
 
-def walk(seed: int = 0) -> RecordedLoads:
-    """Two steps on two plates at 2000 Hz."""
+def two_steps(seed: int = 0) -> RecordedLoads:
+    """Return one simulated walker's two steps on two plates, at 2000 Hz."""
     return Walker(0).walk(seed)
 
 
@@ -37,9 +41,9 @@ def contacts_of(recording: RecordedLoads) -> list[core.Contact]:
 
 
 def stream(duration_s: int) -> bytes:
-    """What a bridge sends while someone crosses every few seconds."""
-    recording = walk()
-    samples = round(WALK_EVERY_S * recording.layout.rate_hz)
+    """Return the bytes that a bridge sends while someone crosses every few seconds."""
+    recording = two_steps()
+    samples = round(CROSSING_EVERY_S * recording.layout.rate_hz)
     loads = NOISE * np.random.default_rng(0).standard_normal((samples, *recording.loads.shape[1:]))
     loads[: len(recording.loads)] = recording.loads
     digitiser = load_digitiser(recording.layout)
@@ -52,25 +56,25 @@ def stream(duration_s: int) -> bytes:
 
 
 class Population:
-    """Any number of people's embedded steps, spread as those of a few hundred simulated walkers.
+    """Invents any number of people, whose embeddings vary like those of simulated walkers.
 
-    Walking a hundred thousand people over the plates would take longer than the benchmark.
+    Only a few hundred walkers are simulated, since a hundred thousand would take too long.
     """
 
     def __init__(self) -> None:
         self.model = Model.shipped()
-        walks = (analyse(Walker(seed).walk()).passes for seed in range(1, MODEL_WALKERS + 1))
-        probes = [probe_of(self.model, passes[0]) for passes in walks if passes]
+        crossings = (analyse(Walker(seed).walk()).passes for seed in range(1, MODEL_WALKERS + 1))
+        probes = [probe_of(self.model, passes[0]) for passes in crossings if passes]
         pairs = [probe for probe in probes if probe and len(probe.feet) == 2]
         self._known = np.array([probe.embeddings[np.argsort(probe.feet)] for probe in pairs])
         self._log_weights = np.array([probe.log_weight for probe in pairs])
 
     def gaits(self, people: int, seed: int = 0) -> Floats32:
-        """Return (people, values of both feet)."""
+        """Return a row for each person: their mean embeddings of both feet, side by side."""
         known = self._known.reshape(len(self._known), -1)
-        spread = (known - known.mean(axis=0)) / np.float32(len(known) ** 0.5)
+        deviations = (known - known.mean(axis=0)) / np.float32(len(known) ** 0.5)
         blends = np.random.default_rng(seed).standard_normal((people, len(known)), np.float32)
-        return known.mean(axis=0) + blends @ spread
+        return known.mean(axis=0) + blends @ deviations
 
     def members(self, people: int) -> list[Member]:
         random, members = np.random.default_rng(0), []
@@ -89,13 +93,20 @@ class Population:
             ]
         return members
 
-    def enrol(self, store: Store, people: int) -> None:
-        """Fill an empty gallery with `people`, of whom the walker of `walk` is the last."""
+    @contextmanager
+    def temporary_home(self, people: int) -> Iterator[Path]:
+        """Yield a home folder with that many people, one of whom is the walker of `two_steps`."""
+        with tempfile.TemporaryDirectory(prefix="treadid-bench-") as folder:
+            with Store.open(folder) as store:
+                self._enrol(store, people)
+            yield Path(folder)
+
+    def _enrol(self, store: Store, people: int) -> None:
         with store.transaction():
             for number in range(people - 1):
                 store.add_person(f"Person {number}")
             entries = store.templates.load(stamp := stamp_of(self.model)).entries
             pairs = zip(entries, self.members(people - 1), strict=True)
             store.templates.save(stamp, (e._replace(vector=m.to_bytes()) for e, m in pairs))
-            walks = [analyse(walk(seed)).passes[0] for seed in (1, 2, 3)]
-            store.add_passes(store.add_person("Walker").id, walks)
+            passes = [analyse(two_steps(seed)).passes[0] for seed in (1, 2, 3)]
+            store.add_passes(store.add_person("Walker").id, passes)

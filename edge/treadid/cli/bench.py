@@ -5,19 +5,19 @@ from typing import Any
 
 import click
 
-from treadid.bench.measures import Sizes, measure
+from treadid.bench.measures import measure
 from treadid.cli.options import json_option
 from treadid.cli.output import note, print_json, print_table
 
 
 @click.command()
-@click.option("--full", is_flag=True, help="Add live delay, idle cost and opening: 5 minutes.")
+@click.option("--full", is_flag=True, help="Add the live delay and the idle cost: 4 minutes.")
 @click.option(
     "--scale",
     type=click.FloatRange(0.01, 10),
     default=1,
     show_default=True,
-    help="Multiply the galleries' size and the stream's length.",
+    help="Multiply the gallery's size and the stream's length.",
 )
 @json_option
 def bench(full: bool, scale: float, as_json: bool) -> None:
@@ -26,7 +26,7 @@ def bench(full: bool, scale: float, as_json: bool) -> None:
     With the train extra, the same work is timed with SciPy and torch beside it. A speed-up is the
     median of five runs, with their range.
     """
-    figures = measure(Sizes.scaled(scale), full, lambda doing: note(f"{doing}..."))
+    figures = measure(scale, full, lambda doing: note(f"{doing}..."))
     if as_json:
         print_json(figures)
         return
@@ -44,18 +44,11 @@ def _rows(figures: Mapping[str, Any]) -> Iterator[list[str]]:
 
     yield timed("Preprocess a pass", "preprocess")
     yield timed("Decide among {decision_people:,} people", "decision")
-    yield timed("  the peer with our network", "same_network")
-    yield timed("  quality gate", "decision_gate")
-    yield timed("  curves", "decision_curves")
-    yield timed("  network", "decision_network")
     yield timed("Refit to {decision_people:,} people", "refit")
-    yield timed("Search {search_people:,} people", "search")
-    yield ["  same answers as exact", f"{figures['search_agreement_percent']:.0f}%"]
     yield ["Bytes to steps", f"{figures['stream_times_real_time']:,.0f}x real time"]
     yield timed("treadid --help", "help")
     yield timed("treadid identify FILE", "identify")
-    if "open_ms" in figures:
-        yield timed("Open a gallery of {search_people:,}", "open")
+    if "idle_memory_mb" in figures:
         yield timed("Foot lifts to decision, median", "latency_median")
         yield timed("  99th percentile", "latency_p99")
         yield ["Idle run", "{idle_cpu_percent:.1f}% of a core".format_map(figures)]
