@@ -10,7 +10,7 @@ class TreadidError(Exception):
     """Something could not be done, and the user can put it right."""
 
     def __init__(self, message: str = "", *, in_shell: str | None = None) -> None:
-        """`in_shell` is a remedy that takes a command, and so is no help in the console."""
+        """`in_shell` is a remedy that names a command. The web console leaves it out."""
         super().__init__(f"{message}. {in_shell}" if in_shell else message)
         self.without_commands = message
 

@@ -1,9 +1,4 @@
-"""The passphrase of a backup. It is never an argument, which other users could see.
-
-`treadid backup`.
-
-`treadid restore`.
-"""
+"""`treadid backup` and `treadid restore`."""
 
 import os
 import sys
@@ -14,8 +9,15 @@ from pathlib import Path
 import click
 
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import counted, note, print_json
+from treadid.cli.output import counted, note, print_json, spinner
+from treadid.errors import GalleryError
+from treadid.gallery.backup import dated_path, is_unmounted, read_passphrase, write_backup
+from treadid.gallery.clock import iso_time
+from treadid.gallery.home_folder import GALLERY, opened_for_reading
+from treadid.gallery.restore import restore_backup
+from treadid.gallery.store import Store
 
+# The passphrase is never an argument, because other users could see it in the process list.
 passphrase_option = click.option(
     "--passphrase-file",
     type=click.Path(path_type=Path),
@@ -24,9 +26,6 @@ passphrase_option = click.option(
 
 
 def get_passphrase(passphrase_file: Path | None, twice: bool) -> str:
-    from treadid.errors import GalleryError
-    from treadid.gallery.backup import read_passphrase
-
     if passphrase_file is not None:
         return read_passphrase(passphrase_file)
     if passphrase := os.environ.get("TREADID_BACKUP_PASSPHRASE"):
@@ -49,12 +48,6 @@ def backup(destination: str, passphrase_file: Path | None, home: Path, as_json: 
     DESTINATION is a new file, or a folder to put a dated one in. The backup needs its passphrase
     alone, not the gallery's key. The door may keep running.
     """
-    from rich.console import Console
-
-    from treadid.errors import GalleryError
-    from treadid.gallery.backup import dated_path, is_unmounted, write_backup
-    from treadid.gallery.home_folder import GALLERY, opened_for_reading
-    from treadid.gallery.store import Store
 
     if not (home / GALLERY).exists():
         raise GalleryError(
@@ -66,7 +59,7 @@ def backup(destination: str, passphrase_file: Path | None, home: Path, as_json: 
     with opened_for_reading(home.absolute(), scratch=path.parent) as db:
         store = Store(db, home)
         passphrase = get_passphrase(passphrase_file, twice=True)
-        with Console(stderr=True).status("Writing the backup"):
+        with spinner("Writing the backup"):
             summary = write_backup(store, path, passphrase)
         if is_unmounted(path.parent):
             note(f"No disk is mounted at {path.parent}: the backup is on the system's own.")
@@ -117,8 +110,6 @@ def restore(
             file, start_afresh, get_passphrase(passphrase_file, twice=False), home, as_json
         )
     if confirm:
-        from treadid.gallery.store import Store
-
         with Store.open(home) as store:
             confirmed = store.confirm_restore()
         note("The restore is confirmed." if confirmed else "No restore awaits confirmation.")
@@ -127,12 +118,8 @@ def restore(
 def _restore_file(
     file: Path, start_afresh: bool, passphrase: str, home: Path, as_json: bool
 ) -> None:
-    from rich.console import Console
 
-    from treadid.gallery.clock import iso_time
-    from treadid.gallery.restore import restore_backup
-
-    with Console(stderr=True).status("Checking the backup") as status:
+    with spinner("Checking the backup") as status:
         done = restore_backup(
             home,
             file,

@@ -104,8 +104,8 @@ def show(
             "corrected": corrected,
             "remedy": remedy,
         }
-        verdict = "Corrected." if corrected else remedy or "Good."
-        text += f" Weighs {weighing.measured_kg:.2f} kg ({error_percent:+g}%). {verdict}"
+        advice = "Corrected." if corrected else remedy or "Good."
+        text += f" Weighs {weighing.measured_kg:.2f} kg ({error_percent:+g}%). {advice}"
     if as_json:
         print_json(line)
     else:

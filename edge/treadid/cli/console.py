@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import note, print_json, print_table
+from treadid.cli.output import note, print_json, print_table, report
 from treadid.console.credentials import FIRST_OPERATOR, ROLES, SCOPES, Credentials, Password, Scope
 from treadid.gallery.accounts import Role
 from treadid.gallery.store import Store
@@ -32,7 +32,7 @@ def password(name: str, home: Path, as_json: bool) -> None:
     with Store.open(home) as store:
         Credentials(store).set_password(chosen, name)
     words = f"The password of {name} is set. `treadid run --console` serves the console."
-    _report(as_json, words, password_set=True)
+    report(as_json, {"password_set": True}, words)
 
 
 @console.group()
@@ -50,7 +50,7 @@ def add_operator(name: str, role: Role, home: Path, as_json: bool) -> None:
     chosen = _new_password()
     with Store.open(home) as store:
         added = Credentials(store).add_operator(name, role, chosen)
-    _report(as_json, f"Added {added.name} as {role}.", name=added.name, role=role)
+    report(as_json, {"name": added.name, "role": role}, f"Added {added.name} as {role}.")
 
 
 @operator.command("list")
@@ -76,7 +76,7 @@ def set_role(name: str, role: Role, home: Path, as_json: bool) -> None:
     """Change an operator's role."""
     with Store.open(home) as store:
         Credentials(store).set_role(name, role)
-    _report(as_json, f"The role of {name} is {role}.", name=name, role=role)
+    report(as_json, {"name": name, "role": role}, f"The role of {name} is {role}.")
 
 
 @operator.command("remove")
@@ -87,7 +87,7 @@ def remove_operator(name: str, home: Path, as_json: bool) -> None:
     """Remove an operator, and log them out."""
     with Store.open(home) as store:
         Credentials(store).remove_operator(name)
-    _report(as_json, f"Removed the operator {name}.", name=name, removed=True)
+    report(as_json, {"name": name, "removed": True}, f"Removed the operator {name}.")
 
 
 @console.group()
@@ -137,7 +137,7 @@ def remove(name: str, home: Path, as_json: bool) -> None:
     """Revoke a token."""
     with Store.open(home) as store:
         Credentials(store).remove_token(name)
-    _report(as_json, f"Removed the token {name}.", name=name, removed=True)
+    report(as_json, {"name": name, "removed": True}, f"Removed the token {name}.")
 
 
 def _new_password() -> Password:
@@ -146,13 +146,6 @@ def _new_password() -> Password:
     else:
         typed = sys.stdin.buffer.readline().decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
     return Password.choose(typed)
-
-
-def _report(as_json: bool, words: str, **fields: object) -> None:
-    if as_json:
-        print_json(fields)
-    else:
-        click.echo(words)
 
 
 def _list(as_json: bool, keys: Sequence[str], rows: Sequence[Sequence[str]], none: str) -> None:

@@ -2,17 +2,16 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from treadid.api.research import build_dataset
 from treadid.cli.options import json_option
 from treadid.cli.output import note, print_json
 from treadid.cli.read_options import read_options, step_options
+from treadid.datasets.format import Dataset
+from treadid.datasets.importer import first_notes
 from treadid.recordings.options import ReadOptions
-
-if TYPE_CHECKING:
-    from treadid.datasets.format import Dataset
 
 
 @click.command()
@@ -59,9 +58,6 @@ def dataset(
     SOURCE is an index.csv (file, person, and any other labels), a folder of recordings with
     --pattern, or the folder of ForceID A, GaitRec or Gutenberg.
     """
-    from treadid.api.research import build_dataset
-    from treadid.datasets.importer import first_notes
-
     if out.suffix.lower() != ".npz":
         raise click.BadParameter("the name must end in .npz", param_hint="--out")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes follow
@@ -85,7 +81,7 @@ def dataset(
         _describe(made, out)
 
 
-def _summary(made: "Dataset", out: Path) -> dict[str, object]:
+def _summary(made: Dataset, out: Path) -> dict[str, object]:
     return {
         "out": str(out),
         "passes": len(made),
@@ -104,7 +100,7 @@ def _summary(made: "Dataset", out: Path) -> dict[str, object]:
     }
 
 
-def _describe(made: "Dataset", out: Path) -> None:
+def _describe(made: Dataset, out: Path) -> None:
     for exclusion in made.excluded:
         item = click.format_filename(exclusion.item)
         click.echo(f"Left out {item} ({exclusion.reason}): {exclusion.detail}")

@@ -44,7 +44,7 @@ def demo(floor: str, plates: str, web: bool, port: int | None, home: Path, as_js
     elif port:
         raise click.UsageError("--port goes with --web.")
     else:
-        _show_walks(venue, as_json)
+        _show_decisions(venue, as_json)
 
 
 def _show_console(venue: Venue, port: int | None, as_json: bool) -> None:
@@ -63,7 +63,7 @@ def _show_console(venue: Venue, port: int | None, as_json: bool) -> None:
     run_web_demo(venue, port or ConsoleSettings().port, on_ready, report)
 
 
-def _show_walks(venue: Venue, as_json: bool) -> None:
+def _show_decisions(venue: Venue, as_json: bool) -> None:
     note(SIMULATED)
     note("They cross the floor without aiming, so feet land on seams and share plates.")
     note(f"Their steps arrive over a serial port at {SPEED} times real time.\n")

@@ -5,14 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
 from treadid.checkup.examination import SHORTEST_S, Examination
 from treadid.checkup.findings import Finding
 from treadid.checkup.installation import check_settings, find_ports
 from treadid.cli.options import home_option, json_option, until_interrupted
-from treadid.cli.output import note, print_json
+from treadid.cli.output import note, print_json, progress_bar
 from treadid.door.equipment.doctor import check_equipment
 from treadid.settings import load_settings
 from treadid.sources import open_source
@@ -69,7 +67,7 @@ def examine(source: Source, walk: bool, goal: int) -> list[Finding]:
     examination = Examination(source, goal, walk)
     task = f"{goal} times, without aiming" if walk else "once"
     note(f"Leave the plates empty for a moment, then walk across {task}. Ctrl-C ends early.")
-    with until_interrupted(), Progress(console=Console(stderr=True), transient=True) as progress:
+    with until_interrupted(), progress_bar() as progress:
         bar = progress.add_task("Crossings" if walk else "Listening", total=goal)
         for done in examination.listen():
             progress.update(bar, completed=done)

@@ -1,9 +1,4 @@
-"""`treadid events`.
-
-`treadid cards-alone`.
-
-`treadid clock`.
-"""
+"""The commands for a door's own state: `treadid events`, `cards-alone` and `clock`."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime

@@ -58,7 +58,7 @@ def enroll(
         warn_of_model(recogniser.model)
         try:
             if source:
-                passes = _walk_live(recogniser, name, source, wanted, one_step)
+                passes = _capture_live(recogniser, name, source, wanted, one_step)
                 enrolment = recogniser.enroll(name, passes, consent, force)
             else:
                 recordings = (
@@ -83,7 +83,7 @@ def enroll(
         click.echo(f"Enrolled {enrolment.person}, with {total} in all. {enrolment.advice}")
 
 
-def _walk_live(
+def _capture_live(
     recogniser: Recogniser, name: str, url: str, wanted: int | None, one_step: bool
 ) -> list[Pass]:
     from treadid.settings import load_settings

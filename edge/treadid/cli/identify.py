@@ -1,7 +1,4 @@
-"""`treadid identify`.
-
-`treadid verify`.
-"""
+"""`treadid identify` and `treadid verify`: decisions about recordings."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -38,7 +35,8 @@ def decide_files(
     warn_of_model(recogniser.model)
     failed = False
     for file in distinct(files, options):
-        # A file's lines wait for its end, where its last notes are made. Their samples need not.
+        # The reader makes its last notes at the end of a file, so the decisions are printed then.
+        # Their steps are dropped at once, so that a long file takes little memory.
         decider, decisions, damage = recogniser.follow(), [], None
         try:
             for outcome in iter_walks_quietly(file, options):

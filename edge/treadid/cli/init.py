@@ -7,6 +7,9 @@ import click
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import print_json
 from treadid.errors import SettingsError
+from treadid.settings import load_settings
+from treadid.settings.file import FILE_NAME, read_text, save_settings
+from treadid.settings.template import plates_text, settings_text
 
 
 @click.command()
@@ -20,10 +23,6 @@ from treadid.errors import SettingsError
 @json_option
 def init(kind: str | None, home: Path, as_json: bool) -> None:
     """Write a commented settings file."""
-    from treadid.settings import load_settings
-    from treadid.settings.file import FILE_NAME, read_text, save_settings
-    from treadid.settings.template import plates_text, settings_text
-
     path = home / FILE_NAME
     if path.exists() and (kind is None or load_settings(home).plates):
         raise SettingsError(f"{path} already exists. Edit it, or move it away to start afresh")

@@ -70,5 +70,5 @@ def _in_words(value: object) -> str:
         case list():
             return ", ".join(map(_in_words, value))
         case dict():
-            return "; ".join(f"{name}: {_in_words(part)}" for name, part in value.items())
+            return "; ".join(f"{name}: {_in_words(item)}" for name, item in value.items())
     return str(value)

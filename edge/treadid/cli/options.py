@@ -1,6 +1,6 @@
-"""Options that many commands share. Each may stand before or after the command's name.
+"""The options and types that many commands share.
 
-What the commands that listen to plates share.
+`--home` and `--json` may stand before or after the command's name.
 """
 
 import contextlib
@@ -40,7 +40,7 @@ source_option = click.option(
 
 
 class NumberRange(click.FloatRange):
-    """A FloatRange lets "nan" through, because no comparison with it fails."""
+    """A range of numbers that also refuses "nan", which click's own range lets through."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         number = super().convert(value, param, ctx)

@@ -2,12 +2,25 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+    from rich.status import Status
 
 
 def print_json(line: Mapping[str, object]) -> None:
     click.echo(json.dumps(line, allow_nan=False))
+
+
+def report(as_json: bool, line: Mapping[str, object], sentence: str) -> None:
+    """Print one result, as a JSON line for a script or as a sentence for a person."""
+    if as_json:
+        print_json(line)
+    else:
+        click.echo(sentence)
 
 
 def note(text: str) -> None:
@@ -15,7 +28,7 @@ def note(text: str) -> None:
 
 
 def reader_note(line: str) -> None:
-    """Say what was assumed or repaired in a file. `line` begins with the file's name."""
+    """Tell what was assumed or repaired in a file. `line` begins with the file's name."""
     note(f"Note: {line}")
 
 
@@ -29,6 +42,21 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         table.add_row(*map(str, row))
     # Names are the users' text, not markup.
     Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def spinner(text: str) -> "Status":
+    """Return a context that shows on stderr that work is going on."""
+    from rich.console import Console
+
+    return Console(stderr=True).status(text)
+
+
+def progress_bar() -> "Progress":
+    """Return a context that shows progress on stderr, and clears it at the end."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True), transient=True)
 
 
 def counted(count: int, one: str, many: str) -> str:

@@ -1,4 +1,4 @@
-"""Flags that supply what a recording leaves unsaid, overrule what is assumed, or take a part."""
+"""The flags of every command that reads a recording, and of those that write its steps."""
 
 import dataclasses
 import functools

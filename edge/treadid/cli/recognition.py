@@ -1,7 +1,4 @@
-"""A decision as one line, for a person or for a script.
-
-What the commands that use the gallery's templates share.
-"""
+"""What the commands that recognise people share: opening the gallery, and printing a decision."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -32,19 +29,19 @@ def print_decision(decision: Decision, as_json: bool, **extra: object) -> None:
     if as_json:
         print_json(extra | decision.as_dict())
         return
-    parts = []
+    words = []
     if "time" in extra:
-        parts.append(f"{datetime.fromisoformat(str(extra['time'])).astimezone():%X}")
+        words.append(f"{datetime.fromisoformat(str(extra['time'])).astimezone():%X}")
     if "file" in extra:
-        parts.append(click.format_filename(str(extra["file"])))
-    parts.append(click.style(decision.decision.ljust(8), fg=COLOURS[decision.decision]))
+        words.append(click.format_filename(str(extra["file"])))
+    words.append(click.style(decision.decision.ljust(8), fg=COLOURS[decision.decision]))
     if decision.person:
-        parts.append(click.style(decision.person, bold=True))
+        words.append(click.style(decision.person, bold=True))
     if decision.reason:
-        parts.append(explain(decision.reason))
+        words.append(explain(decision.reason))
     if details := _details(decision):
-        parts.append(click.style(f"({', '.join(details)})", dim=True))
-    click.echo("  ".join(parts))
+        words.append(click.style(f"({', '.join(details)})", dim=True))
+    click.echo("  ".join(words))
     for rank, candidate in enumerate(decision.candidates or (), 1):
         click.echo(f"  {rank:2}. {candidate.score:8.2f}  {candidate.person}")
 

@@ -5,9 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import click
-from rich.console import Console
 from rich.markup import escape
-from rich.progress import Progress
 
 from treadid.cli.options import (
     NumberRange,
@@ -16,7 +14,7 @@ from treadid.cli.options import (
     source_option,
     until_interrupted,
 )
-from treadid.cli.output import counted, note, print_json
+from treadid.cli.output import counted, note, print_json, progress_bar
 from treadid.gait.step import Pass
 from treadid.recordings.formats.tread import RecordingWriter
 from treadid.settings import load_settings
@@ -42,7 +40,7 @@ def record(
     passes, recorded_s = 0, 0.0
     with RecordingWriter(file) as writer, closing(open_source(url, settings)) as source:
         note("Recording. Ctrl-C stops.")
-        with until_interrupted(), Progress(console=Console(stderr=True), transient=True) as shown:
+        with until_interrupted(), progress_bar() as shown:
             bar = shown.add_task("", total=seconds)
             for update in watch(source):
                 for block in update.blocks:

@@ -8,8 +8,12 @@ import click
 
 from treadid.cli.options import home_option, json_option, source_option
 from treadid.cli.output import note
-from treadid.cli.recognition import candidates_option, print_decision
+from treadid.cli.recognition import candidates_option, open_recogniser, print_decision
 from treadid.decision import Decision
+from treadid.service.daemon import open_service
+from treadid.service.lifecycle import stop_on_signals
+from treadid.service.messages import iso_time
+from treadid.settings import load_settings
 
 
 @click.command()
@@ -23,12 +27,6 @@ def run(
     url: str, passes: int | None, console: bool, candidates: int, home: Path, as_json: bool
 ) -> None:
     """Identify whoever crosses the plates, log it, and work the door as the settings say."""
-    from treadid.cli.recognition import open_recogniser
-    from treadid.service.daemon import open_service
-    from treadid.service.lifecycle import stop_on_signals
-    from treadid.service.messages import iso_time
-    from treadid.settings import load_settings
-
     logging.basicConfig(format="%(message)s")
     logging.getLogger("treadid.site").setLevel(logging.ERROR)  # shown as a fault instead
     settings = load_settings(home)
@@ -42,7 +40,8 @@ def run(
         ExitStack() as signals,
         open_service(home, settings, url, open_recogniser, make_console) as service,
     ):
-        # A slow start can be interrupted. Stopping cannot, or the relay might be left on.
+        # From here on Ctrl-C only asks the service to stop. Interrupting its clean-up could leave
+        # the relay on.
         stopping = signals.enter_context(stop_on_signals())
 
         def report(decision: Decision, at: float) -> None:

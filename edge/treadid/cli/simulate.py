@@ -75,11 +75,11 @@ def simulate(
         raise click.UsageError("--replay and the files to replay go together")
     if replay and (walkers or floor):
         raise click.UsageError("--walker and --floor are for invented walkers, not for --replay")
-    walks: Iterable[tuple[str, RecordedLoads]] = taking_turns(
+    crossings: Iterable[tuple[str, RecordedLoads]] = taking_turns(
         walkers or (1, 2, 3), seed, FLOORS[floor] if floor else None
     )
     if replay:
-        walks = [(str(file), _to_replay(file, options)) for file in files]
+        crossings = [(str(file), _to_replay(file, options)) for file in files]
 
     def report(incident: Incident) -> None:
         if as_json:
@@ -91,12 +91,12 @@ def simulate(
     schedule = FaultSchedule(faults, seed=seed)
     with until_interrupted(), Bridge(link, speed, schedule, report) as bridge:
         note(f"Simulating a bridge at {link}. It starts once the port is opened; Ctrl-C stops it.")
-        for name, recording in walks:
+        for name, recording in crossings:
             playback = bridge.play(recording)
             playback.started.wait()
             if as_json:
-                walk = {"name": name, "start_s": playback.start_s, "notes": recording.notes}
-                print_json({"event": "walk", **walk})
+                line = {"name": name, "start_s": playback.start_s, "notes": recording.notes}
+                print_json({"event": "walk", **line})
             else:
                 click.echo(f"{playback.start_s:8.1f} s  {name}")
         playback.done.wait()
@@ -105,7 +105,7 @@ def simulate(
 
 
 def _to_replay(file: Path, options: ReadOptions) -> RecordedLoads:
-    """Read a file, unless its replay would hide something that matters from whoever reads it."""
+    """Read a file to replay. Refuse stairs and guessed axes, which a bridge cannot mark."""
     recording = read_recording(file, options)
     provenance = Provenance(str(file), recording.notes)
     analysis = analyse(recording)
@@ -115,7 +115,7 @@ def _to_replay(file: Path, options: ReadOptions) -> RecordedLoads:
             "Use `treadid identify` on the file instead"
         )
     if analysis.passes:
-        # The bridge cannot mark a guess, and its reader may enrol the walker or learn from them.
+        # Whoever reads the bridge may enrol the walker, and would not know of the guess.
         provenance.refuse_guesses("a guess cannot be replayed")
     provenance.tell(reader_note)
     return recording

@@ -1,18 +1,19 @@
-"""`treadid site`."""
+"""`treadid site`.
+
+Each command imports `treadid.site` itself, so that `--help` works without the `site` extra.
+"""
 
 import math
 import time
-from collections.abc import Mapping
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from treadid.cli.door import print_events
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import counted, note, print_json, print_table
-
-if TYPE_CHECKING:
-    from treadid.gallery.store import Store
+from treadid.cli.output import counted, note, print_json, print_table, report, spinner
+from treadid.gallery.store import Store
 
 HOUR_S = 3600
 PROGRESS_EVERY_S = 0.25
@@ -45,7 +46,7 @@ def create(url: str, key_file: Path, as_json: bool) -> None:
     from treadid.site.admin import create_site
 
     is_new = create_site(url, key_file)
-    _report(
+    report(
         as_json,
         {"key_file": str(key_file), "new_key": is_new},
         f"Made the site with the {'new' if is_new else 'existing'} key in {key_file}. "
@@ -66,7 +67,7 @@ def upgrade(url: str, as_json: bool) -> None:
         if changed
         else "The site is up to date."
     )
-    _report(as_json, {"upgraded": changed}, text)
+    report(as_json, {"upgraded": changed}, text)
 
 
 @site.command("add-door")
@@ -78,7 +79,7 @@ def add_door(name: str, url: str, as_json: bool) -> None:
     from treadid.site import admin
 
     door_url = admin.add_door(url, name)
-    _report(as_json, {"door": name, "url": door_url}, door_url)
+    report(as_json, {"door": name, "url": door_url}, door_url)
     note("This URL is shown once. On the door, with a copy of the key: treadid site join URL")
 
 
@@ -91,7 +92,7 @@ def revoke(name: str, url: str, as_json: bool) -> None:
     from treadid.site.admin import revoke_door
 
     revoke_door(url, name)
-    _report(as_json, {"door": name, "revoked": True}, f"Revoked {name}.")
+    report(as_json, {"door": name, "revoked": True}, f"Revoked {name}.")
 
 
 @site.command("set")
@@ -118,7 +119,7 @@ def set_(
     offline_s, days = set_policy(
         url, max_offline_hours and max_offline_hours * HOUR_S, retention_days
     )
-    _report(
+    report(
         as_json,
         {"max_offline_hours": offline_s / HOUR_S, "retention_days": days},
         f"A door stops opening after {offline_s / HOUR_S:g} h out of contact. "
@@ -133,7 +134,6 @@ def set_(
 @json_option
 def join(url: str, key_file: Path, home: Path, as_json: bool) -> None:
     """Make this device a door. Its people, removals and events merge with the site's."""
-    from treadid.gallery.store import Store
     from treadid.site import link
     from treadid.site.key import SiteKey
 
@@ -151,7 +151,6 @@ def join(url: str, key_file: Path, home: Path, as_json: bool) -> None:
 @json_option
 def leave(yes: bool, home: Path, as_json: bool) -> None:
     """Stop sharing. This device keeps its people, and hears of no more removals."""
-    from treadid.gallery.store import Store
     from treadid.site import membership
 
     with Store.open(home) as store:
@@ -165,7 +164,7 @@ def leave(yes: bool, home: Path, as_json: bool) -> None:
                 err=True,
             )
         membership.leave(store)
-    _report(as_json, {"door": door, "joined": False}, f"{door} has left. Now revoke it.")
+    report(as_json, {"door": door, "joined": False}, f"{door} has left. Now revoke it.")
 
 
 @site.command()
@@ -174,9 +173,6 @@ def leave(yes: bool, home: Path, as_json: bool) -> None:
 @json_option
 def sync(watch: bool, home: Path, as_json: bool) -> None:
     """Send and fetch all changes now. A running door does this by itself."""
-    from contextlib import closing, suppress
-
-    from treadid.gallery.store import Store
     from treadid.site import start_sync
     from treadid.site.membership import require_membership
 
@@ -194,12 +190,11 @@ def sync(watch: bool, home: Path, as_json: bool) -> None:
 @json_option
 def status(home: Path, as_json: bool) -> None:
     """Show this door's state, and when each door last synced."""
-    from treadid.gallery.store import Store
     from treadid.site.membership import read_membership
 
     with Store.open(home) as store:
         if read_membership(store) is None:
-            return _report(as_json, {"joined": False}, "This device is not a door of a site.")
+            return report(as_json, {"joined": False}, "This device is not a door of a site.")
         from treadid.site.link import ask_status
 
         state = ask_status(store).as_dict()
@@ -224,8 +219,6 @@ def status(home: Path, as_json: bool) -> None:
 @json_option
 def events(limit: int, home: Path, as_json: bool) -> None:
     """Show the log of all doors, newest first."""
-    from treadid.cli.door import print_events
-    from treadid.gallery.store import Store
     from treadid.site.link import site_events
 
     with Store.open(home) as store:
@@ -237,8 +230,7 @@ def events(limit: int, home: Path, as_json: bool) -> None:
             print_events(found, with_doors=True)
 
 
-def _sync(store: "Store", as_json: bool) -> None:
-    from rich.console import Console
+def _sync(store: Store, as_json: bool) -> None:
 
     from treadid.site.link import Link
     from treadid.site.membership import count_unsent
@@ -249,20 +241,13 @@ def _sync(store: "Store", as_json: bool) -> None:
         nonlocal shown_at
         if time.monotonic() - shown_at > PROGRESS_EVERY_S:
             here, unsent = store.count_people(), sum(count_unsent(store))
-            spinner.update(f"Syncing: {here} people here, {unsent} to send")
+            shown.update(f"Syncing: {here} people here, {unsent} to send")
             shown_at = time.monotonic()
 
-    with Console(stderr=True).status("Syncing") as spinner, Link(store) as link:
+    with spinner("Syncing") as shown, Link(store) as link:
         renamed = link.sync_naming_changes(between_steps=show_progress)
     for before, now in renamed:
         note(f"At the site, {before} is called {now}.")
     door, people = link.membership.door, store.count_people()
     text = f"{door} is in step, with {counted(people, 'person', 'people')}."
-    _report(as_json, {"door": door, "people": people}, text)
-
-
-def _report(as_json: bool, line: Mapping[str, object], text: str) -> None:
-    if as_json:
-        print_json(line)
-    else:
-        click.echo(text)
+    report(as_json, {"door": door, "people": people}, text)

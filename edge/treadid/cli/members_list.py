@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import counted, note, print_json
+from treadid.cli.output import counted, note, print_json, spinner
 from treadid.errors import GalleryError
 from treadid.gallery.store import Store
 
 if TYPE_CHECKING:
     from treadid.gallery.lists.importer import Imported
 
-MISSING_SHOWN = 20  # a short list leaves nearly everyone missing
+MISSING_SHOWN = 20  # names; with a short list, nearly every member is missing
 
 
 @click.command("import")
@@ -46,7 +46,6 @@ def import_list(
     A row that would overrule an operator's decision is held until you accept it. The exit status is
     1 if any row is held or refused.
     """
-    from rich.console import Console
 
     from treadid.gallery.lists.importer import RowNumbers, import_members
     from treadid.gallery.lists.reader import FIELDS, MAX_LIST_BYTES
@@ -55,7 +54,7 @@ def import_list(
         raise click.BadParameter("give HEADING=FIELD", param_hint="--map")
     mapping = {pair.rpartition("=")[0]: pair.rpartition("=")[2].strip().lower() for pair in mapped}
     content = file.read(MAX_LIST_BYTES + 1)
-    with Store.open(home) as store, Console(stderr=True).status("Reading the list") as status:
+    with Store.open(home) as store, spinner("Reading the list") as status:
         done = import_members(
             store,
             content,
@@ -107,7 +106,7 @@ def _sentences(done: "Imported", dry_run: bool, end_missing: bool) -> Iterator[s
         for person, _, kept_because in done.missing:
             fate = f"is not ended, as {kept_because}" if kept_because else "is ended"
             yield f"{person} is not on the list, and {fate}."
-    elif done.missing and not done.refused:  # a refused row may be theirs
+    elif done.missing and not done.refused:  # a refused row may be the missing member's
         names = [one.person for one in done.missing[:MISSING_SHOWN]]
         more = f" and {len(done.missing) - len(names):,} more" * (len(done.missing) > len(names))
         yield f"Not on the list: {', '.join(names)}{more}. If it is full, --end-missing ends them."
