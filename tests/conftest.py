@@ -5,7 +5,7 @@ import time
 import pytest
 from hypothesis import settings
 
-from testbed.harness import DATA
+from testbed.harness import DATA, skip_unless_in_ci
 
 pytest_plugins = ["tests.released.program", "tests.service.fixtures"]
 
@@ -26,7 +26,7 @@ settings.load_profile("seeded")
 def data():
     """The folder of real walks."""
     if not DATA.is_dir():
-        pytest.skip(f"real walks are not at {DATA}")
+        skip_unless_in_ci(f"real walks are not at {DATA}")
     return DATA
 
 

@@ -9,7 +9,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from testbed.harness import ROOT, json_lines, require_tool
+from testbed.harness import ROOT, json_lines, require_tool, skip_unless_in_ci
 
 
 def run(*command, cwd):
@@ -22,7 +22,7 @@ def copy_of_tracked_files(folder):
     """Commit them afresh, so that uncommitted edits are tested and stray files are not."""
     git = require_tool("git")
     if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
+        skip_unless_in_ci("this is not a git checkout")
     for name in run(git, "ls-files", "-z", cwd=ROOT).split("\0"):
         if (ROOT / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,9 @@ def build_release(tmp_path_factory):
             skip_unless_in_ci(f"this checkout lacks the history that holds release {name}")
         folder = tmp_path_factory.mktemp("release")
         subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
-        command = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
+        # With its metadata beside its code, a release loads its own entry points and not ours.
+        build = ["build_ext", "--inplace", "egg_info", "--egg-base", "edge"]
+        command = [sys.executable, "setup.py", "--quiet", *build]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         return Release(name, folder)
 
