@@ -116,7 +116,7 @@ def jobs(rig: Rig, folder: Path) -> dict[str, Callable[[], object]]:
         assert client("GET", path).status == 200
 
     return {
-        "check the gallery, as at each start": rig.store.db.verify,
+        "check the gallery, as at each start": rig.store.verify,
         "nothing": lambda: None,
         "forget": lambda: command("people", "forget", next(leavers), "--yes"),
         "readiness": lambda: download("readiness"),

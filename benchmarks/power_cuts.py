@@ -26,7 +26,8 @@ def cut(cuts, first_seed):
 
 
 def main():
-    logging.getLogger("treadid.gallery.schema").disabled = True  # or each cut tells of a migration
+    # Every cut would otherwise log a migration.
+    logging.getLogger("treadid.gallery.migrations.schema").disabled = True
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cuts", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=1)

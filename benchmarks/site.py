@@ -31,7 +31,7 @@ from treadid.gallery.facts import NOBODY
 from treadid.gallery.steps import encode_pass
 from treadid.gallery.store import Store
 from treadid.simulator import Walker
-from treadid.site import admin, start_sync
+from treadid.site import Sync, admin
 from treadid.site.key import SiteKey
 from treadid.site.link import join
 
@@ -50,11 +50,11 @@ def timed(what):
     print(f"{what}: {wall_s:.1f} s, {cpu_s:.1f} s of it the door's CPU", flush=True)
 
 
-def fill(store, people, walks):
+def fill(store, people, passes):
     for start in track(range(0, people, 100), "Enrolling", auto_refresh=False):
         with store.transaction():
             for number in range(start, min(start + 100, people)):
-                store.add_passes(store.add_person(f"Walker {number}").id, walks)
+                store.add_passes(store.add_person(f"Walker {number}").id, passes)
 
 
 def write_caught_up_gallery(source, home):
@@ -78,8 +78,8 @@ def is_settled(store):
 
 def run_door(home, orders):
     """Obey the orders that come down a pipe, and answer each."""
-    with Store.open(home) as store, closing(start_sync(store)) as sync:
-        wait_until(lambda: len(sync.doors()) > 1, PATIENCE_S)
+    with Store.open(home) as store, closing(Sync(store)) as sync:
+        wait_until(lambda: len(sync.status().doors) > 1, PATIENCE_S)
         orders.send("ready")
         while order := orders.recv():
             if order == "events":
@@ -126,7 +126,7 @@ class Doors:
             process.join()
 
 
-def time_changes(store, doors, walks):
+def time_changes(store, doors, passes):
     """Time each kind of change from its commit at one door until the last door has it."""
     delays_s = {"enrol": [], "rename": [], "suspend": [], "forget": []}
 
@@ -142,7 +142,7 @@ def time_changes(store, doors, walks):
 
     def enrol(name):
         person = store.add_person(name)
-        store.add_passes(person.id, walks)
+        store.add_passes(person.id, passes)
         return person.id
 
     for number in range(REPEATS):
@@ -171,9 +171,9 @@ def time_backlog(site, doors):
 
 
 def benchmark(site, door_count, people):
-    walks = [analyse(Walker(1).walk(seed=seed)).passes[0] for seed in range(PASSES_A_PERSON)]
+    passes = [analyse(Walker(1).walk(seed=seed)).passes[0] for seed in range(PASSES_A_PERSON)]
     first = site.device("door 1")
-    fill(first, people, walks)
+    fill(first, people, passes)
     with timed(f"first door uploads {people} people"):
         site.door("door 1", first)
     with timed("a blank door fetches them"):
@@ -192,8 +192,8 @@ def benchmark(site, door_count, people):
             join(store, admin.add_door(site.url, f"door {number}"), SiteKey.read(site.key_file))
     with Store.open(site.folder / "caught up") as store, timed("wiping one person from a door"):
         store.forget(store.named("Walker 0").id)
-    with closing(Doors(homes)) as doors, closing(start_sync(first)):
-        time_changes(first, doors, walks)
+    with closing(Doors(homes)) as doors, closing(Sync(first)):
+        time_changes(first, doors, passes)
         time_idling(doors)
         time_backlog(site, doors)
 

@@ -42,7 +42,7 @@ def view(store):
             (
                 person,
                 [
-                    (p.id, p.origin, p.time, p.walk.steps[0].loads.tobytes())
+                    (p.id, p.origin, p.time, p.pass_.steps[0].loads.tobytes())
                     for p in store.passes(person.id)
                 ],
             )

@@ -32,7 +32,7 @@ def facts(store):
 
 
 def _load_sum(store, person):
-    steps = [step for stored in store.passes(person.id) for step in stored.walk.steps]
+    steps = [step for stored in store.passes(person.id) for step in stored.pass_.steps]
     return round(sum(step.loads.sum() for step in steps))
 
 

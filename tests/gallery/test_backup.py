@@ -6,8 +6,8 @@ import pytest
 from testbed.gallery import PAGE, PASSPHRASE, damage_page, decrypted, enrol, match, names
 from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
-from treadid.gallery import schema
 from treadid.gallery.backup import last_backup_time, read_passphrase, rotate_backups, write_backup
+from treadid.gallery.migrations import schema
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store

@@ -27,7 +27,7 @@ def end_cy(days_from_today):
     invoke_json("people", "end", "Cy", date.today() + timedelta(days=days_from_today))
 
 
-def verdict_on_cy(home):
+def outcome_for_cy(home):
     """As after a restart, with nothing but the gallery to go by."""
     with Store.open(home) as store:
         hall = Hall(store)
@@ -45,7 +45,7 @@ def run_chores(home):
 def test_a_clock_that_is_behind_lets_no_expired_member_in(home, set_clock):
     end_cy(-1)
     set_clock(-3)
-    assert verdict_on_cy(home) == "expired"
+    assert outcome_for_cy(home) == "expired"
     assert "3 days behind" in run_chores(home)["clock"]
 
 
@@ -53,9 +53,9 @@ def test_nor_does_one_that_goes_back_on_days_that_the_door_has_seen(home, set_cl
     end_cy(2)
     for days in (4, 1):
         set_clock(days)
-        assert verdict_on_cy(home) == "expired"
+        assert outcome_for_cy(home) == "expired"
     invoke_json("clock", "--confirm")
-    assert (verdict_on_cy(home), run_chores(home)) == ("opened", {})
+    assert (outcome_for_cy(home), run_chores(home)) == ("opened", {})
 
 
 def test_time_runs_on_while_the_clock_is_behind(store, set_clock, monkeypatch):
@@ -78,9 +78,9 @@ def test_a_leap_forward_deletes_nothing_until_it_is_confirmed(store, home, set_c
 def test_a_leap_that_the_clock_takes_back_shuts_nobody_out_for_good(home, set_clock):
     end_cy(30)
     set_clock(365)
-    assert verdict_on_cy(home) == "expired"
+    assert outcome_for_cy(home) == "expired"
     set_clock(0)
-    assert (verdict_on_cy(home), run_chores(home)) == ("opened", {})
+    assert (outcome_for_cy(home), run_chores(home)) == ("opened", {})
 
 
 def test_a_door_that_is_off_each_night_needs_no_confirming(store, home, set_clock):
@@ -97,7 +97,7 @@ def test_a_blank_device_with_a_wrong_clock_goes_by_its_backup(store, tmp_path, s
     set_clock(days)
     restore_backup(tmp_path / "blank", tmp_path / "door.backup", PASSPHRASE)
     run_chores(tmp_path / "blank")
-    assert verdict_on_cy(tmp_path / "blank") == "expired"
+    assert outcome_for_cy(tmp_path / "blank") == "expired"
     with Store.open(tmp_path / "blank") as restored:
         assert len(restored.events.page()) == 2
 

@@ -20,9 +20,9 @@ UNKNOWN = Decision("unknown", score=0.1, steps=2, walk=noise_pass(9))
 def test_steps_are_kept_only_on_request(store):
     plain = store.events.append(UNKNOWN)
     kept = store.events.append(UNKNOWN, keep_steps=True)
-    assert store.events.walks(plain.id) == []
-    assert (store.events.walks(kept.id)[0].steps[1].loads == UNKNOWN.walk.steps[1].loads).all()
-    store.events.drop_steps(kept.id)
+    assert store.events.passes(plain.id) == []
+    assert (store.events.passes(kept.id)[0].steps[1].loads == UNKNOWN.walk.steps[1].loads).all()
+    store.events.append(UNKNOWN, amends=kept.id)
     assert not store.events.get(kept.id).has_steps
     assert store.db.value("SELECT count(*) FROM blobs") == 0
 
@@ -90,11 +90,11 @@ def test_weeks_start_on_monday_and_count_who_really_walked(store):
     log.review(log.append(UNKNOWN, at=monday, claimed_id=ann.id).id, ann.id)
     log.review(log.append(match(ann), at=monday).id, bob.id)
     log.append(Decision("rejected"), at=monday)
-    assert [(row.key, row.outcome, row.walks) for row in store.tallies.by("week", 0)] == [
+    assert [(row.key, row.outcome, row.crossings) for row in store.tallies.by("week", 0)] == [
         ("2024-03-04", "named", 1),
         *(("2024-03-11", outcome, 1) for outcome in ("misnamed", "missed", "named", "rejected")),
     ]
-    assert [(row.name, row.walks) for row in store.tallies.of_missed_people(monday, 1)] == [
+    assert [(row.name, row.crossings) for row in store.tallies.of_missed_people(monday, 1)] == [
         ("Ann", {("named", None): 1, ("missed", "card"): 1}),
         ("Bob", {("misnamed", "review"): 1}),
     ]
@@ -144,7 +144,7 @@ def test_the_tallies_and_filters_agree_with_the_log_whatever_happens_to_it(store
     store.forget(people[2].id)
     counted = Counter()
     for row in store.tallies.by("week", 0):
-        counted[row.outcome] += row.walks
+        counted[row.outcome] += row.crossings
     assert counted == Counter(walks.values()) + forgotten
     assert len(counted) == 7
     counted -= forgotten
@@ -153,12 +153,12 @@ def test_the_tallies_and_filters_agree_with_the_log_whatever_happens_to_it(store
         assert {event.id for event in log.page(outcomes=[outcome], limit=None)} == expected
     by_days = store.tallies.by("days_enrolled", 0)
     assert {row.key for row in by_days} == {3, 20}
-    assert sum(row.walks for row in by_days if row.outcome == "missed") == counted["missed"]
+    assert sum(row.crossings for row in by_days if row.outcome == "missed") == counted["missed"]
     by_person = store.tallies.of_missed_people(0, fewest_misses=1)
     assert [row.name for row in by_person] == ["Ann", "Bob"]
     for row in by_person:
         theirs = log.page(kind="walk", mentioning=row.id, limit=None)
-        assert row.walks == Counter(
+        assert row.crossings == Counter(
             (event.outcome, event.checked_by)
             for event in theirs
             if row.id == (event.actual_id if event.review else event.person_id or event.claimed_id)
@@ -172,7 +172,7 @@ def test_a_crossing_counts_once_however_often_its_answer_changed(store):
     first = store.events.append(UNKNOWN)
     store.events.append(match(enrol(store, "Ann")), amends=first.id)
     assert [(event.id, event.person) for event in store.events.page()] == [(first.id, "Ann")]
-    assert [(row.outcome, row.walks) for row in store.tallies.by("week", 0)] == [("named", 1)]
+    assert [(row.outcome, row.crossings) for row in store.tallies.by("week", 0)] == [("named", 1)]
 
 
 def test_the_counts_of_a_forgotten_member_outlive_a_restore_but_not_the_retention(store, tmp_path):
@@ -187,7 +187,7 @@ def test_the_counts_of_a_forgotten_member_outlive_a_restore_but_not_the_retentio
         restore_backup(tmp_path / "blank", tmp_path / "backup", PASSPHRASE)
     with Store.open(tmp_path / "blank") as blank:
         for gallery in (store, blank):
-            counts = [(row.outcome, row.walks) for row in gallery.tallies.by("week", 0)]
+            counts = [(row.outcome, row.crossings) for row in gallery.tallies.by("week", 0)]
             assert (counts, gallery.events.page()) == ([("stranger_named", 2)], [])
 
 

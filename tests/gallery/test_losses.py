@@ -10,9 +10,8 @@ import pytest
 from testbed.gallery import PASSPHRASE, enrol, names
 from testbed.harness import invoke, invoke_json
 from treadid.errors import GalleryError
-from treadid.gallery import backup as backup_folder
 from treadid.gallery import restore
-from treadid.gallery.backup import rotate_backups, write_backup
+from treadid.gallery.backup import check_mounted, rotate_backups, write_backup
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
@@ -100,12 +99,12 @@ def test_no_scheduled_backup_lands_on_the_card_in_place_of_a_disk(store, stick, 
 
     assert refused(stick / "treadid")
     with monkeypatch.context() as under_mnt:
-        under_mnt.setattr(backup_folder, "MOUNT_FOLDERS", [stick.parent])
-        under_mnt.setattr(backup_folder, "_disk", lambda _: "card")
+        under_mnt.setattr("treadid.gallery.backup.MOUNT_FOLDERS", [stick.parent])
+        under_mnt.setattr("treadid.gallery.backup._disk", lambda _: "card")
         assert refused(stick)
     with monkeypatch.context() as mounted:
-        mounted.setattr(backup_folder, "_disk", lambda path: path == stick)
-        backup_folder.check_mounted(store, stick)
+        mounted.setattr("treadid.gallery.backup._disk", lambda path: path == stick)
+        check_mounted(store, stick)
     assert refused(stick)
 
 

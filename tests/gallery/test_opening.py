@@ -5,7 +5,7 @@ import pytest
 
 from testbed.gallery import PAGE, damage_page, enrol, names
 from treadid.errors import GalleryError
-from treadid.gallery import schema
+from treadid.gallery.migrations import schema
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
 

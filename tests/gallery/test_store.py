@@ -15,15 +15,15 @@ from treadid.gallery.store import Store
 
 
 def test_a_pass_comes_back_as_it_went_in(home):
-    walk = noise_pass(1, simulated=True)
+    pass_ = noise_pass(1, simulated=True)
     with Store.open(home) as store:
         person = store.add_person("Ann", "signed\nform 7")
-        (pass_id,) = store.add_passes(person.id, [walk], "confirmed")
+        (pass_id,) = store.add_passes(person.id, [pass_], "confirmed")
     with Store.open(home) as store:
         (stored,) = store.passes(person.id)
         assert (store.named("Ann").passes, store.named("Ann").consent) == (1, "signed form 7")
     assert (stored.id, stored.origin) == (pass_id, "confirmed")
-    np.testing.assert_equal(asdict(stored.walk), asdict(walk))
+    np.testing.assert_equal(asdict(stored.pass_), asdict(pass_))
 
 
 def test_a_name_is_held_by_one_person(store):

@@ -20,7 +20,6 @@ from treadid.gallery.backup import write_backup
 from treadid.gallery.lists.importer import import_members
 from treadid.gallery.restore import restore_backup
 from treadid.site import link
-from treadid.site.membership import count_unsent
 
 STEPS = 120
 TODAY = date.today()
@@ -286,7 +285,7 @@ class World:
 
 def state_of(store):
     cards = [(person.id, store.cards.of(person.id)) for person in store.people()]
-    return view(store), cards, store.accounts.all(), count_unsent(store)
+    return view(store), cards, store.accounts.all(), store.site.count_unsent()
 
 
 @pytest.mark.parametrize("seed", range(4))

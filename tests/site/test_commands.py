@@ -9,8 +9,8 @@ from testbed.harness import free_port, invoke, invoke_json, wait_until
 from testbed.postgres import sql
 from testbed.site import Site, sync, view
 from treadid.gallery.store import Store
-from treadid.site import admin, start_sync
-from treadid.site.membership import leave, read_membership
+from treadid.site import Sync, admin
+from treadid.site.membership import leave
 from treadid.site.server import Revoked
 
 ODD_NAME = 'Zoë\'s "door"; --'
@@ -73,7 +73,7 @@ def test_a_wrong_url_key_or_schema_leaves_the_gallery_whole(site, postgres, home
     sql(site.url, "UPDATE treadid.site SET schema_version = 3")
     assert "has schema 3" in error("join", url, *key)
     with Store.open(home) as store:
-        assert (view(store), read_membership(store)) == (before, None)
+        assert (view(store), store.site.membership()) == (before, None)
 
 
 def test_a_door_belongs_to_one_site(site, postgres, tmp_path):
@@ -87,7 +87,7 @@ def test_a_door_belongs_to_one_site(site, postgres, tmp_path):
 
 
 def test_a_doors_login_can_only_read_and_call(site):
-    url = read_membership(site.door("north")).url
+    url = site.door("north").site.membership().url
     for statement in (
         "DELETE FROM treadid.forgotten",
         "DELETE FROM treadid.events",
@@ -103,8 +103,8 @@ def test_a_doors_login_can_only_read_and_call(site):
 
 def test_a_revoked_door_shuts_whether_connected_or_not_and_may_join_anew(site):
     north, south, east = (site.door(name) for name in ("north", "south", "east"))
-    with closing(start_sync(north)) as running:
-        wait_until(lambda: len(running.doors()) == 3)
+    with closing(Sync(north)) as running:
+        wait_until(lambda: len(running.status().doors) == 3)
         for name in ("north", "south"):
             invoke_json("site", "revoke", name, site.url)
         wait_until(lambda: running.fault)
@@ -112,7 +112,7 @@ def test_a_revoked_door_shuts_whether_connected_or_not_and_may_join_anew(site):
         assert not running.may_open()
         with pytest.raises(Revoked):
             sync(south)
-        assert not read_membership(south).may_open()
+        assert not south.site.membership().may_open()
         enrol(east, "Ann")
         sync(east)
         site.door("north", north)
@@ -127,7 +127,7 @@ def test_a_door_stops_opening_once_out_of_contact_for_too_long(site, monkeypatch
     (limits,) = invoke_json("site", "set", site.url, "--max-offline-hours", 2)
     assert limits == {"max_offline_hours": 2, "retention_days": 90}
     sync(north)
-    membership, now = read_membership(north), time.time()
+    membership, now = north.site.membership(), time.time()
     for hours, may_open in ((1.9, True), (2.1, False), (-1, False)):
         monkeypatch.setattr(time, "time", lambda hours=hours: now + hours * 3600)
         assert membership.may_open() == may_open
@@ -135,19 +135,19 @@ def test_a_door_stops_opening_once_out_of_contact_for_too_long(site, monkeypatch
 
 def test_a_running_door_joins_and_leaves_without_a_restart(site):
     north, lone = site.door("north"), site.device("lone")
-    with closing(start_sync(north)), closing(start_sync(lone)) as running:
-        assert (running.joined, running.may_open(), running.doors()) == (False, True, [])
+    with closing(Sync(north)), closing(Sync(lone)) as running:
+        assert (running.joined, running.may_open(), running.status()) == (False, True, None)
         site.door("south", lone)
         enrol(north, "Ann")
         wait_until(lambda: names(lone) == ["Ann"])
-        assert [door.name for door in wait_until(lambda: running.doors()[1:])] == ["north"]
+        assert [door.name for door in wait_until(lambda: running.status().doors[1:])] == ["north"]
         leave(lone)
-        assert (running.joined, running.may_open(), running.doors()) == (False, True, [])
+        assert (running.joined, running.may_open(), running.status()) == (False, True, None)
 
 
 def test_a_door_revoked_by_another_role_loses_its_open_connection(site, postgres):
     """PostgreSQL 16 and later keep a grant that someone else revokes plainly."""
-    url = read_membership(site.door("north")).url
+    url = site.door("north").site.membership().url
     with psycopg.connect(url, autocommit=True) as connection:
         invoke_json("site", "revoke", "north", postgres.url("super", connection.info.dbname))
         for statement in ("SELECT * FROM treadid.facts", "SELECT treadid.check_in(true, now())"):
@@ -163,7 +163,7 @@ def test_no_door_is_called_in_step_while_the_server_is_down(site, postgres):
     def states():
         return [door.state for door in running.status().doors]
 
-    with closing(start_sync(north)) as running:
+    with closing(Sync(north)) as running:
         wait_until(lambda: states() == ["in_step", "in_step", "not_heard_from"])
         postgres.crash()
         try:

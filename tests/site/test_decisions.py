@@ -16,9 +16,7 @@ from tests.door.hall import CARDS, Hall, add_members
 from treadid.console.credentials import Credentials, Password
 from treadid.errors import SiteError
 from treadid.gallery.store import Store
-from treadid.site import admin, start_sync
-from treadid.site import sync as background
-from treadid.site.membership import read_membership
+from treadid.site import Sync, admin
 
 
 @pytest.fixture
@@ -227,12 +225,12 @@ def test_a_cards_last_use_is_known_at_every_door(site):
 
 
 def test_a_hung_server_is_a_fault(site, postgres, monkeypatch):
-    monkeypatch.setattr(background, "HEARTBEAT_S", 0.1)
-    monkeypatch.setattr(background, "HUNG_S", 1, raising=False)
+    monkeypatch.setattr("treadid.site.sync.HEARTBEAT_S", 0.1)
+    monkeypatch.setattr("treadid.site.sync.HUNG_S", 1)
     north = site.door("north")
     sql(site.url, "UPDATE treadid.site SET max_offline_s = 2")
-    with closing(start_sync(north)) as running:
-        wait_until(lambda: read_membership(north).max_offline_s == 2)
+    with closing(Sync(north)) as running:
+        wait_until(lambda: north.site.membership().max_offline_s == 2)
         with postgres.hung():
             wait_until(lambda: not running.may_open())
             assert "stopped answering" in str(running.fault)

@@ -14,7 +14,6 @@ from treadid.gait.analysis import analyse
 from treadid.model.runtime import Model
 from treadid.recognition.recogniser import Recogniser
 from treadid.simulator import Bridge, Walker
-from treadid.site.membership import count_unsent
 
 SETTINGS = '[door]\ndirection = "+y"\nopen_on_simulated = true\ntailgating_s = 0\n'
 WALKERS = {f"Walker {n}": Walker(n, mass_kg=kg) for n, kg in ((1, 55), (2, 110), (3, 80))}
@@ -85,7 +84,7 @@ def test_three_doors_converge_through_an_outage_and_kills(site, postgres, device
     assert south.walk("Walker 1") == east.walk("Walker 1") == ("Walker 1", True)
     wait_until(lambda: len(site.column("SELECT id FROM treadid.events")) == 2)
     # A door that still had something to send would be stalled below with that in its batch.
-    wait_until(lambda: not any(sum(count_unsent(device.store)) for device in devices))
+    wait_until(lambda: not any(sum(device.store.site.count_unsent()) for device in devices))
 
     # The doors are killed while their batches are with the server, which then commits them.
     with stall_writes(site):
@@ -95,8 +94,8 @@ def test_three_doors_converge_through_an_outage_and_kills(site, postgres, device
         for device in (south, east):
             device.kill()
     wait_until(lambda: enrolled(north) == ["Walker 1", "Walker 2"])
-    assert count_unsent(south.store)[1] == 1
-    assert count_unsent(east.store)[0] == 8  # name, date and entry, and five passes
+    assert south.store.site.count_unsent()[1] == 1
+    assert east.store.site.count_unsent()[0] == 8  # name, date and entry, and five passes
 
     # The server crashes with a batch half done. The doors go on alone.
     blocker = stall_writes(site)
@@ -118,7 +117,7 @@ def test_three_doors_converge_through_an_outage_and_kills(site, postgres, device
     wait_until(lambda: all(enrolled(device) == ["Walker 2", "Walker 3"] for device in devices))
     assert [device.walk("Walker 1") for device in devices] == [(None, False)] * 3
     assert south.walk("Walker 2") == ("Walker 2", True)
-    wait_until(lambda: all(count_unsent(device.store) == (0, 0) for device in devices))
+    wait_until(lambda: all(device.store.site.count_unsent() == (0, 0) for device in devices))
     assert view(north.store) == view(south.store) == view(east.store)
     logged = [event.id for device in devices for event in device.store.events.page()]
     assert len(logged) == 7  # all but the five that named Walker 1

@@ -16,9 +16,9 @@ from treadid.gait.step import Pass
 from treadid.gallery import steps
 from treadid.gallery.backup import write_backup
 from treadid.gallery.restore import restore_backup
+from treadid.gallery.site_state import SiteState
 from treadid.site import link
 from treadid.site.link import Link
-from treadid.site.membership import count_unsent, read_membership
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_every_kind_of_change_travels(doors):
     expected = view(south)
     sync(south, north)
     assert view(north) == view(south) == expected
-    assert north.passes(person.id)[1].walk.simulated
+    assert north.passes(person.id)[1].pass_.simulated
 
 
 def test_the_server_holds_no_name_step_or_key(site, postgres, doors):
@@ -71,7 +71,8 @@ def test_a_removal_beats_whatever_a_stale_door_did(site, doors):
     south.events.append(match(south.rename(person.id, "Annabella")))
     with Link(south) as stale:  # as if the removal came between its reading and its writing
         for _ in range(2):
-            south.facts.mark_sent(link.push_facts(south, stale.connection, stale.key).numbers)
+            sent = link.push_facts(south, stale.connection, stale.key).numbers
+            south.db.run_many("UPDATE facts SET unsent = 0 WHERE number = ?", zip(sent))
         link.push_events(south, stale.connection)
     assert site.column(f"SELECT kind FROM treadid.facts WHERE subject = '{person.id}'") == [
         "forgotten"
@@ -93,9 +94,9 @@ def test_a_restored_door_stays_shut_until_it_has_heard_of_removals(site, doors, 
     sync(north)
     blank = site.device("blank")
     restore_backup(blank.home, tmp_path / "old.backup", PASSPHRASE)
-    assert not read_membership(blank).may_open()
+    assert not blank.site.membership().may_open()
     sync(blank, north)
-    assert read_membership(blank).may_open()
+    assert blank.site.membership().may_open()
     assert view(blank) == view(north)
     assert [(person.name, person.suspended) for person in north.people()] == [("Robert", True)]
     assert len(site.column("SELECT id FROM treadid.events")) == 1
@@ -244,7 +245,12 @@ def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
     with ExitStack() as stack:
         links = [stack.enter_context(Link(store)) for store in stores]
         patch = stack.enter_context(monkeypatch.context())
-        for module, name in ((Link, "_note"), (link, "pull_passes"), (link, "push_events")):
+        for module, name in (
+            (SiteState, "note_check_in"),
+            (SiteState, "note_round"),
+            (link, "pull_passes"),
+            (link, "push_events"),
+        ):
             patch.setattr(module, name, sometimes_cut(getattr(module, name)))
         for _ in range(150):
             change_something(chance.choice(stores), chance, forgotten, logged)
@@ -258,4 +264,4 @@ def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
     assert not forgotten & {person.id for person in stores[0].people()}
     expected = [event_id for event_id, who in logged.items() if who not in forgotten]
     assert sorted(site.column("SELECT id::text FROM treadid.events")) == sorted(expected)
-    assert [count_unsent(store) for store in stores] == [(0, 0)] * 3
+    assert [store.site.count_unsent() for store in stores] == [(0, 0)] * 3

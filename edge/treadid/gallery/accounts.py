@@ -1,4 +1,8 @@
-"""The console's operators. What a password hash holds is the console's business."""
+"""The accounts of the console's operators. The console makes and checks the password hashes.
+
+Two doors that are out of contact may each make an account of the same name. The older one is then
+the one that logs in, and a change of role or a removal applies to both.
+"""
 
 import uuid
 from typing import Literal, NamedTuple
@@ -29,7 +33,7 @@ class Accounts:
         self._clock = clock
 
     def all(self) -> list[Account]:
-        """Return the accounts by name. Of namesakes, made at two doors, the older one counts."""
+        """Return the accounts, sorted by name."""
         by_name = {name_key(account.name): account for account in self._newest_first()}
         return [by_name[key] for key in sorted(by_name, key=search_key)]
 
@@ -74,11 +78,13 @@ class Accounts:
         return namesakes
 
     def _called(self, name: str) -> list[Account]:
+        """Return the accounts of one name, newest first."""
         key = name_key(" ".join(name.split()))
         return [account for account in self._newest_first() if name_key(account.name) == key]
 
     def _newest_first(self) -> list[Account]:
-        # A shared ledger can tell of the role of an account that belongs to another gallery.
+        # A ledger that several galleries share can bring in the role alone of another gallery's
+        # account. Such incomplete rows are left out.
         rows = self._db.rows(
             """SELECT id, name, role, password, added_at FROM accounts
                WHERE name NOTNULL AND role NOTNULL AND password NOTNULL

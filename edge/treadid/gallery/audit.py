@@ -1,4 +1,4 @@
-"""Who changed what. Each change writes its own entry, in its own transaction."""
+"""The audit log of who changed what. An entry is written in the transaction of its change."""
 
 import getpass
 import os
@@ -13,14 +13,14 @@ from treadid.gallery.database import Database, among, seal, unseal, where
 from treadid.gallery.facts import Via
 from treadid.gallery.names import search_key
 
-IMPORT_BEGUN = "SELECT number FROM audit WHERE action = 'import_begun'"
+_IMPORT_BEGUN = "SELECT number FROM audit WHERE action = 'import_begun'"
 
 _actor: ContextVar[tuple[str, Via] | None] = ContextVar("actor", default=None)
 
 
 @contextmanager
 def acting_as(actor: str, via: Via) -> Iterator[None]:
-    """Put this thread's or task's changes down to someone. Otherwise they are `system_user`'s."""
+    """Attribute this thread's or task's changes to someone. The default is `system_user`."""
     token = _actor.set((actor, via))
     try:
         yield
@@ -29,10 +29,12 @@ def acting_as(actor: str, via: Via) -> Iterator[None]:
 
 
 def current_actor() -> tuple[str, Via]:
+    """Return who is making changes in this thread or task, and through what."""
     return _actor.get() or (system_user(), "command")
 
 
 def system_user() -> str:
+    """Return the name of the user who runs this process, or who called sudo to run it."""
     try:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):  # a container may run as a user who has no name
@@ -46,7 +48,7 @@ class AuditEntry(NamedTuple):
     actor: str
     via: Via
     action: str
-    person_id: str | None  # None too once they are forgotten
+    person_id: str | None  # None if the change was about nobody, or they have been forgotten
     person: str | None
     detail: str | None
 
@@ -57,13 +59,17 @@ class AuditLog:
         self._clock = clock
 
     def record(self, action: str, detail: str = "", person_id: str | None = None) -> None:
-        """Note an act. If `detail` tells of a person, name them, so that it goes when they do."""
+        """Log a change by the current actor.
+
+        Give `person_id` whenever `detail` says something about a person, so that forgetting them
+        erases it.
+        """
         actor, via = current_actor()
         entry_id, now = str(uuid.uuid4()), self._clock.now()
         self.add(AuditEntry(0, entry_id, now, actor, via, action, person_id, None, detail))
 
     def add(self, entry: AuditEntry) -> None:
-        """Write an entry, such as a backup's. It loses its detail if its person is not here."""
+        """Write a ready-made entry, such as a backup's. Its detail goes if its person is absent."""
         person, detail = None, entry.detail.encode() if entry.detail else None
         with self._db.writing():
             if entry.person_id is not None:
@@ -88,9 +94,10 @@ class AuditLog:
         from_lists: bool | None = None,
         of_import: int | None = None,
     ) -> list[AuditEntry]:
-        """Return entries, last written first.
+        """Return entries, newest first. `before` is the number of the previous page's last.
 
-        `of_import` is the number of an import's own entry, and selects what its rows changed.
+        `of_import` is the number of an entry about an import, and selects the changes that the rows
+        of that list made.
         """
         filters = {
             "audit.number < ?": before,
@@ -100,8 +107,8 @@ class AuditLog:
             "time >= ?": since,
             "time < ?": until,
             "(via = 'list') = ?": True if of_import is not None else from_lists,
-            f"audit.number > ({IMPORT_BEGUN} AND number <= ? ORDER BY number DESC)": of_import,
-            f"audit.number < ifnull(({IMPORT_BEGUN} AND number > ? ORDER BY number), 1 << 62)": (
+            f"audit.number > ({_IMPORT_BEGUN} AND number <= ? ORDER BY number DESC)": of_import,
+            f"audit.number < ifnull(({_IMPORT_BEGUN} AND number > ? ORDER BY number), 1 << 62)": (
                 of_import
             ),
         }

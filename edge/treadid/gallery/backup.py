@@ -1,6 +1,7 @@
-"""Backups: gallery, settings and key files in one SQLCipher file, under a passphrase.
+"""Writing and opening backups, and keeping a folder of dated ones.
 
-Dated backups in a folder: that it is on its own disk, and which old ones may go.
+A backup is one SQLCipher file under a passphrase. It holds the gallery, the settings, and the key
+files that the settings name.
 """
 
 import logging
@@ -15,19 +16,32 @@ from pathlib import Path
 
 from treadid.errors import GalleryError, GalleryUnreadable, SettingsError
 from treadid.files import locked, make_folder, replacing
-from treadid.gallery import ledger, schema
+from treadid.gallery import ledger
 from treadid.gallery.database import Database, connect, explained
+from treadid.gallery.migrations import schema
 from treadid.gallery.store import Store
 
 SETTINGS = "settings.toml"
-MIN_PASSPHRASE_LENGTH = 8
-MAX_PASSPHRASE_LENGTH = 1000
-DRAFT_ENDING = ".backup.part"
-CACHE_KIB = 32_768  # holds the index of a million events' ids, which is written in no order
+_MIN_PASSPHRASE_LENGTH = 8
+_MAX_PASSPHRASE_LENGTH = 1000
+_DRAFT_ENDING = ".backup.part"
+# Enough for the index of a million events' ids, whose pages are written in random order.
+_CACHE_KIB = 32_768
+
+
+_DATED_NAME = "treadid-%Y%m%dT%H%M%SZ.backup"
+_DATED_PATTERN = "treadid-????????T??????Z.backup"
+MOUNT_FOLDERS = (Path("/mnt"), Path("/media"), Path("/run/media"))
+# The name of the secret that remembers a backup folder which was once seen on another disk.
+_OWN_DISK = "backup.own_disk"
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What a new backup holds."""
+
     people: int
     passes: int
     events: int
@@ -36,20 +50,20 @@ class Summary:
 
 def read_passphrase(path: Path) -> str:
     try:
-        return clean_passphrase(path.read_text(encoding="utf-8-sig"))
+        return _clean_passphrase(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise GalleryError(f"cannot read the passphrase: {path}: {error.strerror}") from error
     except UnicodeDecodeError:
         raise GalleryError(f"{path} is not UTF-8 text. Save the passphrase as UTF-8") from None
 
 
-def clean_passphrase(passphrase: str) -> str:
-    """Make a passphrase the same whether it was typed or saved, and on whatever system."""
+def _clean_passphrase(passphrase: str) -> str:
+    """Return a passphrase in one form, whether it was typed or saved, and on whatever system."""
     passphrase = " ".join(unicodedata.normalize("NFC", passphrase).split())
-    if not MIN_PASSPHRASE_LENGTH <= len(passphrase) <= MAX_PASSPHRASE_LENGTH:
+    if not _MIN_PASSPHRASE_LENGTH <= len(passphrase) <= _MAX_PASSPHRASE_LENGTH:
         raise GalleryError(
             f"the passphrase has {len(passphrase)} characters. "
-            f"Use {MIN_PASSPHRASE_LENGTH} to {MAX_PASSPHRASE_LENGTH}"
+            f"Use {_MIN_PASSPHRASE_LENGTH} to {_MAX_PASSPHRASE_LENGTH}"
         )
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in passphrase):
         raise GalleryError("the passphrase holds an unprintable character. Use plain UTF-8 text")
@@ -57,22 +71,26 @@ def clean_passphrase(passphrase: str) -> str:
 
 
 def write_backup(store: Store, path: Path, passphrase: str) -> Summary:
-    """Copy the gallery as it is at one instant. Nobody waits meanwhile, and no file is replaced.
+    """Copy the gallery as it is at one instant, without blocking the door or replacing a file.
 
-    From then on the ledger in the same folder is kept up to date, so that a backup from there
-    brings nobody back even on a blank device.
+    From then on the ledger in the same folder is kept up to date. So restoring from there brings
+    back nobody who has since been forgotten, even on a blank device.
     """
-    passphrase = clean_passphrase(passphrase)
+    passphrase = _clean_passphrase(passphrase)
     if store.count_people():
-        store.cards.ensure_key()  # made later, it would give other panel numbers after a restore
+        # Without a card key in the backup, a restored gallery would make its own, and so give
+        # everyone a different panel number.
+        store.cards.ensure_key()
     try:
         with ExitStack() as stack:
             with locked(path.parent):
                 _clear_abandoned_drafts(path.parent)
-                if path.exists() or (path.parent / f".{path.name}{DRAFT_ENDING}").exists():
+                if path.exists() or (path.parent / f".{path.name}{_DRAFT_ENDING}").exists():
                     raise GalleryError(f"{path} exists already. Choose another name")
-                held = stack.enter_context(ExitStack())  # until the draft has its name
-                draft = stack.enter_context(replacing(path, DRAFT_ENDING))
+                # This stack is entered first, so that the draft stays locked until it has been
+                # renamed.
+                held = stack.enter_context(ExitStack())
+                draft = stack.enter_context(replacing(path, _DRAFT_ENDING))
                 held.enter_context(locked(draft))
             summary = _copy(store, draft, passphrase)
         with suppress(GalleryError):  # a full disk is no reason to lose the backup
@@ -88,16 +106,19 @@ def write_backup(store: Store, path: Path, passphrase: str) -> Summary:
 
 @contextmanager
 def open_backup(path: Path, passphrase: str) -> Iterator[Database]:
-    """Open a backup of any format as it is."""
+    """Open a backup of any format, without checking or migrating it."""
     if not path.is_file():
         raise GalleryError(f"there is no backup at {path}. Check the name")
-    with closing(Database(path, clean_passphrase(passphrase))) as backup:
+    with closing(Database(path, _clean_passphrase(passphrase))) as backup:
         yield backup
 
 
 @contextmanager
 def checked_backup(path: Path, passphrase: str) -> Iterator[Database]:
-    """Check every page first, so that a bad backup changes nothing, and migrate a copy."""
+    """Open a backup to restore from, or a migrated copy of one in an old format.
+
+    Every page is checked first, so that restoring a damaged backup changes nothing.
+    """
     with ExitStack() as stack:
         try:
             backup = stack.enter_context(open_backup(path, passphrase))
@@ -119,7 +140,10 @@ def checked_backup(path: Path, passphrase: str) -> Iterator[Database]:
 
 
 def files_of_settings(home: Path) -> list[Path] | None:
-    """Return None if the settings have an error, which must not stop a backup or a restore."""
+    """Return the key files that the settings name.
+
+    Return None if the settings have an error, which must not stop a backup or a restore.
+    """
     from treadid.settings import load_settings
 
     try:
@@ -128,9 +152,81 @@ def files_of_settings(home: Path) -> list[Path] | None:
         return None
 
 
+def dated_path(folder: Path) -> Path:
+    """Return the path for a backup made now."""
+    return folder / datetime.now(UTC).strftime(_DATED_NAME)
+
+
+def dated_backups(folder: Path) -> list[Path]:
+    """Return the dated backups in a folder, newest first by their names."""
+    return sorted(folder.glob(_DATED_PATTERN), reverse=True)
+
+
+def last_backup_time(folder: Path) -> float | None:
+    return max((path.stat().st_mtime for path in dated_backups(folder)), default=None)
+
+
+def is_unmounted(folder: Path) -> bool:
+    """Say whether a folder is under a place such as /mnt, but on the system's own disk."""
+    for_mounts = any(map(folder.resolve().is_relative_to, MOUNT_FOLDERS))
+    return for_mounts and _disk(folder) == _disk(Path("/"))
+
+
+def check_mounted(store: Store, folder: Path) -> None:
+    """Refuse a folder that seems meant for another disk, but would be on the gallery's own."""
+    folder, home = folder.resolve(), store.home.resolve()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    was_apart = store.secrets.get(_OWN_DISK) == str(folder)
+    if _disk(existing) != _disk(home):
+        if not was_apart:
+            store.secrets.set(_OWN_DISK, str(folder))
+    elif was_apart or not (
+        folder.is_relative_to(home) or (folder.exists() and not is_unmounted(folder))
+    ):
+        raise GalleryError(
+            f"{folder} would be on the same disk as the gallery, so its own disk seems not to be "
+            "mounted. Mount it, or choose a folder that exists and is not under /mnt or /media"
+        )
+
+
+def rotate_backups(store: Store, folder: Path, passphrase: str, keep: int) -> Path:
+    """Write a dated backup and, once it is safe, delete all but the `keep` newest.
+
+    The last backup of anyone who vanished from the gallery, without being forgotten, stays too.
+    """
+    path = dated_path(folder)
+    check_mounted(store, folder)
+    make_folder(folder)
+    summary = write_backup(store, path, passphrase)
+    # The new backup is never a candidate. If the clock is behind, its name would be the oldest.
+    older = [other for other in dated_backups(folder) if other != path]
+    known = {
+        row[0] for row in store.db.rows("SELECT id FROM people UNION SELECT id FROM forgotten")
+    }
+    for surplus in older[max(keep - 1, 0) :]:
+        if lost := _people_in(surplus, passphrase, path) - known:
+            known |= lost
+            logger.warning("%s is kept: it may be the last copy of people who are gone", surplus)
+        else:
+            surplus.unlink()
+    for file in summary.missing_files:
+        logger.warning("%s lacks a file that could not be read: %s", path, file)
+    return path
+
+
+def update_ledger(store: Store, folder: Path) -> None:
+    """Bring every copy of the ledger up to date, the one beside a folder's backups included.
+
+    Each change is copied as it is made, so this only catches up on copies that failed then.
+    """
+    for newest in dated_backups(folder)[:1]:
+        ledger.note_backup(store.db, newest)
+    ledger.publish(store.db)
+
+
 def _clear_abandoned_drafts(folder: Path) -> None:
-    """A draft is locked while it is written, so one that is not was left by a kill."""
-    for draft in folder.glob(f".*{DRAFT_ENDING}"):
+    """Delete the drafts that killed processes left. One that is being written is locked."""
+    for draft in folder.glob(f".*{_DRAFT_ENDING}"):
         with suppress(BlockingIOError, FileNotFoundError), locked(draft, wait=False):
             draft.unlink()
 
@@ -139,7 +235,7 @@ def _copy(store: Store, draft: Path, passphrase: str) -> Summary:
     settings, (files, missing) = store.home / SETTINGS, _read_files(store.home)
     with explained(store.db.path, draft.parent), closing(connect(draft, passphrase)) as backup:
         backup.execute("PRAGMA journal_mode = MEMORY")
-        backup.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+        backup.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         backup.execute("ATTACH ? AS gallery KEY ?", (str(store.db.path), store.db.key))
         backup.execute("BEGIN")
         backup.execute("SELECT sqlcipher_export('main', 'gallery')").fetchall()
@@ -172,79 +268,12 @@ def _read_files(home: Path) -> tuple[dict[str, bytes], list[str]]:
     return files, missing
 
 
-DATED_NAME = "treadid-%Y%m%dT%H%M%SZ.backup"
-DATED_PATTERN = "treadid-????????T??????Z.backup"
-MOUNT_FOLDERS = (Path("/mnt"), Path("/media"), Path("/run/media"))
-OWN_DISK = "backup.own_disk"  # the secret that names a folder once seen on another disk
-
-logger = logging.getLogger(__name__)
-
-
-def dated_path(folder: Path) -> Path:
-    return folder / datetime.now(UTC).strftime(DATED_NAME)
-
-
-def dated_backups(folder: Path) -> list[Path]:
-    """Return them newest first, by their names."""
-    return sorted(folder.glob(DATED_PATTERN), reverse=True)
-
-
-def last_backup_time(folder: Path) -> float | None:
-    return max((path.stat().st_mtime for path in dated_backups(folder)), default=None)
-
-
-def is_unmounted(folder: Path) -> bool:
-    """Say whether a folder lies where disks are mounted, and yet on the system's own."""
-    for_mounts = any(map(folder.resolve().is_relative_to, MOUNT_FOLDERS))
-    return for_mounts and _disk(folder) == _disk(Path("/"))
-
-
-def check_mounted(store: Store, folder: Path) -> None:
-    """Refuse a folder that looks meant for another disk, but would be on the gallery's own."""
-    folder, home = folder.resolve(), store.home.resolve()
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
-    was_apart = store.secrets.get(OWN_DISK) == str(folder)
-    if _disk(existing) != _disk(home):
-        if not was_apart:
-            store.secrets.set(OWN_DISK, str(folder))
-    elif was_apart or not (
-        folder.is_relative_to(home) or (folder.exists() and not is_unmounted(folder))
-    ):
-        raise GalleryError(
-            f"{folder} would be on the same disk as the gallery, so its own disk seems not to be "
-            "mounted. Mount it, or choose a folder that exists and is not under /mnt or /media"
-        )
-
-
-def rotate_backups(store: Store, folder: Path, passphrase: str, keep: int) -> Path:
-    """Write a dated backup and, once it is safe, delete all but the `keep` newest.
-
-    The last backup of anyone who vanished from the gallery, without being forgotten, stays too.
-    """
-    path = dated_path(folder)
-    check_mounted(store, folder)
-    make_folder(folder)
-    summary = write_backup(store, path, passphrase)
-    # The new one is left out of the sorting: with the clock behind, it would look the oldest.
-    older = [other for other in dated_backups(folder) if other != path]
-    known = {
-        row[0] for row in store.db.rows("SELECT id FROM people UNION SELECT id FROM forgotten")
-    }
-    for surplus in older[max(keep - 1, 0) :]:
-        if lost := _people_in(surplus, passphrase, path) - known:
-            known |= lost
-            logger.warning("%s is kept: it may be the last copy of people who are gone", surplus)
-        else:
-            surplus.unlink()
-    for file in summary.missing_files:
-        logger.warning("%s lacks a file that could not be read: %s", path, file)
-    return path
-
-
 def _people_in(backup: Path, passphrase: str, newest: Path) -> set[str]:
+    """Return the UUIDs of the people in an old backup."""
     with suppress(GalleryError), open_backup(backup, passphrase) as opened:
         return {row[0] for row in opened.rows("SELECT id FROM people")}
-    # It is damaged, or has an earlier passphrase. Its size is then all that can be known.
+    # It is damaged, or has an earlier passphrase. If it is larger than the newest, assume that it
+    # holds someone who is gone.
     return {"someone"} if backup.stat().st_size > newest.stat().st_size else set()
 
 

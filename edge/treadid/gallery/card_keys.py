@@ -2,6 +2,9 @@
 
 Doors that already have cards may join one site, so there can be several keys. New hashes use the
 oldest, on which all doors agree, and a search tries them all.
+
+A "mark" is a hash in the form of a UUID. It can be the subject of a fact, or be listed as
+forgotten, without saying whose name or card it stands for.
 """
 
 import hmac
@@ -10,7 +13,7 @@ import uuid
 from treadid.gallery.database import Database
 from treadid.gallery.names import name_key
 
-DIGEST_BYTES = 16
+_DIGEST_BYTES = 16
 
 
 def secrets_of(db: Database) -> list[str]:
@@ -24,7 +27,7 @@ def digests(db: Database, text: str) -> list[str]:
 
 
 def digest(secret: str, text: str) -> str:
-    return hmac.digest(bytes.fromhex(secret), text.encode(), "sha256")[:DIGEST_BYTES].hex()
+    return hmac.digest(bytes.fromhex(secret), text.encode(), "sha256")[:_DIGEST_BYTES].hex()
 
 
 def keyed_ids(db: Database, text: str) -> list[str]:
@@ -33,11 +36,11 @@ def keyed_ids(db: Database, text: str) -> list[str]:
 
 
 def card_mark(card_digest: str) -> str:
-    """Return the bare UUID by which a forgotten member's card is told from a visitor's."""
+    """Return the mark that tells a forgotten member's card from a visitor's."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"card {card_digest}"))
 
 
 def list_marks(db: Database, purpose: str, name: str | None, member_id: str | None) -> list[str]:
-    """Return UUIDs that stand for a name and an ID, by which a list's row is known again."""
+    """Return the marks of a name and of an ID, by which a later list's row is recognised."""
     by_name = keyed_ids(db, f"{purpose} name:{name_key(name)}") if name else []
     return by_name + (keyed_ids(db, f"{purpose} member:{member_id}") if member_id else [])

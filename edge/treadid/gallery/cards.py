@@ -1,6 +1,7 @@
-"""One normal form for a card's number, however a reader, a claim or a spreadsheet spells it.
+"""People's cards, and the normal form of a card's number.
 
-People's cards. Only a keyed hash of each number is kept, also once the card is removed.
+The gallery keeps only a keyed hash of each number (its "digest"). It keeps that after the card is
+removed too, so that a members' list cannot give the card back.
 """
 
 import os
@@ -19,53 +20,41 @@ from treadid.gallery.merge import Facts
 from treadid.gallery.names import clean_label
 from treadid.gallery.people import Person, existing_person, get_person, is_forgotten
 
-MAX_CARD_LENGTH = 80
-NUMBER_BITS = 16  # what follows the facility code in 26- and 34-bit Wiegand
+MAX_CARDS = 20  # for one person
+_PANEL_NUMBER_BYTES = 7
+# All but one panel number in 16 million have this many bits. Most cards' numbers are shorter, and
+# so need not be compared with every member's panel number.
+_SHORTEST_PANEL_NUMBER_BITS = 33
 
-# After a comma come five digits, as printed on a card. Three, as after a space, could be thousands.
+MAX_CARD_LENGTH = 80
+_NUMBER_BITS = 16  # what follows the facility code in 26- and 34-bit Wiegand
+
+# A comma separates a facility code only if five digits follow, as printed on cards. A space does
+# not if exactly three digits follow, because that could be a thousands separator.
 FACILITY_AND_NUMBER = re.compile(r"(\d+)(?: ?[:/-] ?| (?!\d{3}$)|, ?(?=\d{5}$))(\d+)", re.ASCII)
-DECIMAL = re.compile(r"(\d+)(?:\.0)?", re.ASCII)
-HEX = re.compile(r"(?:0x)?([0-9a-f]+)|([0-9a-f]{2}(?:[ :-][0-9a-f]{2}){2,})")
+_DECIMAL = re.compile(r"(\d+)(?:\.0)?", re.ASCII)
+_HEX = re.compile(r"(?:0x)?([0-9a-f]+)|([0-9a-f]{2}(?:[ :-][0-9a-f]{2}){2,})")
 
 
 class BadCardNumber(GalleryError):
-    """The text is no card number. The message never repeats it."""
+    """The text is not a card number. The message never repeats the text."""
 
 
 class ZeroCardNumber(BadCardNumber):
-    """Lists write 0 for no card, and a faulty reader sends it for any card."""
+    """The number is zero, which lists write for "no card" and faulty readers send for any card."""
 
 
 def normal_card_number(text: str) -> str:
-    """Return the card's data bits as a decimal: 212:7041, 0013900673 and 0xD41B81 are one card.
+    """Return a card's data bits as a decimal: 212:7041, 0013900673 and 0xD41B81 are one card.
 
-    Digits alone are decimal. A number too large for 16 bits, as 37-bit Wiegand allows, stays
-    apart from its facility code, or it would run into the next facility's.
+    Digits alone are read as decimal. In 37-bit Wiegand, the number after the facility code can
+    exceed 16 bits. Such a card stays as FACILITY:NUMBER, because joining the two would give a card
+    of the next facility.
     """
     number = _number(" ".join(unicodedata.normalize("NFKC", text).lower().split()))
     if number == "0":
         raise ZeroCardNumber("no card has the number zero. Give the number that is printed on it")
     return number
-
-
-def _number(text: str) -> str:
-    if len(text) <= MAX_CARD_LENGTH:
-        if found := FACILITY_AND_NUMBER.fullmatch(text):
-            facility, number = map(int, found.groups())
-            fits = facility == 0 or number < 1 << NUMBER_BITS
-            return str(facility << NUMBER_BITS | number) if fits else f"{facility}:{number}"
-        if found := DECIMAL.fullmatch(text):
-            return str(int(found[1]))
-        if found := HEX.fullmatch(text):
-            return str(int(found[1] or re.sub("[ :-]", "", found[2]), 16))
-    raise BadCardNumber(
-        "that is not a card number. Give it in decimal, as FACILITY:NUMBER, or in hex after 0x"
-    )
-
-
-MAX_CARDS = 20  # for one person
-PANEL_NUMBER_BYTES = 7
-SHORTEST_PANEL_NUMBER_BITS = 33  # but for one in 16 million, which spares most cards a long search
 
 
 class Card(NamedTuple):
@@ -77,11 +66,12 @@ class Card(NamedTuple):
 
     @property
     def topic(self) -> str:
+        """The topic of the fact that gives or removes this card."""
         return f"card:{self.digest}"
 
 
 class Holding(NamedTuple):
-    """What is known of one number and one person."""
+    """The record that one person has, or had, the card with one number."""
 
     rank: Rank
     person_id: str
@@ -107,13 +97,13 @@ class Cards:
         return list(map(Card._make, rows))
 
     def holder(self, number: str) -> Person | None:
-        """A card that two doors gave to different people is nobody's."""
+        """Return whose card this is. One that two doors gave to different people is nobody's."""
         with self._db.reading():
             holders = {holding.person_id for holding in self.holdings(number)}
             return get_person(self._db, holders.pop()) if len(holders) == 1 else None
 
     def is_new(self, number: str) -> bool:
-        """Whether a number has never stood for a member, as their card or as their panel number."""
+        """Say whether a number has never been a member's card or a member's panel number."""
         db, normal = self._db, normal_card_number(number)
         with db.reading():
             marks = map(card_mark, digests(db, normal))
@@ -134,13 +124,13 @@ class Cards:
         return [Holding(Rank.unpack(rank), *rest) for rank, *rest in rows]
 
     def holdings(self, number: str) -> list[Holding]:
-        """Return who was given this number since it was last removed, under whichever key."""
+        """Return who has this number: all who were given it since it was last removed."""
         history = self.history(number)
         last_removal = next((holding.rank for holding in history if holding.removed), None)
         return [held for held in history if last_removal is None or held.rank > last_removal]
 
     def add(self, person_id: str, number: str, label: str | None = None) -> Card:
-        """Give a person a card. One that they have already only takes the label."""
+        """Give a person a card. If they have it already, only set its label."""
         with self._db.writing():
             person = existing_person(self._db, person_id)
             holders = {holding.person_id for holding in self.holdings(number)}
@@ -156,7 +146,7 @@ class Cards:
             return card if label is None else self.set_label(person_id, card.id, label)
 
     def draft(self, person_id: str, number: str, routine: bool = False) -> Fact:
-        """Return the fact that would give a person a card, whoever had it before."""
+        """Return a fact that gives a person a card, and outranks earlier ones on that number."""
         self.ensure_key()
         topic = f"card:{digests(self._db, normal_card_number(number))[0]}"
         card = {"id": str(uuid.uuid4()), "added_at": self._clock.now()}
@@ -164,12 +154,15 @@ class Cards:
         return self._facts.draft(person_id, topic, card, routine=routine, above=above)
 
     def with_number(self, person_id: str, number: str) -> list[Card]:
-        """Return a person's cards of this number: two, if doors with different keys gave it."""
+        """Return a person's cards with this number.
+
+        There can be two, if doors with different card keys each gave it to them.
+        """
         hashes = digests(self._db, normal_card_number(number))
         return [card for card in self.of(person_id) if card.digest in hashes]
 
     def set_label(self, person_id: str, card_id: str, label: str) -> Card:
-        """An empty label takes the label away."""
+        """Label a card. An empty label removes the label."""
         with self._db.writing():
             card = self._existing(person_id, card_id)
             cleaned = clean_label(label) if label.strip() else None
@@ -178,6 +171,7 @@ class Cards:
         return card._replace(label=cleaned)
 
     def note_use(self, person_id: str, number: str) -> None:
+        """Record that a person has just shown this card."""
         now = self._clock.now()
         self._facts.merge(
             self._facts.draft(person_id, f"card_used:{card.digest}", now)
@@ -193,7 +187,8 @@ class Cards:
     def remove_number(self, number: str, person_id: str | None = None) -> list[Person]:
         """Take a card from whoever has it, or from one person. Return those who lost it.
 
-        A card that a list has replaced is taken too, so that no list gives it back.
+        If nobody has it now, its last removal is made again as an operator's. A list may undo a
+        list's removal, but not that.
         """
         with self._db.writing():
             history = self.history(number)
@@ -209,10 +204,14 @@ class Cards:
             return [existing_person(self._db, loser_id) for loser_id in loser_ids]
 
     def panel_number(self, person_id: str) -> int:
-        """Return the 56 bits that stand for a person at a panel. Their UUID alone is no secret."""
+        """Return the 56-bit number that stands for a person at an access panel.
+
+        It is a keyed hash of their UUID, because the UUID itself is no secret.
+        """
         return int(self.panel_number_text(person_id), 16)
 
     def panel_number_text(self, person_id: str) -> str:
+        """As `panel_number`, in hex."""
         self.ensure_key()
         return _panel_number(secrets_of(self._db)[0], person_id)
 
@@ -220,7 +219,10 @@ class Cards:
         return self._db.value("SELECT 1 FROM card_keys") is not None
 
     def ensure_key(self) -> None:
-        """Make the first key only when it is needed, so that a new door takes the site's."""
+        """Make a card key if there is none.
+
+        A new gallery starts without one, so that a door which joins a site uses the site's.
+        """
         if not self.has_key():
             with self._db.writing():
                 if not self.has_key():
@@ -228,9 +230,9 @@ class Cards:
                     self._facts.decide(str(uuid.uuid4()), card_key=key)
 
     def _is_panel_number(self, number: int) -> bool:
-        if number.bit_length() < SHORTEST_PANEL_NUMBER_BITS:
+        if number.bit_length() < _SHORTEST_PANEL_NUMBER_BITS:
             return False
-        text = f"{number:0{2 * PANEL_NUMBER_BYTES}X}"
+        text = f"{number:0{2 * _PANEL_NUMBER_BYTES}X}"
         everyone = self._db.rows("SELECT id FROM people UNION ALL SELECT id FROM forgotten")
         return any(
             _panel_number(secret, person_id) == text
@@ -251,4 +253,19 @@ class Cards:
 
 
 def _panel_number(secret: str, person_id: str) -> str:
-    return digest(secret, f"panel:{person_id}")[: 2 * PANEL_NUMBER_BYTES].upper()
+    return digest(secret, f"panel:{person_id}")[: 2 * _PANEL_NUMBER_BYTES].upper()
+
+
+def _number(text: str) -> str:
+    if len(text) <= MAX_CARD_LENGTH:
+        if found := FACILITY_AND_NUMBER.fullmatch(text):
+            facility, number = map(int, found.groups())
+            fits = facility == 0 or number < 1 << _NUMBER_BITS
+            return str(facility << _NUMBER_BITS | number) if fits else f"{facility}:{number}"
+        if found := _DECIMAL.fullmatch(text):
+            return str(int(found[1]))
+        if found := _HEX.fullmatch(text):
+            return str(int(found[1] or re.sub("[ :-]", "", found[2]), 16))
+    raise BadCardNumber(
+        "that is not a card number. Give it in decimal, as FACILITY:NUMBER, or in hex after 0x"
+    )

@@ -1,7 +1,9 @@
-"""The gallery's time. A device's clock can be wrong by days or years, in either direction.
+"""The time that the gallery goes by, when a device's clock may be wrong by days or years.
 
-End dates and the log go by `now`, which never falls behind what this door or its site has seen.
-Deleting goes by `confirmed`, which does not follow a leap forward until someone vouches for it.
+End dates and the log use `now`, which is never earlier than a time that this door or its site has
+seen. So setting the clock back lets no former member in. Deleting old events uses `confirmed`,
+which follows a long leap forward only once an operator or the site agrees. So setting the clock
+forward deletes nothing.
 """
 
 import time
@@ -12,26 +14,29 @@ from treadid.gallery.database import Database
 
 
 def iso_time(seconds: float) -> str:
+    """Return seconds since 1970 as an ISO 8601 time in UTC, to the second."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 DAY_S = 86_400
-SLACK_S = 120  # clocks this close agree
-ORDINARY_GAP_S = DAY_S  # as when a door is switched off overnight; it needs no confirming
-SLIP_S = 30 * DAY_S  # a leap this long was an error, if the clock then takes it back
-NOTE_EVERY_S = 30
-REMEDY = "Set the clock or, if it is right, run: treadid clock --confirm"
+_SLACK_S = 120  # two clocks that differ by less count as agreeing
+_ORDINARY_GAP_S = DAY_S  # a shorter leap, as after a night switched off, needs no confirming
+_ERRONEOUS_LEAP_S = 30 * DAY_S  # a longer leap counts as an error if the clock later goes back
+NOTE_EVERY_S = 30  # the stored times are rewritten once they are this far out of date
+_REMEDY = "Set the clock or, if it is right, run: treadid clock --confirm"
 
 
-class Marks(NamedTuple):
-    """The `clock` table's one row."""
+class _Marks(NamedTuple):
+    """The times that are stored: the `clock` table's one row."""
 
     seen_at: float  # the latest time on this device's clock
-    site_at: float  # the latest on the site's, while that is ahead; else 0
-    confirmed_at: float
+    site_at: float  # the latest time on the site's clock, while that is ahead of ours; else 0
+    confirmed_at: float  # the latest time that is known to be no leap
 
 
 class Reading(NamedTuple):
+    """The three times at one instant, in seconds since 1970. The module's docstring has two."""
+
     system: float  # what the device's clock says
     now: float
     confirmed: float
@@ -42,20 +47,24 @@ class Reading(NamedTuple):
 
     @property
     def lasting(self) -> float:
-        """The latest time that cannot turn out to have been a slip, and so may be written down."""
-        return self.confirmed if self.now - self.confirmed > SLIP_S else self.now
+        """The time from which to work out a date that will be stored.
+
+        It is `now`, except during a leap so long that it may yet turn out to be an error.
+        """
+        return self.confirmed if self.now - self.confirmed > _ERRONEOUS_LEAP_S else self.now
 
     @property
     def problem(self) -> str | None:
+        """What is wrong with the clock and how to mend it, or None."""
         if self.behind_s > 0:
             return (
                 f"the clock is {_span(self.behind_s)} behind a time that this door or its site has "
-                f"seen, so end dates go by the later time. {REMEDY}"
+                f"seen, so end dates go by the later time. {_REMEDY}"
             )
-        if self.now - self.confirmed > SLACK_S:
+        if self.now - self.confirmed > _SLACK_S:
             return (
                 f"the clock has leapt {_span(self.now - self.confirmed)} forward, so old events "
-                f"are kept for longer. {REMEDY}"
+                f"are kept for longer. {_REMEDY}"
             )
         return None
 
@@ -63,7 +72,7 @@ class Reading(NamedTuple):
 class Clock:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._stored = Marks(0, 0, 0), 0.0  # as last read, and when this process first saw them
+        self._stored = _Marks(0, 0, 0), 0.0  # as last read, and when this process first saw them
 
     def now(self) -> float:
         return self.read().now
@@ -74,12 +83,15 @@ class Clock:
         return Reading(system, max(marks), marks.confirmed_at)
 
     def note(self, site_time: float | None = None) -> float:
-        """Remember the time across a restart, and return it. A site that agrees confirms it."""
+        """Store the time so that a restart remembers it, and return `now`.
+
+        If `site_time` agrees with the device's clock, that confirms the clock.
+        """
         system = time.time()
         marks = self._marks(system)
-        if site_time is not None and abs(site_time - system) <= SLACK_S:
+        if site_time is not None and abs(site_time - system) <= _SLACK_S:
             agreed = _later(marks.confirmed_at, system)
-            marks = Marks(agreed, 0, agreed)
+            marks = _Marks(agreed, 0, agreed)
         elif site_time is not None:
             marks = marks._replace(site_at=max(marks.site_at, site_time))
         moved_s = (abs(new - old) for new, old in zip(marks, self._stored[0], strict=True))
@@ -90,44 +102,51 @@ class Clock:
     def confirm(self) -> None:
         """Take the device's clock as right, whatever was seen before."""
         system = time.time()
-        self._store(Marks(system, 0, system))
+        self._store(_Marks(system, 0, system))
 
     def learn_from(self, backup: "Clock", whole_device: bool) -> None:
-        """A blank device has only its own clock's word, so it takes the backup's in its place."""
+        """Catch up with the times that a backup holds.
+
+        With `whole_device`, the gallery is blank. Its stored times rest on an unchecked clock, so
+        the backup's replace them.
+        """
         ours, theirs = self._marks(time.time()), backup._read_marks()
         if whole_device:
             self._store(theirs)
         elif theirs.confirmed_at > ours.seen_at:
             self._store(ours._replace(seen_at=theirs.confirmed_at))
 
-    def _marks(self, system: float) -> Marks:
-        """Bring the stored marks up to date. They run on even while the clock is behind them."""
+    def _marks(self, system: float) -> _Marks:
+        """Return the stored times, brought up to date.
+
+        They advance by the monotonic clock, so they keep running while the system's is behind them.
+        """
         stored = self._read_marks()
         if stored != self._stored[0]:
             self._stored = stored, time.monotonic()
         since_s = time.monotonic() - self._stored[1]
         seen, site, confirmed = (mark + since_s for mark in stored)
-        if -SLACK_S <= system - confirmed <= ORDINARY_GAP_S:
+        if -_SLACK_S <= system - confirmed <= _ORDINARY_GAP_S:
             confirmed = system
-            if seen - confirmed > SLIP_S:
+            if seen - confirmed > _ERRONEOUS_LEAP_S:
                 seen = confirmed
-        return Marks(_later(seen, system), site if site - system > SLACK_S else 0, confirmed)
+        return _Marks(_later(seen, system), site if site - system > _SLACK_S else 0, confirmed)
 
-    def _read_marks(self) -> Marks:
-        return Marks(*self._db.peek("SELECT seen_at, site_at, confirmed_at FROM clock"))
+    def _read_marks(self) -> _Marks:
+        return _Marks(*self._db.peek("SELECT seen_at, site_at, confirmed_at FROM clock"))
 
-    def _store(self, marks: Marks) -> None:
+    def _store(self, marks: _Marks) -> None:
         with self._db.writing():
             self._db.run("UPDATE clock SET seen_at = ?, site_at = ?, confirmed_at = ?", *marks)
 
 
 def _later(mark: float, system: float) -> float:
-    """A clock that is only being trimmed keeps the last word."""
-    return mark if mark - system > SLACK_S else system
+    """Return the later time, but follow the system's clock through a small correction."""
+    return mark if mark - system > _SLACK_S else system
 
 
 def _span(seconds: float) -> str:
-    """Coarse, so that the message of a lasting fault stays the same."""
+    """Describe a length of time coarsely, so that a lasting fault keeps the same message."""
     if seconds >= 1.5 * DAY_S:
         return f"{seconds / DAY_S:.0f} days"
     return f"{seconds / 3600:.0f} hours" if seconds >= 5400 else f"{seconds / 60:.0f} minutes"

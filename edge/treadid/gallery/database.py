@@ -1,10 +1,9 @@
-"""Connections to a SQLCipher file, and transactions on them.
+"""The SQLCipher file: connections, transactions, sealed data, and errors in the user's words.
 
 The file is in WAL mode and each transaction has a connection to itself, so a reader never waits.
 
-The optional filters of a query on one of the logs.
-
-Encryption inside the gallery, so that losing a small key erases much data: see erasure.py.
+Data is "sealed" when it is encrypted a second time, under a small key that is stored in the file.
+Destroying that key erases the data wherever SQLite has left copies of it: see erasure.py.
 """
 
 import os
@@ -20,60 +19,26 @@ from sqlcipher3 import dbapi2 as sqlite
 
 from treadid.errors import GalleryBusy, GalleryError, GalleryUnreadable
 
-
-@contextmanager
-def explained(path: Path, written: Path | None = None) -> Iterator[None]:
-    """Blame the gallery at `path`, or for a lack of space the place being `written`."""
-    try:
-        yield
-    except (sqlite.ProgrammingError, sqlite.IntegrityError):
-        raise  # a bug, and nothing that the user could put right
-    except (sqlite.DatabaseError, MemoryError) as error:
-        raise _explain(error, path, written or path) from error
-
-
-def _explain(error: Exception, path: Path, written: Path) -> GalleryError:
-    text = str(error)
-    if "disk is full" in text:
-        return GalleryError(f"the disk that holds {written} is full. Free some space and try again")
-    if "I/O error" in text:
-        return GalleryError(f"the disk that holds {written} is full or failing. Check it")
-    if "is locked" in text:
-        return GalleryBusy(f"another process has kept {path} busy for too long. Try again")
-    if "readonly" in text or "unable to open" in text:
-        files = (Path(f"{written}{ending}") for ending in ("", "-wal", "-shm"))
-        shut = [str(file) for file in files if file.exists() and not os.access(file, os.W_OK)]
-        return GalleryError(
-            f"{', '.join(shut) or written} cannot be written. "
-            "Check the owner, the mode, the folder and the disk"
-        )
-    if "not a database" in text:
-        return GalleryUnreadable(
-            f"the key does not open {path}: it is the wrong key, or the file is damaged. "
-            "Check TREADID_KEY_FILE, or run: treadid restore --start-afresh BACKUP"
-        )
-    # SQLCipher reports a page that fails its authentication in any of these ways.
-    if "malformed" in text or "SQL logic error" in text or isinstance(error, MemoryError):
-        return damaged(path)
-    return GalleryError(f"{path} could not be used: {text}. Try again, or restore a backup")
-
-
-def damaged(path: Path) -> GalleryError:
-    return GalleryUnreadable(f"{path} is damaged. Run: treadid restore --start-afresh BACKUP")
-
-
 WRITER_WAIT_S = 60
-WAL_KEPT_BYTES = 8 << 20
-# Long work writes in slices. A waiting writer looks often enough to get in between two of them.
+_WAL_KEPT_BYTES = 8 << 20
+# Long jobs write in short transactions ("slices") with a pause after each. A waiting writer polls
+# often enough to get in during a pause.
 SLICE_S = 0.05
-PAUSE_S = 0.003
-POLL_S = 0.001
+_PAUSE_S = 0.003
+_POLL_S = 0.001
+
+
+_NONCE_BYTES = 12
 
 Item = TypeVar("Item")
 
 
+# A query's optional conditions: each in SQL, with its one value, or with None to leave it out.
+Filters = Mapping[str, object]
+
+
 def connect(path: Path, key: str) -> sqlite.Connection:
-    """Open an existing file with a passphrase, or with a raw key spelt x'HEX'."""
+    """Open an existing file with a passphrase, or with a raw key written as x'HEX'."""
     quoted_key = key.replace("'", "''")
     connection = sqlite.connect(
         f"{path.absolute().as_uri()}?mode=rw",
@@ -89,7 +54,7 @@ def connect(path: Path, key: str) -> sqlite.Connection:
             PRAGMA synchronous = FULL;
             PRAGMA secure_delete = ON;
             PRAGMA temp_store = MEMORY;
-            PRAGMA journal_size_limit = {WAL_KEPT_BYTES};
+            PRAGMA journal_size_limit = {_WAL_KEPT_BYTES};
         """)
     except BaseException:
         connection.close()
@@ -99,7 +64,7 @@ def connect(path: Path, key: str) -> sqlite.Connection:
 
 @contextmanager
 def not_waiting(connection: sqlite.Connection) -> Iterator[None]:
-    """Let a connection fail at once where it would wait for a lock."""
+    """Make a connection fail at once where it would otherwise wait for a lock."""
     connection.execute("PRAGMA busy_timeout = 0")
     try:
         yield
@@ -107,27 +72,16 @@ def not_waiting(connection: sqlite.Connection) -> Iterator[None]:
         connection.execute(f"PRAGMA busy_timeout = {WRITER_WAIT_S * 1000}")
 
 
-def _begin(connection: sqlite.Connection, statement: str, wait_s: float) -> None:
-    """Retry often. SQLite's own wait would sleep through the pauses of long work."""
-    deadline = time.monotonic() + wait_s
-    with not_waiting(connection):
-        while True:
-            try:
-                connection.execute(statement)
-                return
-            except sqlite.OperationalError as error:
-                if "is locked" not in str(error) or time.monotonic() >= deadline:
-                    raise
-            time.sleep(POLL_S)
-
-
 class _ThreadState(threading.local):
-    connection: sqlite.Connection | None = None  # of its transaction
-    follow_ups: Any = None
+    connection: sqlite.Connection | None = None  # that of the thread's open transaction
+    follow_ups: Any = None  # what `after_commit` was given, while a job is under way
 
 
 class Database:
-    """One file, for any number of threads."""
+    """A pool of connections to one file, shared by any number of threads.
+
+    Statements run in the calling thread's transaction if it has one, and otherwise commit singly.
+    """
 
     def __init__(self, path: Path, key: str) -> None:
         self.path = path
@@ -138,7 +92,7 @@ class Database:
         self._closed = False
         self._thread = _ThreadState()
         if self._identity.st_size == 0:
-            raise damaged(path)  # SQLite would take it for a new, empty gallery
+            raise _damaged(path)  # SQLite would take it for a new, empty gallery
 
     def close(self) -> None:
         self._closed = True
@@ -165,7 +119,7 @@ class Database:
             try:
                 yield connection
             except (sqlite.DatabaseError, MemoryError):
-                connection.close()  # SQLCipher stays in its error state after a bad page
+                connection.close()  # after a bad page, SQLCipher fails every later statement
                 raise
             except BaseException:
                 self._release(connection)
@@ -173,11 +127,11 @@ class Database:
             self._release(connection)
 
     def reading(self) -> AbstractContextManager[None]:
-        """Let several reads see the same state."""
+        """Begin a transaction in which all reads see the same state."""
         return self._transaction("BEGIN", WRITER_WAIT_S)
 
     def writing(self, wait_s: float = WRITER_WAIT_S) -> AbstractContextManager[None]:
-        """Make several writes durable together. A nested one is undone alone if it fails."""
+        """Begin a transaction that writes. A nested one is undone alone if it fails."""
         if self.in_transaction:
             return self._savepoint()
         return self._transaction("BEGIN IMMEDIATE", wait_s)
@@ -185,7 +139,10 @@ class Database:
     def in_slices(
         self, items: Iterable[Item], write: Callable[[Item], object], wait_s: float = WRITER_WAIT_S
     ) -> int:
-        """Write each item whole, in many short transactions, and return how many there were."""
+        """Call `write` on each item in many short transactions, and return the number of items.
+
+        Other writers get in between the transactions, but no item is split across two.
+        """
         remaining, count = iter(items), 0
         with self._one_job():
             for first in remaining:
@@ -201,13 +158,19 @@ class Database:
         return count
 
     def give_way(self) -> None:
-        """Between two slices, let other writers in, and spare their commits the checkpoint."""
+        """Pause between two slices, so that other writers can get in.
+
+        It checkpoints first, so that their commits do not have to copy this job's writes.
+        """
         if not self.in_transaction:
             self.checkpoint()
-            time.sleep(PAUSE_S)
+            time.sleep(_PAUSE_S)
 
     def checkpoint(self) -> None:
-        """Copy the log into the file, holding nobody up. Else one commit in every 4 MB does it."""
+        """Copy the write-ahead log into the file, without blocking readers or writers.
+
+        Left to itself, SQLite does that in whichever commit takes the log past 4 MB.
+        """
         self.run("PRAGMA wal_checkpoint(PASSIVE)")
 
     def after_commit(self, follow_up: Callable[["Database"], None]) -> None:
@@ -219,7 +182,10 @@ class Database:
             return connection.execute(sql, values).fetchall()
 
     def peek(self, sql: str) -> Any:
-        """Return one row in half the time of `rows`, which takes over if anything is amiss."""
+        """Return a query's only row, in half the time that `rows` takes.
+
+        It skips the usual bookkeeping, and falls back on `rows` in a transaction or after an error.
+        """
         if not self.in_transaction and self._is_in_place():
             try:
                 connection = self._idle.pop()
@@ -234,12 +200,12 @@ class Database:
         return self.rows(sql)[0]
 
     def stream(self, sql: str, *values: object) -> Iterator[Any]:
-        """Yield rows without holding them all."""
+        """Yield rows one at a time, without holding them all in memory."""
         with self.connection() as connection, closing(connection.execute(sql, values)) as cursor:
             yield from cursor
 
     def records(self, sql: str, *values: object) -> Iterator[dict[str, Any]]:
-        """Yield rows by column name, without holding them all."""
+        """As `stream`, with each row as a dictionary by column name."""
         with self.connection() as connection, closing(connection.execute(sql, values)) as cursor:
             columns = [column[0] for column in cursor.description]
             for row in cursor:
@@ -251,7 +217,7 @@ class Database:
         return rows[0][0] if rows else None
 
     def run(self, sql: str, *values: object) -> int:
-        """Return the number of rows changed."""
+        """Run a statement, and return the number of rows that it changed."""
         with self.connection() as connection:
             return connection.execute(sql, values).rowcount
 
@@ -275,15 +241,16 @@ class Database:
         )
 
     def verify(self) -> None:
-        """Read, and so authenticate, every page in use."""
+        """Raise GalleryUnreadable if any page in use is damaged. Reading one authenticates it."""
         if self.value("PRAGMA quick_check(1)") != "ok":
-            raise damaged(self.path)
+            raise _damaged(self.path)
 
     def next_revision(self) -> int:
+        """Raise the gallery's revision by one, and return it."""
         return self.value("UPDATE state SET revision = revision + 1 RETURNING revision")
 
     def put_blob(self, data: bytes) -> int:
-        """Store large data under a key of its own, inside the caller's transaction."""
+        """Seal large data under a new key, in the caller's transaction, and return its number."""
         key = new_key()
         with self.connection() as connection:
             added = connection.execute("INSERT INTO blobs (sealed) VALUES (?)", (seal(key, data),))
@@ -291,7 +258,10 @@ class Database:
         return added.lastrowid
 
     def blob(self, number: int | None) -> bytes | None:
-        """Read it in the transaction that found its number, which may be used again later."""
+        """Return a blob's data, or None.
+
+        Numbers are reused, so call this in the same transaction that looked the number up.
+        """
         found = "SELECT key, sealed FROM blobs JOIN blob_keys USING (number) WHERE number = ?"
         return next((unseal(*row) for row in self.rows(found, number)), None)
 
@@ -320,6 +290,7 @@ class Database:
 
     @contextmanager
     def _one_job(self) -> Iterator[None]:
+        """Collect what `after_commit` is given, and run it when the outermost job has succeeded."""
         if self._thread.follow_ups is not None:
             yield
             return
@@ -354,28 +325,26 @@ class Database:
             self._idle.append(connection)
 
     def _is_in_place(self) -> bool:
-        """An open file outlives its name, and would go on admitting people removed elsewhere."""
+        """Say whether the path still names the file that was opened.
+
+        An open file stays readable after it is deleted or replaced. A door that went on using it
+        would admit people who have been removed from the new file.
+        """
         try:
             return os.stat(self._name).st_ino == self._identity.st_ino  # noqa: PTH116 - quicker
         except FileNotFoundError:
             return False
 
 
-Filters = Mapping[str, object]  # each condition in SQL, and its one value or None if it is not used
-
-
 def among(column: str, words: Collection[str] | None) -> Filters:
-    """Return the filter that a column holds one of some words, none of which has a space."""
+    """Return the filter that a column equals one of some words. No word may have a space."""
     return {f"instr(?, ' ' || {column} || ' ')": None if words is None else f" {' '.join(words)} "}
 
 
 def where(filters: Filters) -> tuple[str, list[object]]:
-    """Return the condition that all the filters in use hold, and its values in order."""
+    """Return the SQL that joins all the filters in use, and its values in order."""
     used = {test: value for test, value in filters.items() if value is not None}
     return " AND ".join(used) or "1", list(used.values())
-
-
-NONCE_BYTES = 12
 
 
 def new_key() -> bytes:
@@ -386,18 +355,81 @@ def seal(key: bytes, data: bytes) -> bytes:
     """Encrypt with AES-256-GCM."""
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-    nonce = os.urandom(NONCE_BYTES)
+    nonce = os.urandom(_NONCE_BYTES)
     return nonce + AESGCM(key).encrypt(nonce, data, None)
 
 
 def unseal(key: bytes, sealed: bytes) -> bytes:
+    """Decrypt what `seal` gave. Raises GalleryUnreadable if it has been altered."""
     from cryptography.exceptions import InvalidTag
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
     view = memoryview(sealed)
     try:
-        return AESGCM(key).decrypt(view[:NONCE_BYTES], view[NONCE_BYTES:], None)
+        return AESGCM(key).decrypt(view[:_NONCE_BYTES], view[_NONCE_BYTES:], None)
     except InvalidTag:
         raise GalleryUnreadable(
             "the gallery is damaged. Run: treadid restore --start-afresh BACKUP"
         ) from None
+
+
+@contextmanager
+def explained(path: Path, written: Path | None = None) -> Iterator[None]:
+    """Turn SQLite's errors into a GalleryError that gives the cause and the remedy.
+
+    Messages name `path`. Those about failed writes name `written` instead, if it is given.
+    """
+    try:
+        yield
+    except (sqlite.ProgrammingError, sqlite.IntegrityError):
+        raise  # a bug, and nothing that the user could put right
+    except (sqlite.DatabaseError, MemoryError) as error:
+        raise _explain(error, path, written or path) from error
+
+
+def _damaged(path: Path) -> GalleryError:
+    """Return the error for a damaged gallery."""
+    return GalleryUnreadable(f"{path} is damaged. Run: treadid restore --start-afresh BACKUP")
+
+
+def _explain(error: Exception, path: Path, written: Path) -> GalleryError:
+    text = str(error)
+    if "disk is full" in text:
+        return GalleryError(f"the disk that holds {written} is full. Free some space and try again")
+    if "I/O error" in text:
+        return GalleryError(f"the disk that holds {written} is full or failing. Check it")
+    if "is locked" in text:
+        return GalleryBusy(f"another process has kept {path} busy for too long. Try again")
+    if "readonly" in text or "unable to open" in text:
+        files = (Path(f"{written}{ending}") for ending in ("", "-wal", "-shm"))
+        shut = [str(file) for file in files if file.exists() and not os.access(file, os.W_OK)]
+        return GalleryError(
+            f"{', '.join(shut) or written} cannot be written. "
+            "Check the owner, the mode, the folder and the disk"
+        )
+    if "not a database" in text:
+        return GalleryUnreadable(
+            f"the key does not open {path}: it is the wrong key, or the file is damaged. "
+            "Check TREADID_KEY_FILE, or run: treadid restore --start-afresh BACKUP"
+        )
+    # SQLCipher reports a page that fails its authentication in any of these ways.
+    if "malformed" in text or "SQL logic error" in text or isinstance(error, MemoryError):
+        return _damaged(path)
+    return GalleryError(f"{path} could not be used: {text}. Try again, or restore a backup")
+
+
+def _begin(connection: sqlite.Connection, statement: str, wait_s: float) -> None:
+    """Begin a transaction, polling for the lock.
+
+    SQLite's own wait backs off, and so would sleep through the short pauses between slices.
+    """
+    deadline = time.monotonic() + wait_s
+    with not_waiting(connection):
+        while True:
+            try:
+                connection.execute(statement)
+                return
+            except sqlite.OperationalError as error:
+                if "is locked" not in str(error) or time.monotonic() >= deadline:
+                    raise
+            time.sleep(_POLL_S)

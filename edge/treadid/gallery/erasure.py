@@ -1,12 +1,12 @@
-"""Erasing, so that not even the gallery's key finds what is gone.
+"""Erasing a person's data so that it cannot be recovered, even with the gallery's key.
 
-With secure_delete, SQLite zeroes what is deleted and every page that it frees. But a page that
-stays in use can keep a copy of a row that once moved out of it. So personal data lies in the clear
-only in the small tables of `CLEAR_TABLES`, which `wipe` empties and fills again. They hold the keys
-that everything else is sealed with, and the only link from a person to their number.
+With secure_delete, SQLite zeroes deleted rows and freed pages. But a page that stays in use can
+keep a stale copy of a row that once moved out of it. So unsealed personal data is kept only in the
+small tables of `CLEAR_TABLES`, which `wipe` empties and fills again. They hold the keys that seal
+everything else, and the only link from a person to their number.
 
-An erasure takes effect at once, and `wipe` follows it. If a kill or a power cut comes between the
-two, the next process to open the gallery wipes.
+An erasure takes effect at once, and `wipe` then removes its traces. If a kill or a power cut comes
+between the two, the next process to open the gallery wipes.
 """
 
 import time
@@ -18,17 +18,23 @@ from treadid.gallery.facts import Owner
 from treadid.gallery.templates import drop_template
 
 CLEAR_TABLES = ("people", "cards", "blob_keys")
-PEOPLE_COLUMNS = ("named", "claimed", "actual", "withheld")  # of an event
-REBUILD_CACHE_KIB = 65_536  # holds the indexes of 100,000 people, which are written in no order
+# the columns of `events` that hold a person's number
+PEOPLE_COLUMNS = ("named", "claimed", "actual", "withheld")
+# Enough for the indexes of 100,000 people, whose pages are written in random order.
+_REBUILD_CACHE_KIB = 65_536
 
 
 def erase_person(db: Database, owner: Owner, heir: Owner | None) -> None:
-    """Delete a person, inside the caller's transaction. An `heir` gets their events and audit."""
+    """Delete a person, inside the caller's transaction.
+
+    If they were merged into an `heir`, that person gets their events and audit entries.
+    """
     person, heir_number = owner.number, heir and heir.number
     db.delete_with_blobs("facts", "steps_blob", "person = ?", person)
     db.run("DELETE FROM cards WHERE person = ?", person)
     db.run("DELETE FROM people WHERE number = ?", person)
-    # What an operator did stays on record, or forgetting someone would hide it.
+    # Audit entries stay, without the person. Otherwise an operator could hide a change by
+    # forgetting the person whom it was about.
     for number, sealed in db.rows("SELECT number, detail FROM audit WHERE person = ?", person):
         detail = heir and sealed and seal(heir.key, unseal(owner.key, sealed))
         db.run(
@@ -36,23 +42,23 @@ def erase_person(db: Database, owner: Owner, heir: Owner | None) -> None:
         )
     db.run("UPDATE departed SET heir = ? WHERE heir = ?", heir_number, person)
     db.run("INSERT INTO departed VALUES (?, ?)", person, heir_number)
-    _erase_what_was_learnt(db, person)
+    _drop_template_and_mark_for_wipe(db, person)
 
 
 def erase_gait(db: Database, person: int) -> None:
-    """Delete what is left of someone's walks once their passes have gone."""
+    """Delete the steps kept with a person's events, and their template."""
     theirs = f"steps_blob IS NOT NULL AND ? IN ({', '.join(PEOPLE_COLUMNS)})"
     db.run(
         f"DELETE FROM blobs WHERE number IN (SELECT steps_blob FROM events WHERE {theirs})", person
     )
     db.run(f"UPDATE events SET steps_blob = NULL WHERE {theirs}", person)
-    _erase_what_was_learnt(db, person)
+    _drop_template_and_mark_for_wipe(db, person)
 
 
 def wipe(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
-    """Remove what the erasures since the last time have left.
+    """Remove the traces of all erasures since the last wipe, from the file and from its log.
 
-    Raises Busy if a writer, or a reader of the old state, is in the way.
+    Raises GalleryBusy if a writer, or a reader of the earlier state, is in the way.
     """
     due, rebuilt, wiped = db.peek(
         "SELECT erased_revision, rebuilt_revision, wiped_revision FROM state"
@@ -60,24 +66,28 @@ def wipe(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
     if wiped >= due:
         return
     ledger.write(db, db.path.parent)
-    # A long backup can put off the last part many times; this, the slow part, is done once.
+    # Rebuilding is slow, so it is recorded by itself. A long backup can make the step after it fail
+    # many times.
     if rebuilt < due:
-        _clear_log(db, wait_s)
+        _clear_events(db, wait_s)
         for table in CLEAR_TABLES:
             db.give_way()
             _rebuild(db, table, wait_s)
-        _note(db, "rebuilt_revision", due, wait_s)
+        _mark_done(db, "rebuilt_revision", due, wait_s)
     _empty_write_ahead_log(db, wait_s)
-    _note(db, "wiped_revision", due, wait_s)
+    _mark_done(db, "wiped_revision", due, wait_s)
 
 
-def _erase_what_was_learnt(db: Database, person: int) -> None:
+def _drop_template_and_mark_for_wipe(db: Database, person: int) -> None:
     drop_template(db, person)
     db.run("UPDATE state SET erased_revision = ?", db.next_revision())
 
 
-def _clear_log(db: Database, wait_s: float) -> None:
-    """Delete the events of the departed, or hand them on. The search holds no writer up."""
+def _clear_events(db: Database, wait_s: float) -> None:
+    """Delete the events of erased people, or hand them to their heirs.
+
+    The events are found outside any transaction, so that the search blocks no writer.
+    """
     if not (departed := [person for (person,) in db.rows("SELECT person FROM departed")]):
         return
     among = f"IN ({', '.join(map(str, departed))})"
@@ -89,7 +99,8 @@ def _clear_log(db: Database, wait_s: float) -> None:
         for column in PEOPLE_COLUMNS
     )
 
-    # The counts stay, or forgetting someone would hide how often the door was wrong about them.
+    # A deleted event stays counted, without its person. Otherwise forgetting someone would hide how
+    # often the door was wrong about them.
     keep_count = f"""INSERT INTO nameless_tallies
         SELECT week, outcome, ifnull(checked_by, ''), simulated, 1 FROM events
         WHERE number = ? AND outcome IS NOT NULL AND EXISTS ({heirless})
@@ -106,10 +117,10 @@ def _clear_log(db: Database, wait_s: float) -> None:
 
 
 def _rebuild(db: Database, table: str, wait_s: float) -> None:
-    """Free, and so zero, every page of a table and its indexes."""
+    """Empty a table and fill it again, so that SQLite frees and zeroes all its old pages."""
     with db.writing(wait_s):
         usual_cache = db.value("PRAGMA cache_size")
-        db.run(f"PRAGMA cache_size = -{REBUILD_CACHE_KIB}")
+        db.run(f"PRAGMA cache_size = -{_REBUILD_CACHE_KIB}")
         db.run(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
         db.run(f"DELETE FROM {table}")
         db.run(f"INSERT INTO {table} SELECT * FROM kept")
@@ -117,13 +128,16 @@ def _rebuild(db: Database, table: str, wait_s: float) -> None:
         db.run(f"PRAGMA cache_size = {usual_cache}")
 
 
-def _note(db: Database, column: str, revision: int, wait_s: float) -> None:
+def _mark_done(db: Database, column: str, revision: int, wait_s: float) -> None:
     with db.writing(wait_s):
         db.run(f"UPDATE state SET {column} = max({column}, ?)", revision)
 
 
 def _empty_write_ahead_log(db: Database, wait_s: float) -> None:
-    """Try again and again: a checkpoint that waited for a reader would hold up every writer."""
+    """Truncate the write-ahead log, which holds pages as they were before the erasure.
+
+    This polls, because a checkpoint that waited for a reader would block every writer meanwhile.
+    """
     deadline = time.monotonic() + wait_s
     db.give_way()
     with db.connection() as connection, not_waiting(connection):

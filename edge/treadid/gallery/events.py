@@ -1,13 +1,14 @@
-"""Reading the log. It holds people's numbers, and their names are looked up when it is read.
+"""The door's log of attempts and alarms: reading, appending, reviews and retention.
 
-Writing the log of attempts and alarms: appending, reviews and retention.
+A row refers to people by number, and their names are looked up when it is read. So a rename or an
+erasure need not rewrite the log.
 """
 
 import math
 import os
 import uuid
-from collections.abc import Collection, Sequence
-from datetime import date, timedelta
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date, datetime, timedelta, tzinfo
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -23,9 +24,11 @@ from treadid.gallery.names import search_key
 from treadid.gallery.people import existing_person, is_displaced, number_of, was_learnt_from
 from treadid.gallery.steps import decode_crossing, encode_crossing
 
-# Release 0.2 logged a crossing again when its answer changed, and marked the first `superseded`.
+# "walk" is an attempt with a crossing. Only release 0.2 wrote `superseded`, for the first entry of
+# a crossing that it logged again with another answer.
 EventKind = Literal["walk", "superseded", "card", "alarm"]
-# Migration 003 defines these. `named` includes every match that nothing has checked.
+# How a crossing turned out. The `outcome` column in migrations/003.sql defines these. `named`
+# includes every match that no card or review has checked.
 CrossingResult = Literal[
     "named",
     "misnamed",
@@ -34,16 +37,19 @@ CrossingResult = Literal[
     "stranger_unknown",
     "unknown",
     "rejected",
-    "card_refused",  # its walk did not confirm it, and nobody has said whose walk that was
-    "card_in_doubt",  # the door could not tell which walk was the card's
+    "card_refused",  # the crossing did not confirm the card, and nobody has said who walked
+    "card_in_doubt",  # the door could not tell which crossing belonged to the card
 ]
-Check = Literal["card", "review"]
+Check = Literal["card", "review"]  # what shows who really walked
 
-FIRST_DAY = date(1970, 1, 1)
-# The event whose id is the statement's first value.
-THE_EVENT = "substr(events.id, 1, 13) = substr(?1, 1, 13) AND events.id = ?1"
-NUMBER = "(SELECT number FROM people WHERE id = ?)"
-WALKER = "iif(review IS NULL, ifnull(named, claimed), actual)"
+
+PRUNED_AT_ONCE = 500
+
+_FIRST_DAY = date(1970, 1, 1)
+# Matches the event whose id is the statement's first value. The index is on the id's prefix.
+_THE_EVENT = "substr(events.id, 1, 13) = substr(?1, 1, 13) AND events.id = ?1"
+_NUMBER = "(SELECT number FROM people WHERE id = ?)"
+_WALKER = "iif(review IS NULL, ifnull(named, claimed), actual)"
 
 
 class Event(NamedTuple):
@@ -58,7 +64,7 @@ class Event(NamedTuple):
     actual_id: str | None  # who the operator says it was
     actual: str | None
     review: Literal["confirmed", "corrected"] | None
-    pass_id: str | None  # a pass that the gallery gained from it, and may have lost since
+    pass_id: str | None  # a pass that was learnt from it, and may have been removed since
     score: float | None
     threshold: float | None
     steps: int
@@ -68,11 +74,11 @@ class Event(NamedTuple):
     action: str | None  # what the door did, as a code
     kind: EventKind
     panel: str | None  # what the access panel made of it
-    outcome: CrossingResult | None  # None if it does not count as a walk
+    outcome: CrossingResult | None  # None if it is left out of the tallies
     checked_by: Check | None
     simulated: bool
     has_steps: bool
-    in_template: bool = False  # the gallery still uses a pass that it taught
+    in_template: bool = False  # a pass that was learnt from it is still in use
 
     @property
     def taught_id(self) -> str | None:
@@ -80,21 +86,21 @@ class Event(NamedTuple):
         return (self.actual_id or self.claimed_id) if self.pass_id else None
 
 
-# A forgotten person's events are left out until they have been deleted.
-WITH_PEOPLE = """events
+# The conditions hide a forgotten person's events until `erasure.wipe` has deleted them.
+_WITH_PEOPLE = """events
     LEFT JOIN people named_one ON named_one.number = named
     LEFT JOIN people claimed_one ON claimed_one.number = claimed
     LEFT JOIN people actual_one ON actual_one.number = actual
     LEFT JOIN people withheld_one ON withheld_one.number = withheld
     WHERE named_one.number IS named AND claimed_one.number IS claimed
         AND actual_one.number IS actual AND withheld_one.number IS withheld"""
-SELECT_EVENTS = f"""
+_SELECT_EVENTS = f"""
     SELECT events.number, events.id, time, decision, named_one.id AS person_id,
         named_one.name AS person, claimed_one.id AS claimed_id, claimed_one.name AS claimed,
         actual_one.id AS actual_id, actual_one.name AS actual, review, pass_id, score, threshold,
         steps, crossing, direction, reason, action, kind, panel, outcome, checked_by, simulated,
         steps_blob IS NOT NULL
-    FROM {WITH_PEOPLE}"""
+    FROM {_WITH_PEOPLE}"""
 # An event as it goes to another gallery or to a site, where people are known by their UUIDs.
 PLAIN_COLUMNS = (
     *("id", "time", "kind", "decision", "review", "reviewed_at", "pass_id", "score", "threshold"),
@@ -106,35 +112,90 @@ SELECT_PORTABLE = f"""
     SELECT events.number, steps_blob, events.{", ".join(PLAIN_COLUMNS)},
         named_one.id AS person_id, claimed_one.id AS claimed_id, actual_one.id AS actual_id,
         withheld_one.id AS withheld_id
-    FROM {WITH_PEOPLE}"""
+    FROM {_WITH_PEOPLE}"""
+
+
+# SQLite writes the lines of a CSV file, because it can do so without holding up the door's threads.
+_CSV_PAGE = 2000  # events; Python then needs a few milliseconds to add their local times
+_TEXT, _BARE = '"%w"', "%s"
+# A leading apostrophe keeps a spreadsheet from running a name as a formula.
+_SAFE_NAME = "iif({0} GLOB '[-=+@]*', char(39) || {0}, {0})"
+# The columns after `time`, each with its format and its SQL.
+_CSV_CELLS = {
+    "decision": (_TEXT, "decision"),
+    "person": (_TEXT, _SAFE_NAME.format("person")),
+    "score": (_BARE, "score"),
+    "threshold": (_BARE, "threshold"),
+    "steps": (_BARE, "steps"),
+    "direction": (_TEXT, "direction"),
+    "reason": (_TEXT, "reason"),
+    "door": (_TEXT, "action"),
+    "claimed": (_TEXT, _SAFE_NAME.format("claimed")),
+    "review": (_TEXT, "review"),
+    "actual": (_TEXT, _SAFE_NAME.format("actual")),
+    "simulated": (_BARE, "iif(simulated, 'True', 'False')"),
+    "id": (_TEXT, "id"),
+    "kind": (_TEXT, "kind"),
+    "panel": (_TEXT, "panel"),
+}
+_CSV_FORMATS = ",".join(form for form, _ in _CSV_CELLS.values())
+_CSV_VALUES = ", ".join(f"ifnull({value}, '')" for _, value in _CSV_CELLS.values())
+# No cell can hold a line break: names have no control characters, and the rest are codes.
+_CSV_LINES = (
+    f"min(number), group_concat(printf('%.6f,{_CSV_FORMATS}', time, {_CSV_VALUES}), char(10))"
+)
 
 
 def week_of(time: float) -> int:
-    """Return the Monday on or before a time by the local calendar, in days since 1970."""
-    return week_holding(date.fromtimestamp(time))
+    """Return the week of a time: its Monday by the local calendar, in days since 1970."""
+    return _week_holding(date.fromtimestamp(time))
 
 
-def week_holding(day: date) -> int:
-    return (day - timedelta(days=day.weekday()) - FIRST_DAY).days
+def _week_holding(day: date) -> int:
+    """As `week_of`, for a date."""
+    return (day - timedelta(days=day.weekday()) - _FIRST_DAY).days
 
 
-class EventQueries:
-    def __init__(self, db: Database, facts: FactTable) -> None:
+def new_event_id(at: float) -> str:
+    """Return a UUID of version 7, which begins with the time in milliseconds."""
+    octets = bytearray(max(int(at * 1000), 0).to_bytes(6) + os.urandom(10))
+    octets[6], octets[8] = 0x70 | octets[6] & 0x0F, 0x80 | octets[8] & 0x3F
+    return str(uuid.UUID(bytes=bytes(octets)))
+
+
+class EventLog:
+    def __init__(self, db: Database, facts: FactTable, audit: AuditLog, clock: Clock) -> None:
         self._db = db
         self._facts = facts
+        self._audit = audit
+        self._clock = clock
 
     def get(self, event_id: str) -> Event | None:
-        rows = self._db.rows(f"{SELECT_EVENTS} AND {THE_EVENT}", event_id)
+        rows = self._db.rows(f"{_SELECT_EVENTS} AND {_THE_EVENT}", event_id)
         return self._events(rows)[0] if rows else None
 
     def existing(self, event_id: str) -> Event:
+        """As `get`, but raise GalleryError if there is no such event."""
         if (event := self.get(event_id)) is None:
             raise GalleryError("that event is no longer in the log. Reload it")
         return event
 
     def page(self, **criteria: Any) -> list[Event]:
-        """Return events, last logged first. `select` has the criteria."""
+        """Return events, newest first. The criteria are those of `select`."""
         return self._events(self.select("*", **criteria))
+
+    def as_csv(self, zone: tzinfo, **criteria: Any) -> Iterator[bytes]:
+        """Yield a CSV file of events in pieces, so that no log is too long for the memory.
+
+        The first query runs before the header is yielded, so a caller can still report its failure.
+        """
+        ((last, lines),) = self.select(_CSV_LINES, **criteria, limit=_CSV_PAGE)
+        header = ",".join(f'"{name}"' for name in ("time", *_CSV_CELLS))
+        # Excel takes a file for UTF-8 only if it begins with the byte order mark.
+        yield f"{header}\r\n".encode("utf-8-sig")
+        while lines:
+            yield "".join([_with_local_time(line, zone) for line in lines.split("\n")]).encode()
+            ((last, lines),) = self.select(_CSV_LINES, **criteria, before=last, limit=_CSV_PAGE)
 
     def select(
         self,
@@ -157,100 +218,60 @@ class EventQueries:
         before: int | None = None,
         limit: int | None = 100,
     ) -> list[Any]:
-        """Return SQL over the fields of a page of events. `before` is the previous page's last.
+        """Select `columns` from a page of events. `before` is the previous page's last number.
 
-        `person_id` is who walked: as reviewed, else named or claimed. `search` is part of their
-        name, and `mentioning` is any of those people. Weeks are those that the tallies count by.
+        `person_id` is who walked: as reviewed, or else as named or claimed. `search` is part of
+        that person's name. `mentioning` is anyone whom the event refers to. Weeks run from Monday,
+        as in the tallies.
         """
         filters = {
-            THE_EVENT: event_id,  # it comes first, as it is about the statement's first value
+            _THE_EVENT: event_id,  # first, because it refers to its value as ?1
             "decision = ?": decision,
             "kind = ?": kind,
             **among("outcome", outcomes),
             "checked_by = ?": checked_by,
             "(review IS NOT NULL) = ?": reviewed,
             "simulated = ?": simulated,
-            f"{NUMBER} = {WALKER}": person_id,
-            f"{WALKER} IN (SELECT number FROM people WHERE instr(search_key, ?))": (
+            f"{_NUMBER} = {_WALKER}": person_id,
+            f"{_WALKER} IN (SELECT number FROM people WHERE instr(search_key, ?))": (
                 search and search_key(search)
             ),
-            "week >= ?": first_week and week_holding(first_week),
-            "week <= ?": last_week and week_holding(last_week),
-            f"{NUMBER} IN ({', '.join(PEOPLE_COLUMNS)})": mentioning,
+            "week >= ?": first_week and _week_holding(first_week),
+            "week <= ?": last_week and _week_holding(last_week),
+            f"{_NUMBER} IN ({', '.join(PEOPLE_COLUMNS)})": mentioning,
             # The plus keeps SQLite off the index of times, whose rows it would sort for each page.
             "+time >= ?": since,
             "+time < ?": until,
             "events.number < ?": before,
         }
         condition, values = where(filters)
-        page = f"{SELECT_EVENTS} AND {condition} ORDER BY events.number DESC LIMIT ?"
+        page = f"{_SELECT_EVENTS} AND {condition} ORDER BY events.number DESC LIMIT ?"
         return self._db.rows(
             f"SELECT {columns} FROM ({page})", *values, -1 if limit is None else limit
         )
 
-    def walks(self, event_id: str) -> list[Pass]:
+    def passes(self, event_id: str) -> list[Pass]:
         """Return the passes of an event's crossing, if they were kept."""
         with self._db.reading():
-            blob = self._db.value(f"SELECT steps_blob FROM events WHERE {THE_EVENT}", event_id)
+            blob = self._db.value(f"SELECT steps_blob FROM events WHERE {_THE_EVENT}", event_id)
             data = self._db.blob(blob)
         return [] if data is None else decode_crossing(data)
 
+    walks = passes
+
     def card_was_misused(self, person_id: str, since: float) -> bool:
-        """Whether a person's card came with a walk that was refused, or reviewed as another's."""
+        """Say whether a person's card came with a crossing that failed, or was someone else's."""
         misused = "iif(review IS NULL, outcome = 'card_refused', actual IS NOT claimed)"
-        found = f"SELECT 1 FROM events WHERE time >= ? AND claimed = {NUMBER} AND {misused} LIMIT 1"
+        found = (
+            f"SELECT 1 FROM events WHERE time >= ? AND claimed = {_NUMBER} AND {misused} LIMIT 1"
+        )
         return bool(self._db.rows(found, since, person_id))
 
     def untried(self, limit: int) -> list[Event]:
-        """Return members' checked crossings that have not yet been tried as an impostor's."""
+        """Return the oldest crossings of known members that no impostor trial has used yet."""
         due = "steps_blob IS NOT NULL AND walker IS NOT NULL AND kind = 'walk' AND NOT tried"
-        rows = self._db.rows(f"{SELECT_EVENTS} AND {due} ORDER BY time LIMIT ?", limit)
+        rows = self._db.rows(f"{_SELECT_EVENTS} AND {due} ORDER BY time LIMIT ?", limit)
         return self._events(rows)
-
-    def unsent(self, limit: int) -> list[dict[str, Any]]:
-        """Return the oldest events that the site lacks, or has in an earlier version."""
-        unsent = f"{SELECT_PORTABLE} AND sent_version < version ORDER BY events.number LIMIT ?"
-        return list(self._db.records(unsent, limit))
-
-    def count_unsent(self) -> int:
-        return self._db.value("SELECT count(*) FROM events WHERE sent_version < version")
-
-    def _events(self, rows: list[Any]) -> list[Event]:
-        """A pass can leave a template in many ways, so its event asks the template itself."""
-        passes_of = cache(self._facts.passes_of)
-
-        def in_template(event: Event) -> bool:
-            person_id = event.taught_id
-            facts = (stored.fact for stored in passes_of(person_id)) if person_id else ()
-            return any(
-                was_learnt_from(fact.item, fact.value, event.id, event.pass_id)
-                for fact in facts
-                if not is_displaced(fact.value)
-            )
-
-        events = (Event._make((*row[:-2], bool(row[-2]), bool(row[-1]), False)) for row in rows)
-        return [
-            event._replace(in_template=True) if in_template(event) else event for event in events
-        ]
-
-
-__all__ = ["Event", "EventLog"]
-
-PRUNED_AT_ONCE = 500
-
-
-def new_event_id(at: float) -> str:
-    """Return a UUID of version 7, which begins with the time in milliseconds."""
-    octets = bytearray(max(int(at * 1000), 0).to_bytes(6) + os.urandom(10))
-    octets[6], octets[8] = 0x70 | octets[6] & 0x0F, 0x80 | octets[8] & 0x3F
-    return str(uuid.UUID(bytes=bytes(octets)))
-
-
-class EventLog(EventQueries):
-    def __init__(self, db: Database, facts: FactTable, audit: AuditLog, clock: Clock) -> None:
-        super().__init__(db, facts)
-        self._audit = audit
-        self._clock = clock
 
     def append(
         self,
@@ -265,10 +286,10 @@ class EventLog(EventQueries):
         panel: str | None = None,
         amends: str | None = None,
     ) -> Event | None:
-        """Log an event, unless it concerns someone who has been forgotten since it happened.
+        """Log an event and return it, or None if someone in it has been forgotten meanwhile.
 
-        A card or an alarm has no `decision`. An attempt has one event, so whatever joins it later
-        `amends` that one.
+        A card or an alarm has no `decision`. An attempt has only one event, so a card or a crossing
+        that joins it later gives that event's id as `amends`.
         """
         named_id, withheld_id = decision and decision.person_id, decision and decision.withheld_id
         people = {"named": named_id, "claimed": claimed_id, "withheld": withheld_id}
@@ -281,14 +302,16 @@ class EventLog(EventQueries):
             row = {"kind": kind, "action": action, **numbers, **_columns_of(decision)}
             row["reason"] = reason or row["reason"]
             if amends and (earlier := self.get(amends)):
-                self.drop_steps(amends)
+                self._drop_steps(_THE_EVENT, amends)
                 if not earlier.review:
                     row["days_enrolled"] = self._days_enrolled(claimed_id, at)
-                return self._correct(amends, **row, steps_blob=self._kept(decision, keep_steps))
+                return self._correct(
+                    amends, **row, steps_blob=self._store_steps(decision, keep_steps)
+                )
             event_id = new_event_id(at)
             row |= {"id": event_id, "time": at, "week": week_of(at), "panel": panel}
             row["days_enrolled"] = self._days_enrolled(claimed_id, at)
-            self._db.insert("events", row | {"steps_blob": self._kept(decision, keep_steps)})
+            self._db.insert("events", row | {"steps_blob": self._store_steps(decision, keep_steps)})
             return self.get(event_id)
 
     def review(self, event_id: str, actual_id: str | None, pass_id: str | None = None) -> Event:
@@ -299,7 +322,7 @@ class EventLog(EventQueries):
                 raise GalleryError("that person is not in the gallery. Choose another")
             event = self.existing(event_id)
             review = "confirmed" if actual_id == event.person_id else "corrected"
-            self._note(review, event, actual_id)
+            self._audit_review(review, event, actual_id)
             reviewed = self._correct(
                 event_id,
                 actual=actual,
@@ -311,37 +334,38 @@ class EventLog(EventQueries):
             return reviewed or event
 
     def clear_review(self, event_id: str, pass_id: str | None = None) -> None:
-        """`pass_id` is of a pass that the event's card taught, if that stays."""
+        """Undo a review. `pass_id` is a pass that the event's card taught, if that one stays."""
         with self._db.writing():
             if (event := self.get(event_id)) and (event.review or event.pass_id):
-                self._note("review_undone", event, event.actual_id)
+                self._audit_review("review_undone", event, event.actual_id)
                 cleared = dict.fromkeys(("actual", "review", "reviewed_at"))
                 days = self._days_enrolled(event.claimed_id, event.time)
                 self._correct(event_id, **cleared, pass_id=pass_id, days_enrolled=days)
 
-    def extend_steps(self, event_id: str, walks: Sequence[Pass]) -> None:
-        """Keep a whole crossing, in place of the passes that it had when it was answered."""
+    def extend_steps(self, event_id: str, passes: Sequence[Pass]) -> None:
+        """Replace an event's kept passes with those of its whole crossing, once that has ended."""
         with self._db.writing():
-            if self._drop_steps(THE_EVENT, event_id):
-                blob = self._db.put_blob(encode_crossing(walks))
-                self._db.run(f"UPDATE events SET steps_blob = ?2 WHERE {THE_EVENT}", event_id, blob)
+            if self._drop_steps(_THE_EVENT, event_id):
+                blob = self._db.put_blob(encode_crossing(passes))
+                self._db.run(
+                    f"UPDATE events SET steps_blob = ?2 WHERE {_THE_EVENT}", event_id, blob
+                )
 
     def set_pass(self, event_id: str, pass_id: str) -> Event | None:
         """Note that the door has learnt from an event."""
         return self._correct(event_id, pass_id=pass_id)
 
     def mark_tried(self, event_id: str) -> None:
-        self._db.run(f"UPDATE events SET tried = 1 WHERE {THE_EVENT}", event_id)
+        """Record that an impostor trial has used an event's crossing."""
+        self._db.run(f"UPDATE events SET tried = 1 WHERE {_THE_EVENT}", event_id)
 
     def set_action(self, event_id: str, action: str) -> Event | None:
         """Correct what the log says the door did."""
         return self._correct(event_id, action=action)
 
     def set_panel(self, event_id: str, answer: str) -> Event | None:
+        """Record the access panel's answer to an event."""
         return self._correct(event_id, panel=answer)
-
-    def drop_steps(self, event_id: str) -> None:
-        self._drop_steps(THE_EVENT, event_id)
 
     def prune(self, retention_days: float) -> int:
         """Delete older events with their steps, a slice at a time, and return how many."""
@@ -360,24 +384,36 @@ class EventLog(EventQueries):
         return self._drop_steps("time < ?", self._clock.read().confirmed - days * DAY_S)
 
     def prune_strangers_steps(self, after_s: float) -> int:
-        """Delete the steps of walks that were put down to a stranger some time ago."""
+        """Delete the steps of crossings that were reviewed as a stranger's over `after_s` ago."""
         reviewed_by = self._clock.read().confirmed - after_s
         return self._drop_steps("actual IS NULL AND reviewed_at < ?", reviewed_by)
 
     def oldest_time(self) -> float | None:
         return self._db.value("SELECT min(time) FROM events")
 
-    def mark_sent(self, events: list[dict[str, Any]]) -> None:
-        """Note that the site has these versions of some `unsent` events."""
-        self._db.run_many(
-            "UPDATE events SET sent_version = ? WHERE number = ? AND id = ?",
-            [(event["version"], event["number"], event["id"]) for event in events],
-        )
+    def _events(self, rows: list[Any]) -> list[Event]:
+        """Turn rows of `_SELECT_EVENTS` into events.
 
-    def mark_all_unsent(self) -> None:
-        self._db.run("UPDATE events SET sent_version = 0 WHERE sent_version > 0")
+        A pass can leave a template in many ways, so `in_template` is looked up and never stored.
+        """
+        passes_of = cache(self._facts.passes_of)
 
-    def _kept(self, decision: Decision | None, keep_steps: bool) -> int | None:
+        def in_template(event: Event) -> bool:
+            person_id = event.taught_id
+            facts = (stored.fact for stored in passes_of(person_id)) if person_id else ()
+            return any(
+                was_learnt_from(fact.item, fact.value, event.id, event.pass_id)
+                for fact in facts
+                if not is_displaced(fact.value)
+            )
+
+        events = (Event._make((*row[:-2], bool(row[-2]), bool(row[-1]), False)) for row in rows)
+        return [
+            event._replace(in_template=True) if in_template(event) else event for event in events
+        ]
+
+    def _store_steps(self, decision: Decision | None, keep_steps: bool) -> int | None:
+        """Store a decision's passes if they are to be kept, and return their blob's number."""
         if not (keep_steps and decision and decision.walk):
             return None
         return self._db.put_blob(encode_crossing(decision.walks or [decision.walk]))
@@ -392,28 +428,32 @@ class EventLog(EventQueries):
         return self._db.in_slices(self._db.rows(due, value), drop)
 
     def _correct(self, event_id: str, **columns: object) -> Event | None:
+        """Change some columns, and raise the event's version so that it goes to the site again."""
         changes = ", ".join(f"{name} = ?{place}" for place, name in enumerate(columns, 2))
         with self._db.writing():
             self._db.run(
-                f"UPDATE events SET {changes}, version = version + 1 WHERE {THE_EVENT}",
+                f"UPDATE events SET {changes}, version = version + 1 WHERE {_THE_EVENT}",
                 event_id,
                 *columns.values(),
             )
             return self.get(event_id)
 
-    def _note(self, action: str, event: Event, actual_id: str | None) -> None:
+    def _audit_review(self, action: str, event: Event, actual_id: str | None) -> None:
         about = actual_id or event.person_id or event.claimed_id
         detail = "" if actual_id else "put down to a stranger"
         self._audit.record(action, detail, about)
 
     def _days_enrolled(self, person_id: str | None, at: float) -> int | None:
-        """Count from their last enrolment before the walk, or else from when they were added."""
+        """Return the days from a person's last enrolment before `at`, or from their being added."""
         if person_id is None:
             return None
         passes = (stored.fact.value for stored in self._facts.passes_of(person_id))
         times = [one["time"] for one in passes if one["origin"] == "enrolled" and one["time"] <= at]
         enrolled_at = max(times) if times else existing_person(self._db, person_id).enrolled_at
         return int(max(at - enrolled_at, 0) // DAY_S)
+
+
+EventQueries = EventLog
 
 
 def _columns_of(decision: Decision | None) -> dict[str, Any]:
@@ -431,6 +471,13 @@ def _columns_of(decision: Decision | None) -> dict[str, Any]:
     }
 
 
+def _with_local_time(line: str, zone: tzinfo) -> str:
+    """Finish a line of CSV, whose first cell SQLite wrote in seconds since 1970."""
+    seconds, _, rest = line.partition(",")
+    local = datetime.fromtimestamp(float(seconds), zone).isoformat("T", "milliseconds")
+    return f'"{local}",{rest}\r\n'
+
+
 def _finite(value: float | None) -> float | None:
-    """JSON has no infinity, so an event that held one could never be shown or sent to a site."""
+    """Return None for a value that is not finite, which JSON could not show or send to a site."""
     return float(value) if value is not None and math.isfinite(value) else None

@@ -1,4 +1,4 @@
-"""Finding the gallery in a home folder, or making one on first use."""
+"""The gallery's files in a home folder: opening them, making them, and moving them aside."""
 
 import os
 import shutil
@@ -10,23 +10,30 @@ from pathlib import Path
 
 from treadid.errors import GalleryBusy, GalleryError, GalleryUnreadable
 from treadid.files import locked, make_folder, replacing, sync_folder, write_private
-from treadid.gallery import ledger, schema
 from treadid.gallery.database import Database, connect, explained
 from treadid.gallery.erasure import wipe
 from treadid.gallery.key import KEY, key_path, read_key, write_new_key
+from treadid.gallery.migrations import old_formats, schema
 
 GALLERY = "gallery.db"
-COMPANIONS = ("-wal", "-shm")
-KEY_ELSEWHERE = "gallery.key-elsewhere"  # like the key, it shows that a gallery was made here
-UNFINISHED = ".unfinished"  # unless this does too: then its making was cut short
+_COMPANIONS = ("-wal", "-shm")  # the endings of the files that SQLite keeps beside it
+# This file stands in for a key that is kept outside the home folder. Either shows that a gallery
+# was made here, so that a lost one is not quietly replaced by an empty one.
+_KEY_ELSEWHERE = "gallery.key-elsewhere"
+# This file exists while a gallery is being made. A key beside it is no sign of a lost gallery.
+_UNFINISHED = ".unfinished"
 
 
 def open_gallery(home: Path, replace_lost: bool = False) -> Database:
-    """A gallery that was here and is gone is an error, unless a restore is to `replace_lost`."""
+    """Open the gallery in a home folder, making it on first use and migrating an old one.
+
+    If there are signs of a gallery that has gone missing, that is an error. A restore passes
+    `replace_lost` to get an empty one in its place.
+    """
     path, key_file = home / GALLERY, key_path(home)
     try:
         make_folder(home)
-        if not path.exists() or (home / UNFINISHED).exists():
+        if not path.exists() or (home / _UNFINISHED).exists():
             with locked(home):
                 _create(path, key_file, replace_lost)
         db = _open(path, key_file)
@@ -36,10 +43,11 @@ def open_gallery(home: Path, replace_lost: bool = False) -> Database:
             "Check the folder, its owner and the disk"
         ) from error
     with suppress(OSError):
-        if key_file != home / KEY and not (home / KEY_ELSEWHERE).exists():
+        if key_file != home / KEY and not (home / _KEY_ELSEWHERE).exists():
             with locked(home):
-                write_private(home / KEY_ELSEWHERE, f"{key_file}\n")
-    # A busy or full disk must not keep the gallery shut; the wipe stays due.
+                write_private(home / _KEY_ELSEWHERE, f"{key_file}\n")
+    # Finish any erasure that was cut short. If the gallery is busy or the disk is full, it must
+    # open all the same, and the next opening tries again.
     with suppress(GalleryError, OSError):
         wipe(db, wait_s=0)
     return db
@@ -47,7 +55,10 @@ def open_gallery(home: Path, replace_lost: bool = False) -> Database:
 
 @contextmanager
 def opened_for_reading(home: Path, scratch: Path) -> Iterator[Database]:
-    """Open the gallery or, since even reading needs to write, a copy of a read-only one."""
+    """Open the gallery, or a temporary copy in `scratch` if its files are read-only.
+
+    SQLite needs to write beside a file in WAL mode even to read it.
+    """
     files = [path for path in (home / GALLERY, home / f"{GALLERY}-wal") if path.exists()]
     if all(os.access(path, os.W_OK) for path in (home, *files)):
         with closing(open_gallery(home)) as db:
@@ -73,34 +84,39 @@ def set_aside_if_unreadable(home: Path) -> Path | None:
         pass
     folder = Path(tempfile.mkdtemp(prefix="unreadable-", dir=home))
     with locked(home):
-        for name in (GALLERY, *(GALLERY + ending for ending in COMPANIONS), KEY, KEY_ELSEWHERE):
+        for name in (GALLERY, *(GALLERY + ending for ending in _COMPANIONS), KEY, _KEY_ELSEWHERE):
             with suppress(FileNotFoundError):
                 (home / name).rename(folder / name)
     return folder
 
 
 def _raw_key(key_file: Path) -> str:
-    """Spell the key so that SQLCipher uses it as it is, without its slow key derivation."""
+    """Return the key in the form that SQLCipher uses as it is, without slow key derivation."""
     return f"x'{read_key(key_file)}'"
 
 
 def _open(path: Path, key_file: Path) -> Database:
     db = Database(path, _raw_key(key_file))
     _make_companions_writable(path)
-    # A power cut in a checkpoint can garble the salt on the first page, and with it the key. Even a
-    # connection that fails on that finishes the checkpoint as it closes, so the next one works.
+    # A power cut during a checkpoint can garble the salt on the first page, so that the key seems
+    # wrong. The connection that fails on this still finishes the checkpoint as it closes, and the
+    # next one works.
     with suppress(GalleryUnreadable):
         db.value("PRAGMA user_version")
     if schema.is_outdated(db, path):
         schema.migrate(db, f"the gallery in {path.parent}")
         with suppress(GalleryError, OSError):
-            ledger.retire_withdrawn(db)
+            old_formats.replace_withdrawn(db)
     return db
 
 
 def _make_companions_writable(path: Path) -> None:
-    """SQLite gives them the gallery's mode, so they stay read-only after it has ceased to be."""
-    for companion in (Path(f"{path}{ending}") for ending in COMPANIONS):
+    """Make the -wal and -shm files writable if the gallery is.
+
+    SQLite creates them with the gallery's mode. If the gallery was read-only for a time, they would
+    stay so.
+    """
+    for companion in (Path(f"{path}{ending}") for ending in _COMPANIONS):
         with suppress(OSError):
             if not (mode := companion.stat().st_mode) & stat.S_IWUSR:
                 companion.chmod(mode | path.stat().st_mode & stat.S_IWUSR)
@@ -116,20 +132,21 @@ def _fill(draft: Path, key: str) -> None:
 
 
 def _create(path: Path, key_file: Path, replace_lost: bool) -> None:
+    """Make the key and the gallery, or finish doing so. The caller has locked the folder."""
     home = path.parent
-    unfinished = home / UNFINISHED
+    unfinished = home / _UNFINISHED
     if not path.exists():
-        relics = [home / name for name in (KEY, KEY_ELSEWHERE) if (home / name).exists()]
-        if relics and not (replace_lost or unfinished.exists()):
+        signs = [home / name for name in (KEY, _KEY_ELSEWHERE) if (home / name).exists()]
+        if signs and not (replace_lost or unfinished.exists()):
             raise GalleryUnreadable(
-                f"{path} is missing, though {relics[0].name} shows that there was one. Put it "
-                f"back, or run: treadid restore BACKUP. To start anew, delete {relics[0]}"
+                f"{path} is missing, though {signs[0].name} shows that there was one. Put it "
+                f"back, or run: treadid restore BACKUP. To start anew, delete {signs[0]}"
             )
         write_private(unfinished, "")
         if not key_file.exists():
             write_new_key(key_file)
         key = _raw_key(key_file)
-        for ending in COMPANIONS:  # a deleted gallery's log would be replayed into the new one
+        for ending in _COMPANIONS:  # a deleted gallery's log would be replayed into the new one
             Path(f"{path}{ending}").unlink(missing_ok=True)
         sync_folder(home)
         with replacing(path) as draft:

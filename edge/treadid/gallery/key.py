@@ -1,4 +1,4 @@
-"""Where the gallery's key is kept. It is 32 random bytes, written as 64 hex digits."""
+"""The key of the gallery's file: 32 random bytes, kept in a file as 64 hex digits."""
 
 import os
 import re
@@ -8,19 +8,20 @@ from treadid.errors import GalleryUnreadable
 from treadid.files import write_private
 
 KEY = "gallery.key"
-CREDENTIAL = "treadid-key"
+_CREDENTIAL = "treadid-key"
 
 
 def key_path(home: Path) -> Path:
     """Return `TREADID_KEY_FILE`, else the systemd credential, else the file in the home folder."""
     if chosen := os.environ.get("TREADID_KEY_FILE"):
         return Path(chosen).expanduser()
-    if (folder := os.environ.get("CREDENTIALS_DIRECTORY")) and Path(folder, CREDENTIAL).exists():
-        return Path(folder, CREDENTIAL)
+    if (folder := os.environ.get("CREDENTIALS_DIRECTORY")) and Path(folder, _CREDENTIAL).exists():
+        return Path(folder, _CREDENTIAL)
     return home / KEY
 
 
 def read_key(path: Path) -> str:
+    """Return the key's hex digits. Raises GalleryUnreadable if the file is absent or no key."""
     try:
         key = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except FileNotFoundError:

@@ -1,8 +1,8 @@
-"""A copy of the operators' decisions outside the gallery, so that no restore undoes them.
+"""The ledger: a copy of operators' decisions outside the gallery, so that no restore undoes them.
 
-Two text files lie in the home folder and beside the backups, and are brought up to date at once.
-They hold UUIDs and keyed hashes, and no name. Several galleries may share a folder: each merges its
-facts with what it finds there, as doors do.
+It is two text files, kept in the home folder and beside the backups, and rewritten after each such
+decision. They hold UUIDs and keyed hashes, and no names. Several galleries may share a folder: each
+merges its facts with those that it finds there, by rank.
 """
 
 import hmac
@@ -18,21 +18,19 @@ from treadid.files import locked, write_private
 from treadid.gallery.card_keys import digest, secrets_of
 from treadid.gallery.database import Database
 from treadid.gallery.facts import Fact, FactTable, loosens
-from treadid.gallery.old_formats import withdrawn_facts
 
-FORGOTTEN = "forgotten.txt"
-DECISIONS = "decisions.txt"
-WITHDRAWN = "withdrawn.txt"  # written by release 0.2, and only read now
-HEADERS = {
-    FORGOTTEN: "# treadid: forgotten people, format 1",
-    DECISIONS: "# treadid: decisions, format 1",
-    WITHDRAWN: "# treadid: withdrawn access, format 1",
+_FORGOTTEN = "forgotten.txt"
+_DECISIONS = "decisions.txt"
+_HEADERS = {
+    _FORGOTTEN: "# treadid: forgotten people, format 1",
+    _DECISIONS: "# treadid: decisions, format 1",
 }
-KINDS = (
+# The kinds of fact that the ledger copies.
+_KINDS = (
     *("barred", "suspended", "last_day", "entry", "grace_until", "consent", "card:", "pass:"),
     *("role", "revoked", "merged"),
 )
-UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 Parsed = TypeVar("Parsed")
 
@@ -40,7 +38,10 @@ logger = logging.getLogger(__name__)
 
 
 class Line(NamedTuple):
-    """A fact without its author. The signature is made with a card key, which backups hold."""
+    """One line of `decisions.txt`: a fact without its author, and a signature.
+
+    The signature is made with a card key, so that it can be checked with a backup alone.
+    """
 
     fact: Fact
     signature: str
@@ -54,9 +55,9 @@ class Line(NamedTuple):
     def parse(cls, text: str) -> "Line":
         signature, _, encoded = text.partition(" ")
         fact = Fact.decode(encoded.encode())
-        if fact.kind not in KINDS or not signature.isascii():
+        if fact.kind not in _KINDS or not signature.isascii():
             raise ValueError(text)
-        fact.rank.pack(), loosens(fact.topic, fact.value, None)  # these refuse a wrong value
+        fact.rank.pack(), loosens(fact.topic, fact.value, None)  # both raise on a bad value
         return cls(fact, signature)
 
     def __str__(self) -> str:
@@ -68,47 +69,50 @@ class Line(NamedTuple):
 
 
 def belongs(fact: Fact, earlier: Fact | None, is_new_person: bool) -> bool:
-    """Say whether some backup could hold an earlier word than this, and do harm with it."""
-    if fact.kind not in KINDS or fact.via == "door":
+    """Say whether the ledger needs a fact: whether restoring a backup that lacks it does harm."""
+    if fact.kind not in _KINDS or fact.via == "door":
         return False
     if fact.item:  # a card or a pass that is merely missing from a backup lets nobody in
         return fact.value is None or (earlier is not None and fact.kind == "card:")
     if not is_new_person:
         return True
-    # The backups that are made from now on hold a new person's facts. Those of an earlier release
-    # do not, nor does one from before a door first heard of them.
+    # A new person's first facts will be in every backup that has the person. But the person may
+    # only be new to this gallery, and be in an older release's backup or in another door's. So an
+    # operator's restrictions are copied all the same.
     is_restriction = fact.value is False if fact.topic == "consent" else bool(fact.value)
     return fact.by_operator and is_restriction and fact.value != "walk"
 
 
 def read_forgotten(folder: Path) -> set[str]:
-    return set(_read(folder / FORGOTTEN, _checked_id))
+    """Return the UUIDs that the ledger in a folder lists as forgotten."""
+    return set(read_lines(folder / _FORGOTTEN, _HEADERS[_FORGOTTEN], checked_id))
 
 
 def read_decisions(folder: Path) -> list[Line]:
-    old = _read(folder / WITHDRAWN, lambda text: withdrawn_facts(*_subject_and_marks(text)))
-    unsigned = [Line.signed(fact, None) for facts in old for fact in facts]
-    return unsigned + _read(folder / DECISIONS, Line.parse)
+    return read_lines(folder / _DECISIONS, _HEADERS[_DECISIONS], Line.parse)
 
 
 def note_backup(db: Database, path: Path) -> None:
+    """Remember a backup's folder, so that `publish` keeps the ledger there up to date."""
     path = path.absolute()
     if (row := (str(path.parent), path.name)) not in db.rows("SELECT * FROM backups"):
         db.run("INSERT OR REPLACE INTO backups VALUES (?, ?)", *row)
 
 
 def publish_after_commit(db: Database) -> None:
+    """Arrange for `publish` to run once the current transaction has committed."""
     db.after_commit(_publish_or_warn)
 
 
 def publish(db: Database) -> None:
-    """Write to the home folder, and to each folder whose last backup is still in reach."""
+    """Write the ledger to the home folder, and to each backup folder that is mounted."""
     backups = db.rows("SELECT folder, newest FROM backups")
     in_reach = (Path(folder) for folder, newest in backups if Path(folder, newest).exists())
     write(db, db.path.parent, *in_reach)
 
 
 def write(db: Database, *folders: Path) -> None:
+    """Merge this gallery's ledger into the one in each folder."""
     with db.reading():
         forgotten = {subject for (subject,) in db.rows("SELECT id FROM forgotten")}
         secret = next(iter(secrets_of(db)), None)
@@ -123,51 +127,14 @@ def write(db: Database, *folders: Path) -> None:
         raise failures[0]
 
 
-def _write_folder(folder: Path, forgotten: set[str], ours: list[Line], is_home: bool) -> None:
-    """At home a damaged file is written afresh, since it holds only what the gallery does."""
-
-    def found(name: str, parse: Callable[[str], Parsed]) -> list[Parsed]:
-        try:
-            return _read(folder / name, parse)
-        except GalleryError:
-            if is_home:
-                return []
-            raise
-
-    with locked(folder):
-        gone = forgotten.union(found(FORGOTTEN, _checked_id))
-        _replace(folder / FORGOTTEN, gone)
-        lines = sorted([*found(DECISIONS, Line.parse), *ours], key=lambda line: line.fact.rank)
-        standing = {(line.fact.subject, line.fact.topic): line for line in lines}
-        kept = (
-            str(line)
-            for (subject, topic), line in standing.items()
-            if subject not in gone or topic == "merged"
-        )
-        _replace(folder / DECISIONS, kept)
-
-
-def retire_withdrawn(db: Database) -> None:
-    """Replace the home folder's file of release 0.2. Beside backups it may serve other doors."""
-    write(db, db.path.parent)
-    (db.path.parent / WITHDRAWN).unlink(missing_ok=True)
-
-
-def _publish_or_warn(db: Database) -> None:
-    """The change itself has been made, and the service will try again."""
-    try:
-        publish(db)
-    except (GalleryError, OSError) as error:
-        logger.warning("A restore could undo this change, as it has no copy yet: %s", error)
-
-
-def _read(path: Path, parse: Callable[[str], Parsed]) -> list[Parsed]:
+def read_lines(path: Path, header: str, parse: Callable[[str], Parsed]) -> list[Parsed]:
+    """Parse each line of a ledger's file, which may be absent. Raises GalleryError if damaged."""
     if not path.exists():
         return []
-    header, _, body = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")
+    first, _, body = path.read_text(encoding="utf-8-sig", errors="replace").partition("\n")
     try:
-        if header.strip() != HEADERS[path.name]:
-            raise ValueError(header)
+        if first.strip() != header:
+            raise ValueError(first)
         return [parse(line) for line in map(str.strip, body.splitlines()) if line]
     except (ValueError, TypeError, AttributeError, OverflowError, struct.error):
         raise GalleryError(
@@ -176,19 +143,52 @@ def _read(path: Path, parse: Callable[[str], Parsed]) -> list[Parsed]:
         ) from None
 
 
-def _subject_and_marks(text: str) -> tuple[str, list[str]]:
-    subject, *marks = text.split()
-    return _checked_id(subject), marks
-
-
-def _checked_id(text: str) -> str:
-    if not UUID.fullmatch(text):
+def checked_id(text: str) -> str:
+    """Return a _UUID in lower case. Raises ValueError for any other text."""
+    if not _UUID.fullmatch(text):
         raise ValueError(text)
     return text.lower()
 
 
+def _write_folder(folder: Path, forgotten: set[str], ours: list[Line], is_home: bool) -> None:
+    """Merge with the ledger in one folder, and write it.
+
+    A damaged file in the home folder is replaced, because it held nothing that the gallery lacks.
+    One beside backups may hold other galleries' decisions, and so is an error.
+    """
+
+    def found(name: str, parse: Callable[[str], Parsed]) -> list[Parsed]:
+        try:
+            return read_lines(folder / name, _HEADERS[name], parse)
+        except GalleryError:
+            if is_home:
+                return []
+            raise
+
+    with locked(folder):
+        gone = forgotten.union(found(_FORGOTTEN, checked_id))
+        _replace(folder / _FORGOTTEN, gone)
+        lines = sorted([*found(_DECISIONS, Line.parse), *ours], key=lambda line: line.fact.rank)
+        standing = {(line.fact.subject, line.fact.topic): line for line in lines}
+        kept = (
+            str(line)
+            for (subject, topic), line in standing.items()
+            if subject not in gone or topic == "merged"
+        )
+        _replace(folder / _DECISIONS, kept)
+
+
+def _publish_or_warn(db: Database) -> None:
+    """Publish, and only warn if that fails: the change is committed, and the service retries."""
+    try:
+        publish(db)
+    except (GalleryError, OSError) as error:
+        logger.warning("A restore could undo this change, as it has no copy yet: %s", error)
+
+
 def _replace(path: Path, lines: Iterable[str]) -> None:
+    """Write a ledger's file, unless it would be unchanged, or would be new and empty."""
     lines = sorted(lines)
-    content = "\n".join([HEADERS[path.name], *lines, ""]).encode()
+    content = "\n".join([_HEADERS[path.name], *lines, ""]).encode()
     if content != path.read_bytes() if path.exists() else lines:
         write_private(path, content)

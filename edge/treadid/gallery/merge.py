@@ -1,13 +1,11 @@
 """The one way in which facts enter a gallery: from an operator, a list, a site or a backup.
 
-A fact that outranks the one in its slot takes its place, and the tables for quick reading follow.
-A few facts bring others with them, as when a withdrawn consent removes every pass. Each door works
-those out for itself, so they hold even for what the deciding door had never seen.
+A fact that outranks the one in its slot replaces it, and the tables that are kept for quick
+reading, such as `people` and `cards`, are updated to match.
 
-Two entries of one person, which are merged on purpose, and two people of one name.
-
-The `merged` fact says which entry goes into which. Each door then moves what it holds of the entry
-itself, so that nothing is lost which the merging door had not heard of.
+Some facts have consequences: withdrawing consent removes every pass, and a `merged` fact moves a
+person's duplicate entry into their other entry, its "heir". Each door works out the consequences
+for itself, so they also cover passes and cards that the deciding door had never seen.
 """
 
 import uuid
@@ -40,7 +38,13 @@ from treadid.gallery.templates import drop_template
 GALLERY = "gallery"  # the subject of `takes_lists`
 
 
+# The topics on which the stricter value stands when two entries are merged.
+_RESTRICTIONS = ("barred", "suspended", "last_day", "entry", "consent")
+
+
 class Facts(FactTable):
+    """The gallery's facts: drafting new ones, and merging them in."""
+
     def __init__(self, db: Database, clock: Clock) -> None:
         super().__init__(db)
         self._clock = clock
@@ -54,10 +58,10 @@ class Facts(FactTable):
         routine: bool = False,
         above: Rank | None = None,
     ) -> Fact:
-        """Return the fact that would replace the standing one, and outrank `above`, if merged.
+        """Return a new fact that outranks the standing one, and `above` too. Nothing is stored.
 
-        A `routine` fact is a list's or the door's own. It loses to any decision of an operator that
-        this door has not heard of yet.
+        A `routine` fact comes from a list or from the door itself. It loses to any decision of an
+        operator that this door has not heard of yet.
         """
         earlier, now = self.current(subject, topic), self._clock.now()
         rank = max(earlier.rank if earlier else Rank(), above or Rank())
@@ -70,7 +74,7 @@ class Facts(FactTable):
         return Fact(subject, topic, value, rank, now, *current_actor())
 
     def draft_as_door(self, subject: str, topic: str, value: Any) -> Fact:
-        """Draft what follows by itself, even if an operator's act gave the occasion."""
+        """Draft a routine fact as the door's own, even if an operator's act led to it."""
         return replace(self.draft(subject, topic, value, routine=True), via="door")
 
     def decide(self, subject: str, **values: Any) -> None:
@@ -80,9 +84,9 @@ class Facts(FactTable):
             self.merge([self.draft(subject, topic, value) for topic, value in values.items()])
 
     def merge(self, facts: Iterable[Fact], unsent: bool = True) -> None:
-        """Take each fact that outranks ours. Those of a new person must include their name.
+        """Store each fact that outranks the one in its slot. A new person's must include a name.
 
-        After merging another gallery's facts, call `duplicates.settle`.
+        `unsent` marks them to be sent to the site. After another gallery's facts, call `settle`.
         """
         by_person: dict[str, list[Fact]] = defaultdict(list)
         with self._db.writing():
@@ -98,13 +102,60 @@ class Facts(FactTable):
             for person_id, theirs in by_person.items():
                 self._merge_person(person_id, theirs, unsent)
 
-    def erase(self, subject: str, heir: Owner | None = None) -> None:
-        """Close a UUID to all further facts, and erase the person who has it, if anyone does."""
+    def _erase(self, subject: str, heir: Owner | None = None) -> None:
+        """List a UUID as forgotten, so that it takes no more facts, and erase its person if any."""
         db = self._db
         db.run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", subject, db.next_revision())
         ledger.publish_after_commit(db)
         if owner := self.owner(subject):
             erasure.erase_person(db, owner, heir)
+
+    def merge_entries(self, duplicate: Person, person: Person) -> None:
+        """Move a duplicate entry into a person's own, inside the caller's transaction.
+
+        On each of the _RESTRICTIONS the stricter value stands. The `merged` fact lists the ranks
+        that were compared (as `heard`), so that another door can tell which of the duplicate's
+        restrictions this one did not know of.
+        """
+        heard, taken = {}, {}
+        for topic in (*_RESTRICTIONS, "member_id"):
+            theirs, own = self.current(duplicate.id, topic), self.current(person.id, topic)
+            if theirs is None:
+                continue
+            heard[topic] = theirs.rank
+            is_unset = own is None or (topic == "member_id" and own.value is None)
+            if is_unset or (topic != "member_id" and not loosens(topic, theirs.value, own)):
+                # If only lists have set this topic, a later list may still change it.
+                by_lists = not (theirs.by_operator or (own and own.by_operator))
+                draft = self.draft(person.id, topic, theirs.value, routine=by_lists)
+                taken[topic] = replace(draft, via=theirs.via) if by_lists else draft
+        entry = taken["entry"].value if "entry" in taken else person.entry
+        if False in (duplicate.agreed, person.agreed):
+            taken["entry"] = self.draft(person.id, "entry", "card_only")
+        elif entry == "learning" and duplicate.enrolled_passes + person.enrolled_passes:
+            taken["entry"] = self.draft_as_door(person.id, "entry", "walk")
+        self.merge(taken.values())
+        self.decide(duplicate.id, merged={"into": person.id, "heard": heard})
+        self._absorb(duplicate.id)
+
+    def settle(self, keepers: Collection[str] = ()) -> None:
+        """Finish merging another gallery's facts: absorb duplicate entries, and rename namesakes.
+
+        Of people who now share a name, one of `keepers` keeps it, or else the first to be added.
+        """
+        waiting = self._db.rows("SELECT id FROM merged WHERE id IN (SELECT id FROM people)")
+        self._db.in_slices(waiting, lambda row: self._absorb(*row))
+
+        def rename_namesakes(key: str) -> None:
+            namesakes = find_people(self._db, "name_key = ? ORDER BY added, id", key)
+            namesakes.sort(key=lambda person: person.id not in keepers)
+            self.merge(
+                self.draft_as_door(person.id, "name", distinct_name(person.name, person.id[:8]))
+                for person in namesakes[1:]
+            )
+
+        clashes = self._db.rows("SELECT name_key FROM people GROUP BY name_key HAVING count(*) > 1")
+        self._db.in_slices(clashes, lambda row: rename_namesakes(*row))
 
     def _merge_person(self, person_id: str, facts: list[Fact], unsent: bool) -> None:
         db, owner = self._db, self.owner(person_id)
@@ -114,7 +165,8 @@ class Facts(FactTable):
             key = new_key()
             added = "INSERT INTO people (id, key) VALUES (?, ?) RETURNING number"
             owner = Owner(db.value(added, person_id, key), key)
-        facts.sort(key=lambda fact: fact.kind == "pass:")  # consent comes first, as it admits them
+        # Passes go last, because the consent decides whether they may come in.
+        facts.sort(key=lambda fact: fact.kind == "pass:")
         taken = [fact for fact in facts if self._take(owner, fact, unsent, is_new)]
         if any(fact.kind != "card_used:" for fact in taken):
             self._update(owner, revision=db.next_revision())
@@ -136,9 +188,9 @@ class Facts(FactTable):
         return True
 
     def _refusal(self, owner: Owner, fact: Fact) -> Fact | None:
-        """Return the removal that takes the place of a pass or a card which may not come in."""
+        """If a pass or a card may not come in, return a removal to store in its place."""
         if fact.kind == "pass:" and fact.value:
-            read_header(fact.steps or b"")
+            read_header(fact.steps or b"")  # raises if a newer treadid stored the steps
             if self._db.value("SELECT NOT consent FROM people WHERE number = ?", owner.number):
                 return _removal(fact, self.current(fact.subject, "consent") or fact)
         # Release 0.2 noted a removed card by its id alone.
@@ -147,6 +199,7 @@ class Facts(FactTable):
         return _removal(fact, forgetting) if forgetting else None
 
     def _apply(self, owner: Owner, fact: Fact, earlier: Fact | None) -> None:
+        """Update the tables for quick reading, and carry out a fact's consequences."""
         db, value = self._db, fact.value
         match fact.kind:
             case "name":
@@ -155,13 +208,13 @@ class Facts(FactTable):
                 )
             case "consent" if not value:
                 self._update(owner, consent=False)
-                self._erase_walks(owner, fact, had_agreed=bool(earlier and earlier.value))
+                self._erase_passes(owner, fact, had_agreed=bool(earlier and earlier.value))
             case "pass:":
                 self._count_pass(owner, fact.value, earlier and earlier.value)
             case "card:":
                 added = value or {"id": None, "added_at": None}
                 self._update_card(owner, fact.item, rank=fact.rank.pack(), **added)
-                self._spread_removal(fact.item)
+                self._remove_from_others(fact.item)
             case "card_label:":
                 self._update_card(owner, fact.item, label=value)
             case "card_used:":
@@ -181,22 +234,23 @@ class Facts(FactTable):
                 self._update(owner, **{topic: value})
 
     def _count_pass(self, owner: Owner, added: Any, removed: Any) -> None:
-        for described, change in ((added, +1), (removed, -1)):
-            if described and not is_displaced(described):
+        """Keep a person's counts of passes right, and drop their cached template."""
+        for fields, change in ((added, +1), (removed, -1)):
+            if fields and not is_displaced(fields):
                 self._db.run(
                     """UPDATE people SET passes = passes + ?, enrolled_passes = enrolled_passes + ?
                        WHERE number = ?""",
-                    *(change, change * (described["origin"] == "enrolled"), owner.number),
+                    *(change, change * (fields["origin"] == "enrolled"), owner.number),
                 )
                 drop_template(self._db, owner.number)
 
-    def _erase_walks(self, owner: Owner, withdrawal: Fact, had_agreed: bool) -> None:
+    def _erase_passes(self, owner: Owner, withdrawal: Fact, had_agreed: bool) -> None:
         if (passes := self.passes_of(withdrawal.subject)) or had_agreed:
             self.merge(_removal(stored.fact, withdrawal) for stored in passes)
             erasure.erase_gait(self._db, owner.number)
 
-    def _spread_removal(self, digest: str) -> None:
-        """A removed card is gone for anyone whom a door gave it to without knowing that."""
+    def _remove_from_others(self, digest: str) -> None:
+        """Take a removed card from anyone who got it from a door that had not heard of that."""
         outranked = self._db.rows(
             """SELECT loser.id, holder.id FROM cards gone
                JOIN cards held ON held.digest = gone.digest AND held.rank < gone.rank
@@ -210,11 +264,16 @@ class Facts(FactTable):
                 self.merge([replace(removal, subject=holder_id)])
 
     def _forget(self, fact: Fact) -> None:
+        """Erase whatever a forgotten UUID stood for: a person, an account, or a card of 0.2.
+
+        A person's cards, name and ID leave marks, so that a reader or a list cannot bring them
+        back.
+        """
         db, subject = self._db, fact.subject
         person = get_person(db, subject)
         theirs = "SELECT digest FROM cards JOIN people ON number = person WHERE people.id = ?"
         cards = db.rows(theirs, subject)
-        self.erase(subject)
+        self._erase(subject)
         self.merge(replace(fact, subject=card_mark(digest)) for (digest,) in cards)
         if person and self.current(GALLERY, "takes_lists"):
             marks = list_marks(db, "forgotten", person.name, person.member_id)
@@ -223,11 +282,39 @@ class Facts(FactTable):
             for topic in ("account", "role", "password"):
                 if stored := self.in_slot(NOBODY, replace(fact, topic=topic).slot):
                     self.delete(stored)
-        elif fact.via == "upgrade":  # perhaps of a card: see `_refusal`
+        elif fact.via == "upgrade":  # the UUID may be a card's id: see `_refusal`
             held = "SELECT people.id, digest FROM cards JOIN people ON number = person"
             for person_id, digest in db.rows(f"{held} WHERE cards.id = ?", subject):
                 if card := self.current(person_id, f"card:{digest}"):
                     self.merge([_removal(card, fact)])
+
+    def _absorb(self, duplicate_id: str) -> None:
+        """Move an entry into its heir. If the heir has not arrived yet, the entry waits for it."""
+        heir_id, merged = heir_of(self._db, duplicate_id), self.current(duplicate_id, "merged")
+        if merged is None or self.owner(duplicate_id) is None:
+            return
+        if is_forgotten(self._db, heir_id):
+            self.merge([replace(merged, topic="forgotten", value=True)])
+            return
+        theirs = [self.with_steps(stored) for stored in self.about(duplicate_id)]
+        moved = [replace(fact, subject=heir_id) for fact in theirs]
+        if uuid.UUID(heir_id).version == 5 and self.owner(heir_id) is None:
+            # The heir is a third entry (see `heir_of`), which starts as a copy of this one.
+            self.merge(fact for fact in moved if not fact.item)
+        if heir := self.owner(heir_id):
+            unheard = [fact for fact in moved if _is_unheard(fact, merged.value["heard"])]
+            self._erase(duplicate_id, heir)
+            self.merge([*self._as_restrictions(unheard), *(fact for fact in moved if fact.item)])
+
+    def _as_restrictions(self, unheard: list[Fact]) -> list[Fact]:
+        """Return those facts that are no looser than the heir's own, ranked to replace them."""
+        kept = []
+        for fact in unheard:
+            own = self.current(fact.subject, fact.topic)
+            if not loosens(fact.topic, fact.value, own):
+                rank = (own.rank if own else Rank()).after_restriction(fact.time)
+                kept.append(replace(fact, rank=rank))
+        return kept
 
     def _update(self, owner: Owner, **columns: object) -> None:
         changes = ", ".join(f"{name} = ?" for name in columns)
@@ -242,64 +329,11 @@ class Facts(FactTable):
         self._db.upsert("accounts", {"id": account_id}, columns)
 
 
-def _removal(added: Fact, cause: Fact) -> Fact:
-    """Return the fact that takes a card or a pass away again, in the name of another fact."""
-    rank = added.rank.after_loosening(cause.time)  # the least that outranks it
-    return Fact(added.subject, added.topic, None, rank, cause.time, cause.author, cause.via)
-
-
-RESTRICTIONS = ("barred", "suspended", "last_day", "entry", "consent")
-
-
-def merge_entries(db: Database, facts: Facts, duplicate: Person, person: Person) -> None:
-    """Decide it, inside the caller's transaction. On each matter the stricter word stands."""
-    heard, taken = {}, {}
-    for topic in (*RESTRICTIONS, "member_id"):
-        theirs, own = facts.current(duplicate.id, topic), facts.current(person.id, topic)
-        if theirs is None:
-            continue
-        heard[topic] = theirs.rank
-        is_open = own is None or (topic == "member_id" and own.value is None)
-        if is_open or (topic != "member_id" and not loosens(topic, theirs.value, own)):
-            # What only lists have said stays theirs to change.
-            by_lists = not (theirs.by_operator or (own and own.by_operator))
-            draft = facts.draft(person.id, topic, theirs.value, routine=by_lists)
-            taken[topic] = replace(draft, via=theirs.via) if by_lists else draft
-    entry = taken["entry"].value if "entry" in taken else person.entry
-    if False in (duplicate.agreed, person.agreed):
-        taken["entry"] = facts.draft(person.id, "entry", "card_only")
-    elif entry == "learning" and duplicate.enrolled_passes + person.enrolled_passes:
-        taken["entry"] = facts.draft_as_door(person.id, "entry", "walk")
-    facts.merge(taken.values())
-    facts.decide(duplicate.id, merged={"into": person.id, "heard": heard})
-    _absorb(db, facts, duplicate.id)
-
-
-def settle(db: Database, facts: Facts, keepers: Collection[str] = ()) -> None:
-    """After another gallery's facts have been merged, absorb duplicates and part namesakes.
-
-    Of namesakes, one of `keepers`, or else the first to be added, keeps the name.
-    """
-    waiting = db.rows("SELECT id FROM merged WHERE id IN (SELECT id FROM people)")
-    db.in_slices(waiting, lambda row: _absorb(db, facts, *row))
-
-    def part(key: str) -> None:
-        namesakes = find_people(db, "name_key = ? ORDER BY added, id", key)
-        namesakes.sort(key=lambda person: person.id not in keepers)
-        facts.merge(
-            facts.draft_as_door(person.id, "name", distinct_name(person.name, person.id[:8]))
-            for person in namesakes[1:]
-        )
-
-    clashes = db.rows("SELECT name_key FROM people GROUP BY name_key HAVING count(*) > 1")
-    db.in_slices(clashes, lambda row: part(*row))
-
-
 def heir_of(db: Database, person_id: str) -> str:
-    """Return the entry that stands for this one now, which is itself unless it was merged.
+    """Return the UUID of the entry that this one was merged into, or else its own.
 
-    Doors that were apart may have merged two entries each into the other. Both then go into a
-    third, whose UUID every door works out alike.
+    Two doors that were out of contact may have merged two entries in opposite directions. Both then
+    go into a third entry, whose UUID every door works out alike.
     """
     chain = [person_id]
     while heir := db.value("SELECT heir FROM merged WHERE id = ?", chain[-1]):
@@ -309,39 +343,20 @@ def heir_of(db: Database, person_id: str) -> str:
     return chain[-1]
 
 
-def _absorb(db: Database, facts: Facts, duplicate_id: str) -> None:
-    """Move an entry into its heir. If the heir has not arrived yet, the entry waits for it."""
-    heir_id, merged = heir_of(db, duplicate_id), facts.current(duplicate_id, "merged")
-    if merged is None or facts.owner(duplicate_id) is None:
-        return
-    if is_forgotten(db, heir_id):
-        facts.merge([replace(merged, topic="forgotten", value=True)])
-        return
-    theirs = [facts.with_steps(stored) for stored in facts.about(duplicate_id)]
-    moved = [replace(fact, subject=heir_id) for fact in theirs]
-    if uuid.UUID(heir_id).version == 5 and facts.owner(heir_id) is None:
-        facts.merge(fact for fact in moved if not fact.item)  # a third entry begins as this one
-    if heir := facts.owner(heir_id):
-        unheard = [fact for fact in moved if _is_unheard(fact, merged.value["heard"])]
-        facts.erase(duplicate_id, heir)
-        facts.merge([*_as_restrictions(facts, unheard), *(fact for fact in moved if fact.item)])
+def _removal(added: Fact, cause: Fact) -> Fact:
+    """Return the fact that removes a card or a pass, with the time and author of its `cause`."""
+    rank = added.rank.after_loosening(cause.time)  # the smallest step up in rank
+    return Fact(added.subject, added.topic, None, rank, cause.time, cause.author, cause.via)
 
 
 def _is_unheard(fact: Fact, heard: dict[str, Any]) -> bool:
-    return fact.topic in RESTRICTIONS and fact.rank > Rank(*heard.get(fact.topic, ()))
-
-
-def _as_restrictions(facts: Facts, unheard: list[Fact]) -> list[Fact]:
-    """Keep those that are no looser than the heir's own, and let each outrank the heir's."""
-    kept = []
-    for fact in unheard:
-        own = facts.current(fact.subject, fact.topic)
-        if not loosens(fact.topic, fact.value, own):
-            rank = (own.rank if own else Rank()).after_restriction(fact.time)
-            kept.append(replace(fact, rank=rank))
-    return kept
+    """Say whether a fact is a restriction that the door which merged the entries did not have."""
+    return fact.topic in _RESTRICTIONS and fact.rank > Rank(*heard.get(fact.topic, ()))
 
 
 def _third_entry(person_id: str) -> str:
-    """No other person's UUID is of version 5."""
+    """Return a UUID for the heir of entries that were merged both ways.
+
+    It is of version 5, which no other person's is. `Facts._absorb` recognises it by that.
+    """
     return str(uuid.uuid5(uuid.UUID(person_id), "merged both ways"))

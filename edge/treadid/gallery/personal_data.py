@@ -1,4 +1,4 @@
-"""A copy of all that the gallery holds about one person, fit for `json.dumps`."""
+"""The export of all that the gallery holds about one person."""
 
 from typing import Any
 
@@ -10,22 +10,23 @@ from treadid.gallery.cards import Card
 from treadid.gallery.clock import iso_time
 from treadid.gallery.events import Event, EventLog
 from treadid.gallery.people import StoredPass, existing_person
-from treadid.gallery.steps import as_one, describe_step
+from treadid.gallery.steps import describe_step, joined
 from treadid.gallery.store import Store
 from treadid.signals import LOADS
 
-VERSION = 1
-DECIDED = ("barred", "suspended", "last_day", "entry", "grace_until", "consent", "card:")
+_VERSION = 1
+_DECIDED = ("barred", "suspended", "last_day", "entry", "grace_until", "consent", "card:")
 
 
 def personal_data(store: Store, person_id: str) -> dict[str, Any]:
+    """Return a person's data in a form that `json.dumps` takes."""
     with store.snapshot():
         person = existing_person(store.db, person_id)
         cards, account = store.cards, store.accounts.find(person.name)
         changes = store.audit.page(limit=None, person_id=person_id)
         events = store.events.page(mentioning=person_id, limit=None)
         return {
-            "version": VERSION,
+            "version": _VERSION,
             "id": person_id,
             "person": person.name,
             "member_id": person.member_id,
@@ -58,12 +59,12 @@ def _card(card: Card) -> dict[str, Any]:
 
 
 def _decisions(store: Store, person_id: str) -> list[dict[str, Any]]:
-    """Return those that stand, from whichever door. Operators' names are other people's data."""
+    """Return the decisions that stand, from any door, without the operators' names."""
     facts = [stored.fact for stored in store.facts.about(person_id)]
     return [
         {"about": fact.kind.rstrip(":"), "value": fact.value, "time": iso_time(fact.time)}
         for fact in sorted(facts, key=lambda fact: (fact.time, fact.topic))
-        if fact.kind in DECIDED and fact.via != "upgrade"
+        if fact.kind in _DECIDED and fact.via != "upgrade"
     ]
 
 
@@ -74,18 +75,21 @@ def _change(entry: AuditEntry) -> dict[str, Any]:
 
 def _pass(stored: StoredPass) -> dict[str, Any]:
     described = {"id": stored.id, "origin": stored.origin, "time": iso_time(stored.time)}
-    return described | _walk(stored.walk)
+    return described | _steps(stored.pass_)
 
 
-def _walk(walk: Pass) -> dict[str, Any]:
-    steps = [describe_step(s) | {"loads": np.round(s.loads, 4).tolist()} for s in walk.steps]
-    return {"direction": walk.direction, "simulated": walk.simulated, "steps": steps}
+def _steps(pass_: Pass) -> dict[str, Any]:
+    steps = [describe_step(s) | {"loads": np.round(s.loads, 4).tolist()} for s in pass_.steps]
+    return {"direction": pass_.direction, "simulated": pass_.simulated, "steps": steps}
 
 
 def _event(event: Event, person_id: str, log: EventLog) -> dict[str, Any]:
-    """Leave out other people: their names, and their steps when taken for this person's."""
+    """Describe an event without other people's data.
+
+    That means their names, and their steps if the door mistook them for this person.
+    """
     walker_id = event.actual_id if event.review else event.person_id
-    walks = log.walks(event.id) if walker_id == person_id else []
+    passes = log.passes(event.id) if walker_id == person_id else []
     return {
         "time": iso_time(event.time),
         "kind": event.kind,
@@ -98,5 +102,5 @@ def _event(event: Event, person_id: str, log: EventLog) -> dict[str, Any]:
         "reason": event.reason,
         "action": event.action,
         "panel": event.panel,
-        "walk": _walk(as_one(walks)) if walks else None,
+        "walk": _steps(joined(passes)) if passes else None,
     }

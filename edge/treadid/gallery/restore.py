@@ -1,7 +1,7 @@
 """Restoring a backup. Its facts are merged like another door's, so it undoes no later decision.
 
-A gallery in use takes it in slices, each person whole, so that its door is never held up. If it is
-cut short, the same restore finishes the job.
+A gallery in use is written in short transactions, each person whole, so that its door is never held
+up. If a restore is cut short, running it again finishes the job.
 """
 
 import os
@@ -26,28 +26,31 @@ from treadid.gallery.events import PEOPLE_IDS, PLAIN_COLUMNS, SELECT_PORTABLE
 from treadid.gallery.facts import NOBODY, PERSON_TOPICS, loosens
 from treadid.gallery.home_folder import open_gallery, set_aside_if_unreadable
 from treadid.gallery.merge import heir_of
-from treadid.gallery.old_formats import forgetting
+from treadid.gallery.migrations.old_formats import forgetting, read_withdrawn
 from treadid.gallery.people import is_forgotten
 from treadid.gallery.store import Store
 
 EVENTS_AT_ONCE = 250
 
 Item = TypeVar("Item")
-Progress = Callable[[int, int], None]  # how many people, or later events, are done; of how many
+# is told how many people (then events) are done, and the total
+Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
 class Restored:
+    """What a restore did."""
+
     people: int  # added
     events: int  # added
-    already_here: int
+    already_here: int  # people
     forgotten: int  # people in the backup who stay forgotten
     whole_device: bool  # the gallery was empty, so settings, model and secrets came too
-    written_at: float
+    written_at: float  # when the backup was made
     set_aside: Path | None = None  # the folder that an unreadable gallery was moved to
     unconfirmed: bool = False  # the door keeps to trial mode until `Store.confirm_restore`
     files_left_out: list[str] = field(default_factory=list)  # that could not be put in place
-    ignored_lines: int = 0  # of the ledger, which would lift a restriction and are not signed
+    ignored_lines: int = 0  # unsigned lines of the ledger that would have lifted a restriction
 
 
 def restore_backup(
@@ -57,21 +60,29 @@ def restore_backup(
     start_afresh: bool = False,
     progress: Progress = lambda done, total: None,
 ) -> Restored:
-    """With `start_afresh`, first move an unreadable gallery away."""
+    """Merge a backup, and the ledgers beside it and at home, into the gallery in `home`.
+
+    With `start_afresh`, a gallery that cannot be read is first moved aside.
+    """
     with checked_backup(path, passphrase) as backup_db:
         forgotten = ledger.read_forgotten(path.parent) | ledger.read_forgotten(home)
-        lines = ledger.read_decisions(path.parent) + ledger.read_decisions(home)
+        lines = []
+        for folder in (path.parent, home):
+            lines += read_withdrawn(folder) + ledger.read_decisions(folder)
         set_aside = set_aside_if_unreadable(home) if start_afresh else None
         store = Store(open_gallery(home.absolute(), replace_lost=True))
-        with store, locked(path):  # two at once would both add what is missing
+        with store, locked(path):  # two restores at once would each add what is missing
             restore = _Restore(store, Store(backup_db), forgotten, lines, progress)
             restored = restore.run()
             if restored.whole_device and os.access(path.parent, os.W_OK):
-                ledger.note_backup(store.db, path)  # it may be needed again before the next one
+                # Keep the ledger beside this backup current, in case it is restored again.
+                ledger.note_backup(store.db, path)
             return replace(restored, set_aside=set_aside)
 
 
 class _Restore:
+    """One restore from an open backup into an open gallery."""
+
     def __init__(
         self,
         store: Store,
@@ -96,14 +107,15 @@ class _Restore:
 
     def run(self) -> Restored:
         store, backup = self._store, self._backup
-        # Each of these reads every page, mostly without the interpreter, so they run side by side.
+        # Both jobs read every page, mostly with the GIL released, so they run side by side.
         with ThreadPoolExecutor(1) as pool:
             verified = pool.submit(store.db.verify)
             missing_events = _missing(store.db, backup.db, "events")
             verified.result()
         here = {person.id for person in store.people()}
         people = [person.id for person in backup.people()]
-        if whole_device := not here:  # it admits nobody yet, so it can wait, and get all or nothing
+        # An empty gallery admits nobody, so one long transaction holds up no door.
+        if whole_device := not here:
             with ExitStack() as undo, store.db.writing():
                 self._merge_facts(people, hold=True)
                 self._copy_device()
@@ -114,7 +126,7 @@ class _Restore:
             store.clock.learn_from(backup.clock, whole_device=False)
             with ExitStack() as undo:
                 self._copy_files(undo, whole_device=False)
-        store.settle(keepers=here)
+        store.facts.settle(keepers=here)
         events = self._copy_events(missing_events)
         store.tallies.take_nameless_from(backup.db)
         self._copy_audit()
@@ -136,7 +148,11 @@ class _Restore:
         )
 
     def _merge_facts(self, people: list[str], hold: bool) -> None:
-        """With `hold`, an operator must look: nothing shows that the ledger had the last word."""
+        """Merge the facts of the backup and the ledger.
+
+        With `hold`, the door stays in trial mode until an operator confirms the restore, because
+        the ledger may have missed a later decision.
+        """
         store, db = self._store, self._store.db
         with db.writing():
             if hold:
@@ -145,10 +161,10 @@ class _Restore:
             store.audit.record("restored", f"the backup of {written}")
         common = [stored.fact for stored in self._backup.facts.of(NOBODY)]
         if store.count_people():
-            # The operators of a gallery in use are its own. Only later words about them come in.
+            # A gallery in use gains no accounts. It takes only the facts about those that it has.
             known = {account.id for account in store.accounts.all()}
-            strangers = {fact.subject for fact in common if fact.topic == "account"} - known
-            common = [fact for fact in common if fact.subject not in strangers]
+            foreign = {fact.subject for fact in common if fact.topic == "account"} - known
+            common = [fact for fact in common if fact.subject not in foreign]
         common += map(forgetting, self._forgotten)
         db.in_slices(common, lambda fact: store.facts.merge([fact]))
         with_news = self._backup.facts.people_with_news_for(store.facts)
@@ -158,6 +174,7 @@ class _Restore:
         db.in_slices(list(self._lines), self._merge_ledger)
 
     def _merge_person(self, person_id: str) -> None:
+        """Merge those facts of one person that outrank ours. Only their steps are read."""
         ours, theirs = self._store.facts, self._backup.facts
         held = {one.fact.topic: one.fact.rank for one in ours.about(person_id)}
         lacking = (
@@ -169,7 +186,10 @@ class _Restore:
         self._merge_ledger(person_id)
 
     def _merge_ledger(self, subject: str) -> None:
-        """Anyone who has the stick can write in a ledger, so an unsigned line may only restrict."""
+        """Merge the ledger's lines about one subject.
+
+        Anyone who has the backup's disk can edit its ledger, so an unsigned line may only restrict.
+        """
         facts = self._store.facts
         for line in self._lines.pop(subject, ()):
             fact = line.fact
@@ -190,7 +210,8 @@ class _Restore:
         store.clock.learn_from(backup.clock, whole_device=True)
         if store.revision().scoring == 0:  # no model was chosen here
             store.scoring.set_model(backup.scoring.model())
-        # It has never synced, so the door stays shut until it has heard of later removals.
+        # Only the credentials are copied. The door then counts as never synced, and stays shut
+        # until it has heard of any later removals.
         if not store.db.value("SELECT 1 FROM site"):
             for site in backup.db.records("SELECT id, door, url, key FROM site"):
                 store.db.insert("site", site)
@@ -225,7 +246,7 @@ class _Restore:
                 self._files_left_out.append(f"{path} ({error.strerror})")
 
     def _copy_events(self, missing: list[int]) -> int:
-        """Return how many were added."""
+        """Copy the backup's events with these numbers, and return how many were added."""
         db, backup, added = self._store.db, self._backup.db, 0
         columns = (*PLAIN_COLUMNS, *erasure.PEOPLE_COLUMNS, "steps_blob")
         insert = (
@@ -245,7 +266,11 @@ class _Restore:
         return added
 
     def _rows_of(self, events: list[dict[str, Any]]) -> list[list[object]]:
-        """Leave out the events of the forgotten, and the steps of those who withdrew consent."""
+        """Return a backup's events as rows to insert here.
+
+        The events of forgotten people are left out, and so are the steps of those who withdrew
+        consent.
+        """
         db, rows = self._store.db, []
         ids = list({event[role] for event in events for role in PEOPLE_IDS} - {None})
         found = f"SELECT id, number, consent FROM people WHERE id IN ({', '.join('?' * len(ids))})"
@@ -271,13 +296,17 @@ class _Restore:
             self._store.db.in_slices(lacking, self._store.audit.add)
 
     def _counting(self, items: Sequence[Item]) -> Iterator[Item]:
+        """Yield items, and report the progress."""
         for done, item in enumerate(items, 1):
             self._progress(done, len(items))
             yield item
 
 
 def _missing(db: Database, backup: Database, table: str) -> list[int]:
-    """Return the numbers of the rows that only the backup has. Hashes stand in for the ids."""
+    """Return the numbers of the rows of a table whose ids only the backup has.
+
+    The ids are compared by their hashes, which take far less memory for a log of millions.
+    """
 
     def read(source: Database) -> Iterator[tuple[Any, Any]]:
         page = f"""SELECT max(number), group_concat(number), group_concat(id)
@@ -297,7 +326,7 @@ def _missing(db: Database, backup: Database, table: str) -> list[int]:
 
 @contextmanager
 def _replaced(path: Path, content: bytes) -> Iterator[None]:
-    """Write a file and keep a different one beside it. Undo that if the block fails."""
+    """Write a file, keeping a different earlier one beside it. Undo that if the block fails."""
     earlier = path.read_bytes() if path.exists() else None
     if content == earlier:
         yield

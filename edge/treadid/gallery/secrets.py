@@ -1,4 +1,4 @@
-"""Small named texts of this device alone, such as the hashes of its password and tokens."""
+"""Named texts that belong to this device and never sync, such as its tokens' hashes."""
 
 import uuid
 
@@ -6,7 +6,8 @@ from treadid.gallery.database import Database
 from treadid.gallery.merge import Facts
 from treadid.gallery.people import is_forgotten
 
-PASSING = ("backup.", "door.", "enrolment.")  # names of a state, such as a lock-out
+# Names that begin so hold a passing state, such as a lock-out, which a restore does not copy.
+_TRANSIENT = ("backup.", "door.", "enrolment.")
 
 
 class Secrets:
@@ -21,7 +22,7 @@ class Secrets:
         self._db.run("INSERT OR REPLACE INTO secrets VALUES (?, ?)", name, value)
 
     def delete(self, name: str) -> bool:
-        """Return whether it existed."""
+        """Delete a secret, and return whether it existed."""
         return self._db.run("DELETE FROM secrets WHERE name = ?", name) > 0
 
     def revoke(self, name: str) -> None:
@@ -35,7 +36,7 @@ class Secrets:
         return dict(self._db.rows("SELECT * FROM secrets WHERE instr(name, ?) = 1", prefix))
 
     def take_from(self, backup: "Secrets") -> None:
-        """Copy a backup's secrets, unless this device has been given some of its own."""
+        """Copy a backup's secrets, except revoked ones, unless this device has its own already."""
         if not self._lasting():
             for name, value in backup._lasting().items():
                 if not is_forgotten(self._db, _id_of(name, value)):
@@ -43,8 +44,9 @@ class Secrets:
 
     def _lasting(self) -> dict[str, str]:
         everything = self.starting_with("").items()
-        return {name: value for name, value in everything if not name.startswith(PASSING)}
+        return {name: value for name, value in everything if not name.startswith(_TRANSIENT)}
 
 
 def _id_of(name: str, value: str) -> str:
+    """Return the UUID under which a revoked secret is listed as forgotten."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{name} {value}"))

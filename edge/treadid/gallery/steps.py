@@ -30,40 +30,42 @@ def describe_step(step: Step) -> dict[str, Any]:
     }
 
 
-def as_one(walks: Sequence[Pass]) -> Pass:
-    """Return all the steps of a crossing's passes, each once."""
-    steps = {step.start_s: step for walk in walks for step in walk.steps}
-    return replace(walks[-1], steps=tuple(steps.values()))
+def joined(passes: Sequence[Pass]) -> Pass:
+    """Return one `Pass` that holds each step of a crossing's passes once."""
+    steps = {step.start_s: step for pass_ in passes for step in pass_.steps}
+    return replace(passes[-1], steps=tuple(steps.values()))
 
 
-def encode_crossing(walks: Sequence[Pass]) -> bytes:
-    """Consecutive passes share a step, which is stored once."""
-    whole = as_one(walks)
+def encode_crossing(passes: Sequence[Pass]) -> bytes:
+    """Encode a crossing's passes. A step that two of them share is stored once."""
+    whole = joined(passes)
     starts_s = [step.start_s for step in whole.steps]
-    passes = [[starts_s.index(step.start_s) for step in walk.steps] for walk in walks]
-    return encode_pass(whole, passes=passes)
+    places = [[starts_s.index(step.start_s) for step in pass_.steps] for pass_ in passes]
+    return encode_pass(whole, passes=places)
 
 
 def decode_crossing(data: bytes) -> list[Pass]:
+    """Return the passes that `encode_crossing` was given. A lone encoded pass is read too."""
     whole = decode_pass(data)
     passes = read_header(data).get("passes", [range(len(whole.steps))])
     return [replace(whole, steps=tuple(whole.steps[at] for at in places)) for places in passes]
 
 
-def encode_pass(walk: Pass, **more: object) -> bytes:
+def encode_pass(pass_: Pass, **more: object) -> bytes:
+    """Encode a pass. `more` is added to its header."""
     header = {
         "version": VERSION,
         **more,
-        "direction": walk.direction,
-        "simulated": bool(walk.simulated),
-        "steps": [describe_step(step) | {"samples": len(step.loads)} for step in walk.steps],
+        "direction": pass_.direction,
+        "simulated": bool(pass_.simulated),
+        "steps": [describe_step(step) | {"samples": len(step.loads)} for step in pass_.steps],
     }
-    loads = b"".join(step.loads.astype("<f4").tobytes() for step in walk.steps)
+    loads = b"".join(step.loads.astype("<f4").tobytes() for step in pass_.steps)
     return json.dumps(header).encode() + b"\n" + loads
 
 
 def read_header(data: bytes) -> dict[str, Any]:
-    """Raise GalleryError for steps that this treadid cannot read."""
+    """Return the line of JSON. Raises GalleryError if a newer treadid wrote it."""
     header = json.loads(data[: data.index(b"\n")])
     if header["version"] > VERSION:
         raise GalleryError("these steps were stored by a newer treadid. Upgrade this device")

@@ -1,18 +1,19 @@
-"""The gallery as the rest of treadid uses it."""
+"""`Store`, through which other packages read and change the gallery."""
 
+import hmac
 import os
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-from treadid.errors import GalleryError
+from treadid.errors import GalleryBusy, GalleryError
 from treadid.gait.step import Pass
-from treadid.gallery import erasure, merge, people
+from treadid.gallery import erasure, home_folder
 from treadid.gallery.accounts import Accounts
 from treadid.gallery.audit import AuditLog, acting_as
 from treadid.gallery.card_keys import list_marks
@@ -21,8 +22,7 @@ from treadid.gallery.clock import DAY_S, Clock
 from treadid.gallery.database import WRITER_WAIT_S, Database
 from treadid.gallery.events import EventLog
 from treadid.gallery.facts import Fact, Rank
-from treadid.gallery.home_folder import open_gallery
-from treadid.gallery.merge import GALLERY, Facts
+from treadid.gallery.merge import GALLERY, Facts, heir_of
 from treadid.gallery.names import (
     clean_consent,
     clean_member_id,
@@ -40,42 +40,48 @@ from treadid.gallery.people import (
     PassFields,
     Person,
     StoredPass,
+    existing_person,
+    find_people,
+    get_person,
     is_displaced,
 )
 from treadid.gallery.secrets import Secrets
+from treadid.gallery.site_state import SiteState
 from treadid.gallery.steps import decode_pass, encode_pass
 from treadid.gallery.tallies import Tallies
 from treadid.gallery.templates import ModelStore, Templates
 from treadid.home import resolve_home
 
+# The groups by which a list of people can be filtered. _STANDINGS has the SQL for each.
 Standing = Literal["barred", "suspended", "ended", "card_only", "learning", "two_factor", "no_card"]
-HAS_CARD = "EXISTS (SELECT 1 FROM cards WHERE person = people.number AND cards.id IS NOT NULL)"
-LEARNING = "(entry = 'learning' AND consent IS NOT 0)"
-STANDINGS: dict[Standing | None, str] = {
+_HAS_CARD = "EXISTS (SELECT 1 FROM cards WHERE person = people.number AND cards.id IS NOT NULL)"
+_LEARNING = "(entry = 'learning' AND consent IS NOT 0)"
+_STANDINGS: dict[Standing | None, str] = {
     None: "1",
     "barred": "barred",
     "suspended": "suspended",
     "ended": "last_day < '{today}'",
-    "card_only": f"entry != 'walk' AND NOT {LEARNING}",
-    "learning": LEARNING,
-    "two_factor": f"enrolled_passes AND {HAS_CARD}",
-    "no_card": f"NOT {HAS_CARD}",
+    "card_only": f"entry != 'walk' AND NOT {_LEARNING}",
+    "learning": _LEARNING,
+    "two_factor": f"enrolled_passes AND {_HAS_CARD}",
+    "no_card": f"NOT {_HAS_CARD}",
 }
-BY_ALPHABET = "search_key, name_key"  # so that Álvaro comes among the As
+_BY_ALPHABET = "search_key, name_key"  # so that Álvaro comes among the As
+# How the audit log describes each way of getting in.
 ENTRY_WORDS: dict[EntryMode, str] = {
     "walk": "walk",
     "learning": "card, until their walk is learnt",
     "card_only": "card only",
 }
 GRACE_DAYS, MAX_GRACE_DAYS = 14, 90
-CARDS_ALONE_UNTIL = "door.cards_alone_until"  # a secret's name
+_CARDS_ALONE_UNTIL = "door.cards_alone_until"  # a secret's name
 MAX_CARDS_ALONE_MINUTES = 7 * 24 * 60
 
 
 class UnconfirmedRestore(NamedTuple):
     """A restore that may have undone later changes, and that no operator has yet looked at."""
 
-    written_at: float  # the backup
+    written_at: float  # when the backup was made
     restored_at: float
 
 
@@ -85,10 +91,13 @@ class Revision(NamedTuple):
 
 
 class Store:
-    """People, their passes and the log, for any number of threads and processes.
+    """An open gallery, for any number of threads and processes.
 
-    A change is on disk when its method returns. Reads never wait for writes. Every failure,
-    a full disk or a damaged file included, is a GalleryError.
+    Its own methods are about people and their passes. Attributes such as `cards` and `events` have
+    the rest. `db` and `facts` are for this package alone.
+
+    A change is on disk when its method returns. Reads never wait for writes. Every failure, a full
+    disk or a damaged file included, is a GalleryError.
     """
 
     acting_as = staticmethod(acting_as)
@@ -104,12 +113,26 @@ class Store:
         self.events = EventLog(db, facts, audit, clock)
         self.scoring = ModelStore(db)
         self.secrets = Secrets(db, facts)
+        self.site = SiteState(db, facts)
         self.tallies = Tallies(db)
         self.templates = Templates(db)
 
     @classmethod
     def open(cls, home: str | os.PathLike[str] | None = None) -> Self:
-        return cls(open_gallery(resolve_home(home).absolute()))
+        """Open the gallery in a home folder, making it on first use."""
+        return cls(home_folder.open_gallery(resolve_home(home).absolute()))
+
+    @classmethod
+    @contextmanager
+    def open_for_backup(cls, home: Path, scratch: Path) -> Iterator[Self]:
+        """Open a gallery to read it. One that is read-only is first copied into `scratch`."""
+        with home_folder.opened_for_reading(home.absolute(), scratch) as db:
+            yield cls(db, home)
+
+    @staticmethod
+    def exists(home: Path) -> bool:
+        """Say whether a home folder holds a gallery. `open` would make one."""
+        return (home / home_folder.GALLERY).exists()
 
     def close(self) -> None:
         self.db.close()
@@ -131,8 +154,13 @@ class Store:
         if erased:
             self.wipe()
 
+    @property
+    def in_transaction(self) -> bool:
+        """Whether this thread is inside a `transaction` or a `snapshot`."""
+        return self.db.in_transaction
+
     def snapshot(self) -> AbstractContextManager[None]:
-        """Let this thread's reads all see one state, keeping nobody waiting. Write nothing."""
+        """Make all this thread's reads see one state, without blocking writers. Do not write."""
         return self.db.reading()
 
     def revision(self) -> Revision:
@@ -146,19 +174,19 @@ class Store:
         standing: Standing | None = None,
     ) -> list[Person]:
         """Return the people whose name contains `search`, or whose ID it is, by name."""
-        page = f"{self._matching(standing)} ORDER BY {BY_ALPHABET} LIMIT ifnull(?3, -1) OFFSET ?4"
-        return people.find_people(self.db, page, search_key(search), search.strip(), limit, offset)
+        page = f"{self._matching(standing)} ORDER BY {_BY_ALPHABET} LIMIT ifnull(?3, -1) OFFSET ?4"
+        return find_people(self.db, page, search_key(search), search.strip(), limit, offset)
 
     def count_people(self, search: str = "", standing: Standing | None = None) -> int:
         count = f"SELECT count(*) FROM people WHERE {self._matching(standing)}"
         return self.db.value(count, search_key(search), search.strip())
 
     def get(self, person_id: str) -> Person | None:
-        return people.get_person(self.db, person_id)
+        return get_person(self.db, person_id)
 
     def find(self, name: str) -> Person | None:
         """Look a name up, whatever its case, spacing or Unicode form."""
-        found = people.find_people(self.db, "name_key = ?", name_key(clean_name(name)))
+        found = find_people(self.db, "name_key = ?", name_key(clean_name(name)))
         if len(found) > 1:
             raise GalleryError(
                 f"two people are called {quoted(name)} just now", in_shell="Run: treadid site sync"
@@ -166,27 +194,31 @@ class Store:
         return found[0] if found else None
 
     def named(self, name: str) -> Person:
-        """As `find`, for someone who must exist."""
+        """As `find`, but raise GalleryError if nobody has that name."""
         if (person := self.find(name)) is None:
             raise GalleryError(
                 f"nobody is called {quoted(name)}", in_shell="`treadid people list` shows who is"
             )
         return person
 
-    def with_member_id(self, member_id: str) -> list[Person]:
-        """There are two only if doors gave the ID out while apart."""
-        return people.find_people(self.db, "member_id = ? ORDER BY added, id", member_id)
+    def fact(self, person_id: str, topic: str) -> Fact | None:
+        """Return the fact that stands on a topic such as "barred", with its author and time."""
+        return self.facts.current(person_id, topic)
 
-    def formerly(self, name: str | None, member_id: str | None) -> str | None:
+    def with_member_id(self, member_id: str) -> list[Person]:
+        """Return who has an ID. Two people can, if two doors gave it out while out of contact."""
+        return find_people(self.db, "member_id = ? ORDER BY added, id", member_id)
+
+    def former_owner(self, name: str | None, member_id: str | None) -> str | None:
         """Return the UUID of whoever had a name or an ID until an operator changed it."""
         marks = list_marks(self.db, "alias", name, member_id)
         aliases = filter(None, (self.facts.current(mark, "alias") for mark in marks))
-        return next((merge.heir_of(self.db, alias.value) for alias in aliases), None)
+        return next((heir_of(self.db, alias.value) for alias in aliases), None)
 
     def add_person(
         self, name: str, consent: str | None = None, entry: EntryMode = "walk"
     ) -> Person:
-        """`consent` is a note of how they agreed, if the operator stated one."""
+        """Add a person without passes. `consent` is a note of how they agreed, if there is one."""
         person_id = str(uuid.uuid4())
         values = {"name": clean_name(name), "added": self.clock.now(), "entry": entry}
         if consent is not None:
@@ -231,9 +263,10 @@ class Store:
         return self._decide(person_id, "end_date_set", day or "none", last_day=day)
 
     def set_entry(self, person_id: str, entry: EntryMode) -> Person:
-        """Say how someone gets in. To start or stop learning is to give or withdraw consent.
+        """Set how someone gets in.
 
-        Someone who is enrolled already is learnt anew in a grace period, which ends by itself.
+        Starting to learn their walk records their consent, and stopping before they are enrolled
+        withdraws it. Someone who is already enrolled gets a grace period in place of `learning`.
         """
         with self.transaction():
             person = self._existing(person_id)
@@ -249,7 +282,10 @@ class Store:
             return self._decide(person_id, "entry_set", ENTRY_WORDS[entry], entry=entry)
 
     def set_grace(self, person_id: str, days: float | None) -> Person:
-        """Let someone's card be enough for some days, while the door learns their walk anew."""
+        """Let someone's card be enough for some days, while the door learns their walk anew.
+
+        With None, end that time early.
+        """
         if days is None:
             return self._decide(person_id, "grace_ended", grace_until=None)
         if self._existing(person_id).card_only:
@@ -271,7 +307,7 @@ class Store:
             return self._decide(person_id, "consent_given", note, consent=True, consent_note=joined)
 
     def withdraw_consent(self, person_id: str) -> Person:
-        """Erase a person's walks and learn no more of them. Their card alone then lets them in."""
+        """Erase a person's passes and learn no more. From then on their card alone lets them in."""
         with self.transaction():
             return self._decide(person_id, "consent_withdrawn", consent=False, entry="card_only")
 
@@ -283,9 +319,10 @@ class Store:
             self.audit.record("forgot")
 
     def merge_people(self, duplicate_id: str, person_id: str) -> Person:
-        """Give a person the cards, passes and events of a second entry of theirs, which then goes.
+        """Move the cards, passes and events of a person's duplicate entry into their own.
 
-        Of two bars, suspensions, end dates, consents or ways of getting in, the stricter stands.
+        Where the two differ in bar, suspension, end date, consent or way of getting in, the
+        stricter stands.
         """
         with self.transaction():
             duplicate, person = self._existing(duplicate_id), self._existing(person_id)
@@ -294,32 +331,32 @@ class Store:
             if note := self.facts.current(duplicate_id, "consent_note"):
                 self.facts.decide(person_id, consent_note=self._with_note(person_id, note.value))
             self._note_alias(person_id, duplicate.name, duplicate.member_id)
-            merge.merge_entries(self.db, self.facts, duplicate, person)
+            self.facts.merge_entries(duplicate, person)
             self.audit.record("merged", f"with {duplicate.name}", person_id)
             return self._existing(person_id)
 
     def add_passes(
         self,
         person_id: str,
-        walks: Sequence[Pass],
+        passes: Sequence[Pass],
         origin: Origin = "enrolled",
-        lessons: Mapping[Pass, LearntFrom] | None = None,
+        learnt_from: Mapping[Pass, LearntFrom] | None = None,
     ) -> list[str]:
-        """Add one batch, and return its passes' ids. Enrolling someone ends their `learning`."""
-        pass_ids = [str(uuid.uuid4()) for _ in walks]
+        """Add passes as one batch, and return their ids. Enrolling ends a person's `learning`."""
+        pass_ids = [str(uuid.uuid4()) for _ in passes]
         with self.db.writing():
             person, facts = self._existing(person_id), []
-            if walks and person.agreed is False:
+            if passes and person.agreed is False:
                 raise GalleryError(
                     f"{person.name} has not agreed to be recognised by their walk",
                     in_shell="If they now do, state how with --consent",
                 )
-            for pass_id, walk in zip(pass_ids, walks, strict=True):
-                described = {"origin": origin, "time": self.clock.now(), "batch": pass_ids[0]}
-                described |= lessons[walk]._asdict() if lessons else {}
-                facts.append(self._draft_pass(person_id, pass_id, described, encode_pass(walk)))
-            if walks and origin == "enrolled":
-                self.audit.record("enrolled", f"passes: {len(walks)}", person_id)
+            for pass_id, pass_ in zip(pass_ids, passes, strict=True):
+                fields = {"origin": origin, "time": self.clock.now(), "batch": pass_ids[0]}
+                fields |= learnt_from[pass_]._asdict() if learnt_from else {}
+                facts.append(self._draft_pass(person_id, pass_id, fields, encode_pass(pass_)))
+            if passes and origin == "enrolled":
+                self.audit.record("enrolled", f"passes: {len(passes)}", person_id)
                 if person.learning:
                     facts.append(self.facts.draft_as_door(person_id, "entry", "walk"))
                     self.audit.record("entry_set", ENTRY_WORDS["walk"], person_id)
@@ -329,34 +366,37 @@ class Store:
     def passes(self, person_id: str, displaced_too: bool = False) -> list[StoredPass]:
         """Return a person's passes, oldest first."""
         return [
-            StoredPass(fact.item, walk=decode_pass(fact.steps or b""), **fact.value)
+            StoredPass(fact.item, pass_=decode_pass(fact.steps or b""), **fact.value)
             for fact in self.facts.passes_with_steps(person_id)
             if displaced_too or not is_displaced(fact.value)
         ]
 
     def pass_fields(self, person_id: str, displaced_too: bool = False) -> dict[str, PassFields]:
-        """Return the fields of `passes` by their ids, without reading any steps."""
+        """Return the fields of each of a person's passes by its id, without reading any steps."""
         facts = (stored.fact for stored in self.facts.passes_of(person_id))
         return {it.item: it.value for it in facts if displaced_too or not is_displaced(it.value)}
 
     def displace_passes(self, person_id: str, pass_ids: Collection[str], by: str | None) -> None:
-        """Put passes aside for the review of an event or, with None, put them back."""
+        """Set passes aside because of the review of the event `by`. With None, put them back.
+
+        A pass never changes, so each is removed and stored again under a new id.
+        """
         if not pass_ids:
             return
         with self.db.writing():
             copies = []
             for fact in self.facts.passes_with_steps(person_id):
                 if fact.item in pass_ids:
-                    described = {key: it for key, it in fact.value.items() if key != "displaced_by"}
-                    described |= {"displaced_by": by} if by else {}
+                    fields = {key: it for key, it in fact.value.items() if key != "displaced_by"}
+                    fields |= {"displaced_by": by} if by else {}
                     copies.append(
-                        self._draft_pass(person_id, str(uuid.uuid4()), described, fact.steps)
+                        self._draft_pass(person_id, str(uuid.uuid4()), fields, fact.steps)
                     )
             self.remove_passes(person_id, pass_ids)
             self.facts.merge(copies)
 
     def remove_passes(self, person_id: str, pass_ids: Collection[str]) -> int:
-        """Return how many of them existed."""
+        """Remove some of a person's passes, and return how many of them existed."""
         with self.db.writing():
             held = self.pass_fields(person_id, displaced_too=True).keys() & pass_ids
             self.facts.decide(person_id, **{f"pass:{pass_id}": None for pass_id in held})
@@ -365,8 +405,8 @@ class Store:
     def batches(self, person_id: str) -> list[Batch]:
         """Return a person's batches of passes, oldest first."""
         batches = defaultdict(list)
-        for described in self.pass_fields(person_id).values():
-            batches[described["batch"]].append(described)
+        for fields in self.pass_fields(person_id).values():
+            batches[fields["batch"]].append(fields)
         return [
             Batch(batch_id, passes[0]["time"], passes[0]["origin"], len(passes))
             for batch_id, passes in batches.items()
@@ -380,9 +420,9 @@ class Store:
         return removed
 
     def remove_lost_card(self, person_id: str, card_id: str, lost_on: date | None) -> int:
-        """Remove a card, and the passes that it taught from a day on. Return how many those were.
+        """Remove a card, and the passes learnt with it since `lost_on`. Return their number.
 
-        Passes of which no card is known go too, unless an operator vouched for them.
+        Passes that were learnt since then with no known card go too, unless a review taught them.
         """
         with self.db.writing():
             card = self.cards.remove(person_id, card_id)
@@ -391,11 +431,11 @@ class Store:
             if lost_on > date.fromtimestamp(self.clock.now()):
                 raise GalleryError("that day is yet to come. Give the last day that they had it")
 
-            def was_taught(described: PassFields) -> bool:
+            def was_taught(fields: PassFields) -> bool:
                 # Earlier releases noted nothing of where a confirmed pass came from.
-                unknown = CLAIMED_BY_NAME if described["origin"] == "confirmed" else None
-                by_card = described.get("card", unknown) in (card.digest, CLAIMED_BY_NAME)
-                return by_card and date.fromtimestamp(described["time"]) >= lost_on
+                unknown = CLAIMED_BY_NAME if fields["origin"] == "confirmed" else None
+                by_card = fields.get("card", unknown) in (card.digest, CLAIMED_BY_NAME)
+                return by_card and date.fromtimestamp(fields["time"]) >= lost_on
 
             removed = self._take_out(person_id, "unlearnt", was_taught)
             entry = self.facts.current(person_id, "entry")
@@ -404,44 +444,41 @@ class Store:
             return removed
 
     def cards_alone_until(self) -> float | None:
-        """Return the end of the time in which this door needs cards and no walks, if it runs."""
-        until = float(self.secrets.get(CARDS_ALONE_UNTIL) or 0)
+        """Return until when this door opens for cards alone, or None if it does not."""
+        until = float(self.secrets.get(_CARDS_ALONE_UNTIL) or 0)
         return until if until and self.clock.now() < until else None
 
     def set_cards_alone(self, minutes: float | None) -> float | None:
-        """Begin such a time, or with None end it. Return its end."""
+        """Let cards alone open this door for a time, or with None stop that. Return the end."""
         if minutes is not None and not 0 < minutes <= MAX_CARDS_ALONE_MINUTES:
             raise GalleryError("cards alone can open for up to 7 days at a time. Give less")
         with self.db.writing():
             if minutes is not None:
                 until = self.clock.note() + 60 * minutes
-                self.secrets.set(CARDS_ALONE_UNTIL, str(until))
+                self.secrets.set(_CARDS_ALONE_UNTIL, str(until))
                 self.audit.record("cards_alone_begun", f"until {_local(until)}")
             elif self.cards_alone_until():
-                self.secrets.delete(CARDS_ALONE_UNTIL)
+                self.secrets.delete(_CARDS_ALONE_UNTIL)
                 self.audit.record("cards_alone_ended")
             return self.cards_alone_until()
 
     def unconfirmed_restore(self) -> UnconfirmedRestore | None:
-        """While there is one, the door keeps to trial mode."""
+        """Return a restore that awaits an operator's check, and keeps the door in trial mode."""
         rows = self.db.rows("SELECT written_at, restored_at FROM restored ORDER BY 1")
         return UnconfirmedRestore(*rows[0]) if rows else None
 
     def confirm_restore(self) -> bool:
-        """Return whether there was one to confirm."""
+        """Record that an operator has checked a restore, and return whether one was waiting."""
         with self.db.writing():
             if confirmed := self.db.run("DELETE FROM restored") > 0:
                 self.audit.record("restore_confirmed")
         return confirmed
 
     def confirm_clock(self) -> None:
+        """Record an operator's word that the device's clock is right."""
         with self.db.writing():
             self.clock.confirm()
             self.audit.record("clock_confirmed")
-
-    def settle(self, keepers: Collection[str] = ()) -> None:
-        """Finish merging another gallery's facts: see `duplicates.settle`."""
-        merge.settle(self.db, self.facts, keepers)
 
     def wipe(self) -> None:
         """Remove the traces of whatever has been erased."""
@@ -453,7 +490,27 @@ class Store:
                 f"treadid command can wipe them: {error}"
             ) from error
 
+    def finish_erasures(self, wait_s: float = WRITER_WAIT_S) -> None:
+        """As `wipe`, but if another process is in the way, leave the job for the next call."""
+        with suppress(GalleryBusy):
+            erasure.wipe(self.db, wait_s)
+
+    def checkpoint(self) -> None:
+        """Copy the write-ahead log into the file now, so that no later commit has to."""
+        self.db.checkpoint()
+
+    def verify(self) -> None:
+        """Read every page from the disk, and raise GalleryUnreadable if one is damaged."""
+        # A connection that is in use has cached pages, which would hide damage to the file.
+        with closing(Database(self.db.path, self.db.key)) as fresh:
+            fresh.verify()
+
+    def keyed_hash(self, label: str) -> bytes:
+        """Return 32 bytes that depend only on a label and this gallery's key."""
+        return hmac.digest(self.db.key.encode(), label.encode(), "sha256")
+
     def _decide(self, person_id: str, action: str, detail: str = "", **values: Any) -> Person:
+        """Store an operator's decision about a person, with its audit entry, and return them."""
         with self.db.writing():
             self._existing(person_id)
             self.facts.decide(person_id, **values)
@@ -461,25 +518,26 @@ class Store:
             return self._existing(person_id)
 
     def _draft_pass(
-        self, person_id: str, pass_id: str, described: PassFields, steps: bytes | None
+        self, person_id: str, pass_id: str, fields: PassFields, steps: bytes | None
     ) -> Fact:
-        # A pass never changes, so any removal outranks it and every copy is the same.
-        added = self.facts.draft(person_id, f"pass:{pass_id}", described)
+        # The lowest rank lets any removal replace the pass, and makes all copies of it equal.
+        added = self.facts.draft(person_id, f"pass:{pass_id}", fields)
         return replace(added, rank=Rank(), steps=steps)
 
     def _take_out(self, person_id: str, action: str, is_meant: Callable[[PassFields], bool]) -> int:
+        """Remove the passes that `is_meant` picks, audit that as `action`, and return how many."""
         with self.db.writing():
             held = self.pass_fields(person_id, displaced_too=True)
-            meant = [pass_id for pass_id, described in held.items() if is_meant(described)]
+            meant = [pass_id for pass_id, fields in held.items() if is_meant(fields)]
             if meant:
                 self.audit.record(action, f"passes: {len(meant)}", person_id)
             return self.remove_passes(person_id, meant)
 
     def _existing(self, person_id: str) -> Person:
-        return people.existing_person(self.db, person_id)
+        return existing_person(self.db, person_id)
 
     def _note_alias(self, person_id: str, name: str | None, member_id: str | None) -> None:
-        """A list may go on using a former name or ID, and must not add its bearer a second time."""
+        """Remember a former name or ID, so that a list that still uses it adds nobody twice."""
         if self.facts.current(GALLERY, "takes_lists"):
             for mark in list_marks(self.db, "alias", name, member_id):
                 self.facts.decide(mark, alias=person_id)
@@ -491,8 +549,9 @@ class Store:
         return "; ".join(dict.fromkeys([*notes, *note.split("; ")]))
 
     def _matching(self, standing: Standing | None) -> str:
+        """Return the SQL that matches a standing, and a search for a name (?1) or an ID (?2)."""
         today = date.fromtimestamp(self.clock.now())
-        return f"(instr(search_key, ?1) OR member_id = ?2) AND {STANDINGS[standing]}".format(
+        return f"(instr(search_key, ?1) OR member_id = ?2) AND {_STANDINGS[standing]}".format(
             today=today
         )
 

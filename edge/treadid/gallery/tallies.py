@@ -1,4 +1,7 @@
-"""Counts of walks and of impostor trials. The log is never read for them: see migration 003."""
+"""Weekly counts of how crossings and impostor trials turned out.
+
+Triggers in migrations/003.sql keep the counts equal to the log, so no query here reads the log.
+"""
 
 from collections import Counter
 from typing import Any, Literal, NamedTuple
@@ -6,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 from treadid.gallery.database import Database
 from treadid.gallery.events import Check, CrossingResult, week_of
 
-# A member's crossing, tried against another member's card and against a gallery without them.
+# The results of an impostor trial. It tries a member's crossing against another member's card, and
+# against the gallery with that member left out.
 Trial = Literal["other_card_passed", "other_card_refused", "left_out_named", "left_out_unknown"]
 
 
@@ -15,37 +19,48 @@ class Tally(NamedTuple):
     outcome: CrossingResult | Trial
     checked_by: Check | None
     simulated: bool
-    walks: int
+    crossings: int
+
+    @property
+    def walks(self) -> int:
+        return self.crossings
 
 
 class PersonTally(NamedTuple):
     id: str
     name: str
-    walks: Counter[tuple[CrossingResult | Trial, Check | None]]  # but for rejected ones
+    crossings: Counter[tuple[CrossingResult | Trial, Check | None]]  # except the rejected ones
+
+    @property
+    def walks(self) -> Counter[tuple[CrossingResult | Trial, Check | None]]:
+        return self.crossings
 
 
-MONDAY = "date(week * 86400, 'unixepoch')"
-TALLIED = "outcome, nullif(checked_by, ''), simulated, sum(walks) AS total"
-COLUMNS = "week, outcome, checked_by, simulated, walks"
-GROUPED = "outcome, checked_by, simulated HAVING total"
-TALLIES = {
-    "week": f"""SELECT {MONDAY}, {TALLIED}
-        FROM (SELECT {COLUMNS} FROM tallies UNION ALL SELECT {COLUMNS} FROM nameless_tallies)
-        WHERE week >= ? GROUP BY week, {GROUPED}""",
-    "days_enrolled": f"""SELECT days_enrolled, {TALLIED} FROM tallies
-        WHERE week >= ? AND days_enrolled >= 0 GROUP BY days_enrolled, {GROUPED}""",
+_MONDAY = "date(week * 86400, 'unixepoch')"
+_TALLIED = "outcome, nullif(checked_by, ''), simulated, sum(walks) AS total"
+_COLUMNS = "week, outcome, checked_by, simulated, walks"
+_GROUPED = "outcome, checked_by, simulated HAVING total"
+_TALLIES = {
+    "week": f"""SELECT {_MONDAY}, {_TALLIED}
+        FROM (SELECT {_COLUMNS} FROM tallies UNION ALL SELECT {_COLUMNS} FROM nameless_tallies)
+        WHERE week >= ? GROUP BY week, {_GROUPED}""",
+    "days_enrolled": f"""SELECT days_enrolled, {_TALLIED} FROM tallies
+        WHERE week >= ? AND days_enrolled >= 0 GROUP BY days_enrolled, {_GROUPED}""",
 }
 
 
 class Tallies:
-    """Each count begins with the week that holds `since`."""
+    """The counts. Each query starts from the week that includes `since`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def by(self, key: Literal["week", "days_enrolled"], since: float) -> list[Tally]:
-        """By days, only the walks count that came with a card or were put down to a member."""
-        rows = self._db.rows(TALLIES[key], week_of(since))
+        """Return the counts for each week, or for each number of days since enrolment.
+
+        The second covers only crossings that came with a card or were reviewed as a member's.
+        """
+        rows = self._db.rows(_TALLIES[key], week_of(since))
         return [Tally._make((*row[:3], bool(row[3]), row[4])) for row in rows]
 
     def add_trials(self, at: float, simulated: bool, trials: Counter[Trial]) -> None:
@@ -53,12 +68,12 @@ class Tallies:
         self._put_nameless(rows, "walks + excluded.walks")
 
     def take_nameless_from(self, backup: Database) -> None:
-        """Counts only grow, so the higher is the later."""
-        rows = backup.rows(f"SELECT {COLUMNS} FROM nameless_tallies")
+        """Merge a backup's counts that belong to no event. They only grow, so the higher stands."""
+        rows = backup.rows(f"SELECT {_COLUMNS} FROM nameless_tallies")
         self._put_nameless(rows, "max(walks, excluded.walks)")
 
     def count_checked_people(self, since: float) -> int:
-        """Return how many members have a walk that a card or a review checked."""
+        """Return how many members have a crossing that a card or a review checked."""
         checked = "SELECT count(DISTINCT person) FROM person_tallies WHERE checked_by != ''"
         return self._db.value(f"{checked} AND week >= ?", week_of(since))
 
@@ -78,9 +93,9 @@ class Tallies:
             fewest_misses,
         )
         people: dict[str, PersonTally] = {}
-        for person_id, name, outcome, checked_by, walks in rows:
+        for person_id, name, outcome, checked_by, count in rows:
             tally = people.setdefault(person_id, PersonTally(person_id, name, Counter()))
-            tally.walks[outcome, checked_by] = walks
+            tally.crossings[outcome, checked_by] = count
         return list(people.values())
 
     def _put_nameless(self, rows: list[Any], merged: str) -> None:

@@ -1,6 +1,7 @@
-"""A cache of each person's embedded steps, and the changes that keep a copy in memory current.
+"""The model that the gallery uses, and a cache of each person's steps as that model embeds them.
 
-The site's model, as opaque bytes.
+A cached template carries a "stamp", which identifies the model that made it. The gallery treats
+both as opaque bytes.
 """
 
 from collections.abc import Iterable
@@ -13,19 +14,23 @@ from treadid.gallery.database import WRITER_WAIT_S, Database, unseal
 
 
 class TemplateEntry(NamedTuple):
+    """One person, with what recognition needs to know about them."""
+
     id: str
     name: str
     passes: int
     suspended: int  # 0 or 1
     revision: int  # of the person's last change
-    vector: bytes | None  # None if there is none with this stamp
+    vector: bytes | None  # their cached template; None if there is none with the stamp asked for
 
 
 @dataclass(frozen=True)
 class Changes:
+    """What a copy of the templates in memory must take in to be up to date."""
+
     revision: int  # pass it as `since` next time
     entries: list[TemplateEntry]
-    forgotten: list[str]
+    forgotten: list[str]  # UUIDs
 
 
 class Templates:
@@ -34,7 +39,8 @@ class Templates:
 
     def load(self, stamp: str, since: int = 0) -> Changes:
         """Return the people added, changed or forgotten after a revision; by default, everyone."""
-        # Reading everyone through the revision index would visit the pages out of order.
+        # To read everyone, the plus keeps SQLite off the index of revisions, through which it would
+        # visit the pages out of order.
         where = "revision > ?" if since else "+revision > ?"
         with self._db.reading():
             revision = self._db.value("SELECT revision FROM state")
@@ -54,9 +60,10 @@ class Templates:
         return Changes(revision, entries, [row[0] for row in gone])
 
     def save(self, stamp: str, entries: Iterable[TemplateEntry], wait: bool = True) -> None:
-        """Keep templates for the next start, but none whose person has since changed.
+        """Cache templates for the next start, except those of people who have changed since.
 
-        They are only a cache: if someone else is writing and `wait` is off, the rest are not kept.
+        Without `wait`, it gives up as soon as another writer is in the way. That loses nothing,
+        because templates can be made again.
         """
 
         def keep(entry: TemplateEntry) -> None:
@@ -71,11 +78,9 @@ class Templates:
             self._db.in_slices(entries, keep, WRITER_WAIT_S if wait else 0)
 
 
-def drop_template(db: Database, person: int) -> None:
-    db.delete_with_blobs("templates", "vector_blob", "person = ?", person)
-
-
 class ModelStore:
+    """The model that an operator chose in place of the shipped one."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -86,9 +91,15 @@ class ModelStore:
             return self._db.blob(number)
 
     def set_model(self, model: bytes | None) -> None:
+        """Store an ONNX file, or with None go back to the shipped model."""
         with self._db.writing():
             if model != self.model():
                 self._db.delete_with_blobs("scoring", "data_blob", "name = 'model'")
                 blob = None if model is None else self._db.put_blob(model)
                 self._db.run("INSERT INTO scoring VALUES ('model', ?)", blob)
                 self._db.run("UPDATE state SET scoring_revision = ?", self._db.next_revision())
+
+
+def drop_template(db: Database, person: int) -> None:
+    """Delete the cached template of the person with this number."""
+    db.delete_with_blobs("templates", "vector_blob", "person = ?", person)

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.sql import SQL, Identifier
 
 from treadid.errors import SiteError
-from treadid.gallery.key import write_new_key
+from treadid.files import write_private
 from treadid.gallery.names import clean_name, quoted
 from treadid.site.key import SiteKey
 from treadid.site.server import (
@@ -26,21 +26,22 @@ from treadid.site.server import (
     read_site,
 )
 
-GRANTS = """
+_GRANTS = """
     GRANT USAGE ON SCHEMA treadid TO {doors};
     GRANT SELECT ON ALL TABLES IN SCHEMA treadid TO {doors};
     GRANT EXECUTE ON FUNCTION treadid.put_facts, treadid.log_events, treadid.check_in,
         treadid.drop_old_tables TO {doors}"""
-NEW_DOOR = """
+_NEW_DOOR = """
     CREATE ROLE {role} LOGIN PASSWORD {verifier} IN ROLE {doors};
     ALTER ROLE {role} SET statement_timeout = '60s';
     ALTER ROLE {role} SET idle_in_transaction_session_timeout = '60s'"""
-# What a door's URL takes over from the owner's, which may also name the owner's own certificate.
-SHARED_OPTIONS = ("sslmode", "sslrootcert", "channel_binding")
+# The options that a door's URL copies from the owner's. Others, such as the owner's client
+# certificate, must not be passed on.
+_SHARED_OPTIONS = ("sslmode", "sslrootcert", "channel_binding")
 
 
 def create_site(url: str, key_file: Path) -> bool:
-    """Make the schema. Return whether the key is new: a key file that exists is used as it is."""
+    """Make a site, and return whether a new key was written. An existing key file is used."""
     with _transaction(url) as connection:
         try:
             _run_scripts(connection, "schema.sql", "functions.sql")
@@ -50,10 +51,10 @@ def create_site(url: str, key_file: Path) -> bool:
             ) from None
         site_id = uuid.uuid4()
         connection.execute(
-            SQL("CREATE ROLE {doors} NOLOGIN;" + GRANTS).format(doors=_doors_role(site_id))
+            SQL("CREATE ROLE {doors} NOLOGIN;" + _GRANTS).format(doors=_doors_role(site_id))
         )
         if is_new := not key_file.exists():
-            write_new_key(key_file)
+            write_private(key_file, secrets.token_hex(32) + "\n")
         connection.execute(
             "INSERT INTO treadid.site (schema_version, id, key_fingerprint) VALUES (%s, %s, %s)",
             (SCHEMA_VERSION, site_id, SiteKey.read(key_file).fingerprint),
@@ -62,7 +63,7 @@ def create_site(url: str, key_file: Path) -> bool:
 
 
 def upgrade_site(url: str) -> bool:
-    """Move a site to this treadid's schema, and return whether it had an earlier one."""
+    """Move a site to this treadid's schema, and return whether it needed that."""
     with _transaction(url) as connection:
         site = read_any_site(connection)
         if site.schema_version == SCHEMA_VERSION:
@@ -74,14 +75,14 @@ def upgrade_site(url: str) -> bool:
         )
         connection.execute("ALTER SCHEMA treadid RENAME TO treadid_old")
         _run_scripts(connection, "schema.sql", "functions.sql", "upgrade.sql")
-        grants = GRANTS + "; GRANT SELECT ON ALL TABLES IN SCHEMA treadid_old TO {doors}"
+        grants = _GRANTS + "; GRANT SELECT ON ALL TABLES IN SCHEMA treadid_old TO {doors}"
         connection.execute(SQL(grants).format(doors=_doors_role(site.id)))
         connection.execute(f"NOTIFY {CHANNEL}")
     return True
 
 
 def add_door(url: str, name: str) -> str:
-    """Return the URL that the new door joins with. Its password is shown this once."""
+    """Make a door's login, and return the URL that it joins with. The password is not kept."""
     name = clean_name(name)
     role, password = f"treadid_door_{secrets.token_hex(6)}", secrets.token_hex(24)
     with _transaction(url) as connection:
@@ -100,7 +101,7 @@ def add_door(url: str, name: str) -> str:
             password.encode(), role.encode(), b"scram-sha-256"
         )
         connection.execute(
-            SQL(NEW_DOOR).format(
+            SQL(_NEW_DOOR).format(
                 role=Identifier(role), verifier=verifier.decode(), doors=_doors_role(site.id)
             )
         )
@@ -124,7 +125,7 @@ def revoke_door(url: str, name: str) -> None:
 def set_policy(
     url: str, max_offline_s: float | None = None, retention_days: float | None = None
 ) -> tuple[float, float]:
-    """Change what is given, and return both values."""
+    """Change whichever of the site's limits are given, and return both."""
     with _transaction(url) as connection:
         read_site(connection)
         connection.execute(
@@ -149,7 +150,10 @@ def _run_scripts(connection: Connection, *names: str) -> None:
 
 
 def _doors_role(site_id: uuid.UUID) -> Identifier:
-    """Roles belong to the whole server, which may hold several sites."""
+    """Return the role that all a site's doors belong to.
+
+    Its name includes the site's id, because roles are shared by all the databases on a server.
+    """
     return Identifier(f"treadid_site_{site_id.hex[:12]}")
 
 
@@ -158,7 +162,7 @@ def _door_url(
 ) -> str:
     host = f"[{server.host}]" if ":" in server.host else quote(server.host, safe="")
     query = urlencode(
-        {name: owner[name] for name in SHARED_OPTIONS if name in owner}, quote_via=quote
+        {name: owner[name] for name in _SHARED_OPTIONS if name in owner}, quote_via=quote
     )
     url = f"postgresql://{role}:{password}@{host}:{server.port}/{quote(server.dbname, safe='')}"
     return f"{url}?{query}" if query else url

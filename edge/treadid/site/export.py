@@ -5,13 +5,12 @@ from typing import Any
 from treadid.errors import SiteError
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
-from treadid.site.membership import read_membership
 
 
 def export_person(store: Store, person_id: str, this_door_only: bool = False) -> dict[str, Any]:
-    """Return all that is held about a person, and note in the audit log that it was asked for."""
+    """Return all that is held about a person, and note the export in the audit log."""
     data = personal_data(store, person_id)
-    if membership := read_membership(store):
+    if membership := store.site.membership():
         events = [event | {"door": membership.door} for event in data["events"]]
         if not this_door_only:
             events += _events_elsewhere(store, person_id)

@@ -51,7 +51,7 @@ BEGIN
     SET kind = excluded.kind, rank = excluded.rank, sealed = excluded.sealed,
         revision = excluded.revision
     WHERE facts.rank < excluded.rank;
-    -- The doors remember who was revoked, for a server that was restored from an older dump.
+    -- If the server was restored from an older dump, revoke again the doors that the facts name.
     FOR revived IN SELECT role FROM doors, unnest(subjects, kinds) AS f (s, k)
         WHERE k = 'revoked' AND role = s AND NOT revoked
     LOOP
@@ -91,8 +91,8 @@ BEGIN
     WHERE events.door = excluded.door AND events.version < excluded.version;
 END $$;
 
--- A door ends a round, and gets the count of its rounds. Old events go only once both the server's
--- clock and the door's confirmed time say so.
+-- Counts a round of sync for the calling door, and returns its count. Also deletes some events that
+-- are past the retention by both the server's clock and the door's confirmed time.
 CREATE FUNCTION treadid.check_in(caught_up boolean, confirmed_at timestamptz)
 RETURNS bigint LANGUAGE sql SECURITY DEFINER SET search_path = treadid, pg_temp AS $$
     SELECT require_door();
@@ -104,7 +104,7 @@ RETURNS bigint LANGUAGE sql SECURITY DEFINER SET search_path = treadid, pg_temp 
     WHERE role = session_user RETURNING rounds;
 $$;
 
--- See upgrade.sql.
+-- Called by the first door that has converted the tables of an earlier release: see upgrade.sql.
 CREATE FUNCTION treadid.drop_old_tables()
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = treadid, pg_temp AS $$
 BEGIN

@@ -11,15 +11,17 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from treadid.errors import SiteError
 from treadid.gallery.facts import Fact
 
-VERSION = b"\x01"
-NONCE_BYTES = 12
+_VERSION = b"\x01"
+_NONCE_BYTES = 12
 
 
 class SiteKey:
+    """Seals facts on their way to the server, and unseals them on their way back."""
+
     def __init__(self, hex_digits: str) -> None:
         self.hex_digits = hex_digits
         self._cipher = AESGCM(self._derive("sealing"))
-        self.fingerprint = self._derive("fingerprint")  # lets the server tell a wrong key
+        self.fingerprint = self._derive("fingerprint")  # stored at the site, to detect a wrong key
 
     @classmethod
     def read(cls, path: Path) -> "SiteKey":
@@ -35,15 +37,19 @@ class SiteKey:
         return cls(text)
 
     def seal(self, data: bytes, *context: str) -> bytes:
-        """Encrypt with AES-256-GCM. The result opens only in the same context: field and owner."""
-        nonce = os.urandom(NONCE_BYTES)
-        return VERSION + nonce + self._cipher.encrypt(nonce, data, " ".join(context).encode())
+        """Encrypt with AES-256-GCM.
+
+        `context` says what the data is and whose, and must be given again to unseal it. So the
+        server cannot pass one person's data off as another's.
+        """
+        nonce = os.urandom(_NONCE_BYTES)
+        return _VERSION + nonce + self._cipher.encrypt(nonce, data, " ".join(context).encode())
 
     def unseal(self, sealed: bytes, *context: str) -> bytes:
-        version, nonce = sealed[:1], sealed[1 : 1 + NONCE_BYTES]
-        body = memoryview(sealed)[1 + NONCE_BYTES :]
+        version, nonce = sealed[:1], sealed[1 : 1 + _NONCE_BYTES]
+        body = memoryview(sealed)[1 + _NONCE_BYTES :]
         label = " ".join(context)
-        if version > VERSION:
+        if version > _VERSION:
             raise SiteError(
                 f"the site's record '{label}' is from a newer treadid. Upgrade this door"
             )

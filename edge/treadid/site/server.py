@@ -1,4 +1,4 @@
-"""Connecting to the site's PostgreSQL server, and its failures in plain words."""
+"""Connecting to the site's PostgreSQL server, and reporting its failures in plain words."""
 
 import os
 import ssl
@@ -14,6 +14,25 @@ from psycopg.rows import namedtuple_row
 from treadid.errors import SiteError
 from treadid.network import is_loopback
 
+SCHEMA_VERSION = 2
+CHANNEL = "treadid"
+# With these, a server that silently vanishes is noticed within about 20 s. A URL may override them.
+_CONNECTION_DEFAULTS = {
+    "application_name": "treadid",
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+}
+REVOKED = "this door has been revoked. Add it again with `treadid site add-door`, and join anew"
+_TLS_REMEDY = (
+    "Give the server a certificate for that host name, and add ?sslrootcert=FILE to the URL if the "
+    "system does not trust it. ?sslmode=disable connects in the clear"
+)
+
+Connection = psycopg.Connection[Any]
+
 
 class Refused(SiteError):
     """The server denies this door its rights: it is revoked, or a dump is being loaded."""
@@ -23,29 +42,10 @@ class Revoked(Refused):
     """This door's credentials have been withdrawn, for good."""
 
 
-SCHEMA_VERSION = 2
-CHANNEL = "treadid"
-# A server that vanishes without a word is given up within about 20 s. A URL may say otherwise.
-CONNECTION_DEFAULTS = {
-    "application_name": "treadid",
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 3,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 20_000,
-}
-REVOKED = "this door has been revoked. Add it again with `treadid site add-door`, and join anew"
-TLS_REMEDY = (
-    "Give the server a certificate for that host name, and add ?sslrootcert=FILE to the URL if the "
-    "system does not trust it. ?sslmode=disable connects in the clear"
-)
-
-Connection = psycopg.Connection[Any]
-
-
 def connect(url: str) -> Connection:
+    """Return a connection that commits each statement, and gives rows as named tuples."""
     given = parse_url(url)
-    options: dict[str, Any] = CONNECTION_DEFAULTS | tls_defaults(given) | given
+    options: dict[str, Any] = _CONNECTION_DEFAULTS | _tls_defaults(given) | given
     options["client_encoding"] = "utf8"
     try:
         return psycopg.connect(autocommit=True, row_factory=namedtuple_row, **options)
@@ -54,12 +54,16 @@ def connect(url: str) -> Connection:
         if "is not permitted to log in" in str(error):
             raise Revoked(REVOKED) from error
         is_tls = any(word in str(error) for word in ("SSL", "certificate"))
-        remedy = TLS_REMEDY if is_tls else "Check the URL, the network and the server"
+        remedy = _TLS_REMEDY if is_tls else "Check the URL, the network and the server"
         raise SiteError(f"cannot reach the site: {_first_line(error)}. {remedy}") from error
 
 
-def tls_defaults(given: dict[str, Any]) -> dict[str, Any]:
-    """Verify a server on another machine, unless the URL or the environment says how to connect."""
+def _tls_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """Return the TLS options to add to those that a URL gives.
+
+    A server on another machine must show a valid certificate, unless the URL or the environment
+    sets an `sslmode`.
+    """
     places = (("hostaddr", "PGHOSTADDR"), ("host", "PGHOST"))
     hosts = next(filter(None, (given.get(key) or os.environ.get(name) for key, name in places)), "")
     is_local = all(host[:1] in "/@" or is_loopback(host) for host in hosts.split(","))
@@ -85,7 +89,7 @@ def parse_url(url: str) -> dict[str, Any]:
 
 
 def read_site(connection: Connection) -> Any:
-    """Return the site's one row, if its schema is the one that this treadid speaks."""
+    """Return the site's one row. Raises SiteError unless its schema is this treadid's."""
     site = read_any_site(connection)
     if site.schema_version < SCHEMA_VERSION:
         raise SiteError(
@@ -96,7 +100,7 @@ def read_site(connection: Connection) -> Any:
 
 
 def read_any_site(connection: Connection) -> Any:
-    """As `read_site`, for an earlier schema too."""
+    """As `read_site`, but accept an earlier schema too."""
     site = connection.execute(
         """SELECT *, extract(epoch FROM now())::float8 AS time,
                to_regnamespace('treadid_old') IS NOT NULL AS has_old_tables
@@ -112,6 +116,7 @@ def read_any_site(connection: Connection) -> Any:
 
 @contextmanager
 def explained(as_door: bool = False) -> Iterator[None]:
+    """Turn psycopg's errors into SiteError. With `as_door`, a denied right raises Refused."""
     try:
         yield
     except (psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName) as error:

@@ -1,6 +1,6 @@
 -- Fills a new schema from that of releases 0.1 and 0.2, which has been renamed `treadid_old`.
 -- People, passes and records are sealed, so they stay there until the first upgraded door has
--- turned them into facts (see old_tables.py). That door then drops the old schema.
+-- turned them into facts (see upgrade.py). That door then drops the old schema.
 
 -- A site of release 0.1 lacks these.
 CREATE TABLE IF NOT EXISTS treadid_old.records (kind text, id text, person_id uuid, sealed bytea);
@@ -10,7 +10,7 @@ ALTER TABLE treadid_old.events
     ADD IF NOT EXISTS kind text NOT NULL DEFAULT 'walk',
     ADD IF NOT EXISTS panel text;
 
--- This waits for an old door that is writing, and the next one finds nothing to call.
+-- Dropping these waits for any old door that is still writing, and makes its next call fail.
 DROP FUNCTION treadid_old.apply_changes, treadid_old.log_events, treadid_old.check_in;
 LOCK treadid_old.site, treadid_old.doors, treadid_old.forgotten;
 

@@ -1,6 +1,7 @@
-"""The cards, dates and answers in a members' list. What could mean two things is refused.
+"""Reading the card numbers, dates, statuses and consents in a members' list.
 
-No message repeats a cell that could be a card's number, as any could if columns are out of order.
+A cell that could mean two things is refused. No message repeats a cell that could be a card's
+number, and any cell could be one if the columns are out of order.
 """
 
 import re
@@ -14,29 +15,31 @@ from treadid.gallery.names import clean_consent, name_key
 
 NOTHING = ("", "-", "\u2013", "\u2014", "n/a", "none", "null", "never")
 
-DIGITS = re.compile(r"(\d+)(?:\.0)?", re.ASCII)
-BARE_HEX = re.compile(r"[0-9a-f]+|[0-9a-f]{2}(?:[ :-][0-9a-f]{2}){2,}", re.I)
-TIME = re.compile(r"(\d+ days?, )?\d+:[0-5]\d:00( [ap]m)?", re.I)  # what Excel makes of 12:34
-UID_DIGITS = {8, 14, 20}  # in hex, for the three lengths of ISO 14443
+_DIGITS = re.compile(r"(\d+)(?:\.0)?", re.ASCII)
+_BARE_HEX = re.compile(r"[0-9a-f]+|[0-9a-f]{2}(?:[ :-][0-9a-f]{2}){2,}", re.I)
+_TIME = re.compile(r"(\d+ days?, )?\d+:[0-5]\d:00( [ap]m)?", re.I)  # what Excel makes of 12:34
+_UID_DIGITS = {8, 14, 20}  # hex digits in the three lengths of an ISO 14443 serial number
 
-MONTHS = "january february march april may june july august september october november december"
-WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
-ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th)( of)?\b")
-TIME_OF_DAY = re.compile(r"[ t]\d\d?:\d\d.*$")
-SERIAL_DAY = re.compile(r"\d{5}(?:[.,]\d+)?")  # a spreadsheet counts days from 1900
-LAST_SHORT_YEAR = 68  # as in POSIX. 31/12/99 may be long past, or stand for never
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+_ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th)( of)?\b")
+_TIME_OF_DAY = re.compile(r"[ t]\d\d?:\d\d.*$")
+_SERIAL_DAY = re.compile(r"\d{5}(?:[.,]\d+)?")  # a spreadsheet counts days from 1900
+# As in POSIX. Later two-digit years are refused: 31/12/99 may be long past, or mean "never".
+_LAST_SHORT_YEAR = 68
 
-YES, NO = ("yes", "y", "true", "agreed"), ("no", "n", "false")
-ACTIVE = ("yes", "y", "true", "1", "active", "current", "enabled", "valid")
-INACTIVE = (
-    *(*NO, "0", "inactive", "not active", "disabled", "deactivated", "lapsed", "expired", "ended"),
+_YES, _NO = ("yes", "y", "true", "agreed"), ("no", "n", "false")
+_ACTIVE = ("yes", "y", "true", "1", "active", "current", "enabled", "valid")
+_INACTIVE = (
+    *(*_NO, "0", "inactive", "not active", "disabled", "deactivated", "lapsed", "expired", "ended"),
     *("cancelled", "canceled", "suspended", "frozen", "terminated", "resigned", "left", "former"),
     *("blocked", "banned", "revoked", "archived", "deleted", "deceased"),
 )
 TICKS = ("x", "\u2713", "\u2714", "\u2611", "\u2705")
-# A note may only say how and when someone agreed. The ways to take a yes back cannot be listed.
-NOTE_WORDS = re.compile(
-    rf"""{MONTHS.replace(" ", "|")}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec
+# The words that a note after a "yes" may use. They only say how and when someone agreed. Any other
+# word refuses the row, because no list could cover all the ways to qualify a yes.
+_NOTE_WORDS = re.compile(
+    rf"""{_MONTHS.replace(" ", "|")}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec
     |a|an|the|and|at|by|in|on|per|see|via|of|agreed|consent(ed)?|given|signed|signature|dated
     |form|paper|letter|contract|agreement|application|membership|waiver|file|ref|reference|number
     |e|e?mail(ed)?|online|web(site)?|app|portal|tablet|kiosk|sms|text|(tele)?phone|post|scan(ned)?
@@ -47,28 +50,33 @@ NOTE_WORDS = re.compile(
 
 
 class CardColumn:
-    """Digits alone may be decimal or hex. The field or the other cells say which, or nothing does.
+    """Reads a column of card numbers, in which digits alone may be decimal or hex.
 
+    The column's field and its other cells decide which. If they leave a doubt, the row is refused.
     `is_stated` is whether the operator or the heading said "hex". A heading such as UID only
-    suggests it, because many readers give a UID in decimal.
+    suggests hex, because many readers give a UID in decimal.
     """
 
     def __init__(self, texts: Iterable[str], field: str, is_stated: bool) -> None:
         self._field, self._is_stated = field, is_stated
-        bare = [text for text in texts if BARE_HEX.fullmatch(text) and not TIME.fullmatch(text)]
+        bare = [text for text in texts if _BARE_HEX.fullmatch(text) and not _TIME.fullmatch(text)]
         in_hex = [re.sub("[ :-]", "", text) for text in bare if not text.isdigit()]
         in_digits = [text for text in bare if text.isdigit() and text.strip("0")]
         self._hex_widths = set(map(len, in_hex))
         if field == "hex card":
-            self._hex_widths |= UID_DIGITS
-        # Most numbers have a letter when written in hex. A heading counts as two such cells.
+            self._hex_widths |= _UID_DIGITS
+        # Most numbers have a letter when written in hex, so a hex column has few cells of digits
+        # alone. A heading that suggests hex counts as two cells with letters.
         self._is_mostly_hex = len(in_hex) + 2 * (field == "hex card") >= len(in_digits)
 
     def number(self, text: str, facility: str, is_numeric: bool) -> str | None:
-        """Return the normal form, or None for no card. `is_numeric` marks a workbook's number."""
+        """Return a cell's card number in its normal form, or None if it has no card.
+
+        `is_numeric` says that a workbook held the cell as a number and not as text.
+        """
         if text.lower() in NOTHING or not text.strip("0:.,-/ "):
             return None
-        if TIME.fullmatch(text):
+        if _TIME.fullmatch(text):
             raise GalleryError(
                 "the spreadsheet took the card's number for a time. "
                 "Enter it again in a column of text, or in hex after 0x"
@@ -87,8 +95,8 @@ class CardColumn:
 
     def _is_hex(self, text: str) -> bool:
         """Whether the cell is digits alone that are meant as hex."""
-        if not (digits := DIGITS.fullmatch(text)):
-            if self._field == "decimal card" and BARE_HEX.fullmatch(text):
+        if not (digits := _DIGITS.fullmatch(text)):
+            if self._field == "decimal card" and _BARE_HEX.fullmatch(text):
                 raise GalleryError("the card's number is not decimal, as its column is. Correct it")
             return False
         if self._field == "decimal card" or not self._hex_widths:
@@ -102,7 +110,10 @@ class CardColumn:
 
 
 class DateColumn:
-    """One date such as 31/03/2027 settles the order of day and month, unless another denies it."""
+    """Reads a column of end dates, in which the day or the month may come first.
+
+    One unambiguous date, such as 31/03/2027, settles the order, unless another contradicts it.
+    """
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._readings = {text: _readings(text) for text in set(texts)}
@@ -117,7 +128,7 @@ class DateColumn:
         if len(days) > 1:
             choices = " or ".join(map(str, days))
             raise GalleryError(f"the end date {text} may be {choices}. Write it that way")
-        if SERIAL_DAY.fullmatch(text):
+        if _SERIAL_DAY.fullmatch(text):
             raise GalleryError(
                 "the end date is a bare number. Format its column as dates, and save"
             )
@@ -127,8 +138,11 @@ class DateColumn:
 
 
 def _readings(text: str) -> dict[str, date]:
-    """Return the day that each order of the parts gives, or under "clear" the only one."""
-    text = TIME_OF_DAY.sub("", ORDINAL.sub("", WEEKDAY.sub("", text.lower())))
+    """Return the date that a text gives in each possible order of day, month and year.
+
+    If the text's form allows only one order, its date is under the key "clear".
+    """
+    text = _TIME_OF_DAY.sub("", _ORDINAL.sub("", _WEEKDAY.sub("", text.lower())))
     parts = re.findall(r"\d+|[^\W\d_]+", text)
     if len(parts) != 3:
         return {}
@@ -149,7 +163,7 @@ def _readings(text: str) -> dict[str, date]:
 
 
 def _year(text: str) -> int:
-    if len(text) == 2 and int(text) <= LAST_SHORT_YEAR:
+    if len(text) == 2 and int(text) <= _LAST_SHORT_YEAR:
         return 2000 + int(text)
     if len(text) != 4 or int(text) < 1899:
         raise ValueError("not a year")
@@ -157,17 +171,21 @@ def _year(text: str) -> int:
 
 
 def _month(text: str) -> int:
-    for number, name in enumerate(MONTHS.split(), 1):
+    for number, name in enumerate(_MONTHS.split(), 1):
         if len(text) >= 3 and name.startswith(text):
             return number
     return int(text[:3])
 
 
 def is_active(text: str, column_has_ticks: bool) -> bool | None:
-    """Among ticks, an empty cell would mean no, and a cross could mean either."""
+    """Return whether a status cell says active, or None if it is empty.
+
+    In a column of ticks an empty cell is refused, since it would mean no. So is a tick or a cross,
+    since a cross could mean either.
+    """
     word = name_key(text).removesuffix(".")
-    if word in (*ACTIVE, *INACTIVE):
-        return word in ACTIVE
+    if word in (*_ACTIVE, *_INACTIVE):
+        return word in _ACTIVE
     if word.strip("-") or column_has_ticks:
         raise GalleryError("the status is neither active nor inactive. Write one of those words")
     return None
@@ -175,20 +193,20 @@ def is_active(text: str, column_has_ticks: bool) -> bool | None:
 
 def consent_of(text: str) -> tuple[bool | None, str | None]:
     """Return whether they agreed, and the note of how that may follow a yes: "yes, form 12"."""
-    if text.lower() in ("0", "never") or re.split(r" ?[,:;(\u2013-]|\.$", text.lower())[0] in NO:
+    if text.lower() in ("0", "never") or re.split(r" ?[,:;(\u2013-]|\.$", text.lower())[0] in _NO:
         return False, None
     if text.lower() in NOTHING:
         return None, None
     if text.lower() in ("1", *TICKS):
         return True, None
     answer, *rest = re.split(r"[ ,.:;\u2013\u2014-]+", text, maxsplit=1)
-    if answer.lower() not in YES:
+    if answer.lower() not in _YES:
         raise GalleryError("the consent is neither yes nor no. A note may follow: 'yes, form 12'")
     note = "".join(rest)
     words = re.findall(
         r"[^ ,.:;#/()\u2013-]+", re.sub(r"(?<=form )no\b(?=\.? ?[a-z]?\d)", "", note.lower())
     )
-    if not all(map(NOTE_WORDS.fullmatch, words)):
+    if not all(map(_NOTE_WORDS.fullmatch, words)):
         raise GalleryError(
             "the note after the consent's yes may qualify it. "
             "Write no, or yes with only how and when they agreed: 'yes, form 12'"

@@ -1,4 +1,4 @@
-"""Importing a members' list: what each row would do, and then the merge of all their facts."""
+"""Importing a members' list: plan every row, report the plan, and merge its facts."""
 
 import re
 from collections.abc import Callable, Container, Mapping
@@ -16,7 +16,7 @@ from treadid.gallery.names import name_key
 from treadid.gallery.people import Person
 from treadid.gallery.store import Store
 
-Progress = Callable[[int, int], None]  # steps done; of how many
+Progress = Callable[[int, int], None]  # is told how much of the work is done, and the total
 
 
 class Refused(NamedTuple):
@@ -49,6 +49,8 @@ class Missing(NamedTuple):
 
 @dataclass
 class Imported:
+    """What an import did, or in a dry run would do."""
+
     columns: list[Column]
     unknown_columns: list[str]  # while there is one, no row is looked at and nothing is imported
     ignored_columns: list[str]
@@ -78,8 +80,9 @@ def import_members(
 ) -> Imported:
     """Add and update members. The same list can be imported again without harm.
 
-    `mapping` is the operator's word on columns, and `accept` on rows that would otherwise be held.
-    With `end_missing` the list is taken as full, and whoever it lacks has had their last day.
+    `mapping` says what columns hold, as for `MembersList`. `accept` has the numbers of rows to
+    carry out although they would be held. With `end_missing`, the list is taken to be complete, and
+    yesterday becomes the last day of each member who is not on it.
     """
     listed = MembersList(content, filename, mapping or {})
     ignored = [column.heading for column in listed.columns if column.field == IGNORE]
@@ -97,7 +100,7 @@ def import_members(
 
 
 class RowNumbers(Container[int]):
-    """Rows as an operator names them: 4,7-9."""
+    """A set of row numbers, parsed from text such as "4,7-9"."""
 
     def __init__(self, text: str) -> None:
         self._ranges = []
@@ -112,7 +115,7 @@ class RowNumbers(Container[int]):
 
 
 def _as_list() -> AbstractContextManager[None]:
-    """Keep the operator's name, but mark what follows as the list's word and not their own."""
+    """Attribute changes to a list, under the name of the operator who imports it."""
     return acting_as(current_actor()[0], "list")
 
 
@@ -146,10 +149,13 @@ def _plan_rows(
 
 
 class _EarlierRows:
-    """A name that comes twice may be two people, who must not end up with each other's cards."""
+    """Refuses a row that repeats an earlier row's ID, card or member, or its name without an ID.
+
+    A name that comes twice may be two people, who must not end up with each other's cards.
+    """
 
     def __init__(self) -> None:
-        self.names: set[str] = set()  # the keys of those that the rows take
+        self.names: set[str] = set()  # the `name_key` of each name that the rows use
         self._rows: dict[tuple[str, str], int] = {}
         self._names_without_id: set[str] = set()
 
@@ -177,6 +183,7 @@ class _EarlierRows:
 def _plan_endings(
     store: Store, plans: list[RowPlan], end_missing: bool, report: Imported
 ) -> list[RowPlan]:
+    """Report the members whom the list lacks, and with `end_missing` plan their last day."""
     now, on_list = store.clock.read().lasting, {plan.person_id for plan in plans}
     yesterday, endings = date.fromtimestamp(now) - timedelta(days=1), []
     for person in store.people():
@@ -200,7 +207,7 @@ def _why_not_end(store: Store, person: Person, report: Imported) -> str | None:
 def _carry_out(
     store: Store, plans: list[RowPlan], report: Imported, progress: Callable[[int], None]
 ) -> None:
-    """A decision that an operator made since a row was planned outranks the row's facts."""
+    """Merge the plans' facts. An operator's decision since the planning outranks them."""
 
     def merge(numbered: tuple[int, RowPlan]) -> None:
         done, plan = numbered
@@ -210,12 +217,13 @@ def _carry_out(
         progress(done)
 
     with store.transaction():
-        store.audit.record("import_begun", f"rows: {len(plans)}")  # it may be cut short
+        # The import may be cut short, so its start is logged too.
+        store.audit.record("import_begun", f"rows: {len(plans)}")
         if store.facts.current(GALLERY, "takes_lists") is None:
             store.facts.decide(GALLERY, takes_lists=True)
     with _as_list():
         store.db.in_slices(((done, plan) for done, plan in enumerate(plans) if plan.facts), merge)
-    store.settle()
+    store.facts.settle()
     counts = {"added": report.added, "updated": report.updated, "held": len(report.held)}
     counts |= {"refused": len(report.refused), "ended": report.ended}
     store.audit.record("imported", ", ".join(f"{what} {count}" for what, count in counts.items()))

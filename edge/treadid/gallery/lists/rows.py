@@ -1,7 +1,7 @@
-"""What one row of a members' list comes to: whose it is, its facts, and what must be held back.
+"""Planning what one row of a members' list changes: whose row it is, and its facts.
 
-A list may change what a list has said. What an operator decided, and whatever would be a guess, is
-held until the operator accepts that row.
+A list may change what an earlier list said. A change that would overrule an operator, or that rests
+on a guess, is "held": it is left undone until the operator accepts that row.
 """
 
 import uuid
@@ -16,22 +16,24 @@ from treadid.gallery.cards import MAX_CARDS, Card
 from treadid.gallery.facts import Fact
 from treadid.gallery.lists.reader import Member
 from treadid.gallery.merge import heir_of
+from treadid.gallery.migrations.old_formats import UNKNOWN_CARD
 from treadid.gallery.names import distinct_name, name_key, search_key
-from treadid.gallery.old_formats import UNKNOWN_CARD
 from treadid.gallery.people import EntryMode, Person, existing_person, is_forgotten
 from treadid.gallery.store import ENTRY_WORDS, Store
 
-AGREED = "agreed, by the members' list"
-DECLINED = "declined, by the members' list"
+_AGREED = "agreed, by the members' list"
+_DECLINED = "declined, by the members' list"
 
 
 @dataclass
 class RowPlan:
+    """The facts that one row would merge, with their descriptions for the operator."""
+
     store: Store
     person_id: str
     name: str
     person: Person | None  # None for a new member
-    accepted: bool = False
+    accepted: bool = False  # the operator has accepted this row, so nothing is held
     facts: list[Fact] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
     audit: list[tuple[str, str]] = field(default_factory=list)  # action and detail
@@ -42,7 +44,7 @@ class RowPlan:
         return self.person is None
 
     def may(self, change: str, objection: str | None) -> bool:
-        """Say whether a change goes ahead, and note it as made or as held."""
+        """Say whether a change goes ahead, and list it as made or as held."""
         if objection and not self.accepted:
             self.held.append(f"{change}, but {objection}")
             return False
@@ -50,19 +52,20 @@ class RowPlan:
         return True
 
     def set(self, topic: str, value: Any) -> None:
+        """Draft a fact. One that overrules an operator is ranked as an operator's decision."""
         overrules = self.objection(topic, "") is not None
         self.facts.append(
             self.store.facts.draft(self.person_id, topic, value, routine=not overrules)
         )
 
     def objection(self, topic: str, what: str) -> str | None:
-        """Return words for the operator's decision on a topic, if there is one."""
+        """If an operator decided a topic, return a phrase that says who did `what`, and when."""
         fact = self.person and self.store.facts.current(self.person_id, topic)
         return _in_words(fact, what) if fact and fact.by_operator else None
 
-    def set_last_day(self, last_day: date | None, doubt: str | None = None) -> None:
+    def set_last_day(self, last_day: date | None, guess: str | None = None) -> None:
         earlier = self.person and self.person.last_day
-        objection = self.objection("last_day", f"set {earlier or 'no end date'}") or doubt
+        objection = self.objection("last_day", f"set {earlier or 'no end date'}") or guess
         change = f"last day {last_day}" if last_day else "gets in again, with no end date"
         if self.may(
             f"{change} (was {earlier})" if earlier and not objection else change, objection
@@ -72,25 +75,28 @@ class RowPlan:
 
 
 def plan_row(store: Store, member: Member, accepted: bool, taken: Collection[str]) -> RowPlan:
-    """Raise GalleryError to refuse the row. `taken` has the keys of earlier rows' names."""
-    person, doubt = _match(store, member)
+    """Plan one row, or raise GalleryError to refuse it.
+
+    `taken` holds the `name_key` of each name that earlier rows use.
+    """
+    person, guess = _match(store, member)
     if person:
         plan = RowPlan(store, person.id, person.name, person, accepted)
     else:
-        person_id, doubt = _new_id(store, member)
+        person_id, guess = _new_id(store, member)
         plan = RowPlan(store, person_id, _free_name(store, member, taken), None, accepted)
     _plan_identity(plan, member, taken)
     _plan_card(plan, member)
     _plan_last_day(plan, member)
     _plan_consent(plan, member)
-    if doubt and not accepted:  # the operator must see all that accepting the row would do
+    if guess and not accepted:  # the operator must see all that accepting the row would do
         would = [f"accepting it means: {', '.join(plan.changes)}"] if plan.changes else []
-        return RowPlan(store, plan.person_id, plan.name, person, held=[doubt, *would, *plan.held])
+        return RowPlan(store, plan.person_id, plan.name, person, held=[guess, *would, *plan.held])
     return plan
 
 
 def _match(store: Store, member: Member) -> tuple[Person | None, str | None]:
-    """Return whose row this seems to be, and what makes that a guess, if anything does."""
+    """Return the member whom a row seems to be about, and why that is only a guess, if it is."""
     history = store.cards.history(member.card) if member.card else []
     had_card = {holding.person_id for holding in history}
     if person := _by_id(store, member):
@@ -103,7 +109,7 @@ def _match(store: Store, member: Member) -> tuple[Person | None, str | None]:
                 f"the list calls this ID {member.name}. Accept the row if that is one person",
             )
         return person, None
-    person = store.find(member.name) or store.get(store.formerly(member.name, None) or "")
+    person = store.find(member.name) or store.get(store.former_owner(member.name, None) or "")
     if person is None or (person.member_id and member.member_id):
         return None, None
     if person.id in had_card or not (member.card or member.member_id or person.member_id):
@@ -115,7 +121,7 @@ def _match(store: Store, member: Member) -> tuple[Person | None, str | None]:
 
 
 def _by_id(store: Store, member: Member) -> Person | None:
-    """Return the member who has or had the row's ID, or whom this very row once added."""
+    """Return the member who has or had the row's ID, or whom the same row added earlier."""
     holders = store.with_member_id(member.member_id) if member.member_id else []
     if len(holders) > 1:
         names = " and ".join(holder.name for holder in holders)
@@ -123,14 +129,15 @@ def _by_id(store: Store, member: Member) -> Person | None:
     if holders:
         return holders[0]
     added = [heir_of(store.db, own_id) for own_id in _ids_of_row(store, member)]
-    candidates = filter(None, (store.formerly(None, member.member_id), *added))
+    candidates = filter(None, (store.former_owner(None, member.member_id), *added))
     return next(filter(None, map(store.get, candidates)), None)
 
 
 def _ids_of_row(store: Store, member: Member) -> list[str]:
-    """Return the UUID that a row gives its member, under each key.
+    """Return the UUID that a row gives a new member, under each card key.
 
-    It follows from the row, so two doors that import one list while apart add the same people.
+    It is a hash of the row, so two doors that import one list while out of contact add the same
+    people.
     """
     identity = (
         f"ID {member.member_id}" if member.member_id else f"{name_key(member.name)} {member.card}"
@@ -139,12 +146,13 @@ def _ids_of_row(store: Store, member: Member) -> list[str]:
 
 
 def _new_id(store: Store, member: Member) -> tuple[str, str | None]:
+    """Return the UUID for a new member, and the reason to hold their row, if there is one."""
     own_ids = _ids_of_row(store, member)
     marks = list_marks(store.db, "forgotten", member.name, member.member_id)
-    former = store.formerly(member.name, member.member_id)
+    former = store.former_owner(member.name, member.member_id)
     if any(is_forgotten(store.db, mark) for mark in filter(None, (*own_ids, *marks, former))):
-        doubt = "an operator forgot someone of this name or ID. Accept the row to add them"
-        return str(uuid.uuid4()), doubt
+        guess = "an operator forgot someone of this name or ID. Accept the row to add them"
+        return str(uuid.uuid4()), guess
     for own_id in own_ids:
         if store.facts.current(own_id, "lost"):
             return own_id, (
@@ -155,7 +163,7 @@ def _new_id(store: Store, member: Member) -> tuple[str, str | None]:
 
 
 def _free_name(store: Store, member: Member, taken: Collection[str]) -> str:
-    """A namesake is told apart by their ID."""
+    """Return the row's name, with the member's ID added if someone else has that name."""
     is_free = name_key(member.name) not in taken and store.find(member.name) is None
     return member.name if is_free else distinct_name(member.name, member.member_id or "2")
 
@@ -176,7 +184,7 @@ def _plan_identity(plan: RowPlan, member: Member, taken: Collection[str]) -> Non
         plan.may(f"renamed from {person.name}", None)
         plan.set("name", plan.name)
         plan.audit.append(("renamed", f"was {person.name}"))
-    is_former = plan.store.formerly(None, member_id) == plan.person_id
+    is_former = plan.store.former_owner(None, member_id) == plan.person_id
     is_new_id = member_id and member_id != (person and person.member_id) and not is_former
     if is_new_id and plan.may(f"ID {member_id}", plan.objection("member_id", "set their ID")):
         plan.set("member_id", member_id)
@@ -185,7 +193,8 @@ def _plan_identity(plan: RowPlan, member: Member, taken: Collection[str]) -> Non
 
 
 def _is_renamed(store: Store, person: Person, member: Member) -> bool:
-    if store.formerly(member.name, None) == person.id:
+    """Say whether a row gives a member a name that is neither theirs nor a former one."""
+    if store.former_owner(member.name, None) == person.id:
         return False
     marks = (member.member_id or "", person.id[:8])
     spellings = (member.name, *(distinct_name(member.name, mark) for mark in marks))
@@ -208,7 +217,9 @@ def _plan_card(plan: RowPlan, member: Member) -> None:
             _plan_label(plan, card.digest, member.card_label)
         return
     objection = _card_objection(plan, member.card)
-    if not objection and any(_giver(plan, card) == "upgrade" for card in cards.of(plan.person_id)):
+    if not objection and any(
+        _given_via(plan, card) == "upgrade" for card in cards.of(plan.person_id)
+    ):
         objection = "that stops the cards they had before the upgrade, whoever gave those"
     if plan.may("gets a card", objection):
         plan.facts.append(given := cards.draft(plan.person_id, member.card, routine=not objection))
@@ -218,6 +229,7 @@ def _plan_card(plan: RowPlan, member: Member) -> None:
 
 
 def _card_objection(plan: RowPlan, number: str) -> str | None:
+    """If an operator removed this card, or may have, return a phrase that says so."""
     facts, history = plan.store.facts, plan.store.cards.history(number)
     if history:
         holding = history[0]
@@ -226,7 +238,8 @@ def _card_objection(plan: RowPlan, number: str) -> str | None:
     return plan.objection(UNKNOWN_CARD, "removed a card of theirs, which may be this one")
 
 
-def _giver(plan: RowPlan, card: Card) -> str | None:
+def _given_via(plan: RowPlan, card: Card) -> str | None:
+    """Return how a card was given: by a list, in the console, and so on."""
     given = plan.store.facts.current(plan.person_id, card.topic)
     return given.via if given else None
 
@@ -238,9 +251,9 @@ def _plan_label(plan: RowPlan, digest: str, label: str | None) -> None:
 
 
 def _plan_earlier_cards(plan: RowPlan) -> None:
-    """A new number in a list usually stands for a lost card, so the list's earlier card goes."""
+    """Remove the cards that lists gave, because a new number usually replaces a lost card."""
     earlier = plan.store.cards.of(plan.person_id)
-    kept = [card for card in earlier if _giver(plan, card) not in ("list", "upgrade")]
+    kept = [card for card in earlier if _given_via(plan, card) not in ("list", "upgrade")]
     if len(kept) >= MAX_CARDS:
         raise GalleryError(f"{plan.name} has {MAX_CARDS} cards. Remove one first")
     for card in earlier:
@@ -267,7 +280,7 @@ def _plan_last_day(plan: RowPlan, member: Member) -> None:
     if last_day and last_day != earlier:
         plan.set_last_day(last_day)
     elif last_day is None and has_ended and (member.active or not plan.objection("last_day", "")):
-        plan.set_last_day(None, doubt=f"they ended on {earlier}, and the row has no new last day")
+        plan.set_last_day(None, guess=f"they ended on {earlier}, and the row has no new last day")
 
 
 def _plan_consent(plan: RowPlan, member: Member) -> None:
@@ -294,7 +307,7 @@ def _plan_consent(plan: RowPlan, member: Member) -> None:
     plan.set("consent", agreed)
     if entry:
         plan.set("entry", entry)
-    note = (member.consent or AGREED) if agreed else DECLINED
+    note = (member.consent or _AGREED) if agreed else _DECLINED
     if not plan.objection("consent_note", ""):
         plan.set("consent_note", note)
     if person:
@@ -302,7 +315,7 @@ def _plan_consent(plan: RowPlan, member: Member) -> None:
 
 
 def _has_agreed(person: Person) -> bool | None:
-    """Someone who was enrolled without a word on consent needs no yes from a list."""
+    """Return a person's consent. Being enrolled counts as yes if nothing else is recorded."""
     return True if person.agreed is None and person.enrolled_passes else person.agreed
 
 

@@ -1,4 +1,4 @@
--- The tables of format 3. upgrade.py sets those of format 2 aside first, and then moves their rows.
+-- The tables of format 3. format_3.py sets those of format 2 aside first, and then moves their rows.
 --
 -- All that is decided lies in `facts`. `people`, `cards`, `card_keys`, `accounts` and `forgotten`
 -- hold what the facts come to, for quick reading. erasure.py says which tables may hold personal

@@ -6,21 +6,22 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from treadid.gallery import old_formats
 from treadid.gallery.audit import AuditEntry, AuditLog
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
 from treadid.gallery.facts import Fact, Rank, loosens
 from treadid.gallery.merge import GALLERY, Facts
-from treadid.gallery.old_formats import GALLERY_RANK, forgetting, old_fact
+from treadid.gallery.migrations import old_formats
+from treadid.gallery.migrations.old_formats import GALLERY_RANK, forgetting, old_fact
 
-SET_ASIDE = (
+_SET_ASIDE = (
     *("state", "people", "forgotten", "passes", "blobs", "events", "cards", "accounts", "audit"),
     *("removed", "outbox"),
 )
-DERIVED = ("templates", "mentions", "tallies", "person_tallies")
-# For each topic, the outbox's word for a change that may concern it, and the audit log's word.
-QUEUED_AS = {
+_DERIVED = ("templates", "mentions", "tallies", "person_tallies")
+# For each topic: the kind of entry in format 2's outbox that may concern it, and the action in the
+# audit log that does.
+_QUEUED_AS = {
     "name": ("name", "renamed"),
     "barred": ("allowed_in", "barred"),
     "suspended": ("suspended", "suspended"),
@@ -31,26 +32,28 @@ QUEUED_AS = {
     "role": ("account", "account_changed"),
     "password": ("account", "account_changed"),
 }
-EVENT_COLUMNS = """number, id, time, kind, decision, review, reviewed_at, pass_id, score, threshold,
-    steps, crossing, direction, reason, action, panel, simulated, week, days_enrolled, version,
-    sent_version"""
+_EVENT_COLUMNS = """number, id, time, kind, decision, review, reviewed_at, pass_id, score,
+    threshold, steps, crossing, direction, reason, action, panel, simulated, week, days_enrolled,
+    version, sent_version"""
 
 
 def set_aside(db: Database) -> None:
-    """Clear the way for the new tables."""
+    """Rename format 2's tables to `old_...`, and drop its indexes, triggers and derived tables."""
     for kind, name in db.rows(
         "SELECT type, name FROM sqlite_schema WHERE type != 'table' AND sql IS NOT NULL"
     ):
         db.run(f"DROP {kind} IF EXISTS {name}")
-    for table in DERIVED:
+    for table in _DERIVED:
         db.run(f"DROP TABLE {table}")
-    for table in SET_ASIDE:
+    for table in _SET_ASIDE:
         db.run(f"ALTER TABLE {table} RENAME TO old_{table}")
 
 
 def move_rows(db: Database) -> None:
+    """Fill the new tables from those that were set aside, and then drop those."""
     db.run("INSERT INTO state SELECT revision, scoring_revision, 0, 0, 0 FROM old_state")
-    # If the clock has leapt since the last entry in a log, that must not pass for confirmed.
+    # Start from the last time in either log, so that a leap of the clock since then is not taken as
+    # confirmed.
     logged = (db.value(f"SELECT max(time) FROM {log}") for log in ("old_events", "old_audit"))
     last_seen = max(filter(None, logged), default=time.time())
     db.run("INSERT INTO clock VALUES (?, 0, ?)", last_seen, min(last_seen, time.time()))
@@ -69,29 +72,32 @@ def move_rows(db: Database) -> None:
     ):
         db.run("UPDATE state SET erased_revision = revision")
     db.run("UPDATE site SET seen = 0")
-    for table in SET_ASIDE:
+    for table in _SET_ASIDE:
         db.run(f"DROP TABLE old_{table}")
 
 
 def _move_model(db: Database, old: "_OldGallery") -> None:
-    """Leave out the adaptations, which were fitted to people. Their data goes with `old_blobs`."""
+    """Keep the chosen model, but not format 2's "adaptations".
+
+    Those were fitted to people, and so are personal data. They go when `old_blobs` is dropped.
+    """
     db.run("DELETE FROM scoring WHERE name != 'model'")
     if (number := db.value("SELECT data_blob FROM scoring")) is not None:
         db.run("UPDATE scoring SET data_blob = ?", db.put_blob(old.take_blob(number)))
 
 
 def _move_events(db: Database, old: "_OldGallery") -> None:
-    """Leave out the blank rows, and those of people whose forgetting was cut short."""
+    """Copy the events, except blanked rows and those of people whose erasure was cut short."""
     columns = {"named": "person_id", "claimed": "claimed_id", "actual": "actual_id"}
     columns |= {"withheld": "withheld_id"}
     numbers = [f"(SELECT number FROM people WHERE id = {old_id})" for old_id in columns.values()]
     known = [f"({name} IS NULL OR {name} IN (SELECT id FROM people))" for name in columns.values()]
     db.run(
-        f"""INSERT INTO events ({EVENT_COLUMNS}, {", ".join(columns)})
-            SELECT {EVENT_COLUMNS}, {", ".join(numbers)} FROM old_events
+        f"""INSERT INTO events ({_EVENT_COLUMNS}, {", ".join(columns)})
+            SELECT {_EVENT_COLUMNS}, {", ".join(numbers)} FROM old_events
             WHERE id IS NOT NULL AND {" AND ".join(known)}"""
     )
-    # Format 2 logged a card or an alarm as a rejected walk.
+    # Format 2 logged a card or an alarm as a rejected crossing.
     db.run("UPDATE events SET decision = NULL WHERE kind IN ('card', 'alarm')")
     with_steps = """SELECT number, old_events.steps_blob FROM old_events JOIN events USING (number)
         WHERE old_events.steps_blob IS NOT NULL"""
@@ -101,6 +107,8 @@ def _move_events(db: Database, old: "_OldGallery") -> None:
 
 
 class _OldGallery:
+    """Reads the tables that were set aside, and turns their rows into facts."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
         self._synced = GALLERY_RANK._replace(restricted_us=db.value("SELECT seen FROM site") or 0)
@@ -123,6 +131,7 @@ class _OldGallery:
         self._decided_at = {(action, who): at for action, who, at in db.rows(since_sync)}
 
     def common_facts(self) -> Iterator[Fact]:
+        """Yield the facts that are about no member."""
         db = self._db
         gone = db.rows("SELECT id FROM old_forgotten UNION SELECT id FROM old_removed")
         yield from (forgetting(subject) for (subject,) in gone)
@@ -147,16 +156,19 @@ class _OldGallery:
             yield old_formats.pass_fact(row, None)
 
     def take_blob(self, number: int) -> bytes:
-        """Its pages are then free for its sealed copy, so the file hardly grows."""
+        """Return an old blob and delete it. Its copy can then reuse its pages in the file."""
         return self._db.value("DELETE FROM old_blobs WHERE number = ? RETURNING data", number)
 
     def _rank(self, subject: str, topic: str, value: Any) -> Rank:
-        kind, action = QUEUED_AS.get(topic, ("", ""))
+        """Rank a value. One that was waiting to be sent to the site outranks the site's own."""
+        kind, action = _QUEUED_AS.get(topic, ("", ""))
         is_offer = self._is_offer.get((kind, subject))
         decided_at = self._decided_at.get((action, subject))
-        # A membership was queued whole. Only the audit log tells which part of it was changed.
+        # The outbox queued a person's end date, way of getting in and consent as one "membership".
+        # Only the audit log tells which of them had changed. An "offer" was a value that the site
+        # was to take only if it had none.
         if is_offer is None or (kind == "membership" and not (is_offer or decided_at)):
-            # A door had these values by default, too, if the site had never heard of others.
+            # These are also the defaults, so they do not show that the site had set them.
             is_default = (topic, value) in (("last_day", None), ("entry", "walk"))
             return self._unsynced if is_default else self._synced
         at = decided_at or time.time()

@@ -1,37 +1,49 @@
-"""Reading what a site held before its upgrade into a gallery, which then sends it as facts."""
+"""Converting what a site of release 0.1 or 0.2 held into facts, after upgrade.sql has run.
+
+The old tables are sealed with the site key, so only a door can read them. It merges them into its
+own gallery, and then sends them back to the site as facts.
+"""
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from treadid.gallery import old_formats
 from treadid.gallery.facts import Fact, Rank
-from treadid.gallery.old_formats import GALLERY_RANK, ONE_BATCH_S, forgetting
+from treadid.gallery.migrations import old_formats
+from treadid.gallery.migrations.old_formats import GALLERY_RANK, forgetting
 from treadid.gallery.store import Store
 from treadid.site.key import SiteKey
 from treadid.site.server import Connection
+
+# The old tables did not say which passes were enrolled together, but their times lie this close.
+_ONE_BATCH_S = 2
 
 
 def convert(
     store: Store, connection: Connection, key: SiteKey, between_people: Callable[[], object]
 ) -> None:
-    """Any number of doors may do this, at the same time too: they arrive at the same facts."""
+    """Merge the old tables into a gallery.
+
+    Any number of doors may do this, even at the same time, because all arrive at the same facts.
+    """
     old = _OldSite(store, connection, key)
-    store.db.in_slices(old.common_facts(), lambda fact: store.facts.merge([fact]))
+    store.site.merge(([fact] for fact in old.common_facts()), unsent=True)
     for person in connection.execute(
         """SELECT id::text, name, consent, enrolled_at, suspended,
                allowed_in OR lapsed AS allowed_in FROM treadid_old.people"""
     ).fetchall():
-        store.facts.merge(list(old.facts_of(person)))
+        store.site.merge([list(old.facts_of(person))], unsent=True)
         between_people()
-    store.settle()
+    store.site.settle()
 
 
 class _OldSite:
+    """Reads the schema `treadid_old`, and turns its rows into facts."""
+
     def __init__(self, store: Store, connection: Connection, key: SiteKey) -> None:
         self._store, self._connection, self._key = store, connection, key
-        # No door can have seen a later revision, so the site's word outranks a stale door's.
+        # No door can have seen a later revision, so the site's values outrank a stale door's.
         (site,) = connection.execute("SELECT revision FROM treadid_old.site")
         self._site_rank = Rank(site.revision, 0, GALLERY_RANK.routine + 1)
         self._records = defaultdict(list)
@@ -41,6 +53,7 @@ class _OldSite:
             self._records[record.person_id].append(record)
 
     def common_facts(self) -> list[Fact]:
+        """Return the facts that are about no member."""
         gone = self._connection.execute(
             """SELECT id::text FROM treadid_old.forgotten
                UNION SELECT id FROM treadid_old.records WHERE sealed IS NULL"""
@@ -70,8 +83,8 @@ class _OldSite:
         return self._site_rank
 
     def _passes(self, person_id: str) -> list[Any]:
-        """Steps that this door holds are not fetched again."""
-        held = [stored.fact.item for stored in self._store.facts.about(person_id)]
+        """Return the rows of a person's passes, without the steps that this door already holds."""
+        held = self._store.site.items_of(person_id)
         return self._connection.execute(
             """SELECT id::text, person_id::text, origin, time,
                    coalesce(steps, later_steps) IS NULL AS removed,
@@ -82,9 +95,11 @@ class _OldSite:
         ).fetchall()
 
     def _pass_facts(self, person_id: str, passes: list[Any]) -> Iterator[Fact]:
-        first = None  # of the enrolment that is being read
+        first = None  # the first pass of the enrolment that is being read
         for row in passes:
-            if row.origin == "enrolled" and (first is None or row.time - first.time >= ONE_BATCH_S):
+            if row.origin == "enrolled" and (
+                first is None or row.time - first.time >= _ONE_BATCH_S
+            ):
                 first = row
             batch = first.id if first and row.origin == "enrolled" else row.id
             if row.removed or row.steps:

@@ -7,22 +7,25 @@ from pathlib import Path
 from sqlcipher3 import dbapi2 as sqlite
 
 from treadid.errors import GalleryError
-from treadid.gallery import upgrade
 from treadid.gallery.audit import AuditLog
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database
+from treadid.gallery.migrations import format_3
 from treadid.gallery.names import search_key
 
-MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
-# What SQL cannot do, by the format that it leads to.
-BEFORE_SCRIPT = {3: upgrade.set_aside}
-AFTER_SCRIPT = {3: upgrade.move_rows}
+MIGRATIONS = sorted(Path(__file__).parent.glob("*.sql"))
+# Steps in Python that run around a migration's SQL, by the format that they lead to.
+_BEFORE_SCRIPT = {3: format_3.set_aside}
+_AFTER_SCRIPT = {3: format_3.move_rows}
 
 logger = logging.getLogger(__name__)
 
 
 def is_outdated(db: Database, path: Path) -> bool:
-    """Raise GalleryError for a format that is too new. `path` is what the user calls the file."""
+    """Say whether a file needs migrating. Raises GalleryError if its format is too new.
+
+    `path` is the name that the error gives for the file.
+    """
     version = db.value("PRAGMA user_version")
     if version > len(MIGRATIONS):
         raise GalleryError(
@@ -33,7 +36,7 @@ def is_outdated(db: Database, path: Path) -> bool:
 
 
 def migrate(db: Database, name: str) -> None:
-    """Bring a file up to date, all or nothing, and say so unless it is new."""
+    """Bring a file up to the latest format in one transaction. Log that, unless the file is new."""
     latest = len(MIGRATIONS)
     with db.writing(), db.connection() as connection:
         # Read under the lock: another process may have just done the work.
@@ -43,12 +46,12 @@ def migrate(db: Database, name: str) -> None:
             logger.warning("Upgrading %s from format %d to %d...", name, earlier, latest)
         connection.create_function("search_key", 1, search_key)
         for version, script in enumerate(MIGRATIONS[earlier:], earlier + 1):
-            if version in BEFORE_SCRIPT:
-                BEFORE_SCRIPT[version](db)
+            if version in _BEFORE_SCRIPT:
+                _BEFORE_SCRIPT[version](db)
             for statement in _statements(script):
                 db.run(statement)
-            if version in AFTER_SCRIPT:
-                AFTER_SCRIPT[version](db)
+            if version in _AFTER_SCRIPT:
+                _AFTER_SCRIPT[version](db)
         db.run(f"PRAGMA user_version = {latest}")
         if earlier:
             AuditLog(db, Clock(db)).record("upgraded", f"from format {earlier} to {latest}")
@@ -57,7 +60,7 @@ def migrate(db: Database, name: str) -> None:
 
 
 def _statements(script: Path) -> Iterator[str]:
-    """`executescript` would commit the open transaction, so the statements are run one by one."""
+    """Yield a script's statements one by one. `executescript` would commit the transaction."""
     statement = ""
     for part in script.read_text(encoding="utf-8").split(";"):
         statement += f"{part};"
