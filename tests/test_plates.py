@@ -6,13 +6,9 @@ from hypothesis import strategies as st
 from treadid import plates
 
 
-def centre_of_pressure(loads):
-    return np.array([-loads[4], loads[3]]) / loads[2]
-
-
 def test_bertecs_worked_example():
     loads = plates.six_channel((0, 0, -0.015)) @ [-145.0, 223.5, 714.8, 92.9, -17.3, 0]
-    assert centre_of_pressure(loads) == pytest.approx([0.027, 0.125], abs=5e-4)
+    assert plates.centre_of_pressure(loads) == pytest.approx([0.027, 0.125], abs=5e-4)
 
 
 @given(st.lists(st.floats(-500, 500), min_size=8, max_size=8))
@@ -29,4 +25,11 @@ def test_a_turned_plate_gives_the_reaction_on_the_floor():
     force = np.array([50.0, 0, 700])
     loads = plates.to_floor(np.pi / 2) @ np.hstack([force, np.cross([0.1, 0, 0], force)])
     assert loads[:3] == pytest.approx([0, -50, 700])
-    assert centre_of_pressure(loads) == pytest.approx([0, 0.1])
+    assert plates.centre_of_pressure(loads) == pytest.approx([0, 0.1])
+
+
+def test_the_centre_of_pressure_takes_any_leading_axes_and_can_be_kept_finite():
+    loads = np.zeros((2, 3, 6))
+    loads[0] = [0, 0, 500, 100, -50, 0]
+    loads[1] = [0, 0, 0, 2, 1, 0]
+    assert plates.centre_of_pressure(loads, 10).tolist() == [[[0.1, 0.2]] * 3, [[-0.1, 0.2]] * 3]

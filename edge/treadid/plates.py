@@ -1,4 +1,4 @@
-"""Plate mathematics, shared by files and live sources.
+"""The mechanics of force plates, shared by files, live sources and the simulator.
 
 Each matrix takes a column of channels to the six loads Fx Fy Fz Mx My Mz, in N and N*m. A plate's
 own axes are right-handed with z down, and it reports the force applied to it, so a person
@@ -11,9 +11,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from treadid.signals import ChannelSet, Floats
+from treadid.signals import FZ, MX, MY, ChannelSet, Floats
 
-LEVERS_M = np.array([1, 1, 1, 0.2, 0.2, 0.2])  # at which a moment counts as a force
+# Dividing the six loads by these makes them comparable. A moment counts as a force at 0.2 m.
+LEVERS_M = np.array([1, 1, 1, 0.2, 0.2, 0.2])
+
+
+def centre_of_pressure(loads: Floats, least_fz_n: float | None = None) -> Floats:
+    """Return the centre of pressure, (..., 2) in m, of loads shaped (..., 6).
+
+    It is measured from the point that the moments are about. If `least_fz_n` is given, a smaller Fz
+    counts as that much, which keeps the answer finite on an empty plate.
+    """
+    fz_n = loads[..., FZ, None]
+    return tilt_nm(loads) / (fz_n if least_fz_n is None else np.maximum(fz_n, least_fz_n))
+
+
+def tilt_nm(loads: Floats) -> Floats:
+    """Return the centre of pressure times Fz, (..., 2). Unlike the centre, it can be summed."""
+    return np.stack([-loads[..., MY], loads[..., MX]], axis=-1)
 
 
 def measured(channels: ChannelSet) -> Floats:
