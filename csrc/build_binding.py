@@ -12,11 +12,11 @@ if os.environ.get("CI") == "true":
     FLAGS.append("-Werror")  # not for users: a newer compiler's warning must not stop an install
 
 builder = FFI()
-for part in ("wire.h", "walk.h", "normalise.h"):
-    builder.cdef(re.sub(r"(?m)^#.*$", "", (CSRC / part).read_text(encoding="utf-8")))
+for header in ("treadid.h", "floor_limits.h"):
+    builder.cdef(re.sub(r"(?m)^#.*$", "", (CSRC / header).read_text(encoding="utf-8")))
 builder.set_source(
     "treadid.core._native",
-    '#include "treadid.h"',
+    '#include "treadid.h"\n#include "floor_limits.h"',
     sources=sorted(map(str, CSRC.glob("*.c"))),
     depends=sorted(map(str, CSRC.glob("*.h"))),
     include_dirs=[str(CSRC)],

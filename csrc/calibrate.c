@@ -1,7 +1,7 @@
 /* From a converter's counts to each plate's six loads. */
 #include <math.h>
 
-#include "lanes.h"
+#include "simd.h"
 #include "treadid.h"
 
 /* The columns of the matrix that reach one plate: usually six or eight of them. */

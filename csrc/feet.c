@@ -1,38 +1,27 @@
-/* Which foot a plate's load belongs to. A foot is the sum of the plates that it has been given. */
-#include <string.h>
-
+/* Decides which foot a plate's load belongs to. A foot's loads are the sum of the plates that it
+ * has been given, which joins a foot that lies over a seam. */
 #include "feet.h"
 
-/* How far from its centre of pressure a foot can begin to load another plate. At first that is
- * from the heel to the ball; once it lies flat, only the toes are left. */
-static const double LANDING_SPAN_M = 0.22, FLAT_SPAN_M = 0.16;
-static const double LANDING_S = 0.3;
-static const double LEAD_IN_S = 0.02; /* a plate bears a little of a foot before that shows */
-static const double LONGEST_TOUCH_S = 0.5;
+#include <string.h>
 
-void tid_mean_loads(const tid_detector *detector, double *ring, int64_t first, int64_t end,
-                    double *mean) {
-    memset(mean, 0, TID_LOADS * sizeof *mean);
-    for (int64_t sample = first; sample < end; sample++) {
-        const double *loads = loads_at(detector, ring, sample);
-        for (int load = 0; load < TID_LOADS; load++) mean[load] += loads[load];
-    }
-    for (int load = 0; load < TID_LOADS; load++) mean[load] /= (double)(end - first);
-}
+#include "floor_limits.h"
+#include "history.h"
+#include "outline.h"
+#include "trail.h"
 
-/* The centre of pressure over the last tick, but none of it before `first`. */
+/* Returns the centre of pressure over the last tick, leaving out samples before `first`. */
 static vector latest_cop(const tid_detector *detector, double *ring, int64_t first) {
     double mean[TID_LOADS];
-    tid_mean_loads(detector, ring, later(first, detector->next - detector->tick), detector->next,
-                   mean);
+    mean_loads(detector, ring, later(first, detector->next - detector->tick), detector->next, mean);
     return cop_of(mean);
 }
 
-/* If so, the foot's centre of pressure is not its own: it is on its way to the next foot. */
+/* Returns whether a second foot has come onto one of this foot's plates. The centre of pressure is
+ * then on its way to that foot, and does not tell where this one is. */
 static bool shares_a_plate(const tid_detector *detector, const tid_foot *foot) {
     for (const tid_plate *plate = detector->plate; plate < detector->plate + detector->plates;
          plate++) {
-        if (plate->foot == foot && plate->trail.walked_m > FOOT_REACH_M) return true;
+        if (plate->foot == foot && plate->trail.travel_m > FOOT_REACH_M) return true;
     }
     return false;
 }
@@ -46,7 +35,7 @@ tid_foot *tid_foot_at(const tid_detector *detector, vector point_m, const tid_fo
         vector cop_m = plus(home->centre_m, latest_cop(detector, foot->ring, foot->start));
         bool landing = newest(detector) - foot->start < samples_in(detector, LANDING_S);
         double away_m = distance(cop_m, point_m);
-        if (away_m < smaller(nearest_m, landing ? LANDING_SPAN_M : FLAT_SPAN_M) &&
+        if (away_m < smaller(nearest_m, landing ? LANDING_REACH_M : FLAT_REACH_M) &&
             !shares_a_plate(detector, foot))
             nearest = foot, nearest_m = away_m;
     }
@@ -73,7 +62,8 @@ tid_foot *tid_land_foot(tid_detector *detector, const tid_plate *plate, vector h
 }
 
 void tid_give_plate(tid_detector *detector, tid_plate *plate, tid_foot *foot, int64_t first) {
-    /* A contact is reported with its margin, even if another foot had the plate then. */
+    /* A contact is reported with its margin, so the foot's ring is filled with zeros that far back,
+     * even if another foot had the plate then. */
     int64_t needed = later(first - detector->margin, detector->origin);
     while (foot->first > needed)
         memset(loads_at(detector, foot->ring, --foot->first), 0, TID_LOADS * sizeof(double));

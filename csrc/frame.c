@@ -5,7 +5,7 @@ enum { SYNC_0 = 0xA5, SYNC_1 = 0x5A, HEADER = 16, TRAILER = 4 };
 enum { AT_VERSION = 2, AT_KIND = 3, AT_LENGTH = 4, AT_BOOT_ID = 6, AT_SAMPLE = 10, AT_CHECK = 14 };
 enum { DESCRIPTION_FIXED = 8, PLATE_BYTES = 21, SAMPLES_FIXED = 2, STATUS_BYTES = 6 };
 enum { SIMULATED = 1, LOAD_CELLS = 2 }; /* a description's flags */
-enum { MOMENTS = 1, NO_SHEAR = 2 };     /* a plate's */
+enum { MOMENTS = 1, NO_SHEAR = 2 };     /* a plate's flags */
 enum { FIRST_VERSION = 1 };
 
 typedef union {
@@ -120,7 +120,7 @@ void tid_decoder_init(tid_decoder *decoder) {
 }
 
 /* The header has its own check, so that a damaged length cannot hold up the frames behind it. */
-static bool header_is_sound(const tid_crc *crc, const uint8_t *frame) {
+static bool header_is_valid(const tid_crc *crc, const uint8_t *frame) {
     return frame[0] == SYNC_0 && frame[1] == SYNC_1 &&
            get_u16(frame + AT_LENGTH) <= TID_MAX_PAYLOAD &&
            get_u16(frame + AT_CHECK) == (uint16_t)crc32(crc, frame, AT_CHECK);
@@ -169,6 +169,7 @@ static bool read_status(const uint8_t *at, size_t length, tid_status *status) {
     return true;
 }
 
+/* Returns whether a frame holds the samples that come next after those of `message`. */
 static bool continues(const tid_message *message, const uint8_t *frame) {
     return frame[AT_KIND] == TID_SAMPLES && get_u32(frame + AT_BOOT_ID) == message->boot_id &&
            get_u32(frame + AT_SAMPLE) == (uint32_t)(message->sample + message->scans) &&
@@ -180,21 +181,21 @@ static void read_frame(tid_decoder *decoder, const uint8_t *frame, int16_t *coun
                        tid_message *message) {
     const uint8_t *payload = frame + HEADER;
     size_t length = get_u16(frame + AT_LENGTH);
-    bool sound;
+    bool valid;
     if (frame[AT_VERSION] < FIRST_VERSION || frame[AT_VERSION] > TID_WIRE_VERSION) {
         decoder->foreign_frames++;
         decoder->foreign_version = frame[AT_VERSION];
         return;
     }
     switch (frame[AT_KIND]) {
-    case TID_DESCRIPTION: sound = read_description(payload, length, &message->description); break;
-    case TID_SAMPLES: sound = read_samples(payload, length, counts, message); break;
-    case TID_STATUS: sound = read_status(payload, length, &message->status); break;
+    case TID_DESCRIPTION: valid = read_description(payload, length, &message->description); break;
+    case TID_SAMPLES: valid = read_samples(payload, length, counts, message); break;
+    case TID_STATUS: valid = read_status(payload, length, &message->status); break;
     default: return;
     }
-    decoder->frames += sound;
-    decoder->bad_frames += !sound;
-    if (sound && message->kind == TID_NOTHING) {
+    decoder->frames += valid;
+    decoder->bad_frames += !valid;
+    if (valid && message->kind == TID_NOTHING) {
         message->kind = (tid_kind)frame[AT_KIND];
         message->boot_id = get_u32(frame + AT_BOOT_ID);
         message->sample = get_u32(frame + AT_SAMPLE);
@@ -208,7 +209,7 @@ size_t tid_decode(tid_decoder *decoder, const uint8_t *bytes, size_t size, int16
     message->scans = 0;
     while (size - used >= HEADER) {
         const uint8_t *frame = bytes + used;
-        if (header_is_sound(&decoder->crc, frame)) {
+        if (header_is_valid(&decoder->crc, frame)) {
             size_t body = (size_t)HEADER + get_u16(frame + AT_LENGTH);
             if (size - used < body + TRAILER) break;
             if (message->kind == TID_SAMPLES && !continues(message, frame)) break;
@@ -220,7 +221,7 @@ size_t tid_decode(tid_decoder *decoder, const uint8_t *bytes, size_t size, int16
             }
             decoder->bad_frames++;
         }
-        /* One byte only: if bytes were dropped, the next frame starts inside this one. */
+        /* Skip one byte only: if bytes were dropped, the next frame starts inside this one. */
         decoder->skipped_bytes++;
         used++;
     }

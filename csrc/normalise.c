@@ -1,4 +1,5 @@
-/* Section 3.3 of the paper: filter a stance both ways, then resample it between its crossings.
+/* Filters a stance both ways, then resamples it between the two times at which Fz crosses the
+ * threshold. This is section 3.3 of the paper.
  *
  * The eight channels share the lanes of one filter, although the centre of pressure covers a
  * shorter span than the loads. Outside its own padding a lane is held constant, which leaves the
@@ -6,12 +7,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "lanes.h"
-#include "treadid.h"
+#include "floor_limits.h"
+#include "simd.h"
+#include "vectors.h"
 
-static const double HIGHEST_CUTOFF = 0.4; /* of the rate, to stay clear of Nyquist's limit */
-static const double PADDING_S = 0.15;
-static const double COP_TRIM = 0.05; /* of the stance, at each end: Fz is too small to divide by */
 static const double PI = 3.14159265358979323846;
 static const double DAMPINGS[] = {0.76536686473017954, 1.8477590650225735}; /* 2 sin(k pi / 8) */
 
@@ -28,16 +27,18 @@ typedef struct {
     double a1, a2;
 } biquad;
 
-/* One of the two sections of a 4th-order Butterworth low-pass, by the bilinear transform. */
+/* Designs one of a 4th-order Butterworth low-pass's two sections, by the bilinear transform. */
 TID_INLINE biquad design_section(double k, double damping) {
     double a0 = 1 + damping * k + k * k;
     return (biquad){2 * (k * k - 1) / a0, (1 - damping * k + k * k) / a0};
 }
 
-/* What a section multiplies a constant by. Nothing is divided out until the curves are made. */
+/* Returns what a section multiplies a constant by. To save work in the filter, that gain is only
+ * divided out when the curves are resampled. */
 TID_INLINE double gain_of(biquad section) { return 4 / (1 + section.a1 + section.a2); }
 
-/* Direct form II, whose four states a lane fit the registers of AVX2 and of NEON. */
+/* Filters rows in place, in the direction of `stride`. It uses direct form II, which has four
+ * states for each lane, few enough for the registers of AVX2 and of NEON. */
 TID_INLINE void filter(row *at, ptrdiff_t rows, ptrdiff_t stride, biquad one, biquad two) {
     row u1, u2, v1, v2;
     for (int lane = 0; lane < TID_CHANNELS; lane++) {
@@ -49,7 +50,7 @@ TID_INLINE void filter(row *at, ptrdiff_t rows, ptrdiff_t stride, biquad one, bi
         double *samples = at[i * stride];
 #pragma omp simd
         for (int lane = 0; lane < TID_CHANNELS; lane++) {
-            /* The newest state enters last, which keeps the chain from row to row short. */
+            /* The newest state enters last, so that each row waits least for the one before. */
             double u = samples[lane] - one.a2 * u2[lane] - one.a1 * u1[lane];
             double v =
                 (u + u1[lane]) + (u1[lane] + u2[lane]) - two.a2 * v2[lane] - two.a1 * v1[lane];
@@ -61,29 +62,30 @@ TID_INLINE void filter(row *at, ptrdiff_t rows, ptrdiff_t stride, biquad one, bi
 }
 
 TID_INLINE ptrdiff_t padding_rows(ptrdiff_t samples, double rate_hz) {
-    ptrdiff_t wanted = lround(PADDING_S * rate_hz);
+    ptrdiff_t wanted = lround(FILTER_PADDING_S * rate_hz);
     return wanted < samples ? wanted : samples - 1;
 }
 
-/* The raw stance less its trimmed ends; every row if the plate was hardly loaded. */
+/* Returns the rows that have a centre of pressure: the unfiltered stance, less its trimmed ends. If
+ * the plate was hardly loaded, all the samples count as the stance. */
 TID_INLINE span cop_span(const double *loads, ptrdiff_t samples, double rate_hz,
                          double threshold_n) {
     ptrdiff_t first = 0, last = samples - 1;
     while (first < last && loads[first * TID_LOADS + TID_FZ] < threshold_n) first++;
     while (first < last && loads[last * TID_LOADS + TID_FZ] < threshold_n) last--;
     if (first == last) first = 0, last = samples - 1;
-    ptrdiff_t trim = (ptrdiff_t)(COP_TRIM * (double)(last - first + 1) + 0.5);
+    ptrdiff_t trim = (ptrdiff_t)(COP_TRIM_SHARE * (double)(last - first + 1) + 0.5);
     first += trim, last -= trim;
     return (span){TID_CX, TID_CHANNELS, first, last, padding_rows(last - first + 1, rate_hz)};
 }
 
+/* Copies the loads into rows, and adds their centre of pressure. */
 TID_INLINE void fill(row *restrict rows, const double *restrict loads, ptrdiff_t samples,
                      double threshold_n) {
     for (ptrdiff_t i = 0; i < samples; i++, loads += TID_LOADS) {
-        double per_n = 1 / (loads[TID_FZ] > threshold_n ? loads[TID_FZ] : threshold_n);
+        vector cop_m = bounded_cop_of(loads, threshold_n);
         memcpy(rows[i], loads, TID_LOADS * sizeof *loads);
-        rows[i][TID_CX] = -loads[TID_MY] * per_n;
-        rows[i][TID_CY] = loads[TID_MX] * per_n;
+        rows[i][TID_CX] = cop_m.x, rows[i][TID_CY] = cop_m.y;
     }
 }
 
@@ -111,9 +113,10 @@ TID_INLINE void hold_cop(row *rows, ptrdiff_t from, ptrdiff_t first, ptrdiff_t l
     for (ptrdiff_t i = first; i <= last; i++) rows[i][TID_CX] = cx, rows[i][TID_CY] = cy;
 }
 
-/* Where Fz first reaches the threshold, coming from row `edge`; the edge if it never crosses. */
-TID_INLINE double crossing(row *rows, ptrdiff_t edge, ptrdiff_t far_edge, ptrdiff_t stride,
-                           double threshold_n) {
+/* Returns the fractional row at which Fz first reaches the threshold, coming from row `edge`. If it
+ * never crosses the threshold, that is the edge itself. */
+TID_INLINE double threshold_row(row *rows, ptrdiff_t edge, ptrdiff_t far_edge, ptrdiff_t stride,
+                                double threshold_n) {
     for (ptrdiff_t i = edge; i != far_edge && rows[i][TID_FZ] < threshold_n; i += stride) {
         double below = rows[i][TID_FZ], next = rows[i + stride][TID_FZ];
         if (next >= threshold_n)
@@ -122,7 +125,7 @@ TID_INLINE double crossing(row *rows, ptrdiff_t edge, ptrdiff_t far_edge, ptrdif
     return (double)edge;
 }
 
-/* Gives each lane's curve less its `origin`, times its `scale`. */
+/* Writes each lane's curve less its `origin`, times its `scale`. */
 TID_INLINE void resample(row *restrict rows, span s, double start, double end, const row origin,
                          const row scale, size_t frames, double *restrict curves) {
     double pitch = (end - start) / (double)(frames - 1);
@@ -140,7 +143,8 @@ TID_INLINE void resample(row *restrict rows, span s, double start, double end, c
     }
 }
 
-/* Each padding is shorter than the stance, which leaves a row to start on a cache line. */
+/* The scratch space holds the stance and two paddings. Each padding is shorter than the stance,
+ * which leaves a spare row for aligning the rows with a cache line. */
 _Static_assert(TID_SCRATCH_A_SAMPLE == 3 * TID_CHANNELS, "a stance and its two paddings");
 
 TID_VECTORISED
@@ -161,15 +165,15 @@ tid_stance_times tid_normalise_stance(const double *loads, size_t samples, doubl
     hold_cop(rows, cop_top, top, cop_top);
     hold_cop(rows, cop_bottom, cop_bottom, bottom);
 
-    double k = tan(PI * fmin(method->cutoff_hz / rate_hz, HIGHEST_CUTOFF));
+    double k = tan(PI * fmin(method->cutoff_hz / rate_hz, HIGHEST_CUTOFF_SHARE));
     biquad one = design_section(k, DAMPINGS[0]), two = design_section(k, DAMPINGS[1]);
     filter(rows + top, bottom - top + 1, 1, one, two);
     hold_cop(rows, cop_bottom, cop_bottom, bottom);
     filter(rows + bottom, bottom + 1, -1, one, two); /* the leading padding is not needed again */
 
     double gain = gain_of(one) * gain_of(two) * gain_of(one) * gain_of(two);
-    double start = crossing(rows, 0, all.last, 1, gain * threshold_n);
-    double end = crossing(rows, all.last, 0, -1, gain * threshold_n);
+    double start = threshold_row(rows, 0, all.last, 1, gain * threshold_n);
+    double end = threshold_row(rows, all.last, 0, -1, gain * threshold_n);
     double keep = 1 / gain, flip = mirror ? -keep : keep;
     row scale = {[TID_FX] = flip, [TID_FY] = keep, [TID_FZ] = keep, [TID_MX] = keep,
                  [TID_MY] = flip, [TID_MZ] = flip, [TID_CX] = flip, [TID_CY] = keep};

@@ -1,8 +1,9 @@
 /* Where a floor of plates ends. A seam between two plates is no edge. */
-#include "plane.h"
+#include "outline.h"
 
-static const double SEAM_M = 0.02; /* a sole bridges a gap this wide */
+#include "floor_limits.h"
 
+/* Returns whether a plate is part of the same floor as the one that it is seen from. */
 static bool belongs(const tid_floor *floor, size_t plate) {
     return plate == floor->plate ||
            (floor->outlines[floor->plate].placed && floor->outlines[plate].placed);
@@ -12,20 +13,22 @@ static vector in_axes_of(const tid_outline *outline, vector way) {
     return (vector){dot(outline->x_axis, way), cross(outline->x_axis, way)};
 }
 
+/* Returns a point of the floor in one plate's own axes, from its centre. */
 static vector on_plate(const tid_floor *floor, size_t plate, vector point) {
     const tid_outline *outline = &floor->outlines[plate];
     vector origin_m = minus(floor->outlines[floor->plate].centre_m, outline->centre_m);
     return in_axes_of(outline, plus(point, origin_m));
 }
 
-/* How far inside one plate a point is. */
+/* Returns how far inside one plate a point is: negative if it is outside. */
 static double depth(const tid_floor *floor, size_t plate, vector point) {
     vector at = on_plate(floor, plate, point), half_m = floor->outlines[plate].half_m;
     return smaller(half_m.x - fabs(at.x), half_m.y - fabs(at.y));
 }
 
 vector tid_pressed_at(const tid_outline *outline, vector cop_m) {
-    vector at = in_axes_of(outline, cop_m), reach = plus(outline->half_m, (vector){SEAM_M, SEAM_M});
+    vector at = in_axes_of(outline, cop_m);
+    vector reach = plus(outline->half_m, (vector){WIDEST_SEAM_M, WIDEST_SEAM_M});
     vector x_m = times(larger(smaller(at.x, reach.x), -reach.x), outline->x_axis);
     vector y_m = times(larger(smaller(at.y, reach.y), -reach.y), rightward_of(outline->x_axis));
     return plus(outline->centre_m, minus(x_m, y_m));
@@ -45,7 +48,7 @@ static double room_on_plate(const tid_floor *floor, size_t plate, vector point, 
     const tid_outline *outline = &floor->outlines[plate];
     vector at = on_plate(floor, plate, point), rate = in_axes_of(outline, way);
     double room_m = INFINITY;
-    /* A side that the way runs along is a matter for the clearance. */
+    /* Only the sides that the way heads for count. tid_clearance sees those that it runs along. */
     if (fabs(rate.x) > 0.5) room_m = (copysign(outline->half_m.x, rate.x) - at.x) / rate.x;
     if (fabs(rate.y) > 0.5)
         room_m = smaller(room_m, (copysign(outline->half_m.y, rate.y) - at.y) / rate.y);
@@ -56,9 +59,9 @@ double tid_room(const tid_floor *floor, vector point, vector way) {
     size_t plate = tid_plate_at(floor, point);
     double room_m = room_on_plate(floor, plate, point, way);
     for (size_t seams = 1; seams < floor->plates && isfinite(room_m); seams++) {
-        vector beyond = plus(point, times(room_m + SEAM_M, way));
+        vector beyond = plus(point, times(room_m + WIDEST_SEAM_M, way));
         plate = tid_plate_at(floor, beyond);
-        if (depth(floor, plate, beyond) < -SEAM_M / 4) break;
+        if (depth(floor, plate, beyond) < -WIDEST_SEAM_M / 4) break;
         double further_m = room_on_plate(floor, plate, point, way);
         if (!(further_m > room_m)) break;
         room_m = further_m;

@@ -1,16 +1,10 @@
-/* What was seen of a foot that hangs over the floor's edge. Its own centre of pressure stalls once
- * load is lost, so the walker's other foot stands in for it. A plate records no pressure map, so
- * the load is taken to reach as far to one side of its centre as the sole does to the other. */
-#include "plane.h"
-
-enum { SLICES = 20 };
-
-static const double RIM_M = 0.025;       /* from either end of the pressure's path to the sole's */
-static const double HALF_WIDTH_M = 0.03; /* of the loaded sole */
-static const double LONGEST_SOLE_M = 0.32;
-static const double FIRM_N = 2 * TID_THRESHOLD_N; /* under this the centre of pressure is noisy */
-static const double LEAST_LOAD = 0.88;            /* of the other foot's at the same moment */
-static const double LOAD_SLACK_N = 30;            /* for the steep ends of the stance */
+/* Finds the part that was seen of a foot that hangs over the floor's edge.
+ *
+ * The foot's own centre of pressure stalls once load is lost, so the walker's other foot shows
+ * where it would have gone. A plate records no pressure map, so the load is assumed to reach as far
+ * ahead of its centre as the sole reaches behind it. */
+#include "floor_limits.h"
+#include "outline.h"
 
 /* A contact, read from its start or backwards from its end. */
 typedef struct {
@@ -23,9 +17,9 @@ static reading read_from(const double *loads, size_t samples, bool from_start) {
     return (reading){first, from_start ? TID_LOADS : -TID_LOADS, (ptrdiff_t)samples};
 }
 
-/* The first point at which the foot presses firmly. */
+/* Returns the first point at which the foot presses firmly. */
 static vector tip_of(reading foot) {
-    while (--foot.samples > 0 && foot.loads[TID_FZ] < FIRM_N) foot.loads += foot.stride;
+    while (--foot.samples > 0 && foot.loads[TID_FZ] < FIRM_LOAD_N) foot.loads += foot.stride;
     return cop_of(foot.loads);
 }
 
@@ -34,25 +28,29 @@ static void mean_of(reading foot, ptrdiff_t first, ptrdiff_t end, double *mean) 
         add_loads(mean, foot.loads + i * foot.stride, (vector){0, 0}, 1 / (double)(end - first));
 }
 
+/* Counts the slices of the stance until the foot's load reaches an edge or falls short. `inward`
+ * points from the tip that is on the floor along the foot. */
 static double share_seen(reading part, reading whole, const tid_floor *floor, vector inward) {
     vector tip_m = tip_of(part), whole_tip_m = tip_of(whole), side = rightward_of(inward);
     double room_m = tid_room(floor, tip_m, inward);
-    bool tip_on_floor = tid_room(floor, tip_m, times(-1, inward)) > RIM_M;
-    if (!tip_on_floor || room_m + RIM_M > LONGEST_SOLE_M) return 0;
+    bool tip_on_floor = tid_room(floor, tip_m, times(-1, inward)) > SOLE_RIM_M;
+    if (!tip_on_floor || room_m + SOLE_RIM_M > LONGEST_SOLE_M) return 0;
     int seen = 0;
-    for (; seen < SLICES - 1; seen++) {
+    for (; seen < STANCE_SLICES - 1; seen++) {
         double own[TID_LOADS] = {0}, other[TID_LOADS] = {0};
-        ptrdiff_t first = whole.samples * seen / SLICES, end = whole.samples * (seen + 1) / SLICES;
+        ptrdiff_t first = whole.samples * seen / STANCE_SLICES;
+        ptrdiff_t end = whole.samples * (seen + 1) / STANCE_SLICES;
         mean_of(part, first, end, own);
         mean_of(whole, first, end, other);
         vector cop_m = cop_of(own);
-        if (tid_room(floor, cop_m, side) < HALF_WIDTH_M) break;
-        if (tid_room(floor, cop_m, times(-1, side)) < HALF_WIDTH_M) break;
-        if (seen == 0) continue; /* the tip gives the step's timing, however little it bore */
-        if (2 * dot(minus(cop_of(other), whole_tip_m), inward) + RIM_M > room_m) break;
-        if (own[TID_FZ] < LEAST_LOAD * other[TID_FZ] - LOAD_SLACK_N) break;
+        if (tid_room(floor, cop_m, side) < SOLE_HALF_WIDTH_M) break;
+        if (tid_room(floor, cop_m, times(-1, side)) < SOLE_HALF_WIDTH_M) break;
+        /* The first slice counts however little it bore, since it gives the step's timing. */
+        if (seen == 0) continue;
+        if (2 * dot(minus(cop_of(other), whole_tip_m), inward) + SOLE_RIM_M > room_m) break;
+        if (own[TID_FZ] < LEAST_SEEN_LOAD_SHARE * other[TID_FZ] - SEEN_LOAD_SLACK_N) break;
     }
-    return (double)seen / SLICES;
+    return (double)seen / STANCE_SLICES;
 }
 
 double tid_share_seen(const double *part, size_t part_samples, const double *whole,

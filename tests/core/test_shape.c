@@ -29,13 +29,13 @@ static void a_known_step_gives_its_closed_forms(void) {
     tid_shape shape;
     tid_measure(*loads, nearby_fz_n, SAMPLES, 2000, &FLOOR, &shape);
     assert(near(shape.forward_x, 1, 1e-9) && near(shape.rightward, 0.04, 1e-9));
-    assert(near(shape.thrust, 0, 1e-9) && near(shape.early_late, 1, 1e-9));
+    assert(near(shape.thrust, 0, 1e-9) && near(shape.balance, 1, 1e-9));
     assert(near(shape.support_n, 800 * 2 * sqrt(2) / PI, 0.01) && near(shape.peak_n, 800, 0.01));
     assert(near(shape.hump, 1 / sin(PI / 5), 0.03));
-    assert(near(shape.company, 0.25, 1e-9) && near(shape.lasting_company, 0.25, 1e-9));
+    assert(near(shape.other_load, 0.25, 1e-9) && near(shape.lasting_other_load, 0.25, 1e-9));
     assert(near(shape.centre_x_m, 0, 1e-9) && near(shape.centre_edge_m, 0.25, 1e-9));
     assert(near(shape.room_behind_m, 0.375, 0.002) && near(shape.room_ahead_m, 0.385, 0.002));
-    assert(!shape.clipped && !shape.holed && shape.second_braking == 0);
+    assert(!shape.clipped && !shape.has_dropout && shape.second_braking == 0);
 
     tid_turn(*loads, SAMPLES, shape.forward_x, shape.forward_y, *turned);
     assert(near(turned[1500][TID_FY], loads[1500][TID_FX], 1e-6));

@@ -1,8 +1,22 @@
-"""The binding of the C core: the only package that touches cffi."""
+"""The binding of the C core, and the only package that touches cffi.
 
-from treadid.core.curves import FRAMES, Stance, normalise
+Its modules follow a sample's way: `wire` gives loads, `detector` finds each foot's contact, `shape`
+measures it, and `curves` filters and resamples it. csrc/treadid.h is the other side.
+"""
+
+from treadid.core.curves import CUTOFF_HZ, FRAMES, Stance, normalise
 from treadid.core.detector import Change, Contact, ContactFlag, Landing, StanceDetector, is_placed
-from treadid.core.limits import MARGIN_S, MAX_RATE_HZ, MAX_STANCE_S, MIN_RATE_HZ, THRESHOLD_N
+from treadid.core.limits import (
+    COP_TRIM_SHARE,
+    LARGEST_LOAD_N,
+    LEAST_WHEELED_M,
+    LIGHTEST_WALKER_N,
+    MARGIN_S,
+    MAX_RATE_HZ,
+    MAX_STANCE_S,
+    MIN_RATE_HZ,
+    THRESHOLD_N,
+)
 from treadid.core.shape import Shape, measure, share_seen, turn, wheeled_m
 from treadid.core.wire import (
     Description,
@@ -17,7 +31,12 @@ from treadid.core.wire import (
 )
 
 __all__ = [
+    "COP_TRIM_SHARE",
+    "CUTOFF_HZ",
     "FRAMES",
+    "LARGEST_LOAD_N",
+    "LEAST_WHEELED_M",
+    "LIGHTEST_WALKER_N",
     "MARGIN_S",
     "MAX_RATE_HZ",
     "MAX_STANCE_S",

@@ -1,4 +1,4 @@
-"""Streaming tare, and the floor stage: from each plate's loads to each foot's."""
+"""Finds each foot's contact in the plates' loads, as they stream in. It tares them too."""
 
 import enum
 import math
@@ -10,20 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid.core._native import ffi, lib
-from treadid.core.limits import THRESHOLD_N, check_rate
+from treadid.core.limits import LONGEST_FED_GAP_S, THRESHOLD_N, check_rate
 from treadid.signals import Floats, Plate
-
-# Up to this long, a gap is bridged, so that a stance with a hole in it stays one contact.
-BRIDGED_GAP_S = 0.25
 
 
 class ContactFlag(enum.IntFlag):
+    """What happened during a contact. csrc/treadid.h describes each flag."""
+
     CUT_START = lib.TID_CUT_START
     CUT_END = lib.TID_CUT_END
     LOST = lib.TID_LOST
     SATURATED = lib.TID_SATURATED
     TOO_LONG = lib.TID_TOO_LONG
-    PARTED = lib.TID_PARTED
+    SEPARATED = lib.TID_SEPARATED
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class Contact:
     flags: ContactFlag
     threshold_n: float
     floor: Any = field(repr=False)  # the `tid_floor` around its plate
-    outlines: Any = field(repr=False)  # which that points into
+    outlines: Any = field(repr=False)  # keeps alive the C array that `floor` points into
 
 
 class Landing(NamedTuple):
@@ -54,28 +53,34 @@ class Change(NamedTuple):
     """A moment at which feet landed or lifted."""
 
     next_sample: int
-    contacts: list[Contact]  # those that it finished
-    landings: list[Landing]  # all that are down from then on
+    contacts: list[Contact]  # those that ended at this moment
+    landings: list[Landing]  # all the feet that are down from then on
     rezeroed: bool  # what had been taken for a foot proved to be a jump of the zero
 
 
 def is_placed(plate: Plate) -> bool:
-    """Whether a foot can be followed onto the plate and off it."""
+    """Whether the plate can be part of one floor with others.
+
+    That needs its place, its size and its centre of pressure, to follow a foot onto it and off it.
+    """
     return plate.centre_m is not None and plate.size_m is not None and plate.channels.has_cop
 
 
-def outline_of(plate: Plate) -> tuple[object, ...]:
+def _outline_of(plate: Plate) -> tuple[object, ...]:
+    """Return the fields of a plate's `tid_outline`."""
     size_m = plate.size_m if plate.size_m and plate.channels.has_cop else (math.inf, math.inf)
     x_axis = math.cos(plate.yaw_rad), math.sin(plate.yaw_rad)
     return is_placed(plate), plate.centre_m or (0, 0), x_axis, (size_m[0] / 2, size_m[1] / 2)
 
 
 class StanceDetector:
-    """Finds the same contacts however the samples are cut into blocks.
+    """Finds contacts in a stream of loads, the same however it is cut into blocks.
 
-    Placed plates are one floor, on which feet are joined over seams and parted where they share a
-    plate. A mere number of plates are unplaced. `tare`, (plates, 6), is the empty reading to start
-    from. Without it the first quiet samples supply one. Either way it follows drift.
+    Placed plates are one floor, on which a foot is joined over a seam, and two feet on one plate
+    are separated. If `plates` is a number, it stands for that many unplaced plates.
+
+    `tare`, (plates, 6), is the empty reading to start from. Without it the first quiet samples
+    supply one. Either way it follows drift.
     """
 
     def __init__(
@@ -89,10 +94,10 @@ class StanceDetector:
         plates = [Plate()] * plates if isinstance(plates, int) else plates
         count = len(plates)
         self._shape = (count, 6)
-        self._bridged_gap = round(BRIDGED_GAP_S * rate_hz)
+        self._longest_fed_gap = round(LONGEST_FED_GAP_S * rate_hz)
         self._started = False
-        # C keeps pointers to these four.
-        self._outlines = ffi.new("tid_outline[]", [outline_of(plate) for plate in plates])
+        # C keeps pointers to the next four arrays, so they must live as long as the detector.
+        self._outlines = ffi.new("tid_outline[]", [_outline_of(plate) for plate in plates])
         self._plates = ffi.new("tid_plate[]", count)
         self._feet = ffi.new("tid_foot[]", lib.tid_detector_feet(count))
         self._history = np.empty(lib.tid_detector_history(rate_hz, count))
@@ -114,6 +119,7 @@ class StanceDetector:
 
     @property
     def tare(self) -> Floats:
+        """What the empty plates read now, (plates, 6)."""
         return np.array([list(plate.tare.zero) for plate in self._plates])
 
     def feed(
@@ -126,7 +132,7 @@ class StanceDetector:
     def follow(
         self, first_sample: int, loads: Floats, saturated: NDArray[np.bool_] | None = None
     ) -> list[Change]:
-        """As `feed`, but tell also when each contact finished, and which feet were down."""
+        """Take loads as `feed` does, and return each moment at which feet landed or lifted."""
         if loads.shape[1:] != self._shape:
             raise ValueError(f"loads shaped {loads.shape} do not suit {self._shape[0]} plates")
         if saturated is not None and saturated.shape != loads.shape[:2]:
@@ -144,8 +150,9 @@ class StanceDetector:
         return self._take()
 
     def _skip_to(self, sample: int) -> list[Change]:
+        """Pass over a gap in the stream, marking every open contact as having lost samples."""
         gap = sample - self._state.next
-        if 0 < gap <= self._bridged_gap:
+        if 0 < gap <= self._longest_fed_gap:
             return self._feed(np.full((gap, *self._shape), np.nan), None)
         changes = self._feed(np.full((1, *self._shape), np.nan), None)
         lib.tid_detector_flush(self._state)

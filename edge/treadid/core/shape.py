@@ -12,7 +12,7 @@ from treadid.signals import Floats
 
 @dataclass(slots=True)
 class Shape:
-    """The fields of `tid_shape`, in its order. Each is described in csrc/walk.h."""
+    """A contact's measurements. `tid_shape` in csrc/treadid.h describes each, in this order."""
 
     forward_x: float
     forward_y: float
@@ -21,21 +21,21 @@ class Shape:
     thrust: float
     second_braking: float
     peak_n: float
-    peak_at: float
+    crest_at: float
     crest_n: float
     mean_n: float
     support_n: float
-    early_late: float
+    balance: float
     push_off: float
     hump: float
     onset: float
     release: float
     jump_in: float
     jump_out: float
-    company: float
-    lasting_company: float
-    throng_n: float
-    holed: bool
+    other_load: float
+    lasting_other_load: float
+    nearby_peak_n: float
+    has_dropout: bool
     clipped: bool
     centre_x_m: float
     centre_y_m: float
@@ -51,19 +51,14 @@ class Shape:
     toe_gap_m: float
 
 
+# Unpacking the C struct's bytes in one call is quicker than reading its fields one by one.
 _SHAPE = Struct("".join("?" if field.type is bool else "d" for field in fields(Shape)))
 _DOUBLES = ffi.typeof("double[]")
 
 
-def stance_rows(contact: Contact) -> slice:
-    return slice(
-        contact.start_sample - contact.first_sample, contact.end_sample - contact.first_sample
-    )
-
-
 def measure(contact: Contact, rate_hz: float) -> Shape:
     """Measure a contact's stance. Distances to an edge are infinite where none can be known."""
-    rows = stance_rows(contact)
+    rows = _stance_rows(contact)
     loads = contact.loads[rows]
     shape = ffi.new("tid_shape *")
     lib.tid_measure(
@@ -86,9 +81,10 @@ def wheeled_m(loads: Floats) -> float:
 def share_seen(part: Contact, whole: Contact, forward: tuple[float, float]) -> float:
     """Return the share of its stance in which the floor bore all of a foot that hangs over an edge.
 
-    It counts from the start or, if negative, back from the end. `whole` is the walker's other foot.
+    A positive share counts from the start, and a negative one back from the end. `whole` is the
+    walker's other foot, which points `forward`.
     """
-    one, other = part.loads[stance_rows(part)], whole.loads[stance_rows(whole)]
+    one, other = part.loads[_stance_rows(part)], whole.loads[_stance_rows(whole)]
     buffers = ffi.from_buffer(_DOUBLES, one), len(one), ffi.from_buffer(_DOUBLES, other)
     return float(lib.tid_share_seen(*buffers, len(other), part.floor, forward))
 
@@ -104,3 +100,10 @@ def turn(loads: Floats, forward_x: float, forward_y: float) -> Floats:
         ffi.from_buffer(_DOUBLES, turned),
     )
     return turned
+
+
+def _stance_rows(contact: Contact) -> slice:
+    """Return the rows of a contact's loads that lie between its margins."""
+    return slice(
+        contact.start_sample - contact.first_sample, contact.end_sample - contact.first_sample
+    )

@@ -1,7 +1,4 @@
-"""The wire protocol of docs/reference/protocol.md.
-
-From a converter's counts to loads.
-"""
+"""From the bridge's bytes to loads: the frames of docs/reference/protocol.md, and calibration."""
 
 import math
 from dataclasses import dataclass
@@ -13,10 +10,15 @@ from numpy.typing import NDArray
 from treadid.core._native import ffi, lib
 from treadid.signals import ChannelSet, Floats, Plate
 
-COUNTER_SPAN = 2**32
-# A counter further behind than this has started again; nearer, the line repeated some bytes.
-REPEAT_WINDOW_SAMPLES = 1024
-UNKNOWN = (math.nan, math.nan)
+MAX_CHANNELS: int = lib.TID_WIRE_CHANNELS
+INT16_RAIL = 32767.0  # the count at which a 16-bit converter saturates
+
+_WRAP_COUNTS = 1.5 * INT16_RAIL  # no real load changes by this much between two scans
+_COUNTER_SPAN = 2**32
+# Samples up to this far behind the counter are bytes that the line repeated. If they are further
+# behind, the bridge has started counting again.
+_REPEAT_WINDOW_SAMPLES = 1024
+_UNKNOWN = (math.nan, math.nan)
 
 _crc = ffi.new("tid_crc *")
 lib.tid_crc_init(_crc)
@@ -24,16 +26,20 @@ lib.tid_crc_init(_crc)
 
 @dataclass(frozen=True)
 class Description:
+    """What a bridge says of its stream: the rate, and what each channel means."""
+
     boot_id: int
     rate_hz: float
-    scales: tuple[float, ...]  # a count's worth on each channel: V, or with plates N and N*m
+    scales: tuple[float, ...]  # of one count on each channel: in V, or with plates in N and N*m
     simulated: bool = False
-    plates: tuple[Plate, ...] = ()  # when given, the channels are six loads a plate
+    plates: tuple[Plate, ...] = ()  # when given, the channels are the six loads of each plate
     load_cells: bool = False  # the volts are those of bare cells, not of amplifiers
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
+    """Consecutive scans. A scan is one count from every channel."""
+
     boot_id: int
     first_sample: int  # keeps counting when the 32 bits on the wire wrap round
     counts: NDArray[np.int16]  # (scans, channels)
@@ -42,25 +48,29 @@ class Samples:
 
 @dataclass(frozen=True)
 class Status:
+    """What a bridge says of its own health."""
+
     boot_id: int
     sample: int
-    dead_adcs: int = 0  # one bit a converter
-    overruns: int = 0
+    dead_adcs: int = 0  # one bit for each converter
+    overruns: int = 0  # scans that the bridge has dropped since it booted
 
 
 @dataclass(frozen=True)
 class LinkStats:
+    """What a decoder has read, and what it has had to drop."""
+
     frames: int
     bad_frames: int
     skipped_bytes: int
     lost_samples: int
     repeated_samples: int
-    foreign_version: int | None  # of sound frames that this release cannot read
+    foreign_version: int | None  # of valid frames that this release cannot read
 
 
 def encode_description(description: Description) -> bytes:
-    if len(description.scales) > lib.TID_WIRE_CHANNELS:
-        raise ValueError(f"the protocol carries at most {lib.TID_WIRE_CHANNELS} channels")
+    if len(description.scales) > MAX_CHANNELS:
+        raise ValueError(f"the protocol carries at most {MAX_CHANNELS} channels")
     fields = {
         "rate_hz": description.rate_hz,
         "channels": len(description.scales),
@@ -70,8 +80,8 @@ def encode_description(description: Description) -> bytes:
         "scales": list(description.scales),
         "plate": [
             (
-                plate.centre_m or UNKNOWN,
-                plate.size_m or UNKNOWN,
+                plate.centre_m or _UNKNOWN,
+                plate.size_m or _UNKNOWN,
                 plate.yaw_rad,
                 plate.channels.has_cop,
                 plate.channels.has_shear,
@@ -94,7 +104,7 @@ def encode_samples(
         _encode(
             lib.tid_encode_samples,
             boot_id,
-            (first_sample + scan) % COUNTER_SPAN,
+            (first_sample + scan) % _COUNTER_SPAN,
             values + scan * channels,
             min(scans_per_frame, scans - scan),
             channels,
@@ -105,7 +115,7 @@ def encode_samples(
 
 def encode_status(status: Status) -> bytes:
     content = ffi.new("tid_status *", (status.dead_adcs, status.overruns))
-    return _encode(lib.tid_encode_status, status.boot_id, status.sample % COUNTER_SPAN, content)
+    return _encode(lib.tid_encode_status, status.boot_id, status.sample % _COUNTER_SPAN, content)
 
 
 def _encode(encoder: Any, *content: Any) -> bytes:
@@ -142,6 +152,7 @@ class FrameDecoder:
         )
 
     def feed(self, data: bytes) -> list[Description | Samples | Status]:
+        """Return the messages that these bytes complete. An unfinished frame waits for more."""
         data = self._unused + data
         counts = np.empty(len(data) // 2, np.int16)
         source, target = ffi.from_buffer("uint8_t[]", data), ffi.from_buffer("int16_t[]", counts)
@@ -169,10 +180,12 @@ class FrameDecoder:
                 )
 
     def _in_sequence(self, counts: NDArray[np.int16]) -> Samples | None:
+        """Number the scans just decoded, count any lost before them, and drop any repeated."""
         boot_id, sample = self._message.boot_id, self._message.sample
-        ahead = (sample - self._next_sample + COUNTER_SPAN // 2) % COUNTER_SPAN - COUNTER_SPAN // 2
+        half_span = _COUNTER_SPAN // 2
+        ahead = (sample - self._next_sample + half_span) % _COUNTER_SPAN - half_span
         restarted = False
-        if boot_id != self._boot_id or ahead < -REPEAT_WINDOW_SAMPLES:
+        if boot_id != self._boot_id or ahead < -_REPEAT_WINDOW_SAMPLES:
             restarted = self._boot_id is not None
             self._boot_id, self._next_sample = boot_id, sample
         elif ahead < 0:
@@ -207,17 +220,12 @@ def _pair(values: Any) -> tuple[float, float] | None:
     return (x, y) if math.isfinite(x + y) else None
 
 
-MAX_CHANNELS: int = lib.TID_WIRE_CHANNELS
-INT16_RAIL = 32767.0
-WRAP_COUNTS = 1.5 * INT16_RAIL
-
-
 def wrapped(counts: NDArray[Any]) -> NDArray[np.bool_]:
-    """Mark where (scans, channels) of 16 bits ran off one end of their range and in at the other.
+    """Mark where 16-bit counts, (scans, channels), overflowed from one end of their range.
 
-    No load crosses most of the range between two scans. Both of them are marked.
+    That shows as a jump across most of the range. The scans on both sides of it are marked.
     """
-    jumps = np.abs(np.diff(counts.astype(np.float64), axis=0)) > WRAP_COUNTS
+    jumps = np.abs(np.diff(counts.astype(np.float64), axis=0)) > _WRAP_COUNTS
     marks = np.zeros(counts.shape, np.bool_)
     marks[:-1] |= jumps
     marks[1:] |= jumps

@@ -1,268 +1,32 @@
-"""The quality gate for one contact. csrc/walk.h defines the measurements that it reads.
+"""The quality gate, which decides whether one contact is one whole walking step.
 
-Limping and slow walkers make odd curves, so an odd curve alone is rarely held against a step:
-it counts when the floor's edge is near enough to have caused it.
-
-A contact on its way to becoming a step. Its neighbours can still change the verdict.
+It reads the measurements of `core.Shape`, which csrc/treadid.h defines. Limping and slow walkers
+make odd curves, so an odd curve alone rarely rejects a step. It counts when the floor's edge is
+near enough to have caused it.
 """
 
 import math
 from dataclasses import replace
 
 from treadid import core
-from treadid.core import ContactFlag, Shape, is_placed
-from treadid.gait import reasons
+from treadid.core import ContactFlag, Shape
+from treadid.gait import limits, reasons
 from treadid.gait.provenance import Provenance
 from treadid.gait.step import WHOLE, Step
-from treadid.sampling.stillness import LEAST_WHEELED_M
-from treadid.signals import ChannelSet, Layout, Plate
-
-LIGHTEST_CREST_N = 120.0  # a toddler
-HEAVIEST_CREST_N = 2500.0  # about 200 kg
-SHORTEST_STANCE_S = 0.25
-LONGEST_STANCE_S = 4.0  # at 0.2 m/s a stance lasts under 3 s
-PAUSE_S = 1.5  # a longer contact is a very slow step, or a stop
-
-# Jumps, in multiples of the weight that the floor bears meanwhile.
-LEAST_JUMP = 1.8
-MOST_STOP = 3.2  # whoever stops may leave half their weight beside the plate
-STOP_AT = 0.2  # of the contact: by then a stop has had its peak
-LONGEST_BOUNCE_S = 0.8
-
-# Runs
-LONGEST_RUNNING_STANCE_S = 0.5
-LEAST_RUNNING_HUMP = 1.25
-RUN_ADVANCE = 2  # times a walker's least advance: a hop on the spot has less
-MOST_THRUST = 0.1  # at a steady pace, braking and push-off cancel
-
-# How far the body must move over a foot. Without shear only the pressure's roll shows it.
-LEAST_ADVANCE_M = {
-    ChannelSet.SIX_AXIS: 0.07,
-    ChannelSet.FORCES: 0.07,
-    ChannelSet.FZ_COP: 0.02,
-    ChannelSet.FZ: 0.0,
-}
-
-# Other feet's load over this one's.
-MOST_COMPANY = 0.12  # in mid-stance the other foot is in the air
-STANDING_COMPANY = 0.5
-JUMPING_COMPANY = 0.6
-MOST_FLAT_ROLL_M = 0.06
-MOST_THRONG = 1.75  # the floor's load around a double support, over one foot's mean
-
-# Two feet in one contact
-MOST_HUMP = 1.6
-MOST_BLIND_HUMP = 1.25  # where nothing but Fz can show the second foot
-SHORTEST_TWO_STEPS_S = 0.95  # from one heel strike to the other foot's toe-off, in a hurry
-LONGEST_PATH_M, WIDEST_PATH_M = 0.34, 0.15
-CANCELLED_PUSH = 0.015  # the sideways pushes of a left and a right foot cancel
-MOST_SECOND_BRAKING, MOST_CANCELLED_BRAKING = 0.045, 0.02
-
-# Wheels
-MOST_BELT_RELEASE = 0.3  # a treadmill carries a foot backwards as steadily, but it lifts gradually
-
-# Edges
-TOUCHING_M = 0.02
-MOST_EDGE_SHARE = 0.12
-CLOSE_EDGE_M = 0.09  # a whole foot's mean pressure is further than this from its heel and its toes
-NEAR_EDGE_M = 0.18  # from further in, no part of a foot reaches the edge
-BELT_ROLL_M = -0.05  # a treadmill draws the pressure backwards
-
-# The early impulse over the late, which falls without the heel and rises without the toes.
-ANY_BALANCE = (0.5, 2.0)  # of a whole foot, limps included
-USUAL_BALANCE = (0.65, 1.6)  # asked for where no edge is known
-SHORT_ROLL_M, LEAST_SHORT_BALANCE = 0.12, 0.82  # a short roll hints at a missing heel
-# With less room than this, the balance must stay beyond a line: its value at none, its slope.
-HEEL_ROOM_M, HEEL_BALANCE, HEEL_BALANCE_PER_M = 0.24, 1.2, -2.0
-ARCH_ROOM_M, ARCH_BALANCE = 0.17, 1.25
-TOE_GAP_M, TOE_BALANCE, TOE_BALANCE_PER_M = 0.05, 0.66, 17.0
-PUSHING_TOE_GAP_M = 0.035
-
-# A foot that pushes off may have any high balance, if there was room for it.
-LEAST_PUSH_OFF = 0.68  # a little over half the walker's weight
-LATEST_FIRST_PEAK = 0.35  # of the contact
-LEAST_ROLL_M = 0.06
-
-# No whole foot loads or unloads more abruptly.
-MOST_ONSET, MOST_RELEASE = 0.85, 0.55
-MOST_JUMP_IN, MOST_JUMP_OUT = 0.4, 0.25
-
-# Plain integers: arithmetic on flags costs a microsecond.
-CUT = int(ContactFlag.CUT_START | ContactFlag.CUT_END)
-LOST = int(ContactFlag.LOST)
-SATURATED = int(ContactFlag.SATURATED)
-PARTED = int(ContactFlag.PARTED)
-
-
-def fault(shape: Shape, stance_s: float, flags: int, plate: Plate) -> str | None:
-    """Return why a contact is not one whole walking step, or None if it is."""
-    if flags & LOST:
-        return reasons.LOST_SAMPLES
-    if is_wheeled(shape) and not flags & CUT:  # a foot on a belt may be cut off as abruptly
-        return reasons.NOT_A_WALK
-    if stance_s > PAUSE_S and holds_a_jump(shape):
-        return reasons.JUMPING
-    if flags & SATURATED:
-        return reasons.SATURATED
-    if stance_s > LONGEST_STANCE_S:
-        return reasons.STANDING
-    if flags & CUT:
-        return reasons.CUT_OFF
-    if shape.clipped:
-        return reasons.SATURATED
-    if shape.crest_n < LIGHTEST_CREST_N:
-        return reasons.TOO_LIGHT
-    if shape.holed:
-        return reasons.LOST_SAMPLES
-    if is_placed(plate) and stance_s < SHORTEST_STANCE_S and shape.company > MOST_COMPANY:
-        return reasons.PARTIAL_FOOT  # the tip of one, in a double support
-    reason = other_movement(shape, stance_s, plate) or misplacement(shape, stance_s, plate)
-    # Two walkers' pressure jumps about on a shared plate, and is cut into pieces of any shape.
-    if flags & PARTED and shape.peak_n < HEAVIEST_CREST_N and stance_s < PAUSE_S:
-        odd = reason in (reasons.JUMPING, reasons.RUNNING, reasons.STANDING, reasons.TWO_FEET)
-        if odd or (reason is None and is_thronged(shape, shape.mean_n)):
-            return reasons.TWO_PEOPLE
-    return reason
-
-
-def is_wheeled(shape: Shape) -> bool:
-    on_belt = shape.wheeled_m < 0 and shape.release < MOST_BELT_RELEASE
-    return abs(shape.wheeled_m) > LEAST_WHEELED_M and not on_belt
-
-
-def is_thronged(shape: Shape, mean_n: float) -> bool:
-    """Whether the floor bore more than one walker can, which voids the parting of two feet."""
-    return shape.throng_n > MOST_THRONG * mean_n
-
-
-def knows_heading(plate: Plate) -> bool:
-    return plate.channels.has_shear or plate.channels.has_cop
-
-
-def holds_a_jump(shape: Shape) -> bool:
-    weight_n = max(shape.support_n * (1 + shape.company), LIGHTEST_CREST_N)
-    return shape.peak_n > (MOST_STOP if shape.peak_at < STOP_AT else LEAST_JUMP) * weight_n
-
-
-def other_movement(shape: Shape, stance_s: float, plate: Plate) -> str | None:
-    least_advance_m = LEAST_ADVANCE_M[plate.channels]
-    running = is_running(shape, stance_s) and shape.advance_m >= RUN_ADVANCE * least_advance_m
-    if shape.crest_n > HEAVIEST_CREST_N:
-        return reasons.RUNNING if running else reasons.JUMPING
-    if stance_s > PAUSE_S and shape.company > STANDING_COMPANY:
-        return reasons.STANDING
-    if leans_on_edge(shape):
-        return None  # a piece of a step can look like anything
-    if running:
-        return reasons.RUNNING
-    on_both_feet = shape.lasting_company > JUMPING_COMPANY and shape.roll_m < MOST_FLAT_ROLL_M
-    if on_both_feet and touches_edge(shape) and not is_placed(plate):
-        return reasons.ACROSS_PLATES  # a heel, whose toes are on the next plate
-    if on_both_feet or shape.advance_m < least_advance_m:
-        return reasons.JUMPING if stance_s < LONGEST_BOUNCE_S else reasons.STANDING
-    return None
-
-
-def is_running(shape: Shape, stance_s: float) -> bool:
-    """A runner bounces once, so the force peaks in mid-stance, where a walker's dips."""
-    bounces = stance_s < LONGEST_RUNNING_STANCE_S and shape.hump > LEAST_RUNNING_HUMP
-    return bounces and shape.company < MOST_COMPANY and abs(shape.thrust) < MOST_THRUST
-
-
-def misplacement(shape: Shape, stance_s: float, plate: Plate) -> str | None:
-    partial = stance_s < SHORTEST_STANCE_S or is_partial(shape)
-    if shape.company > MOST_COMPANY:
-        if is_placed(plate):  # so its seams are joined
-            return reasons.PARTIAL_FOOT if partial and is_near_edge(shape) else reasons.TWO_PEOPLE
-        # The plate that takes the toes may take the next foot too, and then it looks whole.
-        astride = partial or (touches_edge(shape) and shape.hump > MOST_HUMP)
-        return reasons.ACROSS_PLATES if astride else reasons.TWO_PEOPLE
-    if has_two_feet(shape):
-        return reasons.TWO_FEET
-    if partial:
-        return reasons.PARTIAL_FOOT
-    # Only a very slow step loads so gradually. A quicker one is two that overlap.
-    may_hide_two = not knows_heading(plate) and stance_s >= SHORTEST_TWO_STEPS_S
-    most_hump = MOST_BLIND_HUMP if may_hide_two else MOST_HUMP
-    return reasons.TWO_FEET if shape.hump > most_hump and stance_s < PAUSE_S else None
-
-
-def has_two_feet(shape: Shape) -> bool:
-    too_long = shape.length_m > LONGEST_PATH_M and shape.roll_m > 0  # not drawn out by a treadmill
-    cancelled = abs(shape.rightward) < CANCELLED_PUSH
-    brakes_twice = shape.second_braking > (
-        MOST_CANCELLED_BRAKING if cancelled else MOST_SECOND_BRAKING
-    )
-    return brakes_twice or too_long or shape.width_m > WIDEST_PATH_M
-
-
-def knows_edges(shape: Shape) -> bool:
-    """A foot that seems to be beside the floor shows that the stated outline is wrong."""
-    return -TOUCHING_M < shape.centre_edge_m < math.inf
-
-
-def touches_edge(shape: Shape) -> bool:
-    return knows_edges(shape) and shape.edge_m < TOUCHING_M
-
-
-def is_near_edge(shape: Shape) -> bool:
-    return knows_edges(shape) and shape.centre_edge_m < NEAR_EDGE_M
-
-
-def leans_on_edge(shape: Shape) -> bool:
-    if not knows_edges(shape):
-        return False
-    short = shape.length_m < SHORT_ROLL_M and shape.centre_edge_m < CLOSE_EDGE_M
-    return short or shape.edge_share > MOST_EDGE_SHARE
-
-
-def is_partial(shape: Shape) -> bool:
-    if leans_on_edge(shape) or is_abrupt(shape) or abs(shape.thrust) > MOST_THRUST:
-        return True
-    if knows_edges(shape) and shape.roll_m > BELT_ROLL_M:
-        if lacks_heel(shape) or lacks_toes(shape):
-            return True
-        least, most = ANY_BALANCE
-    else:
-        least, most = USUAL_BALANCE
-        least = LEAST_SHORT_BALANCE if 0 < shape.roll_m < SHORT_ROLL_M else least
-    return shape.early_late < least or (shape.early_late > most and not pushes_off(shape))
-
-
-def pushes_off(shape: Shape) -> bool:
-    """Whether a foot rolled off its heel and still bore the walker late in the stance.
-
-    A crouch has a low second peak too. But without the toes the force dies away, and the contact
-    ends so soon that the first peak comes late in it.
-    """
-    stalls = 0 < shape.length_m < LEAST_ROLL_M
-    return shape.push_off > LEAST_PUSH_OFF and shape.peak_at < LATEST_FIRST_PEAK and not stalls
-
-
-def is_abrupt(shape: Shape) -> bool:
-    sudden = shape.jump_in > MOST_JUMP_IN or shape.jump_out > MOST_JUMP_OUT
-    return sudden or shape.onset > MOST_ONSET or shape.release > MOST_RELEASE
-
-
-def lacks_heel(shape: Shape) -> bool:
-    """The less room there was for the heel, the less the first peak may fall short."""
-    room_m = shape.room_behind_m
-    return room_m < HEEL_ROOM_M and shape.early_late < HEEL_BALANCE + HEEL_BALANCE_PER_M * room_m
-
-
-def lacks_toes(shape: Shape) -> bool:
-    """The nearer the edge the push-off ends, the less the second peak may fall short."""
-    if shape.room_ahead_m < ARCH_ROOM_M and shape.early_late > ARCH_BALANCE:
-        return True  # the edge was under the arch, which bears little
-    gap_m = shape.toe_gap_m
-    near = gap_m < (PUSHING_TOE_GAP_M if pushes_off(shape) else TOE_GAP_M)
-    return near and shape.early_late > TOE_BALANCE + TOE_BALANCE_PER_M * gap_m
-
+from treadid.signals import Layout, Plate
 
 Vector = tuple[float, float]
 
+# The flags as plain integers, because each operation on an enum's flags costs a microsecond.
+_CUT = int(ContactFlag.CUT_START | ContactFlag.CUT_END)
+_LOST = int(ContactFlag.LOST)
+_SATURATED = int(ContactFlag.SATURATED)
+_SEPARATED = int(ContactFlag.SEPARATED)
+
 
 class PendingStep:
+    """A contact that the gate has judged alone. Its neighbours can still change its `reason`."""
+
     def __init__(
         self, contact: core.Contact, layout: Layout, provenance: Provenance | None = None
     ) -> None:
@@ -277,39 +41,43 @@ class PendingStep:
         self.middle_s = self.start_s + self.stance_s / 2
         self.shape = shape = core.measure(contact, layout.rate_hz)
         flags = int(contact.flags)
-        self.parted = bool(flags & PARTED)
-        self.reason = fault(shape, self.stance_s, flags, plate)
-        # What the contact itself shows. Its neighbours can give it these reasons too.
+        self.separated = bool(flags & _SEPARATED)
+        self.reason = _reason(shape, self.stance_s, flags, plate)
+        # These two keep what the contact itself showed, as neighbours can give it the same reasons.
         self.wheeled = self.reason == reasons.NOT_A_WALK
-        self.crowded = self.reason == reasons.TWO_PEOPLE
+        self.shows_two_people = self.reason == reasons.TWO_PEOPLE
         self.forward: Vector = (shape.forward_x, shape.forward_y)
-        plate_m = plate.centre_m  # None unless the layout tells where on the floor it is
+        # `centre_m` is its mean centre of pressure on the floor, if the plate's place is known.
+        # Without moments that is only the plate's centre, so `place_m` is then None.
+        plate_m = plate.centre_m
         self.centre_m = plate_m and (plate_m[0] + shape.centre_x_m, plate_m[1] + shape.centre_y_m)
-        self.place_m = self.centre_m if self.placed else None  # to within a foot, not a plate
+        self.place_m = self.centre_m if self.placed else None
         # The body is to the right of a left foot, and the ground pushes towards it.
         self.is_left = shape.rightward >= 0
         self.side_known = plate.channels.has_shear
         self.seen = WHOLE
         self.whole_stance_s: float | None = None
-        self.step: Step | None = None  # once the verdict is final
+        self.step: Step | None = None  # set once nothing more can change
 
     @property
     def whole(self) -> bool:
+        """Whether it is a good step, all of which was seen."""
         return self.reason is None and self.whole_stance_s is None
 
     @property
     def overhangs(self) -> bool:
-        """Whether it is a foot over the floor's edge, of which a whole neighbour can make sense."""
+        """Whether it is a foot over the floor's edge, which may be used beside a whole step."""
         return self.whole_stance_s is not None or (
             self.placed and self.reason == reasons.PARTIAL_FOOT
         )
 
-    def disregard_company(self) -> None:
+    def disregard_other_load(self) -> None:
         """Judge it again, as if nothing else had been on the floor."""
-        self.shape = replace(self.shape, company=0, lasting_company=0, throng_n=0)
-        self.reason = fault(self.shape, self.stance_s, int(self.contact.flags), self.plate)
+        self.shape = replace(self.shape, other_load=0, lasting_other_load=0, nearby_peak_n=0)
+        self.reason = _reason(self.shape, self.stance_s, int(self.contact.flags), self.plate)
 
     def as_step(self) -> Step:
+        """Return it as it now stands, with its loads turned into the walker's frame."""
         return Step(
             self.contact.plate + 1,
             self.rate_hz,
@@ -326,3 +94,200 @@ class PendingStep:
             self.contact.threshold_n,
             provenance=self.provenance,
         )
+
+
+def exceeds_one_walker(shape: Shape, mean_n: float) -> bool:
+    """Whether the floor nearby bore more than one walker can, whose foot has this mean force."""
+    return shape.nearby_peak_n > limits.MOST_NEARBY_PEAK_RATIO * mean_n
+
+
+def knows_heading(plate: Plate) -> bool:
+    """Whether the plate measures anything that shows which way a foot went."""
+    return plate.channels.has_shear or plate.channels.has_cop
+
+
+def knows_edges(shape: Shape) -> bool:
+    """Whether the floor's outline is stated and believable. A foot beside it shows it is wrong."""
+    return -limits.TOUCHING_EDGE_M < shape.centre_edge_m < math.inf
+
+
+def _reason(shape: Shape, stance_s: float, flags: int, plate: Plate) -> str | None:
+    """Return why a contact is not one whole walking step, or None if it is."""
+    if flags & _LOST:
+        return reasons.LOST_SAMPLES
+    # A foot on a treadmill looks like wheels if the recording cuts it off before it lifts.
+    if _is_wheeled(shape) and not flags & _CUT:
+        return reasons.NOT_A_WALK
+    if stance_s > limits.PAUSE_S and _holds_a_jump(shape):
+        return reasons.JUMPING
+    if flags & _SATURATED:
+        return reasons.SATURATED
+    if stance_s > limits.LONGEST_STANCE_S:
+        return reasons.STANDING
+    if flags & _CUT:
+        return reasons.CUT_OFF
+    if shape.clipped:
+        return reasons.SATURATED
+    if shape.crest_n < limits.LIGHTEST_CREST_N:
+        return reasons.TOO_LIGHT
+    if shape.has_dropout:
+        return reasons.LOST_SAMPLES
+    if stance_s < limits.SHORTEST_STANCE_S and core.is_placed(plate) and _has_other_load(shape):
+        return reasons.PARTIAL_FOOT  # only the tip of a foot, seen while the other was down too
+    reason = _movement_reason(shape, stance_s, plate) or _placement_reason(shape, stance_s, plate)
+    # When two walkers share a plate its pressure jumps about, and separating it gives contacts of
+    # any shape. So an odd shape is then put down to the two people.
+    if flags & _SEPARATED and shape.peak_n < limits.HEAVIEST_CREST_N and stance_s < limits.PAUSE_S:
+        odd = reason in (reasons.JUMPING, reasons.RUNNING, reasons.STANDING, reasons.TWO_FEET)
+        if odd or (reason is None and exceeds_one_walker(shape, shape.mean_n)):
+            return reasons.TWO_PEOPLE
+    return reason
+
+
+def _has_other_load(shape: Shape) -> bool:
+    return shape.other_load > limits.MOST_OTHER_LOAD_RATIO
+
+
+# ---- Movements that are not walking
+
+
+def _is_wheeled(shape: Shape) -> bool:
+    on_belt = shape.wheeled_m < 0 and shape.release < limits.MOST_BELT_RELEASE_SHARE
+    return abs(shape.wheeled_m) > core.LEAST_WHEELED_M and not on_belt
+
+
+def _holds_a_jump(shape: Shape) -> bool:
+    weight_n = max(shape.support_n * (1 + shape.other_load), limits.LIGHTEST_CREST_N)
+    early = shape.crest_at < limits.STOP_PEAK_SHARE
+    least_ratio = limits.LEAST_EARLY_JUMP_RATIO if early else limits.LEAST_JUMP_RATIO
+    return shape.peak_n > least_ratio * weight_n
+
+
+def _movement_reason(shape: Shape, stance_s: float, plate: Plate) -> str | None:
+    """Return the reason if the contact shows running, jumping or standing."""
+    least_advance_m = limits.LEAST_ADVANCE_M[plate.channels]
+    advances = shape.advance_m >= limits.LEAST_RUNNING_ADVANCE_RATIO * least_advance_m
+    running = advances and _is_running(shape, stance_s)
+    if shape.crest_n > limits.HEAVIEST_CREST_N:
+        return reasons.RUNNING if running else reasons.JUMPING
+    if stance_s > limits.PAUSE_S and shape.other_load > limits.STANDING_OTHER_LOAD_RATIO:
+        return reasons.STANDING
+    if _leans_on_edge(shape):
+        return None  # part of a step can look like any movement, so it is rejected as partial
+    if running:
+        return reasons.RUNNING
+    flat = shape.roll_m < limits.MOST_FLAT_ROLL_M
+    on_both_feet = flat and shape.lasting_other_load > limits.BOTH_FEET_OTHER_LOAD_RATIO
+    if on_both_feet and _touches_edge(shape) and not core.is_placed(plate):
+        return reasons.ACROSS_PLATES  # this is a heel, and the other load is its own toes
+    if on_both_feet or shape.advance_m < least_advance_m:
+        return reasons.JUMPING if stance_s < limits.LONGEST_BOUNCE_S else reasons.STANDING
+    return None
+
+
+def _is_running(shape: Shape, stance_s: float) -> bool:
+    """Whether the force peaks in mid-stance, as a runner's does. A walker's dips there."""
+    return (
+        stance_s < limits.LONGEST_RUNNING_STANCE_S
+        and shape.hump > limits.LEAST_RUNNING_HUMP_RATIO
+        and shape.other_load < limits.MOST_OTHER_LOAD_RATIO
+        and abs(shape.thrust) < limits.MOST_THRUST_RATIO
+    )
+
+
+# ---- Contacts that are more than one foot, or less
+
+
+def _placement_reason(shape: Shape, stance_s: float, plate: Plate) -> str | None:
+    """Return the reason if the contact is not exactly one foot, alone on its part of the floor."""
+    partial = stance_s < limits.SHORTEST_STANCE_S or _is_partial(shape)
+    if _has_other_load(shape):
+        if core.is_placed(plate):  # feet are joined over its seams, so the load is another foot's
+            return reasons.PARTIAL_FOOT if partial and _is_near_edge(shape) else reasons.TWO_PEOPLE
+        # The plate that takes the toes may take the next foot too, and then it looks whole.
+        astride = partial or (_touches_edge(shape) and shape.hump > limits.MOST_HUMP_RATIO)
+        return reasons.ACROSS_PLATES if astride else reasons.TWO_PEOPLE
+    if _has_two_feet(shape):
+        return reasons.TWO_FEET
+    if partial:
+        return reasons.PARTIAL_FOOT
+    # Only a very slow step peaks in the middle. A quicker contact that does is two that overlap.
+    may_hide_two = not knows_heading(plate) and stance_s >= limits.SHORTEST_TWO_STEPS_S
+    most_hump = limits.MOST_FZ_ONLY_HUMP_RATIO if may_hide_two else limits.MOST_HUMP_RATIO
+    return reasons.TWO_FEET if shape.hump > most_hump and stance_s < limits.PAUSE_S else None
+
+
+def _has_two_feet(shape: Shape) -> bool:
+    # A treadmill draws one foot's path out too, but backwards.
+    too_long = shape.length_m > limits.LONGEST_PATH_M and shape.roll_m > 0
+    cancelled = abs(shape.rightward) < limits.CANCELLED_PUSH_RATIO
+    brakes_twice = shape.second_braking > (
+        limits.MOST_CANCELLED_BRAKING_RATIO if cancelled else limits.MOST_SECOND_BRAKING_RATIO
+    )
+    return brakes_twice or too_long or shape.width_m > limits.WIDEST_PATH_M
+
+
+def _touches_edge(shape: Shape) -> bool:
+    return knows_edges(shape) and shape.edge_m < limits.TOUCHING_EDGE_M
+
+
+def _is_near_edge(shape: Shape) -> bool:
+    return knows_edges(shape) and shape.centre_edge_m < limits.NEAR_EDGE_M
+
+
+def _leans_on_edge(shape: Shape) -> bool:
+    """Whether the pressure lay so close to the edge that some of the foot was surely beyond it."""
+    if not knows_edges(shape):
+        return False
+    short = shape.length_m < limits.SHORT_ROLL_M and shape.centre_edge_m < limits.CLOSE_EDGE_M
+    return short or shape.edge_share > limits.MOST_EDGE_SHARE
+
+
+def _is_partial(shape: Shape) -> bool:
+    """Whether some of the foot's load went beside the floor."""
+    if _leans_on_edge(shape) or _is_abrupt(shape) or abs(shape.thrust) > limits.MOST_THRUST_RATIO:
+        return True
+    if knows_edges(shape) and shape.roll_m > limits.BELT_ROLL_M:
+        if _lacks_heel(shape) or _lacks_toes(shape):
+            return True
+        least, most = limits.ANY_BALANCE_RATIOS
+    else:
+        least, most = limits.USUAL_BALANCE_RATIOS
+        if 0 < shape.roll_m < limits.SHORT_ROLL_M:
+            least = limits.LEAST_SHORT_ROLL_BALANCE_RATIO
+    return shape.balance < least or (shape.balance > most and not _pushes_off(shape))
+
+
+def _pushes_off(shape: Shape) -> bool:
+    """Whether a foot rolled off its heel and still bore the walker late in the stance.
+
+    This tells a crouch from missing toes, which both give a low second peak. Without the toes the
+    force dies away, and the contact ends so soon that the first peak comes late in it.
+    """
+    stalls = 0 < shape.length_m < limits.LEAST_PUSHING_PATH_M
+    bears_late = shape.push_off > limits.LEAST_PUSH_OFF_RATIO
+    return bears_late and shape.crest_at < limits.LATEST_CREST_SHARE and not stalls
+
+
+def _is_abrupt(shape: Shape) -> bool:
+    return (
+        shape.jump_in > limits.MOST_JUMP_IN_SHARE
+        or shape.jump_out > limits.MOST_JUMP_OUT_SHARE
+        or shape.onset > limits.MOST_ONSET_SHARE
+        or shape.release > limits.MOST_RELEASE_SHARE
+    )
+
+
+def _lacks_heel(shape: Shape) -> bool:
+    """Whether the first peak is too low. The less room the heel had, the higher it must be."""
+    least_balance = limits.HEEL_BALANCE_RATIO + limits.HEEL_BALANCE_PER_M * shape.room_behind_m
+    return shape.room_behind_m < limits.HEEL_ROOM_M and shape.balance < least_balance
+
+
+def _lacks_toes(shape: Shape) -> bool:
+    """Whether the second peak is too low. The nearer the edge it ends, the higher it must be."""
+    if shape.room_ahead_m < limits.ARCH_ROOM_M and shape.balance > limits.ARCH_BALANCE_RATIO:
+        return True
+    near = shape.toe_gap_m < (limits.PUSHING_TOE_GAP_M if _pushes_off(shape) else limits.TOE_GAP_M)
+    most_balance = limits.TOE_BALANCE_RATIO + limits.TOE_BALANCE_PER_M * shape.toe_gap_m
+    return near and shape.balance > most_balance

@@ -1,4 +1,4 @@
-"""One page that shows a recording's force, its steps' curves and where the feet fell."""
+"""Draws one page that shows a recording's force, its steps' curves and where the feet fell."""
 
 from pathlib import Path
 
@@ -14,13 +14,14 @@ from treadid.gait.analysis import Analysis
 from treadid.gait.step import Footprint, Step
 from treadid.signals import FX, FY, FZ, Floats, Plate, RecordedLoads
 
-COLOURS = {"left": "#0072b2", "right": "#e69f00", "side unknown": "#009e73", "rejected": "#999999"}
-PLATE_COLOURS = ("#222222", "#cc79a7", "#d55e00", "#56b4e9", "#7b3294", "#8c6d31")
-CURVES = {FZ: "Vertical", FY: "Forward", FX: "Inward"}
-MOST_POINTS = 8000  # of a trace
-MOST_STEPS = 200
-MOST_LABELS = 24
-SOLE_WIDTH_M, SOLE_RIM_M, LONGEST_SOLE_M = 0.09, 0.03, 0.3
+_COLOURS = {"left": "#0072b2", "right": "#e69f00", "side unknown": "#009e73", "rejected": "#999999"}
+_PLATE_COLOURS = ("#222222", "#cc79a7", "#d55e00", "#56b4e9", "#7b3294", "#8c6d31")
+_CURVES = {FZ: "Vertical", FY: "Forward", FX: "Inward"}
+# More points in a trace, more steps or more labels than these would only be slow and unreadable.
+_MOST_POINTS = 8000
+_MOST_STEPS = 200
+_MOST_LABELS = 24
+_SOLE_WIDTH_M, _SOLE_RIM_M, _LONGEST_SOLE_M = 0.09, 0.03, 0.3
 
 
 def save_plot(recording: RecordedLoads, analysis: Analysis, title: str, path: Path) -> None:
@@ -29,42 +30,43 @@ def save_plot(recording: RecordedLoads, analysis: Analysis, title: str, path: Pa
     force, *curves, floor = figure.subplot_mosaic("FFF;ZYX;CCC").values()
     simulated = " (simulated)" if recording.layout.simulated else ""
     figure.suptitle(title + simulated, parse_math=False)
-    draw_force(force, recording, analysis.steps)
-    draw_curves(curves, [step for step in analysis.steps if step.ok])
-    draw_floor(floor, recording.layout.plates, analysis)
-    keys = [Line2D([], [], color=colour, linewidth=4) for colour in COLOURS.values()]
-    figure.legend(keys, list(COLOURS), loc="outside lower center", ncols=len(COLOURS))
+    _draw_force(force, recording, analysis.steps)
+    _draw_curves(curves, [step for step in analysis.steps if step.ok])
+    _draw_floor(floor, recording.layout.plates, analysis)
+    keys = [Line2D([], [], color=colour, linewidth=4) for colour in _COLOURS.values()]
+    figure.legend(keys, list(_COLOURS), loc="outside lower center", ncols=len(_COLOURS))
     with write_atomically(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=110)
 
 
-def side_of(step: Step) -> str:
+def _side_of(step: Step) -> str:
     return step.side if step.side_known else "side unknown"
 
 
-def colour_of(step: Step) -> str:
-    return COLOURS[side_of(step) if step.ok else "rejected"]
+def _colour_of(step: Step) -> str:
+    return _COLOURS[_side_of(step) if step.ok else "rejected"]
 
 
-def say(axes: Axes, text: str) -> None:
+def _write_instead(axes: Axes, text: str) -> None:
+    """Fill a panel that has nothing to draw with the reason why."""
     axes.text(0.5, 0.5, text, ha="center", va="center", color="grey", transform=axes.transAxes)
     axes.set(xticks=[], yticks=[])
 
 
-def envelope(trace: Floats, rate_hz: float) -> tuple[Floats, Floats]:
-    """Return times and values that look like the trace when drawn, however long it is."""
-    if len(trace) <= MOST_POINTS:
+def _envelope(trace: Floats, rate_hz: float) -> tuple[Floats, Floats]:
+    """Return times and values to draw. A long trace is thinned to its local lows and highs."""
+    if len(trace) <= _MOST_POINTS:
         return np.arange(len(trace)) / rate_hz, trace
-    starts = np.arange(MOST_POINTS // 2) * len(trace) // (MOST_POINTS // 2)
+    starts = np.arange(_MOST_POINTS // 2) * len(trace) // (_MOST_POINTS // 2)
     ends = np.column_stack([np.fmin.reduceat(trace, starts), np.fmax.reduceat(trace, starts)])
     return np.repeat(starts / rate_hz, 2), ends.ravel()
 
 
-def draw_force(axes: Axes, recording: RecordedLoads, steps: list[Step]) -> None:
+def _draw_force(axes: Axes, recording: RecordedLoads, steps: list[Step]) -> None:
     for plate, fz_n in enumerate(recording.loads[:, :, FZ].T):
         axes.plot(
-            *envelope(fz_n, recording.layout.rate_hz),
-            color=PLATE_COLOURS[plate % len(PLATE_COLOURS)],
+            *_envelope(fz_n, recording.layout.rate_hz),
+            color=_PLATE_COLOURS[plate % len(_PLATE_COLOURS)],
             linewidth=0.9,
             label=f"plate {plate + 1}",
         )
@@ -72,15 +74,15 @@ def draw_force(axes: Axes, recording: RecordedLoads, steps: list[Step]) -> None:
     axes.broken_barh(
         [(step.start_s, step.end_s - step.start_s) for step in steps],
         (0, 1),
-        facecolors=[colour_of(step) for step in steps],
+        facecolors=[_colour_of(step) for step in steps],
         alpha=0.18,
         transform=axes.get_xaxis_transform(),
     )
-    for index, step in enumerate(steps if len(steps) <= MOST_LABELS else []):
+    for index, step in enumerate(steps if len(steps) <= _MOST_LABELS else []):
         axes.text(
             step.start_s,
             0.97 - 0.07 * (index % 3),
-            f" {index} {step.reason or side_of(step)}",
+            f" {index} {step.reason or _side_of(step)}",
             transform=axes.get_xaxis_transform(),
             clip_on=True,
             va="top",
@@ -93,14 +95,14 @@ def draw_force(axes: Axes, recording: RecordedLoads, steps: list[Step]) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, frameon=False)
 
 
-def draw_curves(panels: list[Axes], steps: list[Step]) -> None:
+def _draw_curves(panels: list[Axes], steps: list[Step]) -> None:
     percent = np.linspace(0, 100, core.FRAMES)
-    stances = [(step.curves(), colour_of(step)) for step in steps[:MOST_STEPS]]
-    some = f", first {MOST_STEPS} good steps" if len(steps) > MOST_STEPS else ""
-    for axes, (channel, name) in zip(panels, CURVES.items(), strict=True):
+    stances = [(step.curves(), _colour_of(step)) for step in steps[:_MOST_STEPS]]
+    some = f", first {_MOST_STEPS} good steps" if len(steps) > _MOST_STEPS else ""
+    for axes, (channel, name) in zip(panels, _CURVES.items(), strict=True):
         axes.set_title(f"{name} force{some}")
         if not steps:
-            say(axes, "no good step")
+            _write_instead(axes, "no good step")
             continue
         for curves, colour in stances:
             axes.plot(percent, curves[channel], color=colour, linewidth=1.2)
@@ -108,20 +110,20 @@ def draw_curves(panels: list[Axes], steps: list[Step]) -> None:
         axes.set(xlabel="Stance (%)", ylabel="N", xlim=(0, 100))
 
 
-def draw_floor(axes: Axes, plates: tuple[Plate, ...], analysis: Analysis) -> None:
+def _draw_floor(axes: Axes, plates: tuple[Plate, ...], analysis: Analysis) -> None:
     axes.set_title("Where the feet fell, with the centre of pressure from the dot")
     if not any(plate.channels.has_cop for plate in plates):
-        say(axes, "the file has no moments")
+        _write_instead(axes, "the file has no moments")
         return
     # Plates that the file does not place are set out in a row.
     centres_m = np.array([plate.centre_m or (i, 0) for i, plate in enumerate(plates)], float)
     paths_m = [
         (footprint, footprint.path_m() + centres_m[footprint.step.plate - 1])
-        for footprint in analysis.footprints[:MOST_STEPS]
+        for footprint in analysis.footprints[:_MOST_STEPS]
     ]
     # The page is wide, so the floor is turned if that lays the walk along it.
-    spread_m = np.ptp(np.vstack([centres_m, *(path_m for _, path_m in paths_m)]), axis=0)
-    turned = bool(spread_m[1] > spread_m[0])
+    range_m = np.ptp(np.vstack([centres_m, *(path_m for _, path_m in paths_m)]), axis=0)
+    turned = bool(range_m[1] > range_m[0])
     order = slice(None, None, -1 if turned else 1)
     for number, (plate, centre_m) in enumerate(zip(plates, centres_m, strict=True), 1):
         if plate.size_m:
@@ -137,7 +139,8 @@ def draw_floor(axes: Axes, plates: tuple[Plate, ...], analysis: Analysis) -> Non
             axes.annotate(f"plate {number}", tuple(centre_m[order]), ha="center", color="silver")
     for index, (footprint, path_m) in enumerate(paths_m):
         if len(path_m):
-            draw_foot(axes, footprint, path_m, order, index if len(paths_m) <= MOST_LABELS else "")
+            label = str(index) if len(paths_m) <= _MOST_LABELS else ""
+            _draw_foot(axes, footprint, path_m, order, label)
     across, up = ["x (m)", "y (m)"][order]
     placed = "" if all(plate.centre_m for plate in plates) else "; plates drawn 1 m apart"
     axes.set(xlabel=across + placed, ylabel=up)
@@ -147,17 +150,19 @@ def draw_floor(axes: Axes, plates: tuple[Plate, ...], analysis: Analysis) -> Non
         axes.invert_yaxis()  # still seen from above
 
 
-def draw_foot(
-    axes: Axes, footprint: Footprint, path_m: Floats, order: slice, label: int | str
-) -> None:
-    """The sole is drawn around the path. A treadmill draws that out, so it is kept at its start."""
-    forward, colour = np.array(footprint.forward), colour_of(footprint.step)
-    length_m = np.ptp(path_m @ forward) + 2 * SOLE_RIM_M
+def _draw_foot(axes: Axes, footprint: Footprint, path_m: Floats, order: slice, label: str) -> None:
+    """Draw the path of a foot's centre of pressure, and a sole around it.
+
+    A treadmill makes the path far longer than a foot. The sole is then drawn at the path's start.
+    """
+    forward, colour = np.array(footprint.forward), _colour_of(footprint.step)
+    length_m = np.ptp(path_m @ forward) + 2 * _SOLE_RIM_M
     centre_m = (path_m.min(axis=0) + path_m.max(axis=0)) / 2
-    if length_m > 1.5 * LONGEST_SOLE_M:
-        length_m, centre_m = LONGEST_SOLE_M, path_m[0] + forward * (LONGEST_SOLE_M / 2 - SOLE_RIM_M)
+    if length_m > 1.5 * _LONGEST_SOLE_M:
+        length_m = _LONGEST_SOLE_M
+        centre_m = path_m[0] + forward * (_LONGEST_SOLE_M / 2 - _SOLE_RIM_M)
     (x_m, y_m), (along, up) = centre_m[order], forward[order]
     angle = float(np.degrees(np.arctan2(up, along)))
-    axes.add_patch(Ellipse((x_m, y_m), length_m, SOLE_WIDTH_M, angle=angle, fc=colour, alpha=0.25))
+    axes.add_patch(Ellipse((x_m, y_m), length_m, _SOLE_WIDTH_M, angle=angle, fc=colour, alpha=0.25))
     axes.plot(*path_m.T[order], color=colour, marker="o", markevery=[0], markersize=4)
-    axes.annotate(str(label), (x_m, y_m), (0, 10), textcoords="offset points", ha="center")
+    axes.annotate(label, (x_m, y_m), (0, 10), textcoords="offset points", ha="center")

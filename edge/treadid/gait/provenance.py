@@ -9,7 +9,7 @@ from treadid.recordings import Guess
 
 
 class Provenance:
-    """Shared by every step and rejection of one reading of a file."""
+    """A file's name and its reader's notes, shared by all the steps and rejections found in it."""
 
     def __init__(self, name: str, notes: Sequence[str]) -> None:
         """`notes` may be the reader's own list, which grows until the file's end."""
@@ -19,16 +19,17 @@ class Provenance:
 
     @property
     def named_notes(self) -> list[str]:
+        """The notes, each after the name of the file."""
         return [f"{self.name}: {note}" for note in self.notes]
 
-    def tell(self, say: Callable[[str], object]) -> None:
-        """Say each note that has not been said, so that many passes do not repeat it."""
+    def tell(self, report: Callable[[str], object]) -> None:
+        """Report each note that is new since the last call, so that many passes report it once."""
         for line in self.named_notes[self._told :]:
             self._told += 1
-            say(line)
+            report(line)
 
     def refuse_guesses(self, refusal: str = "nobody is enrolled on a guess") -> None:
-        """Raise RecordingError if an axis or a unit was guessed. It says what settles that."""
+        """Raise RecordingError if an axis or a unit was guessed, naming the option to give."""
         if guesses := " ".join(note for note in self.notes if isinstance(note, Guess)):
             flags = dict.fromkeys(re.findall(r"--([a-z-]+)", guesses))
             keywords = ", ".join(f"{flag.replace('-', '_')}=..." for flag in flags)

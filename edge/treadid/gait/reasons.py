@@ -18,7 +18,7 @@ CUT_OFF = "cut_off"
 TOO_LIGHT = "too_light"
 NO_STEPS = "no_steps"
 
-# The most telling first.
+# What to tell the user for each reason. Where several apply, the earliest here explains the most.
 ADVICE = {
     FAULTY_CHANNEL: "A channel of the plates is dead, stuck, swapped or inverted. "
     "Run `treadid doctor`.",
@@ -40,6 +40,6 @@ ADVICE = {
 
 
 def most_telling(reasons: Iterable[str | None]) -> str:
-    """Return the one reason to give for several rejected steps, or for none."""
+    """Return the one reason to give for several rejected steps, or NO_STEPS if there are none."""
     given = set(reasons)
     return next((reason for reason in ADVICE if reason in given), NO_STEPS)

@@ -1,7 +1,4 @@
-"""Steps, and what a walk over the plates comes to: passes or a rejection.
-
-Where on the floor a step fell.
-"""
+"""The floor stage's results: steps, the passes that they make, and rejections."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,14 +7,13 @@ from uuid import UUID
 import numpy as np
 
 from treadid import core
-from treadid.core.curves import CUTOFF_HZ
 from treadid.gait.provenance import Provenance
-from treadid.signals import CHANNELS, CX, FZ, MX, MY, ChannelSet, Floats
+from treadid.plates import centre_of_pressure
+from treadid.signals import CHANNELS, CX, FZ, ChannelSet, Floats
 
 Side = Literal["left", "right"]
 FEET: tuple[Side, Side] = ("left", "right")
-WHOLE = (0.0, 1.0)
-COP_TRIM = 0.05  # of the stance: the core leaves this out at each end of the centre of pressure
+WHOLE = (0.0, 1.0)  # the `seen` of a step that lay wholly on the floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +30,23 @@ class Step:
     loads: Floats = field(repr=False)
     channels: ChannelSet = ChannelSet.SIX_AXIS
     reason: str | None = None  # why the quality gate turned it down
-    side_known: bool = True  # if not, `side` is a guess, though a walk's feet still alternate
+    side_known: bool = True  # if not, `side` is a guess, though the feet still alternate
     # The part of the stance in which the floor bore the whole foot, as shares of the whole stance.
     # `loads`, `start_s` and `end_s` are of the contact as it was measured.
     seen: tuple[float, float] = WHOLE
     whole_stance_s: float | None = None  # of a partly seen step: its neighbour's stance time
     threshold_n: float = field(default=core.THRESHOLD_N, repr=False)
-    cutoff_hz: float = field(default=CUTOFF_HZ, repr=False)
+    cutoff_hz: float = field(default=core.CUTOFF_HZ, repr=False)
     provenance: Provenance | None = field(default=None, repr=False)  # None unless from a file
 
     @property
     def whole(self) -> bool:
+        """Whether all of the stance was seen."""
         return self.seen == WHOLE
 
     @property
     def ok(self) -> bool:
+        """Whether the quality gate accepted it."""
         return self.reason is None
 
     def stance(self, frames: int = core.FRAMES) -> core.Stance:
@@ -63,26 +61,11 @@ class Step:
         )
         if self.whole_stance_s is None:
             return stance
-        return seen_part(stance, self.seen, self.whole_stance_s)
+        return _seen_part(stance, self.seen, self.whole_stance_s)
 
     def curves(self, frames: int = core.FRAMES) -> Floats:
         """Return the filtered stance's channels, (8, frames)."""
         return self.stance(frames).curves
-
-
-def seen_part(measured: core.Stance, seen: tuple[float, float], stance_s: float) -> core.Stance:
-    """Spread a contact over the whole stance, with which it shares its start or else its end."""
-    start_s = measured.start_s if seen[0] == 0 else measured.end_s - stance_s
-    frames = np.linspace(0, 1, measured.curves.shape[1])
-    curves = np.full_like(measured.curves, np.nan)
-    for channels, trim in ((range(CX), 0.0), (range(CX, len(CHANNELS)), COP_TRIM)):
-        shares = trim + (1 - 2 * trim) * frames
-        measured_s = measured.start_s + shares * (measured.end_s - measured.start_s)
-        kept = (seen[0] <= shares) & (shares <= seen[1])
-        for channel in channels:
-            wanted_s = start_s + shares[kept] * stance_s
-            curves[channel, kept] = np.interp(wanted_s, measured_s, measured.curves[channel])
-    return core.Stance(curves, start_s, start_s + stance_s)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +73,10 @@ class Pass:
     """Two consecutive good steps in the order walked, or one that had no good neighbour."""
 
     steps: tuple[Step, ...]
-    crossing: int = 1  # counts the walks over the plates, from 1
-    direction: str | None = None  # the nearest floor axis: "+x", "-x", "+y" or "-y"
+    crossing: int = 1  # the number of its crossing in the file or stream, from 1
+    direction: str | None = None  # the nearest floor axis to the heading: "+x", "-x", "+y" or "-y"
     simulated: bool = False
-    crossing_id: UUID | None = None  # unlike `crossing`, shared with no other file or stream
+    crossing_id: UUID | None = None  # identifies the crossing among all files and streams
 
     @property
     def provenance(self) -> Provenance | None:
@@ -113,7 +96,7 @@ class Rejection:
     provenance: Provenance | None = field(default=None, repr=False)
 
 
-Result = Pass | Rejection
+Result = Pass | Rejection  # a crossing gives one or more passes, or else one rejection
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,5 +116,24 @@ class Footprint:
         loaded = np.flatnonzero((loads[:, FZ] >= core.THRESHOLD_N) & self.step.channels.has_cop)
         starts = np.unique(np.arange(points) * len(loaded) // points)[: len(loaded)]
         x, y = self.forward
+        # The step's loads are in the walker's frame, so they are turned back into the floor's.
         sums = core.turn(np.add.reduceat(loads[loaded], starts), -x, y)
-        return np.column_stack([-sums[:, MY], sums[:, MX]]) / sums[:, FZ, None]
+        return centre_of_pressure(sums)
+
+
+def _seen_part(measured: core.Stance, seen: tuple[float, float], stance_s: float) -> core.Stance:
+    """Return the curves of a whole stance of `stance_s`, with NaN where it was not seen.
+
+    The `measured` contact is shorter, and shares either its start or its end with that stance.
+    """
+    start_s = measured.start_s if seen[0] == 0 else measured.end_s - stance_s
+    frames = np.linspace(0, 1, measured.curves.shape[1])
+    curves = np.full_like(measured.curves, np.nan)
+    for channels, trim in ((range(CX), 0.0), (range(CX, len(CHANNELS)), core.COP_TRIM_SHARE)):
+        shares = trim + (1 - 2 * trim) * frames
+        measured_s = measured.start_s + shares * (measured.end_s - measured.start_s)
+        kept = (seen[0] <= shares) & (shares <= seen[1])
+        for channel in channels:
+            wanted_s = start_s + shares[kept] * stance_s
+            curves[channel, kept] = np.interp(wanted_s, measured_s, measured.curves[channel])
+    return core.Stance(curves, start_s, start_s + stance_s)

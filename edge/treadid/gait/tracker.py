@@ -1,4 +1,4 @@
-"""From blocks of samples to passes, as they happen."""
+"""Turns a stream of blocks into passes and rejections, as they happen."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,17 +11,21 @@ from treadid.gait.step import Footprint, Result
 from treadid.signals import Block, Floats, Layout
 
 
-class Stages(NamedTuple):
+class _Stages(NamedTuple):
+    """The state that belongs to one layout, and is made anew if the layout changes."""
+
     layout: Layout
     detector: core.StanceDetector
     crossings: Crossings
 
 
 class GaitTracker:
-    """Gives the same passes however the samples are cut into blocks, in bounded memory.
+    """Finds the passes and rejections in a stream of blocks.
 
-    `on_step` is called once for every step, good or not, when its verdict is final. `tare`,
-    (plates, 6), is the first layout's empty reading; without it the first quiet samples give one.
+    It gives the same results however the samples are cut into blocks, and its memory is bounded.
+    `on_step` is called once for every step, good or not, when nothing can change it any more.
+    `tare`, (plates, 6), is the first layout's empty reading. Without it the first quiet samples
+    give one.
     """
 
     def __init__(
@@ -35,7 +39,7 @@ class GaitTracker:
         self._first_tare = tare
         self._threshold_n = threshold_n
         self._provenance = provenance
-        self._stages: Stages | None = None
+        self._stages: _Stages | None = None
         self._next_sample = 0
 
     @property
@@ -46,8 +50,7 @@ class GaitTracker:
     @property
     def under_way(self) -> frozenset[UUID]:
         """The crossings that have begun, and that may still give a pass or a rejection."""
-        crossings = self._stages.crossings.open if self._stages else []
-        return frozenset(crossing.id for crossing in crossings)
+        return self._stages.crossings.under_way if self._stages else frozenset()
 
     @property
     def tare(self) -> Floats | None:
@@ -56,30 +59,30 @@ class GaitTracker:
 
     def feed(self, block: Block) -> list[Result]:
         """Return the passes and rejections that this block completes."""
-        stages, outcomes = self._stages, []
+        stages, results = self._stages, []
         if stages is None:
             stages = self._begin(block.layout, self._first_tare, 0)
         elif block.layout is not stages.layout and block.layout != stages.layout:
-            outcomes = self.flush()
+            results = self.flush()
             stages = self._begin(block.layout, None, stages.crossings.counted)
         elif block.restarted or block.first_sample < self._next_sample:
-            outcomes = self.flush()
+            results = self.flush()
         layout, detector, crossings = stages
         for change in detector.follow(block.first_sample, block.loads, block.saturated):
-            outcomes += crossings.follow(change)
+            results += crossings.follow(change)
         self._next_sample = block.first_sample + len(block.loads)
-        return outcomes + crossings.advance(self._next_sample / layout.rate_hz)
+        return results + crossings.advance(self._next_sample / layout.rate_hz)
 
     def flush(self) -> list[Result]:
         """Settle everything, as the stream has ended or broken off. Feeding may go on after."""
         if self._stages is None:
             return []
         _, detector, crossings = self._stages
-        outcomes = [outcome for contact in detector.flush() for outcome in crossings.add(contact)]
-        return outcomes + crossings.end()
+        results = [result for contact in detector.flush() for result in crossings.add(contact)]
+        return results + crossings.end()
 
-    def _begin(self, layout: Layout, tare: Floats | None, crossings_counted: int) -> Stages:
+    def _begin(self, layout: Layout, tare: Floats | None, crossings_counted: int) -> _Stages:
         detector = core.StanceDetector(layout.rate_hz, layout.plates, tare, self._threshold_n)
         crossings = Crossings(layout, self._on_step, crossings_counted, self._provenance)
-        self._stages = Stages(layout, detector, crossings)
+        self._stages = _Stages(layout, detector, crossings)
         return self._stages

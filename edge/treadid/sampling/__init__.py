@@ -1,1 +1,1 @@
-"""What files and live sources do alike to their samples, before any step is looked for."""
+"""What file readers and live sources both do to their samples, before any step is looked for."""

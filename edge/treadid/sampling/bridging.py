@@ -1,8 +1,8 @@
 """Fills a short gap, where the samples on either side leave no doubt of what it held.
 
-Steps are filtered at 30 Hz, so where one cubic runs through the samples before and after, nothing
-that matters fits in between. Where none does, as at a hard heel strike, the gap stays and its step
-is rejected.
+A cubic is fitted to the samples before and after the gap: its "flanks". If it fits them well, the
+gap can hide nothing that would pass the 30 Hz filter, and the cubic fills it. If it does not, as at
+a hard heel strike, the gap stays and its step is rejected.
 """
 
 import functools
@@ -11,35 +11,36 @@ import numpy as np
 
 from treadid.signals import Floats
 
-LONGEST_GAP_S = 0.005  # or one sample, if that is longer
-LEAST_FLANK = 3  # samples on each side, so that the cubic has something to miss
-DEGREE = 3
-MISS_N = 8.0  # RMS; an empty plate's noise is less
+LONGEST_GAP_S = 0.005  # a longer gap could hide part of a heel strike
+_LEAST_FLANK_SAMPLES = 3  # on each side: with fewer, a cubic would fit any signal
+_DEGREE = 3
+_MOST_MISFIT_N = 8.0  # RMS, between the cubic and the flanks. An empty plate's noise is less
 
 
 def longest_gap(rate_hz: float) -> int:
+    """Return how many lost samples in a row may be filled. It is always at least one."""
     return max(round(LONGEST_GAP_S * rate_hz), 1)
 
 
 def flank(rate_hz: float) -> int:
     """Return how many samples are needed on each side of a gap."""
-    return max(longest_gap(rate_hz), LEAST_FLANK)
+    return max(longest_gap(rate_hz), _LEAST_FLANK_SAMPLES)
 
 
 def bridge(flanks: Floats, gap: int, newtons: Floats) -> Floats | None:
     """Return the (gap, channels) that belong in the middle of `flanks`, or None if in doubt.
 
-    `newtons` is what a unit on each channel is worth to each plate, (plates, channels).
+    `newtons`, (plates, channels), is the force on each plate that one unit of a channel stands for.
     """
     fitted, filled = _cubic(len(flanks) // 2, gap)
     variance = ((fitted @ flanks - flanks) ** 2).mean(axis=0)
-    return filled @ flanks if np.sqrt(newtons**2 @ variance).max() <= MISS_N else None
+    return filled @ flanks if np.sqrt(newtons**2 @ variance).max() <= _MOST_MISFIT_N else None
 
 
 @functools.lru_cache
 def _cubic(size: int, gap: int) -> tuple[Floats, Floats]:
     """Return the matrices from both flanks to their best cubic: on the flanks, and in the gap."""
-    powers = np.vander(np.linspace(-1, 1, 2 * size + gap), DEGREE + 1)
+    powers = np.vander(np.linspace(-1, 1, 2 * size + gap), _DEGREE + 1)
     seen = np.delete(powers, slice(size, size + gap), axis=0)
     fit = np.linalg.pinv(seen)
     return seen @ fit, powers[size:-size] @ fit

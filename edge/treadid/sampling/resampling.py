@@ -1,4 +1,4 @@
-"""Even samples from rows that were taken at uneven times."""
+"""Makes evenly spaced samples from rows that were taken at uneven times."""
 
 from typing import NamedTuple
 
@@ -6,24 +6,26 @@ import numpy as np
 
 from treadid.signals import Floats
 
-LONGEST_INTERVAL_PERIODS = 2.5  # periods between two rows that are joined: one may be missing
-SAMPLE_DECIMALS = 5  # so that a row which falls on a sample gives it exactly
+# Two rows up to this far apart are joined, so one may be missing. Any further apart leave a gap.
+LONGEST_INTERVAL_PERIODS = 2.5
+# A row's place among the samples is rounded, so that one which falls on a sample gives it exactly.
+_SAMPLE_DECIMALS = 5
 
 
 class Run(NamedTuple):
     """Consecutive samples."""
 
     first_sample: int
-    lost_before: int
+    lost_before: int  # the samples that are missing between the last run and this one
     values: Floats  # (samples, channels)
 
 
 class Resampler:
-    """Reads samples at `rate_hz` off the straight lines between rows about `period_s` apart."""
+    """Interpolates samples at `rate_hz` linearly, between rows that are about `period_s` apart."""
 
     def __init__(self, rate_hz: float, period_s: float) -> None:
-        self._rate_hz, self._longest_step_s = rate_hz, LONGEST_INTERVAL_PERIODS * period_s
-        self._last: Floats | None = None  # the newest row, after its time
+        self._rate_hz, self._longest_interval_s = rate_hz, LONGEST_INTERVAL_PERIODS * period_s
+        self._last: Floats | None = None  # the newest row, with its time in the first column
         self._origin_s = 0.0
         self._due_sample = self._given_samples = 0
 
@@ -35,11 +37,11 @@ class Resampler:
             rows = np.vstack([self._last, rows])
         self._last = rows[-1]
         places = (rows[:, 0] - self._origin_s) * self._rate_hz  # in samples
-        places = places.round(SAMPLE_DECIMALS)
+        places = places.round(_SAMPLE_DECIMALS)
         ends = np.floor(places).astype(int) + 1
         ends[0] = self._due_sample
         self._due_sample = int(ends[-1])
-        breaks = np.flatnonzero(np.diff(rows[:, 0]) > self._longest_step_s) + 1
+        breaks = np.flatnonzero(np.diff(rows[:, 0]) > self._longest_interval_s) + 1
         runs = []
         for joined in np.split(np.arange(len(rows)), breaks):
             first, end = ends[joined[[0, -1]]].tolist()

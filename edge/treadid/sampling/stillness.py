@@ -1,4 +1,7 @@
-"""Whether an input is dead or stuck: a sound one moves under a step."""
+"""Finds inputs that are dead or stuck: a working one moves under a step, and they stay still.
+
+An input is one channel of a file or a converter. A row is a mean of a few samples.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,15 +9,18 @@ from numpy.typing import NDArray
 from treadid import core
 from treadid.signals import FZ, Floats
 
-ROW_HZ = 100  # readings are averaged down to about this
-CONTACT_S = (0.3, 4.0)  # a shorter one is a knock, and a longer one is someone standing
+ROW_HZ = 100  # samples are averaged down to about this rate, which removes most of their noise
+# A contact may be a step if it lasts this long. A shorter one is a knock, a longer one is standing.
+CONTACT_S = (0.3, 4.0)
+# A contact that is longer or heavier than this moves every working input.
 LEAST_STANCE_S = 0.45
 LEAST_STEP_N = 250.0
-LEAST_MOVEMENT_NOISES = 2.5  # times an input's noise
-SIGMAS_APART = (0.067, 0.933)  # quantiles that lie three deviations apart
-CROSSTALK = 0.002  # of the load: an input that carries no more than this is dead
-LEAST_WHEELED_M = 0.3  # longer than a foot, whose pressure keeps up 0.2 m at most
-PART_S, PART_WHEELED_M = 0.35, 0.2  # no foot's pressure goes so far so steadily in this time
+LEAST_MOVEMENT_NOISES = 2.5  # a working input moves by this many times its noise
+
+_CROSSTALK_SHARE = 0.002  # a dead input may still pick up this much of the load from its neighbours
+_QUANTILES = (0.067, 0.933)  # in normal noise these lie three standard deviations apart
+# No foot's centre of pressure rolls steadily for this far within a stretch of this length.
+_STRETCH_S, _STRETCH_WHEELED_M = 0.35, 0.2
 
 
 def in_windows(values: NDArray[np.number], size: int) -> Floats:
@@ -24,29 +30,37 @@ def in_windows(values: NDArray[np.number], size: int) -> Floats:
 
 
 def movement(rows: Floats) -> Floats:
-    """Return how much each input of (rows, inputs) varies."""
-    # Not the deviation, which the jump of an input that has just failed would swell.
-    return np.ptp(np.quantile(rows, SIGMAS_APART, axis=0), axis=0) / 3
+    """Return a robust standard deviation of each input in (rows, inputs).
+
+    The ordinary one would be inflated by the jump that an input makes as it fails.
+    """
+    return np.ptp(np.quantile(rows, _QUANTILES, axis=0), axis=0) / 3
 
 
 def least_movement(noise: Floats, newtons: Floats, peak_n: float) -> Floats:
-    """Return the movement that a sound input exceeds, given its noise and the worth of its unit."""
-    return np.maximum(LEAST_MOVEMENT_NOISES * noise, CROSSTALK * peak_n / newtons)
+    """Return the movement that each working input exceeds under a step that peaks at `peak_n`.
+
+    `newtons` is the force that one unit of each input stands for.
+    """
+    return np.maximum(LEAST_MOVEMENT_NOISES * noise, _CROSSTALK_SHARE * peak_n / newtons)
 
 
 def must_move_inputs(seconds: float, peak_n: float) -> bool:
-    """Under a light and brief touch, a sound input may stay still too."""
+    """Whether a contact is sure to move every working input. A light, brief touch may not."""
     return seconds >= LEAST_STANCE_S or peak_n > LEAST_STEP_N
 
 
 def is_wheeled(loads: Floats, seconds: float) -> bool:
-    """Wheels obey few of a foot's laws and leave shear still, so they say nothing of wires."""
-    # A contact may also hold the foot of whoever leads the wheels, so its parts are tried too.
-    rows = round(len(loads) * PART_S / seconds)
-    parts = (loads[first : first + rows] for first in range(0, len(loads) - rows, rows // 3))
-    return _rolls(loads, LEAST_WHEELED_M) or any(_rolls(part, PART_WHEELED_M) for part in parts)
+    """Whether a contact is wheels. Under them the shear stays still, even on working inputs."""
+    # A contact may also hold the foot of whoever leads the wheels, so shorter stretches count too.
+    rows = round(len(loads) * _STRETCH_S / seconds)
+    stretches = (loads[first : first + rows] for first in range(0, len(loads) - rows, rows // 3))
+    return _rolls(loads, core.LEAST_WHEELED_M) or any(
+        _rolls(stretch, _STRETCH_WHEELED_M) for stretch in stretches
+    )
 
 
 def _rolls(loads: Floats, least_m: float) -> bool:
-    borne = bool(np.median(loads[:, FZ]) > core.THRESHOLD_N)  # otherwise the pressure has no centre
-    return borne and abs(core.wheeled_m(loads)) > least_m
+    # An unloaded plate's centre of pressure is noise, and may seem to roll.
+    loaded = bool(np.median(loads[:, FZ]) > core.THRESHOLD_N)
+    return loaded and abs(core.wheeled_m(loads)) > least_m

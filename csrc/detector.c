@@ -1,25 +1,24 @@
-/* Follows feet as samples stream in. A contact ends once its foot has stayed below the threshold
- * for the margin, so the debounce adds no delay of its own. */
+/* Follows feet as samples stream in, and reports each one's contact when it lifts.
+ *
+ * Each scan is tared (tare.c). A plate that begins to bear load is given to a foot (feet.c), and
+ * two feet on one plate are separated (separation.c). A contact ends once its foot has stayed below
+ * the threshold for the margin, so the debounce adds no delay of its own. */
 #include <string.h>
 
 #include "feet.h"
+#include "floor_limits.h"
+#include "history.h"
+#include "outline.h"
+#include "separation.h"
+#include "tare.h"
 
-static const int64_t NEVER = INT64_MIN / 2;
-static const double LARGEST_LOAD = 1e9; /* beyond this a number is damage, like NaN */
-static const double TICK_S = 0.004;     /* the centre of pressure is judged as a mean over this */
-static const double TOUCH_N = 15;       /* less may be an empty plate's noise */
-/* Small offsets on many empty plates must not add up to a foot. */
-static const double COMPANY_N = TID_THRESHOLD_N / 2.0;
-/* Further from a foot than this, a load is another walker's own business. It is a step's length,
- * so the two feet of someone who stands or changes feet are within it. */
-static const double NEARBY_M = 0.75;
-static const double SPARE_S = 0.1; /* of history, for the margins of the longest stance */
+static const int64_t NEVER = INT64_MIN / 2; /* a sample long ago, from which one can still count */
 
 static size_t capacity_at(double rate_hz) {
-    return (size_t)lround(rate_hz * (TID_MAX_STANCE_S + SPARE_S));
+    return (size_t)lround(rate_hz * (MAX_STANCE_S + SPARE_HISTORY_S));
 }
 
-/* One for each plate, and two that have just left theirs. */
+/* There may be a foot on each plate, and two more that have just left theirs. */
 size_t tid_detector_feet(size_t plates) { return plates + 2; }
 
 size_t tid_detector_history(double rate_hz, size_t plates) {
@@ -39,9 +38,9 @@ void tid_detector_init(tid_detector *detector, double rate_hz, double threshold_
         .plate = plate,
         .foot = foot,
     };
-    detector->margin = samples_in(detector, TID_MARGIN_MS / 1000.0);
+    detector->margin = samples_in(detector, MARGIN_MS / 1000.0);
     detector->tick = samples_in(detector, TICK_S);
-    detector->max_stance = samples_in(detector, TID_MAX_STANCE_S);
+    detector->max_stance = samples_in(detector, MAX_STANCE_S);
     size_t ring = detector->capacity * TID_LOADS;
     for (size_t i = 0; i < plates; i++, history += ring) {
         plate[i] = (tid_plate){.ring = history};
@@ -61,7 +60,7 @@ void tid_detector_seek(tid_detector *detector, int64_t sample, bool lost) {
         plate->foot = NULL;
         plate->since = plate->next_tick = sample;
         plate->last_empty = sample - 1;
-        plate->last_borne = plate->last_loaded = NEVER;
+        plate->last_touched = plate->last_loaded = NEVER;
         plate->damage = (tid_damage){lost ? sample - 1 : NEVER, NEVER};
     }
     for (size_t i = 0; i < detector->feet; i++) detector->foot[i].down = false;
@@ -77,21 +76,22 @@ static void lift(tid_detector *detector, tid_foot *foot) {
     }
 }
 
-/* The plate under the middle of a foot. */
+/* Returns the plate under the middle of a foot. */
 static size_t main_plate(const tid_detector *detector, const tid_foot *foot, int64_t end) {
     if (!foot->joined) return foot->home;
     double mean[TID_LOADS];
-    tid_mean_loads(detector, foot->ring, foot->start, end, mean);
+    mean_loads(detector, foot->ring, foot->start, end, mean);
     tid_floor floor = {detector->outlines, detector->plates, foot->home};
     return tid_plate_at(&floor, cop_of(mean));
 }
 
+/* Finishes a foot's contact, unless it has been reported as too long or was only a spike. */
 static void report(tid_detector *detector, tid_foot *foot, uint32_t flags) {
     int64_t first = foot->start - detector->margin, end = foot->last_loaded + 1;
-    if (foot->overlong || end - foot->start <= detector->margin) return; /* reported, or a spike */
+    if (foot->overlong || end - foot->start <= detector->margin) return;
     if (foot->damage.last_lost >= first) flags |= TID_LOST;
     if (foot->damage.last_saturated >= first) flags |= TID_SATURATED;
-    if (foot->parted) flags |= TID_PARTED;
+    if (foot->separated) flags |= TID_SEPARATED;
     if (first < detector->origin) flags |= TID_CUT_START;
     int64_t last =
         end + detector->margin < detector->next ? end + detector->margin : detector->next;
@@ -110,7 +110,7 @@ static void report(tid_detector *detector, tid_foot *foot, uint32_t flags) {
 static bool is_lost(const double *loads) {
     double size = 0;
     for (size_t load = 0; load < TID_LOADS; load++) size += fabs(loads[load]);
-    return !(size < LARGEST_LOAD);
+    return !(size < LARGEST_LOAD_N);
 }
 
 /* Tares a plate's newest sample, and adds it to its foot. */
@@ -122,7 +122,7 @@ static void read_plate(tid_detector *detector, tid_plate *plate, size_t row,
     if (lost) {
         memcpy(tared, loads_at(detector, plate->ring, sample - 1), TID_LOADS * sizeof(double));
     } else {
-        /* A dead converter is steady, but says nothing of the empty plate. */
+        /* A converter that is stuck at its rail reads steadily, but must not become the zero. */
         bool jumped = !at_rail && tid_tare_update(&plate->tare, loads, plate->foot);
         if (jumped && plate->foot && sample - plate->last_loaded <= detector->margin) {
             lift(detector, plate->foot);
@@ -141,11 +141,12 @@ static void read_plate(tid_detector *detector, tid_plate *plate, size_t row,
     }
 }
 
+/* Gives a newly loaded plate to a foot, and looks for a second foot once every tick. */
 static void follow_plate(tid_detector *detector, tid_plate *plate, size_t row) {
     int64_t sample = newest(detector);
     double fz_n = plate->ring[row * TID_LOADS + TID_FZ];
-    if (fz_n < TOUCH_N) plate->last_empty = sample;
-    else plate->last_borne = sample;
+    if (fz_n < LEAST_TOUCH_N) plate->last_empty = sample;
+    else plate->last_touched = sample;
     if (fz_n >= detector->threshold_n) {
         if (!plate->foot || sample - plate->last_loaded > detector->margin) {
             tid_touch(detector, plate, true);
@@ -157,10 +158,11 @@ static void follow_plate(tid_detector *detector, tid_plate *plate, size_t row) {
     }
     if (sample < plate->next_tick || !outline_of(detector, plate)->placed) return;
     plate->next_tick = sample + detector->tick;
-    if (plate->foot) tid_follow_trail(detector, plate);
+    if (plate->foot) tid_separate_feet(detector, plate);
     else if (sample - plate->last_empty >= detector->tick) tid_touch(detector, plate, false);
 }
 
+/* Reports a foot that has lifted, or that has been down for too long. */
 static void follow_foot(tid_detector *detector, tid_foot *foot) {
     int64_t sample = newest(detector);
     if (loads_at(detector, foot->ring, sample)[TID_FZ] >= detector->threshold_n)
@@ -228,12 +230,12 @@ static void add_nearby(const tid_detector *detector, const tid_contact *contact,
                        vector foot_m, double *nearby_fz_n) {
     const tid_plate *plate = &detector->plate[index];
     const tid_outline *outline = &detector->outlines[index];
-    if (plate->last_borne < contact->first) return;
+    if (plate->last_touched < contact->first) return;
     bool apart =
         index != contact->plate && outline->placed && detector->outlines[contact->plate].placed;
     for (int64_t sample = contact->first; sample < contact->last; sample++, nearby_fz_n++) {
         const double *loads = loads_at(detector, plate->ring, sample);
-        if (loads[TID_FZ] < COMPANY_N) continue;
+        if (loads[TID_FZ] < LEAST_NEARBY_LOAD_N) continue;
         vector way_m = minus(plus(outline->centre_m, cop_of(loads)), foot_m);
         if (!apart || dot(way_m, way_m) < NEARBY_M * NEARBY_M) *nearby_fz_n += loads[TID_FZ];
     }

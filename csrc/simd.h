@@ -1,6 +1,6 @@
-/* Private to the core: how its loops come to use vector instructions. */
-#ifndef TREADID_LANES_H
-#define TREADID_LANES_H
+/* Lets the compiler use vector instructions in the hot loops. Private to the core. */
+#ifndef TREADID_SIMD_H
+#define TREADID_SIMD_H
 
 #include <stddef.h>
 #include <stdint.h> /* defines __GLIBC__ where that is the C library */

@@ -1,9 +1,10 @@
-/* Drives the floor stage with buffers of exactly the promised size, for the sanitizers to watch. */
+/* Drives the detector with buffers of exactly the promised size, for the sanitizers to watch. */
 #include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "floor_limits.h"
 #include "treadid.h"
 
 enum { PLATES = 4 };
@@ -40,11 +41,11 @@ static void wild_loads_give_finite_contacts(double rate_hz, double duration_s) {
     size_t doubles = tid_detector_history(rate_hz, PLATES);
     double *history = malloc(doubles * sizeof *history);
     for (size_t i = 0; i < doubles; i++) history[i] = NAN;
-    tid_detector_init(&detector, rate_hz, TID_THRESHOLD_N, PLATES, OUTLINES, NULL, plate, foot,
+    tid_detector_init(&detector, rate_hz, THRESHOLD_N, PLATES, OUTLINES, NULL, plate, foot,
                       history);
 
     double fz_n[PLATES] = {0}, x_m[PLATES] = {0}, loads[PLATES][TID_LOADS];
-    int contacts = 0, parted = 0;
+    int contacts = 0, separated = 0;
     for (int sample = 0; sample < duration_s * rate_hz; sample++) {
         for (size_t i = 0; i < PLATES; i++) {
             /* Plate 0 changes every few samples, and the others every few seconds. */
@@ -60,11 +61,11 @@ static void wild_loads_give_finite_contacts(double rate_hz, double duration_s) {
         else assert(tid_detector_feed(&detector, *loads, saturated, 1) == 1);
         for (; tid_detector_take(&detector, &contact); contacts++) {
             check_contact(&detector, &contact);
-            parted += !!(contact.flags & TID_PARTED);
+            separated += !!(contact.flags & TID_SEPARATED);
         }
         if (cut) tid_detector_seek(&detector, sample + 1000, true);
     }
-    assert(contacts > 50 && parted > 10);
+    assert(contacts > 50 && separated > 10);
     free(plate);
     free(foot);
     free(history);
