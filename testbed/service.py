@@ -87,13 +87,13 @@ class Rig(ExitStack):
 
     def cross_and_wait(self, walker, **options):
         """Have someone walk over the plates, and wait until that crossing awaits a card."""
-        pairing = self.service.doorkeeper.door.pairing
-        earlier = list(pairing.attempts)
+        attempts = self.service.doorkeeper.door.attempts
+        earlier = list(attempts.recent)
         self.bridge.play(walk_of(walker, **options))
         wait_until(
             lambda: any(
                 it.state == State.AWAITING_CARD and it.crossing.ended_at and it not in earlier
-                for it in pairing.attempts
+                for it in attempts.recent
             )
         )
 

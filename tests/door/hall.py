@@ -81,7 +81,7 @@ class Hall:
 
     @property
     def rows(self):
-        """The log's attempts, oldest first: whose card, whom gait named, and the verdict."""
+        """The log's attempts, oldest first: whose card, whom gait named, and the outcome."""
         events = reversed(self.store.events.page())
         return [(one.claimed, one.person, one.action) for one in events if one.kind != "alarm"]
 
@@ -119,7 +119,7 @@ class Hall:
         self.keeper.floor_changed(frozenset(self.on_floor), self.now - delay_s)
 
     def judge(self, decision, delay_s=0):
-        self.keeper.walked(decision, self.now - delay_s, self.faults.any_of("source"))
+        self.keeper.decided(decision, self.now - delay_s, self.faults.any_of("source"))
 
     def hear(self, decision, delay_s=0, ends=True):
         self.floor(decision.crossing_id, True, delay_s)
@@ -144,10 +144,10 @@ class Hall:
         self.wait(TICK_S)
 
     def wait(self, seconds):
-        while self.keeper.turn(0):
+        while self.keeper.run_once(0):
             pass
         self.now += seconds
-        self.keeper.turn(0)
+        self.keeper.run_once(0)
 
     def play(self, order):
         """Act out crossings as `decision_on` spells them, cards such as `#Ada`, and `9s`."""

@@ -19,8 +19,7 @@ CHALLENGES = {
 DOOR = """
 import json, os, sys
 from pathlib import Path
-from treadid.door.osdp_reader import OsdpReader
-from treadid.door.panel import Panel
+from treadid.door.equipment.osdp import OsdpReader, Panel
 from treadid.settings import Settings
 
 table, keys, afterwards = sys.argv[1:]

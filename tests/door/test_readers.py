@@ -13,9 +13,9 @@ import pytest
 from gpiod.line import Value
 
 from testbed.harness import wait_until
-from treadid.door.cards import ShownCard
+from treadid.door.cards import BadRead, ShownCard
+from treadid.door.equipment.errors import EquipmentError
 from treadid.door.equipment.readers import open_reader
-from treadid.door.errors import BadRead, EquipmentError
 from treadid.settings.sections import ReaderSettings
 
 D0, D1 = 5, 6
@@ -164,7 +164,7 @@ class Keyboard(evdev.eventio.EventIO):
 def keys(monkeypatch):
     made = Keyboard()
     monkeypatch.setattr(evdev, "InputDevice", lambda path: made)
-    monkeypatch.setattr("treadid.door.equipment.keyboard.KEY_GAP_S", 0.01)
+    monkeypatch.setattr("treadid.door.equipment.keyboard._MAX_PAUSE_S", 0.01)
     return made
 
 

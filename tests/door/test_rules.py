@@ -9,7 +9,7 @@ from treadid.settings import Settings
 
 
 @pytest.mark.parametrize(
-    ("door", "walk", "verdict", "lights"),
+    ("door", "walk", "outcome", "lights"),
     [
         ({}, {}, "opened", ["match"]),
         ({"trial": True}, {}, "would_open", ["match"]),
@@ -22,16 +22,16 @@ from treadid.settings import Settings
         ({"two_factor": True}, {}, "needs_claim", []),
     ],
 )
-def test_the_verdict_and_its_light(hall, door, walk, verdict, lights):
+def test_the_outcome_and_its_light(hall, door, walk, outcome, lights):
     hall = hall(door=door)
     hall.walk("Ada", **walk)
     hall.wait(11)
-    assert (hall.doors, hall.lights, len(hall.pulses)) == ([verdict], lights, verdict == "opened")
+    assert (hall.doors, hall.lights, len(hall.pulses)) == ([outcome], lights, outcome == "opened")
 
 
 @pytest.mark.parametrize("order", ["Ada", "#Ada Ada", "#Cy"])
 @pytest.mark.parametrize(
-    ("change", "verdict"),
+    ("change", "outcome"),
     [
         (lambda hall, who: hall.store.set_allowed_in(who, False), "not_allowed"),
         (lambda hall, who: hall.store.set_last_day(who, LONG_AGO), "expired"),
@@ -40,12 +40,12 @@ def test_the_verdict_and_its_light(hall, door, walk, verdict, lights):
         (lambda hall, _: restore(hall.store), "would_open"),
     ],
 )
-def test_what_keeps_the_relay_off_keeps_the_panel_from_hearing(hall, order, change, verdict):
+def test_what_keeps_the_relay_off_keeps_the_panel_from_hearing(hall, order, change, outcome):
     hall = hall(panel=PANEL)
     change(hall, hall.ids[order.split()[0].lstrip("#")])
-    assert set(hall.play(order)) == {verdict}
+    assert set(hall.play(order)) == {outcome}
     assert (hall.pulses, hall.credentials) == ([], [])
-    assert ("match" in hall.lights) == (verdict == "would_open")
+    assert ("match" in hall.lights) == (outcome == "would_open")
 
 
 def test_a_restored_door_keeps_to_trial_mode_until_the_operator_confirms(hall):
@@ -64,7 +64,7 @@ def test_a_walk_that_is_judged_late_opens_nothing(hall):
 
 def test_a_fault_that_is_over_before_the_walk_is_judged_still_counts(hall):
     hall = hall()
-    hall.keeper.walked(hall.decision("Ada"), hall.now, during_fault=True)
+    hall.keeper.decided(hall.decision("Ada"), hall.now, during_fault=True)
     hall.keeper.floor_changed((), hall.now)
     assert hall.play("1s") == ["fault"]
 

@@ -73,5 +73,5 @@ def plug(tmp_path):
 @pytest.fixture
 def patient(monkeypatch):
     """For tests in which nothing should time out, however busy the machine."""
-    for name in ("panel.FETCH_S", "panel.ANSWER_S", "panel.PATIENCE_S", "osdp_reader.PATIENCE_S"):
-        monkeypatch.setattr(f"treadid.door.{name}", 20)
+    for name in ("FETCH_S", "ANSWER_S", "PANEL_TIMEOUT_S", "READER_TIMEOUT_S"):
+        monkeypatch.setattr(f"treadid.door.equipment.osdp.{name}", 20)

@@ -27,7 +27,7 @@ def test_a_match_pulses_the_relay_once_and_it_goes_off_by_itself(start, pins):
 
 
 @pytest.mark.parametrize(
-    ("door", "walker", "options", "verdict"),
+    ("door", "walker", "options", "outcome"),
     [
         ({"trial": True}, ADA, {}, "would_open"),
         ({"open_on_simulated": False}, ADA, {}, "simulated"),
@@ -35,10 +35,10 @@ def test_a_match_pulses_the_relay_once_and_it_goes_off_by_itself(start, pins):
         ({}, STRANGER, {}, "no_match"),
     ],
 )
-def test_the_relay_stays_off_and_the_log_says_why(start, door, walker, options, verdict):
+def test_the_relay_stays_off_and_the_log_says_why(start, door, walker, options, outcome):
     rig = start(door=ARMED | door)
-    assert rig.cross(walker, **options)["door"] == verdict
-    assert [event.action for event in rig.store.events.page()] == [verdict]
+    assert rig.cross(walker, **options)["door"] == outcome
+    assert [event.action for event in rig.store.events.page()] == [outcome]
     rig.close()
     assert switched_on(RELAY_PIN) == 0
 
@@ -234,8 +234,8 @@ def test_a_walk_during_a_fault_is_neither_learnt_nor_kept_for_a_later_card(start
     assert (rig.store.named("Ada").passes, switched_on(RELAY_PIN)) == (3, 0)
 
 
-@pytest.mark.parametrize("late", [[True], [False, True]], ids=["verdict", "commit"])
-def test_a_late_verdict_or_commit_opens_nothing_and_the_log_says_so(start, monkeypatch, late):
+@pytest.mark.parametrize("late", [[True], [False, True]], ids=["outcome", "commit"])
+def test_a_late_outcome_or_commit_opens_nothing_and_the_log_says_so(start, monkeypatch, late):
     answers = iter(late)
     monkeypatch.setattr("treadid.door.rules.is_late", lambda delay_s: next(answers))
     rig = start(door=ARMED)

@@ -29,9 +29,9 @@ IN_LINE = PANEL_ONLY | {"two_factor": True, "claim_window_s": 60}
 
 @pytest.fixture
 def hasty(monkeypatch):
-    for name in ("door.panel.PATIENCE_S", "door.osdp_reader.PATIENCE_S"):
-        monkeypatch.setattr(f"treadid.{name}", 1.5)
-    monkeypatch.setattr("treadid.service.equipment.RETRY_S", 0.1)
+    monkeypatch.setattr("treadid.door.equipment.osdp.PANEL_TIMEOUT_S", 1.5)
+    monkeypatch.setattr("treadid.door.equipment.osdp.READER_TIMEOUT_S", 1.5)
+    monkeypatch.setattr("treadid.service.equipment._RETRY_S", 0.1)
 
 
 def connect(start, reader=None, panel=None, **tables):
@@ -286,7 +286,7 @@ def test_cards_are_learnt_at_enrolment_and_walks_by_use(start, plug, patient):
         rig.store.named("Ada").id, rig.store.cards.of(rig.store.named("Ada").id)[0].id
     )
     rig.store.cards.add(rig.store.add_person("Cy", entry="learning").id, ADAS_NUMBER)
-    wait_until(lambda: not rig.service.doorkeeper.door.pairing.attempts)
+    wait_until(lambda: not rig.service.doorkeeper.door.attempts.recent)
     rig.cross_and_wait(NEWCOMER)
     present(rig, reader, ADAS_CARD)
     assert rig.next_message("event")["door"] == "opened"
@@ -311,8 +311,8 @@ def test_doctor_finds_each_part_and_says_what_is_wrong(plug, hasty, pins, tmp_pa
     assert "does not poll" in found["panel"]
     assert "reads open" in found["contact"]
 
-    for name in ("panel", "osdp_reader"):
-        monkeypatch.setattr(f"treadid.door.{name}.PATIENCE_S", 20)
+    monkeypatch.setattr("treadid.door.equipment.osdp.PANEL_TIMEOUT_S", 20)
+    monkeypatch.setattr("treadid.door.equipment.osdp.READER_TIMEOUT_S", 20)
     tables = {"panel": panel.table}
     panel.switch_on()
     assert findings() == {"panel": True}

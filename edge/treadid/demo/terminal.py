@@ -1,4 +1,4 @@
-"""The demo: simulated walkers enrol and come back another day, all over a serial port."""
+"""`treadid demo`: simulated walkers enrol and come back another day, over a real serial port."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from treadid.decision import Decision
-from treadid.demo.venue import CONSENT, ENROLLED, ENROLMENT_WALKS, STRANGER, Venue
+from treadid.demo.venue import CONSENT, ENROLLED, ENROLMENT_CROSSINGS, STRANGER, Venue
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
 from treadid.recognition.enrolment import Enrolment, passes_to_enrol
@@ -18,7 +18,7 @@ from treadid.simulator.walker import name_of
 from treadid.sources import open_source, watch
 from treadid.sources.source import require_connected
 
-ARRIVALS = (2, 1, STRANGER, 3, 1, 2)
+_ARRIVALS = (2, 1, STRANGER, 3, 1, 2)
 SPEED = 10  # times real time
 
 
@@ -34,20 +34,21 @@ def run_demo(
         tracker = GaitTracker()
         updates = watch(source, tracker)
 
-        def cross(walk: RecordedLoads) -> list[Pass | Rejection]:
-            bridge.play(walk)
-            outcomes: list[Pass | Rejection] = []
-            while not outcomes or tracker.busy:
-                outcomes += next(updates).outcomes
+        def cross(loads: RecordedLoads) -> list[Pass | Rejection]:
+            bridge.play(loads)
+            results: list[Pass | Rejection] = []
+            while not results or tracker.busy:
+                results += next(updates).outcomes
                 require_connected(source)
-            return outcomes
+            return results
 
         for number in ENROLLED:
-            crossings = [cross(walk) for walk in venue.enrolment_walks(number)]
-            passes = [walk for outcomes in crossings for walk in passes_to_enrol(outcomes)]
+            crossings = [cross(loads) for loads in venue.enrolment_crossings(number)]
+            passes = [one for results in crossings for one in passes_to_enrol(results)]
             on_enrolled(recogniser.enroll(name_of(number), passes, CONSENT))
         decider = recogniser.follow()
-        for seed, number in enumerate(ARRIVALS, ENROLMENT_WALKS):
-            lines = [decider.decide(outcome) for outcome in cross(venue.walk(number, seed, day=1))]
-            answer = next((line for line in lines if line.person), lines[-1])
+        for seed, number in enumerate(_ARRIVALS, ENROLMENT_CROSSINGS):
+            results = cross(venue.crossing(number, seed, day=1))
+            decisions = [decider.decide(result) for result in results]
+            answer = next((one for one in decisions if one.person), decisions[-1])
             yield name_of(number) if number in ENROLLED else None, answer

@@ -1,4 +1,4 @@
-"""Where the demo's walkers walk, and who they are."""
+"""The floor and the walkers that both demos use. A walker is known by a number, their seed."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from treadid.simulator.walker import everyday_crossing
 
 ENROLLED = (1, 2, 3)
 STRANGER = 4
-ENROLMENT_WALKS = 4
+ENROLMENT_CROSSINGS = 4
 CONSENT = "simulated walker"
 
 
@@ -18,11 +18,12 @@ class Venue:
     floor: Floor
     load_cells: bool = False  # rather than six-axis plates
 
-    def measured(self, walk: RecordedLoads) -> RecordedLoads:
-        return on_tiles(walk) if self.load_cells else walk
+    def measured(self, loads: RecordedLoads) -> RecordedLoads:
+        """Return true loads as this floor's plates would measure them."""
+        return on_tiles(loads) if self.load_cells else loads
 
-    def walk(self, number: int, seed: int, day: int = 0) -> RecordedLoads:
+    def crossing(self, number: int, seed: int, day: int = 0) -> RecordedLoads:
         return self.measured(everyday_crossing(number, seed, day, self.floor))
 
-    def enrolment_walks(self, number: int) -> list[RecordedLoads]:
-        return [self.walk(number, seed) for seed in range(ENROLMENT_WALKS)]
+    def enrolment_crossings(self, number: int) -> list[RecordedLoads]:
+        return [self.crossing(number, seed) for seed in range(ENROLMENT_CROSSINGS)]

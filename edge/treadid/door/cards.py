@@ -1,19 +1,24 @@
-"""A card's number as bits on a wire and as text."""
+"""Converts a card's number between text and the bits that readers and panels exchange."""
 
 from dataclasses import dataclass, field
 from typing import Self
 
-from treadid.door.errors import BadRead
+from treadid.errors import TreadidError
 from treadid.gallery.cards import FACILITY_AND_NUMBER, normal_card_number
 
-# By a Wiegand frame's length: the bits of the card's number, which follow the facility code's.
-NUMBER_BITS = {26: 16, 34: 16, 37: 19}
-OWN_NUMBER_BITS = 56  # as long as the serial number of a DESFire card
+# A Wiegand frame holds a parity bit, the facility code, the card's number and another parity bit.
+# For each length of frame, this is the number's length.
+_NUMBER_BITS = {26: 16, 34: 16, 37: 19}
+_PANEL_NUMBER_BITS = 56  # as long as the serial number of a DESFire card
+
+
+class BadRead(TreadidError):
+    """A reader sent something that is no card. The reader stays open, and can be read again."""
 
 
 @dataclass(frozen=True)
 class ShownCard:
-    """Its number is kept out of `repr`, so that no traceback or log can show it."""
+    """A card as a reader gave it. Its number is kept out of `repr`, so that no log can show it."""
 
     text: str = field(repr=False)
     bits: str | None = field(default=None, repr=False)  # ones and zeros, if it was read as such
@@ -25,36 +30,39 @@ class ShownCard:
             raise BadRead("the reader sent a number that is all zeros. Check its card format")
         if not is_wiegand(bits):
             return cls(f"{int(bits, 2):#x}", bits)
-        facility, number = divmod(int(bits[1:-1], 2), 2 ** NUMBER_BITS[len(bits)])
+        facility, number = divmod(int(bits[1:-1], 2), 2 ** _NUMBER_BITS[len(bits)])
         return cls(f"{facility}:{number}", bits)
 
     def as_bits(self, wiegand_bits: int) -> str | None:
         """Return the bits as read, or the text as a Wiegand frame if it fits into one."""
         if self.bits:
             return self.bits
-        if parts := FACILITY_AND_NUMBER.fullmatch(self.text.strip()):
-            facility, number = map(int, parts.groups())
-            if number >> NUMBER_BITS[wiegand_bits]:
+        if match := FACILITY_AND_NUMBER.fullmatch(self.text.strip()):
+            facility, number = map(int, match.groups())
+            if number >> _NUMBER_BITS[wiegand_bits]:
                 return None
-            value = facility << NUMBER_BITS[wiegand_bits] | number
+            value = facility << _NUMBER_BITS[wiegand_bits] | number
         elif (normal := normal_card_number(self.text)).isdigit():
             value = int(normal)
         else:
             return None
         data = f"{value:0{wiegand_bits - 2}b}"
-        return with_parity(data) if len(data) == wiegand_bits - 2 else None
+        return _with_parity(data) if len(data) == wiegand_bits - 2 else None
 
 
-def with_parity(data: str) -> str:
-    """Even parity leads the first half, and odd parity follows the second. They may share a bit."""
+def _with_parity(data: str) -> str:
+    """Put even parity of the first half in front, and odd parity of the second half behind.
+
+    With an odd number of bits, the middle one belongs to both halves.
+    """
     half = (len(data) + 1) // 2
     return f"{data[:half].count('1') % 2}{data}{1 - data[-half:].count('1') % 2}"
 
 
 def is_wiegand(bits: str) -> bool:
-    return len(bits) in NUMBER_BITS and with_parity(bits[1:-1]) == bits
+    return len(bits) in _NUMBER_BITS and _with_parity(bits[1:-1]) == bits
 
 
-def own_number_bits(number: int) -> str:
-    """Return a person's own number as the panel hears it."""
-    return f"{number:0{OWN_NUMBER_BITS}b}"
+def panel_number_bits(number: int) -> str:
+    """Return the bits that stand for a person at the panel when they show no card."""
+    return f"{number:0{_PANEL_NUMBER_BITS}b}"

@@ -1,10 +1,10 @@
-"""What the door can do about an attempt, and the light that says so."""
+"""What the door can do about an attempt, and which light shows it."""
 
 from enum import StrEnum
 
 
 class Outcome(StrEnum):
-    """The values of an event's `door` field."""
+    """The values of an event's `door` field. docs/door/rules.md explains each to the operator."""
 
     OPENED = "opened"
     SENT_TO_PANEL = "sent_to_panel"
@@ -25,16 +25,16 @@ class Outcome(StrEnum):
     NO_WALK = "no_walk"
     IN_DOUBT = "in_doubt"
     ENROLLING = "enrolling"
-    AWAITING_WALK = "awaiting_walk"  # a card that shadow mode has passed on, until its answer
+    # Provisional: shadow mode has passed a card to the panel, and its attempt is not yet judged.
+    AWAITING_WALK = "awaiting_walk"
+    # Alarms, which are events without an attempt.
     TAILGATING = "tailgating"
     HELD_OPEN = "held_open"
     FORCED = "forced"
 
 
-class Light(StrEnum):
-    MATCH = "match"
-    UNKNOWN = "unknown"
-    WALK_AGAIN = "walk_again"
+RELEASES = (Outcome.OPENED, Outcome.SENT_TO_PANEL)  # only these work the relay or the panel
+OPENINGS = (*RELEASES, Outcome.WOULD_OPEN)  # the person passed every rule, in trial mode too
 
 
 class PanelAnswer(StrEnum):
@@ -46,8 +46,13 @@ class PanelAnswer(StrEnum):
     NOT_HEARD = "not_heard"
 
 
-RELEASES = (Outcome.OPENED, Outcome.SENT_TO_PANEL)  # only these work the relay or the panel
-OPENINGS = (*RELEASES, Outcome.WOULD_OPEN)
+class Light(StrEnum):
+    MATCH = "match"
+    UNKNOWN = "unknown"
+    WALK_AGAIN = "walk_again"
+
+
+LIGHT_S = 2.0  # how long a light stays on
 PANEL_LIGHTS = {
     PanelAnswer.GRANTED: Light.MATCH,
     PanelAnswer.DENIED: Light.UNKNOWN,
@@ -55,9 +60,12 @@ PANEL_LIGHTS = {
 }
 
 
-def light_for(verdict: Outcome) -> Light | None:
-    """Return None while the answer is still to come, or if nobody is waiting for one."""
-    match verdict:
+def light_for(outcome: Outcome) -> Light | None:
+    """Return the light that shows an outcome.
+
+    There is none while the panel's answer or a card may still come, or for someone who is leaving.
+    """
+    match outcome:
         case Outcome.OPENED | Outcome.WOULD_OPEN:
             return Light.MATCH
         case Outcome.SENT_TO_PANEL | Outcome.NEEDS_CLAIM | Outcome.WRONG_WAY:

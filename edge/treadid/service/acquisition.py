@@ -1,9 +1,12 @@
-"""Reads the source on a thread that does nothing slow: a serial port holds only 62 ms."""
+"""Reads the plates, and queues each pass for the daemon to decide on.
 
-import contextlib
+Its thread does nothing slow, because a serial port buffers only 62 ms of samples.
+"""
+
 import queue
 import threading
 import time
+from contextlib import suppress
 from typing import NamedTuple
 from uuid import UUID
 
@@ -15,49 +18,53 @@ from treadid.signals import Layout
 from treadid.sources.pipeline import watch
 from treadid.sources.source import Source
 
-MAX_UNDECIDED = 64
+_MAX_UNDECIDED = 64
+
+UnderWay = frozenset[UUID]  # the crossings that are on the floor
 
 
 class Arrival(NamedTuple):
-    news: Pass | Rejection | frozenset[UUID]  # or the crossings that are under way from now on
+    """One item of the queue. A set of crossings follows each read that changed anything."""
+
+    content: Pass | Rejection | UnderWay
     at: float  # monotonic
-    during_fault: bool  # which may be over by the time that the walk is judged
+    during_fault: bool  # noted here, since the fault may be over by the time of the door's rules
 
 
 class Acquisition:
     def __init__(self, source: Source, faults: Faults, broadcast: Broadcast) -> None:
         self.health = source.health
-        self.layout: Layout | None = None
-        self.turned_at = time.monotonic()
-        # When it is full the reader waits, and the source counts what that loses.
-        self.arrivals: queue.Queue[Arrival] = queue.Queue(MAX_UNDECIDED)
+        self.layout: Layout | None = None  # None until the first sample
+        self.heartbeat_at = time.monotonic()
+        # While it is full, reading stops, and the source counts the samples that are lost.
+        self.arrivals: queue.Queue[Arrival] = queue.Queue(_MAX_UNDECIDED)
         self._source = source
         self._faults = faults
         self._view = LiveView(broadcast)
         self._tracker = GaitTracker(on_step=self._view.add_step)
 
     def work(self, stopping: threading.Event) -> None:
-        under_way: frozenset[UUID] = frozenset()
+        under_way: UnderWay = frozenset()
         for update in watch(self._source, self._tracker):
-            self._faults.report("source", self.health.fault)  # before the door sees the walks
+            self._faults.report("source", self.health.fault)  # before the passes are queued
             for block in update.blocks:
                 self.layout = block.layout
                 self._view.add_block(block)
-            news: list[Pass | Rejection | frozenset[UUID]] = [*update.outcomes]
-            # A short crossing may begin and end within one read.
+            for result in update.outcomes:
+                self._enqueue(result, stopping)
+            # A short crossing may begin and end within one read, which leaves the set the same.
             if update.outcomes or self._tracker.under_way != under_way:
-                news.append(under_way := self._tracker.under_way)
-            for item in news:
-                arrival = Arrival(item, time.monotonic(), self._faults.any_of(*SHUTTING))
-                self._hand_over(arrival, stopping)
-            # Drawing waits for a later read, so as not to compete with a decision.
+                under_way = self._tracker.under_way
+                self._enqueue(under_way, stopping)
+            # Drawing waits for a read without a pass, so that it does not delay the decision.
             if self.layout and not update.outcomes and (tare := self._tracker.tare) is not None:
                 self._view.publish(self.layout, tare)
-            self.turned_at = time.monotonic()
+            self.heartbeat_at = time.monotonic()
             if stopping.is_set():
                 return
 
-    def _hand_over(self, arrival: Arrival, stopping: threading.Event) -> None:
+    def _enqueue(self, content: Pass | Rejection | UnderWay, stopping: threading.Event) -> None:
+        arrival = Arrival(content, time.monotonic(), self._faults.any_of(*SHUTTING))
         while not stopping.is_set():
-            with contextlib.suppress(queue.Full):
+            with suppress(queue.Full):
                 return self.arrivals.put(arrival, timeout=0.1)

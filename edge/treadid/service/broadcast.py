@@ -1,6 +1,6 @@
-"""Carries messages from the service's threads to listeners that may be slow or stuck.
+"""The console's live stream: a queue for each listener, and the traces and footprints to draw.
 
-What the console draws of the plates: force traces and footprints.
+Publishing never waits, so a listener that is slow or stuck cannot hold up the door.
 """
 
 import math
@@ -20,9 +20,15 @@ Message = dict[str, Any]
 
 BACKLOG_MESSAGES = 256  # about 12 s of traces
 
+_TRACE_RATE_HZ = 100
+_TRACE_MESSAGE_S = 0.05
+_MAX_WAITING = 256  # more blocks than one message takes, however short the reads are
+_USUAL_PLATE_M = (0.5, 0.6)
+_ROLL_M = 0.2  # how far the centre of pressure travels under a whole foot
+
 
 class Listener:
-    """A bounded queue. Any thread appends; one takes. When it is full the oldest message goes."""
+    """One client's queue. When it is full, the oldest message is dropped and counted."""
 
     def __init__(self, wake: Callable[[], object], wants_traces: bool) -> None:
         self.wake = wake
@@ -32,6 +38,8 @@ class Listener:
 
 
 class Broadcast:
+    """Copies each message to every listener. Any thread may publish."""
+
     def __init__(self, drops: Counter[str]) -> None:
         self._drops = drops
         self._listeners: list[Listener] = []
@@ -77,19 +85,12 @@ class Broadcast:
             return listener.backlog.popleft() if listener.backlog else None
 
 
-TRACE_RATE_HZ = 100
-TRACE_MESSAGE_S = 0.05
-MAX_WAITING = 256  # more blocks than one message takes, however short the reads
-USUAL_PLATE_M = (0.5, 0.6)
-ROLL_M = 0.2  # how far the centre of pressure travels under a whole foot
-
-
 def plates_of(layout: Layout | None) -> list[Message]:
-    """Return the plates for drawing. Any that the source does not place lie in a row."""
+    """Return the plates for drawing. Those without a known place are laid in a row."""
     return [
         {
-            "centre_m": plate.centre_m or (0.0, index * USUAL_PLATE_M[1]),
-            "size_m": plate.size_m or USUAL_PLATE_M,
+            "centre_m": plate.centre_m or (0.0, index * _USUAL_PLATE_M[1]),
+            "size_m": plate.size_m or _USUAL_PLATE_M,
             "yaw_rad": plate.yaw_rad,
         }
         for index, plate in enumerate(layout.plates if layout else ())
@@ -97,13 +98,16 @@ def plates_of(layout: Layout | None) -> list[Message]:
 
 
 class LiveView:
-    """Gathers cheaply while anyone is watching; the work waits for `publish`."""
+    """Turns samples and steps into `trace` and `step` messages, while anyone is watching.
+
+    Adding is cheap. All the work is left to `publish`, which the caller runs when it has time.
+    """
 
     def __init__(self, broadcast: Broadcast) -> None:
         self._broadcast = broadcast
-        self._blocks: deque[Block] = deque(maxlen=MAX_WAITING)
-        self._footprints: deque[Footprint] = deque(maxlen=MAX_WAITING)
-        self._last_step_s = math.inf  # when it ended
+        self._blocks: deque[Block] = deque(maxlen=_MAX_WAITING)
+        self._footprints: deque[Footprint] = deque(maxlen=_MAX_WAITING)
+        self._last_step_end_s = math.inf
 
     def add_block(self, block: Block) -> None:
         if self._broadcast.wants_traces:
@@ -116,11 +120,11 @@ class LiveView:
     def publish(self, layout: Layout, tare: Floats) -> None:
         while self._footprints:
             self._publish_step(self._footprints.popleft(), plates_of(layout))
-        if sum(len(block.loads) for block in self._blocks) >= TRACE_MESSAGE_S * layout.rate_hz:
+        if sum(len(block.loads) for block in self._blocks) >= _TRACE_MESSAGE_S * layout.rate_hz:
             self._publish_trace(layout, tare)
 
     def _publish_trace(self, layout: Layout, tare: Floats) -> None:
-        every = max(1, round(layout.rate_hz / TRACE_RATE_HZ))
+        every = max(1, round(layout.rate_hz / _TRACE_RATE_HZ))
         blocks = [block for block in self._blocks if block.layout == layout]
         self._blocks.clear()
         if blocks:
@@ -136,14 +140,14 @@ class LiveView:
             return  # the layout has changed since
         forward, placed = np.array(footprint.forward), len(path_m) >= 2
         if not placed:
-            path_m = np.outer([-1e-3, 1e-3], forward)  # the heading is all we know
+            path_m = np.outer([-1e-3, 1e-3], forward)  # only the heading is known
         cop_m = np.nan_to_num(path_m + plates[step.plate - 1]["centre_m"])
-        # A foot that hangs over the floor's edge lies further that way than its path shows.
+        # If only part of the step was seen, the foot's centre lies towards the unseen part.
         first, last = step.seen
-        centre_m = (cop_m[0] + cop_m[-1]) / 2 + forward * ROLL_M * (1 - last - first) / 2
-        # The samples' clock runs backwards only when the source restarts.
-        follows = abs(step.start_s - self._last_step_s) <= CROSSING_GAP_S
-        self._last_step_s = step.end_s
+        centre_m = (cop_m[0] + cop_m[-1]) / 2 + forward * _ROLL_M * (1 - last - first) / 2
+        # `abs` is for a source that has restarted, and counts its samples from zero again.
+        follows = abs(step.start_s - self._last_step_end_s) <= CROSSING_GAP_S
+        self._last_step_end_s = step.end_s
         self._broadcast.publish(
             "step",
             {

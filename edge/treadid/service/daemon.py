@@ -1,8 +1,8 @@
-"""Puts the service together and runs its deciding loop.
+"""Starts the service's threads, and runs the main loop, which decides on each pass.
 
-Samples go from `Acquisition` to this loop, which decides and reports at once; everything slower
-is the `Doorkeeper`'s or `Housekeeping`'s. Each has its own thread, as have MQTT, the console and
-the equipment.
+`Service.run` takes a pass from `Acquisition`, has the recogniser decide on it, and hands the
+decision to the `Doorkeeper`. All that may be slow, such as writing to the gallery, is left to other
+threads.
 """
 
 import os
@@ -25,13 +25,13 @@ from treadid.recognition.decider import rejected
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.acquisition import Acquisition, Arrival
 from treadid.service.broadcast import Broadcast, Message
-from treadid.service.doorkeeper import DoorContext, Doorkeeper, News
-from treadid.service.enrolment import GuidedEnrolment
+from treadid.service.doorkeeper import DoorContext, Doorkeeper
+from treadid.service.enrolment import ConsoleEnrolment
 from treadid.service.equipment import ContactLink, PanelLink, ReaderLink
 from treadid.service.faults import SHUTTING, Faults
 from treadid.service.housekeeping import Housekeeping
-from treadid.service.lifecycle import Notifier, ServiceThread
-from treadid.service.messages import GALLERY_FAULT
+from treadid.service.lifecycle import ServiceThread, Systemd, Work
+from treadid.service.messages import GALLERY_FAULT, MessageType
 from treadid.settings import Settings
 from treadid.site import start_sync
 from treadid.sources import open_source
@@ -39,11 +39,11 @@ from treadid.sources import open_source
 if TYPE_CHECKING:
     from treadid.service.mqtt import MqttLink
 
-TICK_S = 0.25
-# A decision gives up the interpreter at each query, and beside a busy thread waits this long to
-# get it back. Python's own 5 ms would add up.
-SWITCH_S = 0.0005
-QUEUES = ("door", "log", "claims", "mqtt", "stream")
+_TICK_S = 0.25
+# A decision releases the GIL at each query. Beside a busy thread it then waits for one switch
+# interval to get it back, and Python's default of 5 ms would add up to a noticeable delay.
+_SWITCH_INTERVAL_S = 0.0005
+_QUEUES = ("door", "log", "claims", "mqtt", "stream")  # whose losses are counted
 
 
 class Console(Protocol):
@@ -54,9 +54,8 @@ class Console(Protocol):
     def close(self) -> None: ...
 
 
-Opener = Callable[[Path], Recogniser]
-ConsoleMaker = Callable[["Service"], Console]
-Report = Callable[[Decision, float], None]
+_MakeConsole = Callable[["Service"], Console]
+_Report = Callable[[Decision, float], None]  # takes a decision and its calendar time
 
 
 @contextmanager
@@ -64,71 +63,93 @@ def open_service(
     home: Path,
     settings: Settings,
     source_url: str,
-    open_recogniser: Opener = Recogniser.open,
-    make_console: ConsoleMaker | None = None,
+    open_recogniser: Callable[[Path], Recogniser] = Recogniser.open,
+    make_console: _MakeConsole | None = None,
 ) -> Iterator["Service"]:
-    """Start every part that the settings ask for, or raise having stopped them all."""
+    """Start all that the settings ask for, and stop it in reverse order, also if a start fails."""
     with ExitStack() as cleanup:
         cleanup.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(SWITCH_S)
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
         yield Service(home, settings, source_url, open_recogniser, make_console, cleanup)
 
 
 class Service:
+    """A running door. `open_service` makes one, and `run` lets it decide."""
+
     def __init__(
         self,
         home: Path,
         settings: Settings,
         source_url: str,
-        open_recogniser: Opener,
-        make_console: ConsoleMaker | None,
+        open_recogniser: Callable[[Path], Recogniser],
+        make_console: _MakeConsole | None,
         cleanup: ExitStack,
     ) -> None:
         self.settings = settings
         self.started_at = time.monotonic()
         self.faults = Faults()
-        self.drops = Counter(dict.fromkeys(QUEUES, 0))
+        self.drops = Counter(dict.fromkeys(_QUEUES, 0))
         self.decisions = Counter(match=0, unknown=0, rejected=0)
         self.broadcast = Broadcast(self.drops)
-        self.mqtt: MqttLink | None = None
-        self._notifier = Notifier()
+        self._systemd = Systemd()
         self._cleanup = cleanup
-        self._workers: list[ServiceThread] = []
+        self._threads: list[ServiceThread] = []
 
-        # First of all: a killed predecessor may have left the relay on.
-        self._outputs = cleanup.enter_context(closing(Outputs(settings.door)))
-        self.recogniser = cleanup.enter_context(open_recogniser(home))
-        self.store = self.recogniser.store
-        self.recogniser.refresh()
-        self.recogniser.defer_rebuilds()
-        self._follower = self.recogniser.follow()
-        self.enrolling = GuidedEnrolment(self.recogniser, self.broadcast)
-        self.housekeeping = Housekeeping(settings, self.recogniser, self.faults)
+        # The outputs come first, because a process that was killed may have left the relay on.
+        outputs = cleanup.enter_context(closing(Outputs(settings.door)))
+        self.recogniser = recogniser = cleanup.enter_context(open_recogniser(home))
+        self.store = recogniser.store
+        recogniser.refresh()
+        recogniser.defer_rebuilds()
+        self._decider = recogniser.follow()
+        self.enrolling = ConsoleEnrolment(recogniser, self.broadcast)
+        self.housekeeping = Housekeeping(settings, recogniser, self.faults)
         self.site = cleanup.enter_context(closing(start_sync(self.store)))
-        faults = self.faults
-        self.reader = ReaderLink(settings, home, faults) if settings.reader.type else None
-        self.panel = PanelLink(settings, home, faults) if settings.panel.port else None
-        self.contact = None if settings.contact.pin is None else ContactLink(settings, home, faults)
-        self.doorkeeper = Doorkeeper(self._parts())
-        if settings.mqtt.host:
-            self._start_mqtt()
-        self.start(ServiceThread("door", self.doorkeeper.work))
-        self._start_equipment()
-        # The port is opened after the slow imports, which would overflow its buffer.
+        self._start_door(home, outputs)
         self.console = self._open_console(make_console) if make_console else None
-        # With nobody at a terminal to read an error, absent plates are a fault to report.
-        unattended = self.console is not None or self._notifier.managed
+
+        # The plates are opened last: during the slow imports above, their port would overflow.
+        # With nobody at a terminal to read an error, absent plates are a fault and not the end.
+        unattended = self.console is not None or self._systemd.is_present
         source = cleanup.enter_context(closing(open_source(source_url, settings, wait=unattended)))
         self.acquisition = Acquisition(source, self.faults, self.broadcast)
-        self._turned_at = time.monotonic()
-        self.faults.probe("deciding", self._why_not_deciding)
-        self.start(ServiceThread("acquisition", self.acquisition.work))
-        self.start(ServiceThread("housekeeping", self.housekeeping.work))
+        self._heartbeat_at = time.monotonic()
+        self.faults.add_check("deciding", self._why_not_deciding)
+        self.start_thread("acquisition", self.acquisition.work)
+        self.start_thread("templates", self.housekeeping.refresh_templates)
+        self.start_thread("chores", self.housekeeping.do_chores)
         if self.console:
-            self.start(ServiceThread("console", self.console.work))
+            self.start_thread("console", self.console.work)
+
+    def run(self, report: _Report, stopping: threading.Event, candidates: int = 0) -> None:
+        """Decide on each pass until `stopping` is set. `report` is told before the door is."""
+        self._systemd.notify("READY=1")
+        last_read_at = self.acquisition.heartbeat_at
+        while not stopping.is_set():
+            self._heartbeat_at = time.monotonic()
+            try:
+                arrival = self.acquisition.arrivals.get(timeout=_TICK_S)
+            except queue.Empty:
+                pass
+            else:
+                self._decide(arrival, report, candidates)
+            self._supervise()
+            # The watchdog is fed only while both this loop and the acquisition go on.
+            if self.acquisition.heartbeat_at != last_read_at:
+                last_read_at = self.acquisition.heartbeat_at
+                self._systemd.feed_watchdog()
+        self._systemd.notify("STOPPING=1")
+        self.doorkeeper.catch_up()  # now, while the panel's thread can still deliver an opening
+
+    def start_thread(self, name: str, work: Work) -> None:
+        """Start a thread, which is stopped before all that was started earlier."""
+        thread = ServiceThread(name, work)
+        thread.start()
+        self._threads.append(thread)
+        self._cleanup.callback(thread.stop)
 
     def introduction(self) -> Iterator[str]:
-        """Yield what an operator should know on starting."""
+        """Yield the lines that an operator should read when the service starts."""
         door, trial = self.settings.door, self.doorkeeper.trial
         yield f"Listening to the plates. People enrolled: {self.store.count_people()}."
         if door.relay_pin is not None:
@@ -153,66 +174,46 @@ class Service:
     def equipment(self) -> Message:
         """Describe the reader, the panel and the door contact. One that is not set up is None."""
         links = {"reader": self.reader, "panel": self.panel, "contact": self.contact}
-        return {part: link and link.state() for part, link in links.items()}
+        return {name: link and link.state() for name, link in links.items()}
 
     def shut_by(self) -> list[str]:
-        """Return what keeps the door from deciding on walks now. Not all of it is a fault."""
+        """Return what keeps the door from deciding on crossings now: faults, or an enrolment."""
         shutting = (*SHUTTING, "deciding")
-        causes: set[str] = {part for part in self.faults.current() if part in shutting}
+        causes: set[str] = {name for name in self.faults.current() if name in shutting}
         if self.acquisition.layout is None:  # no sample has come yet
             causes.add("source")
         if self.enrolling.state["active"]:
             causes.add("enrolment")
         return sorted(causes)
 
-    def run(self, report: Report, stopping: threading.Event, candidates: int = 0) -> None:
-        """Decide on each walk until `stopping` is set. `report` gets each decision first."""
-        self._notifier.send("READY=1")
-        read_at = self.acquisition.turned_at
-        while not stopping.is_set():
-            self._turned_at = time.monotonic()
-            try:
-                arrival = self.acquisition.arrivals.get(timeout=TICK_S)
-            except queue.Empty:
-                pass
-            else:
-                self._decide(arrival, report, candidates)
-            self._tick()
-            if self.acquisition.turned_at != read_at:  # so the watchdog covers both loops
-                read_at = self.acquisition.turned_at
-                self._notifier.keep_alive()
-        self._notifier.send("STOPPING=1")
-        self.doorkeeper.catch_up()  # while the panel is still served
-
-    def start(self, worker: ServiceThread) -> None:
-        """Watch over a thread, and stop it before the parts that were started earlier."""
-        self._workers.append(worker)
-        self._cleanup.callback(worker.stop)
-
-    def _decide(self, arrival: Arrival, report: Report, candidates: int) -> None:
-        if isinstance(outcome := arrival.news, frozenset):
-            self.doorkeeper.floor_changed(outcome, arrival.at)
-            return self.enrolling.floor_changed(outcome)
+    def _decide(self, arrival: Arrival, report: _Report, candidates: int) -> None:
+        content = arrival.content
+        if isinstance(content, frozenset):
+            self.doorkeeper.floor_changed(content, arrival.at)
+            self.enrolling.floor_changed(content)
+            return
         layout = self.acquisition.layout
         single_plate = layout is not None and len(layout.plates) == 1
         try:
-            if self.enrolling.offer(outcome, single_plate):
-                return
-            decision = self._follower.decide(outcome, candidates)
+            if self.enrolling.offer(content, single_plate):
+                return  # the crossing belongs to an enrolment, so the door does not hear of it
+            decision = self._decider.decide(content, candidates)
         except TreadidError as error:
             self.faults.report("gallery", str(error))
-            decision = rejected(outcome, GALLERY_FAULT, candidates)
+            decision = rejected(content, GALLERY_FAULT, candidates)
         self.decisions[decision.decision] += 1
         report(decision, time.time())
-        self.doorkeeper.walked(decision, arrival.at, arrival.during_fault)
+        self.doorkeeper.decided(decision, arrival.at, arrival.during_fault)
 
-    def _tick(self) -> None:
-        for worker in self._workers:
-            worker.check()
+    def _supervise(self) -> None:
+        """Check on the other threads, and bring the status for systemd and MQTT up to date."""
+        for thread in self._threads:
+            if thread.failure is not None:
+                raise thread.failure  # a restart is safer than a service that lacks a thread
         self.enrolling.expire(time.monotonic())
         self.faults.report("site", self.site.fault)
         shut_by = self.shut_by()
-        self._notifier.set_status(f"Shut: {', '.join(shut_by)}" if shut_by else "Deciding")
+        self._systemd.set_status(f"Shut: {', '.join(shut_by)}" if shut_by else "Deciding")
         if self.mqtt:
             state = {
                 "trial": self.doorkeeper.trial is not None,
@@ -227,30 +228,36 @@ class Service:
             self.mqtt.publish_state(state)
 
     def _why_not_deciding(self) -> str | None:
-        loops = {
-            "reading the plates": self.acquisition.turned_at,
-            "deciding on a walk": self._turned_at,
-            "writing to the log": self.doorkeeper.turned_at,
+        heartbeats = {
+            "reading the plates": self.acquisition.heartbeat_at,
+            "deciding on a walk": self._heartbeat_at,
+            "writing to the log": self.doorkeeper.heartbeat_at,
         }
-        for job, turned_at in loops.items():
-            if is_late(time.monotonic() - turned_at):
+        for job, heartbeat_at in heartbeats.items():
+            if is_late(time.monotonic() - heartbeat_at):
                 return f"the door is stuck {job}, so walks come too late. If this lasts, restart it"
         if self.recogniser.waiting_people:
             return "some members cannot be named until their templates are rebuilt. Wait for that"
         return None
 
-    def _announce(self, news: News, message: Message) -> None:
-        if news != "greeting":
-            self.broadcast.publish("event" if news == "event" else "event_changed", message)
-        if self.mqtt and news != "event_changed":
-            self.mqtt.publish(news, message)
+    def _announce(self, kind: MessageType, message: Message) -> None:
+        """Send one of the doorkeeper's messages to the listeners that take its type."""
+        if kind != "greeting":
+            self.broadcast.publish("event" if kind == "event" else "event_changed", message)
+        if self.mqtt and kind != "event_changed":
+            self.mqtt.publish(kind, message)
 
-    def _parts(self) -> DoorContext:
-        return DoorContext(
-            self.settings,
+    def _start_door(self, home: Path, outputs: Outputs) -> None:
+        """Start the doorkeeper, and the links that bring it cards: MQTT and the equipment."""
+        settings, faults = self.settings, self.faults
+        self.reader = ReaderLink(settings, home, faults) if settings.reader.type else None
+        self.panel = PanelLink(settings, home, faults) if settings.panel.port else None
+        self.contact = None if settings.contact.pin is None else ContactLink(settings, home, faults)
+        context = DoorContext(
+            settings,
             self.recogniser,
-            self._outputs,
-            self.faults,
+            outputs,
+            faults,
             self.drops,
             self.site.may_open,
             self._announce,
@@ -258,32 +265,27 @@ class Service:
             self.reader,
             self.panel,
         )
-
-    def _start_equipment(self) -> None:
+        self.doorkeeper = doorkeeper = Doorkeeper(context)
+        self.mqtt = self._connect_mqtt() if settings.mqtt.host else None
+        self.start_thread("door", doorkeeper.work)
         if self.reader:
-            self.start(
-                ServiceThread("reader", partial(self.reader.work, self.doorkeeper.claim_card))
-            )
+            self.start_thread("reader", partial(self.reader.work, doorkeeper.claim_card))
         if self.panel:
-            self.start(
-                ServiceThread("panel", partial(self.panel.work, self.doorkeeper.panel_answered))
-            )
+            self.start_thread("panel", partial(self.panel.work, doorkeeper.panel_answered))
         if self.contact:
-            self.start(
-                ServiceThread(
-                    "contact", partial(self.contact.work, self.doorkeeper.contact_changed)
-                )
-            )
+            self.start_thread("contact", partial(self.contact.work, doorkeeper.contact_changed))
 
-    def _start_mqtt(self) -> None:
+    def _connect_mqtt(self) -> "MqttLink":
         from treadid.service.mqtt import MqttLink
 
-        self.mqtt = MqttLink(self.settings, self.store, self.faults, self.drops)
-        self.mqtt.start(self.doorkeeper)
-        self._cleanup.callback(self.mqtt.close)
+        link = MqttLink(self.settings, self.store, self.doorkeeper, self.faults, self.drops)
+        return self._cleanup.enter_context(closing(link))
 
-    def _open_console(self, make_console: ConsoleMaker) -> Console | None:
-        """A backup holds no certificate, and a restored door should work before it has one."""
+    def _open_console(self, make_console: _MakeConsole) -> Console | None:
+        """Open the console, or report a fault if its certificate is missing.
+
+        A backup holds no certificate, and a restored door should work before it has one again.
+        """
         settings, home = self.settings.console, self.store.home
         for file in filter(None, (settings.tls_certificate, settings.tls_key)):
             if not os.access(home / file, os.R_OK):

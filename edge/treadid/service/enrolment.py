@@ -1,4 +1,8 @@
-"""Enrolment by walking, guided from the console. Nothing is stored until the operator saves."""
+"""Enrolment from the console: the person crosses the floor while an operator watches.
+
+While an enrolment is open, crossings go to it and not to the door. `recognition/capture.py` judges
+which of them count as the person's. Nothing is stored until the operator saves.
+"""
 
 import threading
 import time
@@ -20,73 +24,76 @@ from treadid.recognition.recogniser import Recogniser
 from treadid.service.broadcast import Broadcast, Message
 from treadid.service.messages import EXPLANATIONS, iso_time
 
-# No walk opens the door meanwhile, so an enrolment that was left open must end by itself. Walks do
-# not prolong it: people who cannot get in keep trying.
+# No crossing opens the door during an enrolment, so one that is left open must end by itself.
+# Crossings do not prolong it, because people who cannot get in keep trying.
 TIME_LIMIT_S = 600
-MAX_WALKS = 50
-MAX_PASSES_A_WALK = 20
-LONE_STEP = "lone_step"
-FEEDBACK = {**EXPLANATIONS, LONE_STEP: "Only one step was good. Walk over the whole floor."}
-OPEN_DRAFT = "enrolment.open"  # in the gallery, so that a restart can tell that one was lost
-# These outlast the enrolment, so they leave out the name of its person, who may be forgotten.
-NOTICES = {
+_MAX_CROSSINGS = 50
+_MAX_PASSES_A_CROSSING = 20
+_LONE_STEP = "lone_step"
+_FEEDBACK = {**EXPLANATIONS, _LONE_STEP: "Only one step was good. Walk over the whole floor."}
+_OPEN_DRAFT = "enrolment.open"  # the secret by which a restart can tell that one was lost
+# A notice stays after the enrolment has ended, so it names nobody who could be forgotten later.
+_NOTICES = {
     "saved": "The enrolment was saved by {operator}.",
     "cancelled": "The enrolment was cancelled by {operator}. Nothing was saved.",
     "expired": f"The enrolment ran out after {TIME_LIMIT_S // 60} minutes. Nothing was saved.",
     "forgotten": "The person being enrolled was forgotten meanwhile. Nothing was saved.",
     "lost": "treadid restarted during an enrolment. Nothing was saved.",
 }
-TOO_FEW = "These are too few walks, so this person will often not be recognised."
+_TOO_FEW = "These are too few walks, so this person will often not be recognised."
 
 
 class WrongMoment(TreadidError):
-    """An enrolment is already under way, or none is, or it is not as the caller saw it."""
+    """The request does not fit the enrolment: one is open, or none is, or it has changed."""
 
 
 @dataclass
-class Draft:
-    supervised: SupervisedEnrolment
+class _Draft:
+    """An enrolment that is open."""
+
+    supervised: SupervisedEnrolment  # the crossings that have ended
     consent: str
-    person_id: str | None  # of someone who is enrolled already, and may be renamed meanwhile
+    person_id: str | None  # if they are a member already, who may be renamed meanwhile
     started_by: str
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    # What the crossings that are under way have given so far. Each becomes a walk when it ends.
+    # What each crossing that is under way has given so far. It goes to `supervised` when it ends.
     on_floor: dict[UUID | None, list[Pass | Rejection]] = field(default_factory=dict)
-    card: str | None = field(default=None, repr=False)  # that the operator has accepted
-    accepted_card: int | None = None  # the number under which it was offered
-    offered_card: str | None = field(default=None, repr=False)  # the last that was nobody's
-    cards_shown: int = 0
-    card_problem: str | None = None  # with the card that was presented last
+    # The console never sees a card's number. It refers to a card by its place among those offered.
+    cards_offered: int = 0
+    offered_card: str | None = field(default=None, repr=False)  # the latest, until it is accepted
+    accepted_card: str | None = field(default=None, repr=False)
+    accepted_offer: int | None = None  # its place among those offered
+    card_problem: str | None = None  # why the card that was shown last could not be offered
     started_at: float = field(default_factory=time.monotonic)
-    expires_at: float = field(default_factory=lambda: time.time() + TIME_LIMIT_S)
+    expires_at: float = field(default_factory=lambda: time.time() + TIME_LIMIT_S)  # calendar time
 
-    def usable_walk(self, number: int) -> OfferedCrossing:
-        if (walk := self.supervised.walks.get(number)) is None or not walk.passes:
+    def usable_crossing(self, number: int) -> OfferedCrossing:
+        if (crossing := self.supervised.walks.get(number)) is None or not crossing.passes:
             raise WrongMoment(f"walk {number} was discarded, or has no good steps. Look again")
-        return walk
+        return crossing
 
 
-class GuidedEnrolment:
-    """One person enrols at a time, and their walks are not decided or logged.
+class ConsoleEnrolment:
+    """Holds the one enrolment that may be open. `state` describes it for the console.
 
-    `offer` and `floor_changed` are for one thread, and the rest for any. A `draft_id` makes sure
-    that the caller means the enrolment that is under way.
+    `offer` and `floor_changed` are for the main loop, and the rest for any thread. A method that is
+    given a `draft_id` refuses to act on any other enrolment, so a stale page can do no harm.
     """
 
     def __init__(self, recogniser: Recogniser, broadcast: Broadcast) -> None:
         self._recogniser = recogniser
         self._store = recogniser.store
         self._broadcast = broadcast
-        self._draft: Draft | None = None
-        # A crossing is never split. All of it belongs to the enrolment that was open when it
-        # began, or with None to the door.
-        self._owners: dict[UUID | None, Draft | None] = {}
-        self._described_at = self._store.revision()
+        self._draft: _Draft | None = None
+        # Each crossing belongs as a whole to the enrolment that was open when it began. If none
+        # was, its owner is None, and it goes to the door.
+        self._owners: dict[UUID | None, _Draft | None] = {}
+        self._reviewed_revision = self._store.revision()
         self._lock = threading.Lock()
-        lost_id = self._store.secrets.get(OPEN_DRAFT)
+        lost_id = self._store.secrets.get(_OPEN_DRAFT)
         self.state = _ended(lost_id, "lost" if lost_id else None)
         if lost_id:
-            self._store.secrets.delete(OPEN_DRAFT)
+            self._store.secrets.delete(_OPEN_DRAFT)
 
     @property
     def active(self) -> bool:
@@ -96,122 +103,126 @@ class GuidedEnrolment:
         person = self._store.find(name)
         supervised = SupervisedEnrolment(self._recogniser, clean_name(name))
         person_id = person.id if person else None
-        draft = Draft(supervised, clean_consent(consent), person_id, started_by=current_actor()[0])
+        draft = _Draft(supervised, clean_consent(consent), person_id, started_by=current_actor()[0])
         with self._lock:
             if self._draft:
                 raise WrongMoment("someone is enrolling already. Save or cancel that first")
-            self._store.secrets.set(OPEN_DRAFT, draft.id)
-            return self._show(draft)
+            self._store.secrets.set(_OPEN_DRAFT, draft.id)
+            return self._review(draft)
 
-    def offer(self, outcome: Pass | Rejection, single_plate: bool) -> bool:
-        """Take part of a crossing if it is an enrolment's, and return whether it is."""
-        if (draft := self._owners.setdefault(outcome.crossing_id, self._draft)) is None:
+    def offer(self, result: Pass | Rejection, single_plate: bool) -> bool:
+        """Take a pass or a rejection if its crossing is an enrolment's. Return whether it is."""
+        if (draft := self._owners.setdefault(result.crossing_id, self._draft)) is None:
             return False
-        if isinstance(outcome, Pass) and not passes_to_enrol([outcome], single_plate):
-            outcome = Rejection(LONE_STEP, crossing_id=outcome.crossing_id)
+        if isinstance(result, Pass) and not passes_to_enrol([result], single_plate):
+            result = Rejection(_LONE_STEP, crossing_id=result.crossing_id)
         with self._lock:
-            so_far = draft.on_floor.setdefault(outcome.crossing_id, [])
-            if len(so_far) < MAX_PASSES_A_WALK:
-                so_far.append(outcome)
+            so_far = draft.on_floor.setdefault(result.crossing_id, [])
+            if len(so_far) < _MAX_PASSES_A_CROSSING:
+                so_far.append(result)
         return True
 
     def floor_changed(self, under_way: Collection[UUID]) -> None:
-        """Take the crossings that are under way from now on. Any other has ended."""
+        """Note which crossings are on the floor, and judge those that have ended."""
         draft = self._draft
         self._owners = {crossing: self._owners.get(crossing, draft) for crossing in under_way}
         if draft is None:
             return
-        with self._lock, suppress(TreadidError):  # which housekeeping reports
+        with self._lock, suppress(TreadidError):  # housekeeping reports a failed gallery
             if self._draft is not draft:
                 return
             earlier = draft.on_floor
             own = (crossing for crossing, owner in self._owners.items() if owner is draft)
             draft.on_floor = {crossing: earlier.get(crossing, []) for crossing in own}
             ended = [earlier[crossing] for crossing in earlier if crossing not in under_way]
-            for outcomes in ended:
-                if outcomes and len(draft.supervised.walks) < MAX_WALKS:
-                    draft.supervised.add(outcomes)
+            for results in ended:
+                if results and len(draft.supervised.walks) < _MAX_CROSSINGS:
+                    draft.supervised.add(results)
             if ended:
-                self._show(draft)
-            elif draft.on_floor and not self.state["walking"]:  # no walk needs judging yet
+                self._review(draft)
+            elif draft.on_floor and not self.state["walking"]:  # nothing to judge yet
                 self._publish(self.state | {"walking": True})
 
     def offer_card(self, card: str) -> None:
-        """Show the operator that a card was presented. It may be a passer-by's, so they decide."""
+        """Offer a card to the operator. It may be a passer-by's, so they must accept it."""
         if self._draft is None:
             return
         with self._lock:
             if draft := self._draft:
-                draft.card_problem = self._why_not(draft, card)
+                draft.card_problem = self._card_problem(draft, card)
                 if draft.card_problem is None:
-                    draft.offered_card, draft.cards_shown = card, draft.cards_shown + 1
-                self._show(draft)
+                    draft.offered_card, draft.cards_offered = card, draft.cards_offered + 1
+                self._review(draft)
 
     def accept_card(self, number: int, draft_id: str | None = None) -> Message:
-        """Take the card that was on offer under this number, in place of any earlier one."""
+        """Accept the card that was offered under this number, in place of any earlier one."""
         with self._lock:
             draft = self._current(draft_id)
-            if draft.offered_card is None or number != draft.cards_shown:
+            if draft.offered_card is None or number != draft.cards_offered:
                 raise WrongMoment("another card has been shown since. Have theirs shown again")
-            draft.card, draft.accepted_card, draft.offered_card = draft.offered_card, number, None
-            return self._show(draft)
+            draft.accepted_card, draft.accepted_offer = draft.offered_card, number
+            draft.offered_card = None
+            return self._review(draft)
 
     def confirm(self, number: int, draft_id: str | None = None) -> Message:
-        """Take the operator's word that a walk is the person's."""
+        """Take the operator's word that a crossing is the person's."""
         with self._lock:
             draft = self._current(draft_id)
-            draft.supervised.confirm(draft.usable_walk(number).number)
-            return self._show(draft)
+            draft.supervised.confirm(draft.usable_crossing(number).number)
+            return self._review(draft)
 
     def discard(self, number: int, draft_id: str | None = None) -> Message:
         with self._lock:
             draft = self._current(draft_id)
             draft.supervised.discard(number)
-            return self._show(draft)
+            return self._review(draft)
 
     def save(
         self,
         force: bool,
         draft_id: str | None = None,
-        walks: Collection[int] | None = None,
+        crossings: Collection[int] | None = None,
         card: int | None = None,
     ) -> Enrolment:
-        """Store the walks that count and the accepted card.
+        """Store the crossings that count, and the accepted card.
 
-        Given `walks`, store just those, and the card only if its number is given too.
+        Given the numbers of `crossings`, store just those, and the card only if `card` is the
+        number under which it was offered.
         """
         with self._lock:
-            self._show(self._current(draft_id))  # the person may just have been renamed, or gone
+            self._review(self._current(draft_id))  # in case the person was renamed or forgotten
             draft = self._current(draft_id)
-            if card not in (None, draft.accepted_card):
+            if card not in (None, draft.accepted_offer):
                 raise WrongMoment("another card has been accepted since. Look again")
-            chosen = None if walks is None else list(map(draft.usable_walk, sorted(set(walks))))
-            their_card = draft.card if walks is None or card else None
+            chosen = None
+            if crossings is not None:
+                chosen = [draft.usable_crossing(number) for number in sorted(set(crossings))]
+            their_card = draft.accepted_card if crossings is None or card else None
             done = draft.supervised.enrol(draft.consent, force, their_card, chosen)
             self._end(draft, "saved")
             return done
 
     def cancel(self, draft_id: str | None = None) -> None:
-        """If no enrolment is open, do nothing, or refuse if the caller meant a certain one."""
+        """Close the enrolment. If none is open, that is an error only with a `draft_id`."""
         with self._lock:
             if self._draft or draft_id:
                 self._end(self._current(draft_id), "cancelled")
 
     def expire(self, now: float) -> None:
-        """Call often. It also keeps the names in `state` current."""
-        # A save holds the lock for as long as it takes, and the caller has walks to decide.
+        """End an enrolment whose time is up, and keep the names in `state` current. Call often."""
+        # Saving holds the lock for a long time, and the main loop must not wait for that.
         if self._draft is None or not self._lock.acquire(blocking=False):
             return
         try:
-            with suppress(GalleryError):  # which housekeeping reports
+            with suppress(GalleryError):  # housekeeping reports a failed gallery
                 if (draft := self._draft) and now > draft.started_at + TIME_LIMIT_S:
                     self._end(draft, "expired")
-                elif draft and self._store.revision() != self._described_at:
-                    self._show(draft)
+                elif draft and self._store.revision() != self._reviewed_revision:
+                    self._review(draft)
         finally:
             self._lock.release()
 
-    def _why_not(self, draft: Draft, card: str) -> str | None:
+    def _card_problem(self, draft: _Draft, card: str) -> str | None:
         """Return why a card cannot become this person's, or None if it can."""
         try:
             holder = self._store.cards.holder(card)
@@ -219,15 +230,16 @@ class GuidedEnrolment:
             return "That card could not be read. Present it again."
         return "That card is someone else's." if holder and holder.id != draft.person_id else None
 
-    def _current(self, draft_id: str | None) -> Draft:
+    def _current(self, draft_id: str | None) -> _Draft:
         if self._draft is None:
             raise WrongMoment(f"nobody is enrolling. {self.state['notice'] or 'Start again'}")
         if draft_id not in (None, self._draft.id):
             raise WrongMoment("that enrolment has ended, and another is under way")
         return self._draft
 
-    def _show(self, draft: Draft) -> Message:
-        self._described_at, supervised = self._store.revision(), draft.supervised
+    def _review(self, draft: _Draft) -> Message:
+        """Judge the crossings again, and publish the result as the open enrolment."""
+        self._reviewed_revision, supervised = self._store.revision(), draft.supervised
         if draft.person_id:
             if (person := self._store.get(draft.person_id)) is None:
                 return self._end(draft, "forgotten")
@@ -240,10 +252,10 @@ class GuidedEnrolment:
         self._draft = draft
         return self._publish(state)
 
-    def _end(self, draft: Draft, how: str) -> Message:
+    def _end(self, draft: _Draft, how: str) -> Message:
         self._draft = None
-        with suppress(GalleryError):  # at worst, the next start reports a loss
-            self._store.secrets.delete(OPEN_DRAFT)
+        with suppress(GalleryError):  # at worst, the next start reports it as lost
+            self._store.secrets.delete(_OPEN_DRAFT)
         return self._publish(_ended(draft.id, how))
 
     def _publish(self, state: Message) -> Message:
@@ -253,11 +265,11 @@ class GuidedEnrolment:
 
 
 def _ended(draft_id: str | None, how: str | None) -> Message:
-    notice = how and NOTICES[how].format(operator=current_actor()[0])
+    notice = how and _NOTICES[how].format(operator=current_actor()[0])
     return {"active": False, "id": draft_id, "ended": how, "notice": notice}
 
 
-def _describe(draft: Draft, advice: Advice) -> Message:
+def _describe(draft: _Draft, advice: Advice) -> Message:
     supervised = draft.supervised
     enough = advice.enough and bool(advice.kept)
     return {
@@ -266,49 +278,49 @@ def _describe(draft: Draft, advice: Advice) -> Message:
         "person": supervised.name,
         "started_by": draft.started_by,
         "expires_at": draft.expires_at,
-        "walks": [_feedback(walk, advice) for walk in supervised.walks.values()],
+        "walks": [_feedback(crossing, advice) for crossing in supervised.walks.values()],
         "walking": bool(draft.on_floor),
-        "cards": int(draft.card is not None),
-        "accepted_card": draft.accepted_card,
-        "offered_card": draft.cards_shown if draft.offered_card else None,
+        "cards": int(draft.accepted_card is not None),
+        "accepted_card": draft.accepted_offer,
+        "offered_card": draft.cards_offered if draft.offered_card else None,
         "card_problem": draft.card_problem,
         "progress": advice.progress if advice.kept else 0,
         "enough": enough,
-        "advice": _next_step(supervised, advice),
-        "warning": TOO_FEW if advice.kept and not enough else None,
+        "advice": _advice_text(supervised, advice),
+        "warning": _TOO_FEW if advice.kept and not enough else None,
         "looks_like": advice.looks_like,
         "duplicate": advice.duplicate,
         "other_walker": advice.other_walker,
     }
 
 
-def _next_step(supervised: SupervisedEnrolment, advice: Advice) -> str:
-    if len(supervised.walks) >= MAX_WALKS:
+def _advice_text(supervised: SupervisedEnrolment, advice: Advice) -> str:
+    if len(supervised.walks) >= _MAX_CROSSINGS:
         return "No more walks are taken. Save, or discard some."
     if advice.kept:
         return advice.message
-    if any(walk.doubt for walk in supervised.walks.values()):
+    if any(crossing.doubt for crossing in supervised.walks.values()):
         return "Confirm the walks that were theirs, and discard the others."
     return "Cross the plates at your usual pace."
 
 
-def _feedback(walk: OfferedCrossing, advice: Advice) -> Message:
-    first, passes = walk.outcomes[0], walk.passes
-    steps = count_steps(some for some in passes if some in advice.kept)
-    if walk.doubt:
-        feedback = walk.doubt
+def _feedback(crossing: OfferedCrossing, advice: Advice) -> Message:
+    first, passes = crossing.outcomes[0], crossing.passes
+    steps = count_steps(one for one in passes if one in advice.kept)
+    if crossing.doubt:
+        feedback = crossing.doubt
     elif steps:
         feedback = "One good step." if steps == 1 else f"{steps} good steps."
     elif isinstance(first, Rejection) and not passes:
-        feedback = FEEDBACK[first.reason]
+        feedback = _FEEDBACK[first.reason]
     else:
         feedback = next(f"Left out. {out.why}" for out in advice.left_out if passes[0] in out.walk)
     return {
-        "number": walk.number,
-        "time": iso_time(walk.time),
-        "weight_kg": walk.weight and round(walk.weight.kg, 1),
+        "number": crossing.number,
+        "time": iso_time(crossing.time),
+        "weight_kg": crossing.weight and round(crossing.weight.kg, 1),
         "usable": steps > 0,
-        "in_doubt": walk.doubt is not None,
-        "confirmed": walk.confirmed,
+        "in_doubt": crossing.doubt is not None,
+        "confirmed": crossing.confirmed,
         "feedback": feedback,
     }

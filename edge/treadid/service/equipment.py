@@ -1,38 +1,36 @@
-"""Keeps the card reader, the panel and the door contact going, each on a thread of its own."""
+"""Keeps the card reader, the panel and the door contact connected, each on a thread of its own.
 
-import contextlib
+The drivers are in `door/equipment/`. A link opens its driver, passes on what the device reports,
+and turns its failures into faults.
+"""
+
 import queue
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Generic, ParamSpec
 
 from treadid.door.alarms import DoorState
-from treadid.door.cards import ShownCard
+from treadid.door.cards import BadRead, ShownCard
+from treadid.door.equipment.errors import explained
 from treadid.door.equipment.gpio import DoorContact
 from treadid.door.equipment.readers import open_reader
-from treadid.door.errors import BadRead, explained
 from treadid.door.outcomes import Light, PanelAnswer
 from treadid.errors import TreadidError
 from treadid.service.broadcast import Message
 from treadid.service.faults import Component, Faults
 from treadid.settings import Settings
 
-RETRY_S = 1.0
-BAD_READ_S = 60.0  # how long garbage stays a fault, unless a good card comes first
-CONTACT_TURN_S = 0.04  # longer than a switch bounces
-
-News = ParamSpec("News")
+_RETRY_S = 1.0
+_BAD_READ_S = 60.0  # how long a bad read stays a fault, unless a good card comes first
+_CONTACT_POLL_S = 0.04  # longer than a switch bounces
 
 
-class DeviceLink(ABC, Generic[News]):
-    """Reports its device's failure as a fault, and opens it again for as long as it takes."""
-
-    part: Component
+class _Link(ABC):
+    component: Component
 
     def __init__(self, settings: Settings, home: Path, faults: Faults) -> None:
         self.connected = False
@@ -40,34 +38,38 @@ class DeviceLink(ABC, Generic[News]):
         self._home = home
         self._faults = faults
 
-    def work(self, tell: Callable[News, None], stopping: threading.Event) -> None:
-        """Serve the device until asked to stop, and `tell` whatever it has to say."""
+    def work(self, tell: Callable[..., None], stopping: threading.Event) -> None:
+        """Serve the device until asked to stop, and open it again whenever it fails."""
         while not stopping.is_set():
             try:
-                with explained(self.part):
+                with explained(self.component):
                     self._serve(tell, stopping)
             except TreadidError as error:
                 self.connected = False
-                self._faults.report(self.part, str(error))
-            stopping.wait(RETRY_S)
+                self._faults.report(self.component, str(error))
+            stopping.wait(_RETRY_S)
 
     @abstractmethod
-    def state(self) -> Message: ...
+    def state(self) -> Message:
+        """Describe the device for the console's status."""
 
     @abstractmethod
-    def _serve(self, tell: Callable[News, None], stopping: threading.Event) -> None: ...
+    def _serve(self, tell: Callable[..., None], stopping: threading.Event) -> None:
+        """Open the device, and call `tell` with what it reports. Raise if the device fails."""
 
 
-class ReaderLink(DeviceLink[[ShownCard]]):
-    part: Component = "reader"
+class ReaderLink(_Link):
+    """Reports each card that is shown, and lights the reader's lamp."""
+
+    component: Component = "reader"
 
     def __init__(self, settings: Settings, home: Path, faults: Faults) -> None:
         super().__init__(settings, home, faults)
         self._cards = self._bad_reads = 0
-        self._lights: deque[Light] = deque(maxlen=1)
+        self._next_light: deque[Light] = deque(maxlen=1)
 
     def show(self, light: Light) -> None:
-        self._lights.append(light)
+        self._next_light.append(light)
 
     def state(self) -> Message:
         return {
@@ -81,25 +83,27 @@ class ReaderLink(DeviceLink[[ShownCard]]):
         garbled_until = 0.0
         with closing(open_reader(self._settings.reader, self._home)) as reader:
             while not stopping.is_set():
-                if self._lights:
-                    reader.show(self._lights.pop())
+                if self._next_light:
+                    reader.show(self._next_light.pop())
                 try:
                     card = reader.read()
                 except BadRead as error:
-                    card, garbled_until = None, time.monotonic() + BAD_READ_S
+                    card, garbled_until = None, time.monotonic() + _BAD_READ_S
                     self._faults.report("reader", str(error))
                     self._bad_reads += 1
                 self.connected = reader.connected
                 if card:
-                    with contextlib.suppress(TreadidError):  # the door reports these itself
+                    with suppress(TreadidError):  # a refused card is no fault of the reader
                         tell(card)
                     self._cards, garbled_until = self._cards + 1, 0.0
                 if self.connected and time.monotonic() > garbled_until:
                     self._faults.report("reader", None)
 
 
-class PanelLink(DeviceLink[[str, PanelAnswer]]):
-    part: Component = "panel"
+class PanelLink(_Link):
+    """Sends credentials to the panel, and reports each answer with the id of its event."""
+
+    component: Component = "panel"
 
     def __init__(self, settings: Settings, home: Path, faults: Faults) -> None:
         super().__init__(settings, home, faults)
@@ -107,7 +111,7 @@ class PanelLink(DeviceLink[[str, PanelAnswer]]):
         self._credentials: queue.SimpleQueue[tuple[str, str, float]] = queue.SimpleQueue()
 
     def send(self, event_id: str, bits: str) -> None:
-        """Never waits. Call it only while `connected`."""
+        """Queue a credential, without waiting. Call it only while `connected`."""
         self._credentials.put((event_id, bits, time.monotonic()))
 
     def state(self) -> Message:
@@ -118,6 +122,7 @@ class PanelLink(DeviceLink[[str, PanelAnswer]]):
 
         panel = Panel(self._settings.panel, self._home)
         try:
+            # Before it stops, it delivers the credentials that are waiting.
             while not stopping.is_set() or panel.busy or not self._credentials.empty():
                 panel.wait()
                 if not (panel.busy or self._credentials.empty()):
@@ -138,8 +143,10 @@ class PanelLink(DeviceLink[[str, PanelAnswer]]):
                 tell(self._credentials.get()[0], PanelAnswer.NOT_HEARD)
 
 
-class ContactLink(DeviceLink[[DoorState]]):
-    part: Component = "contact"
+class ContactLink(_Link):
+    """Reports each change of the door contact and the exit switch, once two polls agree on it."""
+
+    component: Component = "contact"
     _steady: DoorState | None = None
 
     @property
@@ -153,7 +160,7 @@ class ContactLink(DeviceLink[[DoorState]]):
         with closing(DoorContact(self._settings.contact)) as switches:
             self._faults.report("contact", None)
             last = None
-            while not stopping.wait(CONTACT_TURN_S):
+            while not stopping.wait(_CONTACT_POLL_S):
                 earlier, last = last, switches.read()
                 if earlier == last != self._steady:
                     self._steady = last

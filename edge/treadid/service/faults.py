@@ -24,53 +24,52 @@ Component = Literal[
     "site",
     "clock",
 ]
-GALLERY: tuple[Component, ...] = (
-    "gallery",
-    "integrity",
-)  # neither a card nor a walk can be trusted
-SHUTTING: tuple[Component, ...] = ("source", *GALLERY)  # no walk can be
+# A fault in these shuts the door to everyone.
+GALLERY: tuple[Component, ...] = ("gallery", "integrity")
+# A fault in these shuts it to everyone who needs a crossing to get in.
+SHUTTING: tuple[Component, ...] = ("source", *GALLERY)
 
 logger = logging.getLogger(__name__)
 
 
 class Faults:
-    """One message for each failing part, logged when it appears and when it clears."""
+    """One message for each failing component, logged when it appears and when it clears."""
 
     def __init__(self) -> None:
         self._messages: dict[Component, str] = {}
-        self._probes: dict[Component, Callable[[], str | None]] = {}
+        self._checks: dict[Component, Callable[[], str | None]] = {}
         self._lock = threading.Lock()
 
-    def probe(self, part: Component, fault: Callable[[], str | None]) -> None:
-        """Have whoever asks work a fault out, where the part may be too stuck to report it."""
-        self._probes = {**self._probes, part: fault}
+    def add_check(self, component: Component, check: Callable[[], str | None]) -> None:
+        """Let `current` find a fault with `check`, for a component too stuck to report it."""
+        self._checks = {**self._checks, component: check}
 
-    def report(self, part: Component, message: str | None) -> None:
-        """Set the part's fault, or clear it with None."""
+    def report(self, component: Component, message: str | None) -> None:
+        """Set the component's fault, or clear it with None."""
         with self._lock:
-            if self._messages.get(part) == message:
+            if self._messages.get(component) == message:
                 return
             if message is None:
-                del self._messages[part]
+                del self._messages[component]
             else:
-                self._messages[part] = message
-        logger.warning("%s: %s", part, message or "working again")
+                self._messages[component] = message
+        logger.warning("%s: %s", component, message or "working again")
 
     @contextmanager
-    def watch(self, part: Component) -> Iterator[None]:
-        """Turn an error in the block into the part's fault; clear the fault if there is none."""
+    def watch(self, component: Component) -> Iterator[None]:
+        """Report an error in the block as a fault, and clear the fault if the block succeeds."""
         try:
             yield
         except (TreadidError, OSError) as error:
-            self.report(part, str(error))
+            self.report(component, str(error))
         else:
-            self.report(part, None)
+            self.report(component, None)
 
     def current(self) -> dict[Component, str]:
-        for part, fault in self._probes.items():
-            self.report(part, fault())
+        for component, check in self._checks.items():
+            self.report(component, check())
         with self._lock:
             return dict(self._messages)
 
-    def any_of(self, *parts: Component) -> bool:
-        return any(part in self._messages for part in parts)
+    def any_of(self, *components: Component) -> bool:
+        return any(component in self._messages for component in components)

@@ -9,10 +9,10 @@ from treadid.settings import Settings
 
 STATUS_TOPIC = "homeassistant/status"
 
-Entity = dict[str, Any]
+_Entity = dict[str, Any]
 
 
-def discovery_messages(settings: Settings) -> dict[str, Entity | None]:
+def discovery_messages(settings: Settings) -> dict[str, _Entity | None]:
     """Return each entity's configuration by its discovery topic, or None if this door lacks it."""
     node = settings.mqtt.topic.replace("/", "_")
     shared = {
@@ -31,12 +31,17 @@ def discovery_messages(settings: Settings) -> dict[str, Entity | None]:
     }
 
 
-def _entities(settings: Settings) -> dict[tuple[str, str], Entity | None]:
+def _entities(settings: Settings) -> dict[tuple[str, str], _Entity | None]:
     topic = settings.mqtt.topic
 
-    def flag(name: str, test: str, **looks: str) -> Entity:
+    def flag(name: str, test: str, **options: str) -> _Entity:
         template = f"{{{{ 'ON' if {test} else 'OFF' }}}}"
-        return {"name": name, "state_topic": f"{topic}/state", "value_template": template, **looks}
+        return {
+            "name": name,
+            "state_topic": f"{topic}/state",
+            "value_template": template,
+            **options,
+        }
 
     door = flag("Door", "value_json.door_open", device_class="door")
     button = {
@@ -62,7 +67,7 @@ def _entities(settings: Settings) -> dict[tuple[str, str], Entity | None]:
             "name": "Last person",
             "icon": "mdi:account",
             "state_topic": f"{topic}/event",
-            # A member who needs no walk is named by their card.
+            # A member who needs no crossing is named by their card.
             "value_template": "{{ value_json.person or (value_json.claimed if value_json.reason "
             f"in {list(get_args(Waiver))} else this.state) }}}}",
         },

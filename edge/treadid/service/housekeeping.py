@@ -1,4 +1,4 @@
-"""The service's chores: stay warm, check the gallery, try impostors, prune the log, back up."""
+"""The service's chores: it refreshes templates, checks the gallery, prunes the log and backs up."""
 
 import ctypes
 import math
@@ -23,28 +23,29 @@ from treadid.gallery.database import Database
 from treadid.recognition.impostor_trials import try_impostors
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.faults import Component, Faults
-from treadid.service.lifecycle import ServiceThread
 from treadid.settings import Settings
 
-HOUR_S = 3600
-RETRY_S = 60
-CHECKPOINT_S = 30  # too short for a door to log the 4 MB at which its own commit would do it
-TRIALS_S = HOUR_S  # each round fits the scorer several times
-STEPS_KEPT_DAYS = 7  # time to review a walk, whose steps take about 140 kB
-UNDO_REVIEW_S = HOUR_S  # after which a stranger's steps go
+_HOUR_S = 3600
+_RETRY_S = 60
+# SQLite makes a checkpoint itself after 4 MB, which would delay an opening. A door logs less than
+# that in this time.
+_CHECKPOINT_S = 30
+_TRIALS_S = _HOUR_S  # impostor trials are slow, since each fits the scorer several times
+STEPS_KEPT_DAYS = 7  # time to review an event. A crossing's steps take about 140 kB
+_UNDO_REVIEW_S = _HOUR_S  # time to undo a review, before the steps of a stranger are erased
 
 _MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def _return_free_memory() -> None:
-    """Blocks of every size leave holes in glibc's heap, some 10 MB a day, which it would keep."""
+    """Give the holes in glibc's heap back to the system. They would add up to 10 MB a day."""
     if _MALLOC_TRIM:
         _MALLOC_TRIM(ctypes.c_size_t(0))
 
 
 @dataclass
-class Chore:
-    part: Component | None  # whose fault a failure is
+class _Chore:
+    component: Component | None  # under which a failure is reported; with None it is ignored
     every_s: float
     run: Callable[[], object]
     due_at: float = -math.inf
@@ -56,51 +57,53 @@ class Housekeeping:
         self._settings = settings
         self._store = recogniser.store
         self._faults = faults
-        self._refresh = Chore("gallery", 1, recogniser.refresh)
+        self._refresh = _Chore("gallery", 1, recogniser.refresh)
         self._chores = [
-            Chore(None, CHECKPOINT_S, self._store.db.checkpoint),
-            Chore(None, NOTE_EVERY_S, self.check_clock),
-            Chore("integrity", 24 * HOUR_S, self._verify),
-            Chore(None, TRIALS_S, partial(try_impostors, recogniser)),
-            Chore("retention", HOUR_S, self._prune),
-            Chore("backup", RETRY_S, self._back_up_if_due),
+            _Chore(None, _CHECKPOINT_S, self._store.db.checkpoint),
+            _Chore(None, NOTE_EVERY_S, self.check_clock),
+            _Chore("integrity", 24 * _HOUR_S, self._verify),
+            _Chore(None, _TRIALS_S, partial(try_impostors, recogniser)),
+            _Chore("retention", _HOUR_S, self._prune),
+            _Chore("backup", _RETRY_S, self._back_up_if_due),
         ]
 
-    def work(self, stopping: threading.Event) -> None:
-        """A backup can take minutes, which a newly enrolled person must not wait for."""
-        chores = ServiceThread("chores", self._do_chores)
-        try:
-            while not stopping.is_set():
-                self._run_if_due(self._refresh, time.monotonic())
-                chores.check()
-                _return_free_memory()
-                stopping.wait(1)
-        finally:
-            chores.stop()
+    def refresh_templates(self, stopping: threading.Event) -> None:
+        """Follow changes to the gallery until asked to stop.
+
+        It has a thread of its own, so that a new member need not wait for a backup to finish.
+        """
+        while not stopping.is_set():
+            self._run_if_due(self._refresh, time.monotonic())
+            _return_free_memory()
+            stopping.wait(1)
+
+    def do_chores(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            self.run_due(time.monotonic())
+            stopping.wait(1)
 
     def run_due(self, now: float) -> None:
         for chore in self._chores:
             self._run_if_due(chore, now)
 
     def check_clock(self) -> None:
-        """A leap forward is no fault until it keeps an event beyond its time."""
+        """Note the time, and report a clock that cannot be trusted.
+
+        One that is behind is always a fault. One that has leapt forward is a fault only if events
+        are overdue by it, because they are not pruned until an operator confirms the clock.
+        """
         self._store.clock.note()
         reading, oldest = self._store.clock.read(), self._store.events.oldest_time()
         due_before = reading.now - self._settings.log.retention_days * DAY_S
         matters = reading.behind_s > 0 or (oldest is not None and oldest < due_before)
         self._faults.report("clock", reading.problem if matters else None)
 
-    def _do_chores(self, stopping: threading.Event) -> None:
-        while not stopping.is_set():
-            self.run_due(time.monotonic())
-            stopping.wait(1)
-
-    def _run_if_due(self, chore: Chore, now: float) -> None:
+    def _run_if_due(self, chore: _Chore, now: float) -> None:
         if now >= chore.due_at:
-            with self._faults.watch(chore.part) if chore.part else suppress(TreadidError):
+            with self._faults.watch(chore.component) if chore.component else suppress(TreadidError):
                 chore.run()
-            failed = chore.part in self._faults.current()
-            chore.due_at = now + min(chore.every_s, RETRY_S if failed else math.inf)
+            failed = chore.component in self._faults.current()
+            chore.due_at = now + min(chore.every_s, _RETRY_S if failed else math.inf)
 
     def _verify(self) -> None:
         # A new connection has no cached pages to hide damage behind.
@@ -112,10 +115,8 @@ class Housekeeping:
         store.events.prune(log.retention_days)
         store.events.prune_steps(STEPS_KEPT_DAYS)
         if not log.keep_unknown_steps:
-            store.events.prune_strangers_steps(UNDO_REVIEW_S)
-        with suppress(
-            GalleryBusy
-        ):  # a forgetting that was cut short, or that a reader was in the way of
+            store.events.prune_strangers_steps(_UNDO_REVIEW_S)
+        with suppress(GalleryBusy):  # finish an erasure that was interrupted
             erasure.wipe(store.db)
 
     def _back_up_if_due(self) -> None:
@@ -124,9 +125,9 @@ class Housekeeping:
             return
         folder = store.home / backup.folder
         check_mounted(store, folder)
-        # The files' own dates carry the schedule over a restart. The clock may have gone back.
+        # The files' dates carry the schedule over a restart. `abs` is for a clock that went back.
         last = self.last_backup = self.last_backup or last_backup_time(folder)
-        if last is None or abs(time.time() - last) >= backup.every_hours * HOUR_S:
+        if last is None or abs(time.time() - last) >= backup.every_hours * _HOUR_S:
             passphrase = read_passphrase(store.home / backup.passphrase_file)
             rotate_backups(store, folder, passphrase, backup.keep)
             self.last_backup = time.time()

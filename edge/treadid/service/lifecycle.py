@@ -1,48 +1,45 @@
-"""A background thread whose failure is not lost.
+"""How the service runs and stops: its threads, the signals that end it, and systemd's watchdog."""
 
-Ctrl-C and SIGTERM as a request to stop, so that the log is written and the relay left off.
-
-The service manager's notification protocol, as in sd_notify(3). Silent outside systemd.
-"""
-
-import contextlib
 import os
 import signal
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+# What a thread does. It should return soon after the event is set.
+Work = Callable[[threading.Event], None]
+
+_STOP_WAIT_S = 10
 
 
-class ServiceThread:
-    """Runs `work(stopping)`, which should return soon after that event is set."""
+class ServiceThread(threading.Thread):
+    """A background thread that can be asked to stop, and that keeps the error that ends it."""
 
-    def __init__(self, name: str, work: Callable[[threading.Event], None]) -> None:
+    def __init__(self, name: str, work: Work) -> None:
+        super().__init__(name=name, daemon=True)
+        self.failure: Exception | None = None
         self._work = work
         self._stopping = threading.Event()
-        self._failure: Exception | None = None
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
-        self._thread.start()
 
-    def check(self) -> None:
-        """Raise whatever ended the thread: a restart is safer than half a service."""
-        if self._failure is not None:
-            raise self._failure
-
-    def stop(self, wait_s: float = 10) -> None:
-        self._stopping.set()
-        self._thread.join(wait_s)
-
-    def _run(self) -> None:
+    def run(self) -> None:
         try:
             self._work(self._stopping)
         except Exception as error:
-            self._failure = error
+            self.failure = error
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join(_STOP_WAIT_S)
 
 
 @contextmanager
 def stop_on_signals() -> Iterator[threading.Event]:
+    """Yield an event that Ctrl-C, SIGTERM and SIGHUP set, in place of ending the process.
+
+    The service can then finish its log, and leave the relay off.
+    """
     stopping = threading.Event()
     previous = {
         number: signal.signal(number, lambda *_: stopping.set())
@@ -56,36 +53,38 @@ def stop_on_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-class Notifier:
+class Systemd:
+    """Notifies systemd as sd_notify(3) describes. Outside systemd it does nothing."""
+
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
         watched = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
         self._interval_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 2e6 if watched else 0
-        self._next_ping = 0.0
+        self._next_ping_at = 0.0
         self._status: str | None = None
 
     @property
-    def managed(self) -> bool:
+    def is_present(self) -> bool:
         return bool(self._address)
 
-    def send(self, state: str) -> None:
+    def notify(self, state: str) -> None:
         if not self._address:
             return
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+            # Deciding must not wait for systemd. If messages go missing, the watchdog shows it.
             sender.setblocking(False)
-            # If the manager misses this, its watchdog says so; the samples must not wait.
-            with contextlib.suppress(OSError):
+            with suppress(OSError):
                 sender.sendto(state.encode(), self._address)
 
     def set_status(self, status: str) -> None:
-        """The Pi's installer reads this to tell whether an upgrade works."""
+        """Set the line that `systemctl status` shows. hw/pi/upgrade.sh checks upgrades by it."""
         if status != self._status:
             self._status = status
-            self.send(f"STATUS={status}")
+            self.notify(f"STATUS={status}")
 
-    def keep_alive(self) -> None:
-        """Call this from the loop whose stalling should restart the service."""
-        if self._interval_s and time.monotonic() >= self._next_ping:
-            self._next_ping = time.monotonic() + self._interval_s
-            self.send("WATCHDOG=1")
+    def feed_watchdog(self) -> None:
+        """Tell systemd that the service is alive. If the calls stop, systemd restarts it."""
+        if self._interval_s and time.monotonic() >= self._next_ping_at:
+            self._next_ping_at = time.monotonic() + self._interval_s
+            self.notify("WATCHDOG=1")

@@ -1,6 +1,7 @@
-"""An event as the HTTP API, its stream and MQTT all present it."""
+"""Turns an event into the JSON object that the HTTP API, its stream and MQTT all send."""
 
 from datetime import UTC, datetime
+from typing import Literal
 
 from treadid.decision import Decision
 from treadid.door.outcomes import Outcome
@@ -9,8 +10,11 @@ from treadid.gallery.events import Event
 from treadid.recognition.decider import REASONS
 from treadid.service.broadcast import Message
 
-GALLERY_FAULT = "gallery_fault"
-# By an event's `reason` or, if it has none, by what the door did.
+# What the doorkeeper announces: a new event, a change to one, the panel's answer, or a greeting.
+MessageType = Literal["event", "event_changed", "panel", "greeting"]
+
+GALLERY_FAULT = "gallery_fault"  # the reason for rejecting a crossing when the gallery fails
+# An event's `advice`. It is looked up by the event's `reason` or, if it has none, by its outcome.
 EXPLANATIONS = {
     **ADVICE,
     **REASONS,
@@ -28,7 +32,7 @@ EXPLANATIONS = {
     Outcome.HELD_OPEN: "The door has stood open for too long.",
     Outcome.FORCED: "The door was opened, though nobody was let in or seen to leave.",
 }
-OF_THE_CROSSING = ("decision", "person", "person_id", "score", "threshold", "direction", "reason")
+_DECISION_FIELDS = ("decision", "person", "person_id", "score", "threshold", "direction", "reason")
 
 
 def iso_time(seconds: float) -> str:
@@ -38,7 +42,7 @@ def iso_time(seconds: float) -> str:
 def event_message(event: Event) -> Message:
     return {
         "id": event.id,
-        **_crossing(event, event.time, event.action),
+        **_common_fields(event, event.time, event.action),
         "kind": event.kind,
         "panel": event.panel,
         "claimed": event.claimed,
@@ -49,11 +53,11 @@ def event_message(event: Event) -> Message:
     }
 
 
-def unlogged_message(decision: Decision | None, at: float, kind: str, door: Outcome) -> Message:
-    """Return the event that the log could not take."""
+def unlogged_message(decision: Decision | None, at: float, kind: str, outcome: Outcome) -> Message:
+    """Return the message for an event that could not be logged, and so has no id."""
     return {
         "id": None,
-        **_crossing(decision, at, door),
+        **_common_fields(decision, at, outcome),
         "kind": kind,
         **dict.fromkeys(("panel", "claimed", "review", "actual")),
         "has_steps": False,
@@ -61,14 +65,24 @@ def unlogged_message(decision: Decision | None, at: float, kind: str, door: Outc
     }
 
 
-def _crossing(outcome: Decision | Event | None, at: float, door: str | None) -> Message:
-    fields = {name: getattr(outcome, name, None) for name in OF_THE_CROSSING}
+def greeting_message(event: Event, likeliest: str, probability: float) -> Message:
+    return {
+        "likeliest": likeliest,
+        "probability": probability,
+        "time": iso_time(event.time),
+        "direction": event.direction,
+        "simulated": event.simulated,
+    }
+
+
+def _common_fields(source: Decision | Event | None, at: float, outcome: str | None) -> Message:
+    fields = {name: getattr(source, name, None) for name in _DECISION_FIELDS}
     return {
         "time": iso_time(at),
         **fields,
-        "steps": outcome.steps if outcome else 0,
-        "crossing": outcome.crossing if outcome else 0,
-        "advice": EXPLANATIONS.get(fields["reason"] or door or ""),
-        "simulated": bool(outcome and outcome.simulated),
-        "door": door,
+        "steps": source.steps if source else 0,
+        "crossing": source.crossing if source else 0,
+        "advice": EXPLANATIONS.get(fields["reason"] or outcome or ""),
+        "simulated": bool(source and source.simulated),
+        "door": outcome,
     }

@@ -1,0 +1,11 @@
+"""Drives what is wired to the door. Nothing here decides whether it opens.
+
+    gpio        the relay, the lights and the door contact
+    readers     what every card reader does, and which module reads each type
+    wiegand     a Wiegand reader
+    keyboard    a USB reader that types
+    osdp        an OSDP reader, and the building's panel
+    doctor      the checks of `treadid doctor`
+
+`service/equipment.py` gives each device a thread, and opens it again when it fails.
+"""

@@ -1,19 +1,19 @@
-"""What `treadid doctor` finds out about the door's equipment. It opens nothing."""
+"""The checks that `treadid doctor` makes of the door's equipment. None of them opens the door."""
 
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from treadid.checkup.findings import Finding
+from treadid.door.equipment.errors import EquipmentError, explained
 from treadid.door.equipment.gpio import DoorContact, Outputs
 from treadid.door.equipment.readers import open_reader
-from treadid.door.errors import EquipmentError, explained
 from treadid.errors import TreadidError
 from treadid.settings import Settings
 
 
 def check_equipment(settings: Settings, home: Path) -> list[Finding]:
-    """Return a finding for each part that the settings name. The service must be stopped."""
+    """Return a finding for each device that the settings name. The service must be stopped."""
     has_outputs = any(pin is not None for key, pin in settings.door if key.endswith("_pin"))
     checks: dict[str, tuple[object, Callable[[Settings, Path], str]]] = {
         "outputs": (has_outputs, _check_outputs),
@@ -22,14 +22,14 @@ def check_equipment(settings: Settings, home: Path) -> list[Finding]:
         "contact": (settings.contact.pin is not None, _check_contact),
     }
     findings = []
-    for part, (set_up, check) in checks.items():
+    for device, (set_up, check) in checks.items():
         if set_up:
             try:
-                with explained(part):
-                    findings.append(Finding(part, "ok", check(settings, home)))
+                with explained(device):
+                    findings.append(Finding(device, "ok", check(settings, home)))
             except TreadidError as error:
                 cause, _, remedy = str(error).partition(". ")
-                findings.append(Finding(part, "problem", cause, remedy))
+                findings.append(Finding(device, "problem", cause, remedy))
     return findings
 
 
@@ -40,7 +40,7 @@ def _check_outputs(settings: Settings, _: Path) -> str:
 
 def _check_reader(settings: Settings, home: Path) -> str:
     with closing(open_reader(settings.reader, home)) as reader:
-        while not reader.connected:  # it raises before long
+        while not reader.connected:  # `read` raises if that takes too long
             reader.read()
     secure = ", over a secure channel" if settings.reader.type == "osdp" else ""
     return f"the {settings.reader.type} reader is there{secure}"

@@ -8,18 +8,18 @@ from importlib.util import find_spec
 from typing import Any
 
 from treadid.door.alarms import DoorState
-from treadid.door.outcomes import Light
+from treadid.door.outcomes import LIGHT_S, Light
 from treadid.errors import SettingsError
 from treadid.settings.sections import ContactSettings, DoorSettings
 
-LIGHT_S = 2.0
-# The header's controller on a Pi 5, a Pi 4 and earlier ones. Its number changes with the kernel.
-HEADER_LABELS = ("pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835")
-MAX_CHIPS = 64
+# The label of the gpiochip behind the 40-pin header, on a Pi 5, a Pi 4 and earlier models. The
+# chip is found by its label, because its number changes with the kernel.
+_HEADER_LABELS = ("pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835")
+_MAX_CHIPS = 64
 
 
 class Outputs:
-    """Every output starts off, switches itself off again, and is left off."""
+    """The relay and the lights. Each starts off, ends a pulse by itself, and is left off."""
 
     def __init__(self, settings: DoorSettings) -> None:
         self._pulse_s = settings.pulse_s
@@ -61,7 +61,10 @@ class Outputs:
 
 
 class DoorContact:
-    """Each switch joins its pin to ground, so a cut wire reads as an open door and no exit."""
+    """The door contact and the exit switch.
+
+    Each connects its pin to ground, so a cut wire reads as an open door, or as no request to exit.
+    """
 
     def __init__(self, settings: ContactSettings) -> None:
         self._switches: list[Any] = []
@@ -84,8 +87,8 @@ class DoorContact:
 
 def header_chip(label_of: Callable[[int], str | None]) -> int:
     """Return the number of the header's gpiochip. `label_of` gives None for one that is absent."""
-    for chip in range(MAX_CHIPS):
-        if label_of(chip) in HEADER_LABELS:
+    for chip in range(_MAX_CHIPS):
+        if label_of(chip) in _HEADER_LABELS:
             return chip
     raise OSError("no gpiochip that this user may open is a Raspberry Pi's header")
 
@@ -112,7 +115,11 @@ def _open(kind: str, pin: int, table: str, **options: object) -> Any:
 
 @cache
 def _header_pins() -> Any:
-    """gpiozero's own lgpio pins guess the chip's number, and drive a new output low at first."""
+    """Return a factory of lgpio pins that mends two flaws of gpiozero's own.
+
+    That one guesses the chip's number. It also drives a new output low at first, which would
+    pulse a relay that is active low.
+    """
     import lgpio
     from gpiozero.pins.lgpio import LGPIOFactory, LGPIOPin
 

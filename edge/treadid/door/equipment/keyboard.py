@@ -5,37 +5,38 @@ import select
 import evdev
 from evdev import ecodes
 
-from treadid.door.cards import ShownCard
-from treadid.door.errors import BadRead
+from treadid.door.cards import BadRead, ShownCard
 from treadid.door.outcomes import Light
 from treadid.gallery.cards import MAX_CARD_LENGTH, BadCardNumber, normal_card_number
 from treadid.settings.sections import ReaderSettings
 
-WAIT_S = 0.1
-KEY_GAP_S = 0.5  # a reader types far faster
-PRESSED = 1
-# By their places on a US keyboard, which is what readers imitate.
-CHARACTERS = {
+_WAIT_S = 0.1
+_MAX_PAUSE_S = 0.5  # a longer pause ends the number, since a reader types far faster
+_PRESSED = 1
+# The character for each key code. Readers imitate a US keyboard.
+_CHARACTERS = {
     **{ecodes.ecodes[f"KEY_{character}"]: character for character in "0123456789ABCDEF"},
     **{ecodes.ecodes[f"KEY_KP{digit}"]: digit for digit in "0123456789"},
     **dict.fromkeys((ecodes.KEY_SEMICOLON, ecodes.KEY_MINUS, ecodes.KEY_COMMA), ":"),
 }
-ENDS = (ecodes.KEY_ENTER, ecodes.KEY_KPENTER)
-MODIFIERS = (ecodes.KEY_LEFTSHIFT, ecodes.KEY_RIGHTSHIFT, ecodes.KEY_CAPSLOCK, ecodes.KEY_NUMLOCK)
-LOST = -1  # stands for the keys that the kernel dropped
+_ENDS = (ecodes.KEY_ENTER, ecodes.KEY_KPENTER)
+_MODIFIERS = (ecodes.KEY_LEFTSHIFT, ecodes.KEY_RIGHTSHIFT, ecodes.KEY_CAPSLOCK, ecodes.KEY_NUMLOCK)
+_LOST = -1  # stands for the keys that the kernel dropped
 
 
 class KeyboardReader:
+    """A `Reader` on a device in /dev/input."""
+
     connected = True
 
     def __init__(self, settings: ReaderSettings) -> None:
         self._device = evdev.InputDevice(str(settings.port))
-        self._device.grab()  # or each number would also be typed at the Pi's login prompt
+        self._device.grab()  # otherwise each number is also typed at the Pi's login prompt
         self._overlong = False
 
     def read(self) -> ShownCard | None:
-        keys, self._overlong = [LOST] if self._overlong else [], False
-        while (key := self._next_key(KEY_GAP_S if keys else WAIT_S)) not in ENDS:
+        keys, self._overlong = [_LOST] if self._overlong else [], False
+        while (key := self._next_key(_MAX_PAUSE_S if keys else _WAIT_S)) not in _ENDS:
             if key is None and not keys:
                 return None
             if key is None:
@@ -46,7 +47,7 @@ class KeyboardReader:
                 raise BadRead("the reader types without end. Check it, and port in [reader]")
         if not keys:
             return None
-        text = "".join(CHARACTERS.get(key, "?") for key in keys)
+        text = "".join(_CHARACTERS.get(key, "?") for key in keys)
         try:
             normal_card_number(text)
         except BadCardNumber:
@@ -56,7 +57,7 @@ class KeyboardReader:
         return ShownCard(text)
 
     def show(self, light: Light) -> None:
-        """It has no lamp that can be driven."""
+        """Do nothing: such a reader has no lamp that can be driven."""
 
     def close(self) -> None:
         self._device.close()
@@ -67,8 +68,8 @@ class KeyboardReader:
             if event is None:
                 raise OSError("it is unplugged")
             if (event.type, event.code) == (ecodes.EV_SYN, ecodes.SYN_DROPPED):
-                return LOST
-            pressed = event.type == ecodes.EV_KEY and event.value == PRESSED
-            if pressed and event.code not in MODIFIERS:
+                return _LOST
+            pressed = event.type == ecodes.EV_KEY and event.value == _PRESSED
+            if pressed and event.code not in _MODIFIERS:
                 return event.code
         return None

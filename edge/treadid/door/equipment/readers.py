@@ -1,4 +1,4 @@
-"""From the `[reader]` table to the module that reads it, whose library is loaded only then."""
+"""What every card reader does, and which module reads each `type` of `[reader]`."""
 
 from pathlib import Path
 from typing import Protocol
@@ -9,13 +9,13 @@ from treadid.settings.sections import ReaderSettings
 
 
 class Reader(Protocol):
-    """One opening of a card reader, for one thread."""
+    """An open card reader, for one thread. After an EquipmentError, close it and open another."""
 
     @property
     def connected(self) -> bool: ...
 
     def read(self) -> ShownCard | None:
-        """Return the next card, waiting a small part of a second at most."""
+        """Return the next card, or None within a fraction of a second. It may raise BadRead."""
 
     def show(self, light: Light) -> None: ...
 
@@ -23,6 +23,7 @@ class Reader(Protocol):
 
 
 def open_reader(settings: ReaderSettings, home: Path) -> Reader:
+    """Open the reader. Each type needs an optional library, which is imported only here."""
     match settings.type:
         case "osdp":
             from treadid.door.equipment.osdp import OsdpReader

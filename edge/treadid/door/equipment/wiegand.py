@@ -1,34 +1,39 @@
-"""A Wiegand reader on two GPIOs. The kernel stamps each edge, so Python may read them late."""
+"""A Wiegand card reader on two GPIOs.
+
+The kernel buffers each edge with its time, so it does no harm if Python reads them late.
+"""
 
 from collections import deque
 
 import gpiod
 from gpiod.line import Bias, Direction, Edge, Value
 
-from treadid.door.cards import ShownCard, is_wiegand
+from treadid.door.cards import BadRead, ShownCard, is_wiegand
+from treadid.door.equipment.errors import EquipmentError
 from treadid.door.equipment.gpio import header_chip
-from treadid.door.errors import BadRead, EquipmentError
 from treadid.door.outcomes import Light
 from treadid.settings.sections import ReaderSettings
 
-FRAME_GAP_S = 0.025  # readers leave 0.2 to 20 ms between the bits of a frame
-BUFFERED_EDGES = 256
+_FRAME_GAP_S = 0.025  # readers leave 0.2 to 20 ms between the bits of a frame
+_BUFFERED_EDGES = 256
 
 
 class WiegandReader:
+    """A `Reader` on two wires. A pulse on D0 is a zero, and a pulse on D1 is a one."""
+
     connected = True
 
     def __init__(self, settings: ReaderSettings) -> None:
         assert settings.d0_pin is not None
         assert settings.d1_pin is not None
         self._d1_pin = settings.d1_pin
-        # A reader holds both lines high. Pulled down, they show when it is unplugged.
+        # A reader holds both lines high, so with a pull-down they fall when it is unplugged.
         line = gpiod.LineSettings(Direction.INPUT, Edge.FALLING, Bias.PULL_DOWN)
         self._lines = gpiod.request_lines(
             _chip_path(header_chip(_label_of)),
             config={(settings.d0_pin, settings.d1_pin): line},
             consumer="treadid",
-            event_buffer_size=BUFFERED_EDGES,
+            event_buffer_size=_BUFFERED_EDGES,
         )
         self._edges: deque[gpiod.EdgeEvent] = deque()
         try:
@@ -51,25 +56,25 @@ class WiegandReader:
         return ShownCard.from_bits(bits)
 
     def show(self, light: Light) -> None:
-        """Its lamp has a wire of its own, which a light's pin can drive."""
+        """Do nothing: the reader's lamp has a wire of its own, for one of the lights' pins."""
 
     def close(self) -> None:
         self._lines.release()
 
     def _next_frame(self) -> list[gpiod.EdgeEvent]:
         frame: list[gpiod.EdgeEvent] = []
-        while len(frame) < BUFFERED_EDGES:  # noise may never pause
-            if not self._edges and self._lines.wait_edge_events(FRAME_GAP_S):
+        while len(frame) < _BUFFERED_EDGES:  # a limit, as noise may go on for ever
+            if not self._edges and self._lines.wait_edge_events(_FRAME_GAP_S):
                 self._edges.extend(self._lines.read_edge_events())
             if not self._edges:
                 break
-            if frame and self._edges[0].timestamp_ns - frame[-1].timestamp_ns > FRAME_GAP_S * 1e9:
+            if frame and self._edges[0].timestamp_ns - frame[-1].timestamp_ns > _FRAME_GAP_S * 1e9:
                 break
             frame.append(self._edges.popleft())
         return frame
 
     def _check_idle(self) -> None:
-        # A line that is low for a bit has left an edge behind.
+        """Raise if a line is low with no edge waiting. A pulse would have left an edge."""
         if Value.INACTIVE in self._lines.get_values() and not self._lines.wait_edge_events(0):
             raise EquipmentError("the reader's D0 or D1 stays low. Check its power and wiring")
 

@@ -1,4 +1,4 @@
-"""What goes wrong with card readers and the panel."""
+"""How a failure of the equipment is reported."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,16 +7,12 @@ from treadid.errors import TreadidError
 
 
 class EquipmentError(TreadidError):
-    """A reader or the panel is absent, silent or wrongly set up. Open it anew."""
-
-
-class BadRead(EquipmentError):
-    """A reader sent something that is no card. It can be read on."""
+    """A device is absent, silent or wrongly set up. Close it, and open it again."""
 
 
 @contextmanager
 def explained(table: str) -> Iterator[None]:
-    """Turn what a missing library or device raises into an EquipmentError."""
+    """Turn a missing library or device into an EquipmentError that names its table of settings."""
     try:
         yield
     except ImportError as error:

@@ -28,7 +28,6 @@ from testbed.service import (
 from treadid.demo.venue import ENROLLED
 from treadid.gallery.store import Store
 from treadid.service.daemon import open_service
-from treadid.service.lifecycle import ServiceThread
 from treadid.settings import Settings
 from treadid.simulator import Bridge
 from treadid.simulator.walker import name_of
@@ -67,7 +66,7 @@ def test_run_prints_and_logs_n_decisions_and_loads_no_integration(bridge, home):
 
 def test_a_thread_that_dies_ends_the_service(bridge, home):
     with open_service(home, Settings(), str(bridge.link)) as service:
-        service.start(ServiceThread("broken", lambda stopping: 1 / 0))
+        service.start_thread("broken", lambda stopping: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             service.run(print, threading.Event())
 

@@ -10,7 +10,7 @@ from treadid.errors import GalleryError
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.broadcast import Broadcast
-from treadid.service.enrolment import TIME_LIMIT_S, GuidedEnrolment, WrongMoment
+from treadid.service.enrolment import TIME_LIMIT_S, ConsoleEnrolment, WrongMoment
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS
 
@@ -24,7 +24,7 @@ def recogniser(home):
 
 @pytest.fixture
 def enrolling(recogniser):
-    return GuidedEnrolment(recogniser, Broadcast(Counter()))
+    return ConsoleEnrolment(recogniser, Broadcast(Counter()))
 
 
 def walk(enrolling, *passes):
@@ -146,12 +146,12 @@ def test_saving_named_walks_stores_just_those_whatever_came_since(enrolling, rec
     walk(enrolling, own, pass_of(6, 1), pass_of(6, 2))
     enrolling.discard(2)
     with pytest.raises(WrongMoment, match="walk 2 was discarded"):
-        enrolling.save(False, walks=[1, 2])
+        enrolling.save(False, crossings=[1, 2])
     enrolling.offer_card("1:1")
     enrolling.accept_card(1)
     with pytest.raises(WrongMoment, match="another card"):
-        enrolling.save(False, walks=[1], card=2)
-    enrolling.save(False, walks=[1])
+        enrolling.save(False, crossings=[1], card=2)
+    enrolling.save(False, crossings=[1])
     di = recogniser.store.named("Di")
     (stored,) = recogniser.store.passes(di.id)
     assert (stored.walk.steps[0].peak_n, di.cards) == (pytest.approx(own.steps[0].peak_n), 0)
@@ -211,7 +211,7 @@ def test_an_enrolment_that_expires_says_so(enrolling):
 
 def test_an_enrolment_lost_in_a_restart_says_so_once(enrolling, recogniser):
     draft_id = enrolling.start("Di", "form 2")["id"]
-    first, second = (GuidedEnrolment(recogniser, Broadcast(Counter())).state for _ in range(2))
+    first, second = (ConsoleEnrolment(recogniser, Broadcast(Counter())).state for _ in range(2))
     assert (first["ended"], first["id"], second["ended"]) == ("lost", draft_id, None)
 
 
