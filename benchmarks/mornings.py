@@ -1,4 +1,4 @@
-"""Plays a month of mornings into `treadid run`, and holds its log and gallery to the truth.
+"""Plays a month of mornings into `treadid run`, and checks its log and gallery against the truth.
 
 Each morning is a real service on a serial port, with two factors, under a faster clock. Cards come
 by HTTP. The operator reviews one refusal of each member whose gait has changed, and nothing else.
@@ -40,7 +40,7 @@ from treadid.simulator.faults import FaultSchedule
 from treadid.simulator.terminal import Stopped, Terminal
 
 ENROLLED_CROSSINGS = 5
-STRANGER_CROSSINGS = 30  # of each, against the last morning's gallery, for the true rates
+STRANGER_CROSSINGS = 30  # by each stranger after the last morning, to find the true rates
 NEAR_SAMPLES = 4 * RATE_HZ
 FRAME_S = 0.04
 MARKS = {"opened": "+", "claim_mismatch": "-"}
@@ -63,6 +63,8 @@ port = {port}
 
 
 class Office:
+    """A home folder with its members, in which the service is started anew each morning."""
+
     def __init__(self, home: Path, people: list[Commuter], place: str, speed: float) -> None:
         self.home, self.people, self.speed = home, people, speed
         self.cards = {one.name: f"7:{number}" for number, one in enumerate(people, 1)}
@@ -72,8 +74,8 @@ class Office:
             store = recogniser.store
             for one in people:
                 if one.role == "enrolled":
-                    walks = (one.at_enrolment().walk(random) for _ in range(ENROLLED_CROSSINGS))
-                    passes = [p for walk in walks for p in analyse(walk.recording).passes]
+                    crossings = (one.at_enrolment().walk(random) for _ in range(ENROLLED_CROSSINGS))
+                    passes = [p for it in crossings for p in analyse(it.recording).passes]
                     recogniser.enroll(one.name, passes_to_enrol(passes), force=True)
                 elif one.role != "stranger":
                     store.add_person(
@@ -152,7 +154,7 @@ class Truth:
         bearers = {one.card: one.who for one in arrivals if one.card}
         for event in events:
             self.counts[f"events: {event.action}"] += 1
-            if walked_by := walkers(store.events.walks(event.id)):
+            if walked_by := walkers(store.events.passes(event.id)):
                 self._check_filing(event, walked_by, bearers.get(event.claimed))
         for person in store.people():
             for stored in store.passes(person.id):
@@ -160,7 +162,7 @@ class Truth:
                 if stored.event and is_new and stored.time > events[-1].time - 60:
                     self._seen_passes.add((stored.event, stored.time))
                     self.counts["passes learnt"] += 1
-                    is_wrong = bool(walkers([stored.walk]) - {person.name})
+                    is_wrong = bool(walkers([stored.pass_]) - {person.name})
                     self.counts["passes learnt for the wrong person"] += is_wrong
         self.counts["strangers without a card"] += sum(one.card is None for one in arrivals)
         for arrival in (one for one in arrivals if one.card):
@@ -172,10 +174,10 @@ class Truth:
 
     def check_decisions(self, lines: list[str]) -> None:
         answers = {line["crossing"]: line for line in map(json.loads, lines)}.values()
-        walks = [answer for answer in answers if answer["reason"] != "not_a_walk"]
-        self.counts["crossings"] += len(walks)
+        on_foot = [answer for answer in answers if answer["reason"] != "not_a_walk"]
+        self.counts["crossings"] += len(on_foot)
         self.counts["crossings without an answer"] += sum(
-            a["decision"] == "rejected" for a in walks
+            a["decision"] == "rejected" for a in on_foot
         )
 
     def _check_filing(self, event: Event, walked_by: set[str], bearer: Commuter | None) -> None:
@@ -231,7 +233,7 @@ def strangers_rates(recogniser: Recogniser, people: list[Commuter]) -> dict[str,
     members = {one.name: one.id for one in recogniser.store.people() if one.enrolled_passes}
     for stranger in (one for one in people if one.role == "stranger"):
         for _ in range(STRANGER_CROSSINGS):
-            # A few strangers stand for many, by taking others' weights and paces.
+            # There are few strangers, so each crossing borrows someone else's weight and pace.
             body = random.choice(people)
             walked = replace(stranger, weight_n=body.weight_n, stance_s=body.stance_s).walk(random)
             if passes := analyse(walked.recording).passes:
@@ -289,7 +291,7 @@ def main() -> None:
             truth.check_decisions((office.home / "decisions").read_text().splitlines())
             with Recogniser.open(folder) as recogniser:
                 truth.check(recogniser, day, recording, arrivals)
-                try_impostors(recogniser)  # as a service that ran on would within the hour
+                try_impostors(recogniser)  # a service that kept running would do this hourly
         with Recogniser.open(folder) as recogniser:
             true_rates = strangers_rates(recogniser, people)
         counts = truth.counts

@@ -21,23 +21,23 @@ from testbed.osdp_ends import KEY, AccessPanel
 from testbed.service import ADA, ARMED, Rig, enrol_regulars, walk_of
 
 # libosdp polls 50 ms after its last reply, on its next turn. Its Python wrapper turns every 20 ms,
-# which alone spreads the delay from 20 to 100 ms; a panel's firmware would turn far more often.
+# which alone gives delays from 20 to 100 ms. A panel's firmware would turn far more often.
 PANEL_TURNS_MS = (2, 20)
-POLL_CYCLE_S = 0.1  # walks are spread over it, so as not to fall in step with the panel
+POLL_CYCLE_S = 0.1  # each crossing waits a random part of this, to be out of step with the polls
 
 
-def delays_ms(panel, decide, walks, label):
-    """`decide` brings a decision about, and returns when it was made."""
+def delays_ms(panel, decide, count, label):
+    """Return each delay until the panel hears. `decide` causes a decision, and returns its time."""
     delays, rng = [], random.Random(0)
-    for walk in track(range(walks), label):
+    for index in track(range(count), label):
         time.sleep(rng.uniform(0, POLL_CYCLE_S))
         decided_at = decide()
-        wait_until(lambda walk=walk: len(panel.heard_at) > walk)
-        delays.append(1000 * (panel.heard_at[walk] - decided_at))
+        wait_until(lambda index=index: len(panel.heard_at) > index)
+        delays.append(1000 * (panel.heard_at[index] - decided_at))
     return delays
 
 
-def through_treadid(folder, walks):
+def through_treadid(folder, count):
     enrol_regulars(folder / "home")
     door = ARMED | {"relay_pin": None}
     with (
@@ -52,10 +52,10 @@ def through_treadid(folder, walks):
             rig.bridge.play(walk_of(ADA))
             return wait_until(lambda: rig.decided_at[before:])[0]
 
-        return delays_ms(panel, decide, walks, "treadid")
+        return delays_ms(panel, decide, count, "treadid")
 
 
-def through_bare_reader(folder, walks):
+def through_bare_reader(folder, count):
     with closing(AccessPanel(folder / "bare")) as panel:
         line = osdp.SerialChannel(panel.table["port"])
         info = osdp.PDInfo(0, line, KEY, flags=[osdp.LibFlag.EnforceSecure])
@@ -70,7 +70,7 @@ def through_bare_reader(folder, walks):
             return now
 
         try:
-            return delays_ms(panel, decide, walks, "libosdp alone")
+            return delays_ms(panel, decide, count, "libosdp alone")
         finally:
             reader.teardown()
 
@@ -78,12 +78,12 @@ def through_bare_reader(folder, walks):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--walks", type=int, default=100)
-    walks = parser.parse_args().walks
+    count = parser.parse_args().walks
     for turn_ms in PANEL_TURNS_MS:
         osdp.control_panel.REFRESH_INTERVAL = turn_ms / 1000
         for name, measure in (("treadid", through_treadid), ("libosdp alone", through_bare_reader)):
             with tempfile.TemporaryDirectory() as folder:
-                median, p99, most = np.percentile(measure(Path(folder), walks), [50, 99, 100])
+                median, p99, most = np.percentile(measure(Path(folder), count), [50, 99, 100])
             print(
                 f"{name}, to a panel that turns every {turn_ms} ms: median {median:.0f} ms, "
                 f"99th percentile {p99:.0f} ms, longest {most:.0f} ms"

@@ -214,7 +214,7 @@ class Hall:
 
     def announce(self, news, message):
         # A listener reads the gallery at once, and would not find what is yet to be committed.
-        assert not self.store.db.in_transaction
+        assert not self.store.in_transaction
         if news == "event":
             self.events.append(message)
 

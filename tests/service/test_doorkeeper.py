@@ -191,7 +191,7 @@ def test_a_simulated_walk_cannot_join_a_template_by_card(start):
 @pytest.mark.parametrize("keep", [False, True])
 def test_unknown_walkers_steps_are_kept_only_on_request(start, keep):
     rig = start(log={"keep_unknown_steps": keep})
-    assert (rig.store.events.walks(rig.cross(STRANGER)["id"]) != []) == keep
+    assert (rig.store.events.passes(rig.cross(STRANGER)["id"]) != []) == keep
 
 
 def test_a_busy_gallery_delays_no_decision(start):

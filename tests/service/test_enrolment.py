@@ -154,7 +154,7 @@ def test_saving_named_walks_stores_just_those_whatever_came_since(enrolling, rec
     enrolling.save(False, crossings=[1])
     di = recogniser.store.named("Di")
     (stored,) = recogniser.store.passes(di.id)
-    assert (stored.walk.steps[0].peak_n, di.cards) == (pytest.approx(own.steps[0].peak_n), 0)
+    assert (stored.pass_.steps[0].peak_n, di.cards) == (pytest.approx(own.steps[0].peak_n), 0)
 
 
 @pytest.mark.parametrize("act", ["save", "cancel", "expire", "discard", "restart"])

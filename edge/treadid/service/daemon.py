@@ -33,7 +33,7 @@ from treadid.service.housekeeping import Housekeeping
 from treadid.service.lifecycle import ServiceThread, Systemd, Work
 from treadid.service.messages import GALLERY_FAULT, MessageType
 from treadid.settings import Settings
-from treadid.site import start_sync
+from treadid.site import Sync
 from treadid.sources import open_source
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Service:
         self._decider = recogniser.follow()
         self.enrolling = ConsoleEnrolment(recogniser, self.broadcast)
         self.housekeeping = Housekeeping(settings, recogniser, self.faults)
-        self.site = cleanup.enter_context(closing(start_sync(self.store)))
+        self.site = cleanup.enter_context(closing(Sync(self.store)))
         self._start_door(home, outputs)
         self.console = self._open_console(make_console) if make_console else None
 

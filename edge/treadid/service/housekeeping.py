@@ -5,21 +5,19 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from treadid.errors import GalleryBusy, TreadidError
-from treadid.gallery import erasure, ledger
+from treadid.errors import TreadidError
 from treadid.gallery.backup import (
     check_mounted,
-    dated_backups,
     last_backup_time,
     read_passphrase,
     rotate_backups,
+    update_ledger,
 )
 from treadid.gallery.clock import DAY_S, NOTE_EVERY_S
-from treadid.gallery.database import Database
 from treadid.recognition.impostor_trials import try_impostors
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.faults import Component, Faults
@@ -59,9 +57,9 @@ class Housekeeping:
         self._faults = faults
         self._refresh = _Chore("gallery", 1, recogniser.refresh)
         self._chores = [
-            _Chore(None, _CHECKPOINT_S, self._store.db.checkpoint),
+            _Chore(None, _CHECKPOINT_S, self._store.checkpoint),
             _Chore(None, NOTE_EVERY_S, self.check_clock),
-            _Chore("integrity", 24 * _HOUR_S, self._verify),
+            _Chore("integrity", 24 * _HOUR_S, self._store.verify),
             _Chore(None, _TRIALS_S, partial(try_impostors, recogniser)),
             _Chore("retention", _HOUR_S, self._prune),
             _Chore("backup", _RETRY_S, self._back_up_if_due),
@@ -105,19 +103,13 @@ class Housekeeping:
             failed = chore.component in self._faults.current()
             chore.due_at = now + min(chore.every_s, _RETRY_S if failed else math.inf)
 
-    def _verify(self) -> None:
-        # A new connection has no cached pages to hide damage behind.
-        with closing(Database(self._store.db.path, self._store.db.key)) as database:
-            database.verify()
-
     def _prune(self) -> None:
         store, log = self._store, self._settings.log
         store.events.prune(log.retention_days)
         store.events.prune_steps(STEPS_KEPT_DAYS)
         if not log.keep_unknown_steps:
             store.events.prune_strangers_steps(_UNDO_REVIEW_S)
-        with suppress(GalleryBusy):  # finish an erasure that was interrupted
-            erasure.wipe(store.db)
+        store.finish_erasures()
 
     def _back_up_if_due(self) -> None:
         store, backup = self._store, self._settings.backup
@@ -131,6 +123,4 @@ class Housekeeping:
             passphrase = read_passphrase(store.home / backup.passphrase_file)
             rotate_backups(store, folder, passphrase, backup.keep)
             self.last_backup = time.time()
-        for newest in dated_backups(folder)[:1]:
-            ledger.note_backup(store.db, newest)
-        ledger.publish(store.db)  # what came from the site, or failed to get there at once
+        update_ledger(store, folder)

@@ -4,7 +4,6 @@ An event is sent once or not at all. If a match were delivered after an outage, 
 for whoever stands there by then.
 """
 
-import hmac
 import json
 import logging
 import ssl
@@ -236,7 +235,7 @@ def _client_id(store: Store, topic: str) -> str:
     The broker then drops the door's old connection when it returns. Otherwise the broker would find
     that connection dead only later, and publish its will, "offline", while the door is online.
     """
-    digest = hmac.digest(store.db.key.encode(), f"mqtt:{topic}".encode(), "sha256")
+    digest = store.keyed_hash(f"mqtt:{topic}")
     return f"treadid{digest[:8].hex()}"  # every broker takes 23 letters and digits
 
 
