@@ -202,7 +202,7 @@ class World:
             raise SiteError("the line is down")
 
         with self.monkeypatch.context() as patch, suppress(SiteError):
-            patch.setattr(link, "push_facts", fail)
+            patch.setattr(link.Link, "_push_facts", fail)
             sync(door.store)
         door.heard |= self.server_heard
 

@@ -71,9 +71,9 @@ def test_a_removal_beats_whatever_a_stale_door_did(site, doors):
     south.events.append(match(south.rename(person.id, "Annabella")))
     with Link(south) as stale:  # as if the removal came between its reading and its writing
         for _ in range(2):
-            sent = link.push_facts(south, stale.connection, stale.key).numbers
+            sent = stale._push_facts().numbers
             south.db.run_many("UPDATE facts SET unsent = 0 WHERE number = ?", zip(sent))
-        link.push_events(south, stale.connection)
+        stale._push_events()
     assert site.column(f"SELECT kind FROM treadid.facts WHERE subject = '{person.id}'") == [
         "forgotten"
     ]
@@ -121,7 +121,7 @@ def test_a_change_whose_reply_was_lost_is_not_made_again(doors):
     north, south = doors
     person = north.rename(ann(north).id, "First")
     with Link(north) as killed:
-        link.push_facts(north, killed.connection, killed.key)
+        killed._push_facts()
     south.rename(person.id, "Second")
     sync(south, north, south)
     assert names(north) == names(south) == ["Second"]
@@ -248,8 +248,8 @@ def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
         for module, name in (
             (SiteState, "note_check_in"),
             (SiteState, "note_round"),
-            (link, "pull_passes"),
-            (link, "push_events"),
+            (Link, "_pull_passes"),
+            (Link, "_push_events"),
         ):
             patch.setattr(module, name, sometimes_cut(getattr(module, name)))
         for _ in range(150):

@@ -35,11 +35,11 @@ class _Marks(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """The three times at one instant, in seconds since 1970. The module's docstring has two."""
+    """One instant by three measures, in seconds since 1970."""
 
     system: float  # what the device's clock says
-    now: float
-    confirmed: float
+    now: float  # what end dates and the log go by
+    confirmed: float  # what deleting goes by
 
     @property
     def behind_s(self) -> float:
@@ -72,7 +72,8 @@ class Reading(NamedTuple):
 class Clock:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._stored = _Marks(0, 0, 0), 0.0  # as last read, and when this process first saw them
+        # The marks as last read, and the monotonic time at which this process first saw them.
+        self._stored = _Marks(0, 0, 0), 0.0
 
     def now(self) -> float:
         return self.read().now

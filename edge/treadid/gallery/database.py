@@ -26,13 +26,9 @@ _WAL_KEPT_BYTES = 8 << 20
 SLICE_S = 0.05
 _PAUSE_S = 0.003
 _POLL_S = 0.001
-
-
 _NONCE_BYTES = 12
 
 Item = TypeVar("Item")
-
-
 # A query's optional conditions: each in SQL, with its one value, or with None to leave it out.
 Filters = Mapping[str, object]
 
@@ -174,7 +170,7 @@ class Database:
         self.run("PRAGMA wal_checkpoint(PASSIVE)")
 
     def after_commit(self, follow_up: Callable[["Database"], None]) -> None:
-        """Have something run once, when this thread's transaction or all its slices have ended."""
+        """Call a function once after this thread's transaction, or its last slice, commits."""
         self._thread.follow_ups[follow_up] = None
 
     def rows(self, sql: str, *values: object) -> list[Any]:
@@ -382,7 +378,7 @@ def explained(path: Path, written: Path | None = None) -> Iterator[None]:
     try:
         yield
     except (sqlite.ProgrammingError, sqlite.IntegrityError):
-        raise  # a bug, and nothing that the user could put right
+        raise  # these are bugs, which the user could not put right
     except (sqlite.DatabaseError, MemoryError) as error:
         raise _explain(error, path, written or path) from error
 

@@ -18,7 +18,7 @@ from treadid.gallery.facts import Owner
 from treadid.gallery.templates import drop_template
 
 CLEAR_TABLES = ("people", "cards", "blob_keys")
-# the columns of `events` that hold a person's number
+# The columns of `events` that hold a person's number.
 PEOPLE_COLUMNS = ("named", "claimed", "actual", "withheld")
 # Enough for the indexes of 100,000 people, whose pages are written in random order.
 _REBUILD_CACHE_KIB = 65_536

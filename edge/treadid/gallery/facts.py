@@ -18,7 +18,8 @@ from treadid.gallery.database import Database, seal, unseal
 
 Via = Literal["console", "api", "command", "python", "list", "door", "upgrade"]
 
-# The topics about a person. One with a colon is followed by a card's digest or a pass's id.
+# The topics about a person, each with its value. A colon is followed by a card's digest or a pass's
+# id.
 PERSON_TOPICS = (
     "name",
     "added",  # the time at which they were added
@@ -35,6 +36,7 @@ PERSON_TOPICS = (
     "card_used:",  # the time at which it was last shown
     "pass:",  # the pass's `PassFields`; None once removed
 )
+# The topics that are stored outside any person's data, each with its kind of subject.
 OTHER_TOPICS = (
     "forgotten",  # of any UUID
     "merged",  # of a person's duplicate entry: the entry that it goes into
@@ -132,7 +134,7 @@ class Fact:
 
 
 def _kind_of(topic: str) -> str:
-    """Return a topic as PERSON_TOPICS or OTHER_TOPICS has it."""
+    """Return a topic without the digest or the id that may follow its colon."""
     kind, colon, _ = topic.partition(":")
     return kind + colon
 

@@ -146,7 +146,8 @@ def _create(path: Path, key_file: Path, replace_lost: bool) -> None:
         if not key_file.exists():
             write_new_key(key_file)
         key = _raw_key(key_file)
-        for ending in _COMPANIONS:  # a deleted gallery's log would be replayed into the new one
+        # SQLite would replay a deleted gallery's write-ahead log into the new one.
+        for ending in _COMPANIONS:
             Path(f"{path}{ending}").unlink(missing_ok=True)
         sync_folder(home)
         with replacing(path) as draft:

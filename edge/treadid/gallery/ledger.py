@@ -144,7 +144,7 @@ def read_lines(path: Path, header: str, parse: Callable[[str], Parsed]) -> list[
 
 
 def checked_id(text: str) -> str:
-    """Return a _UUID in lower case. Raises ValueError for any other text."""
+    """Return a UUID in lower case. Raises ValueError for any other text."""
     if not _UUID.fullmatch(text):
         raise ValueError(text)
     return text.lower()

@@ -35,8 +35,8 @@ from treadid.gallery.people import Person, find_people, get_person, is_displaced
 from treadid.gallery.steps import read_header
 from treadid.gallery.templates import drop_template
 
-GALLERY = "gallery"  # the subject of `takes_lists`
-
+GALLERY = "gallery"  # the subject of facts about the gallery as a whole
+_ENDINGS = ("forgotten", "merged")  # the only topics on which a forgotten UUID still takes facts
 
 # The topics on which the stricter value stands when two entries are merged.
 _RESTRICTIONS = ("barred", "suspended", "last_day", "entry", "consent")
@@ -95,25 +95,15 @@ class Facts(FactTable):
                     by_person[fact.subject].append(fact)
                 elif fact.kind not in OTHER_TOPICS:
                     raise GalleryError("a newer treadid made that change. Upgrade this device")
-                elif fact.topic in ("forgotten", "merged") or not is_forgotten(
-                    self._db, fact.subject
-                ):
+                elif fact.topic in _ENDINGS or not is_forgotten(self._db, fact.subject):
                     self._take(NOBODY, fact, unsent)
             for person_id, theirs in by_person.items():
                 self._merge_person(person_id, theirs, unsent)
 
-    def _erase(self, subject: str, heir: Owner | None = None) -> None:
-        """List a UUID as forgotten, so that it takes no more facts, and erase its person if any."""
-        db = self._db
-        db.run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", subject, db.next_revision())
-        ledger.publish_after_commit(db)
-        if owner := self.owner(subject):
-            erasure.erase_person(db, owner, heir)
-
     def merge_entries(self, duplicate: Person, person: Person) -> None:
         """Move a duplicate entry into a person's own, inside the caller's transaction.
 
-        On each of the _RESTRICTIONS the stricter value stands. The `merged` fact lists the ranks
+        On each of the `_RESTRICTIONS` the stricter value stands. The `merged` fact lists the ranks
         that were compared (as `heard`), so that another door can tell which of the duplicate's
         restrictions this one did not know of.
         """
@@ -287,6 +277,14 @@ class Facts(FactTable):
             for person_id, digest in db.rows(f"{held} WHERE cards.id = ?", subject):
                 if card := self.current(person_id, f"card:{digest}"):
                     self.merge([_removal(card, fact)])
+
+    def _erase(self, subject: str, heir: Owner | None = None) -> None:
+        """List a UUID as forgotten, so that it takes no more facts, and erase its person if any."""
+        db = self._db
+        db.run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", subject, db.next_revision())
+        ledger.publish_after_commit(db)
+        if owner := self.owner(subject):
+            erasure.erase_person(db, owner, heir)
 
     def _absorb(self, duplicate_id: str) -> None:
         """Move an entry into its heir. If the heir has not arrived yet, the entry waits for it."""

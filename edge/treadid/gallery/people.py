@@ -37,7 +37,7 @@ class Person:
     passes: int = 0
     last_day: date | None = None  # the last on which they get in, by each door's own calendar
     entry: EntryMode = "walk"
-    agreed: bool | None = None  # to be recognised by their walk; None if nobody has said
+    agreed: bool | None = None  # whether they consent to recognition; None if nobody has said
     member_id: str | None = None  # the ID by which their organisation knows them
     grace_until: float | None = None  # their card is enough until then
     enrolled_passes: int = field(default=0, compare=False)  # those that were not learnt

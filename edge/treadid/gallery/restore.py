@@ -33,7 +33,7 @@ from treadid.gallery.store import Store
 EVENTS_AT_ONCE = 250
 
 Item = TypeVar("Item")
-# is told how many people (then events) are done, and the total
+# Called with how many people (and later, events) are done, and with their total.
 Progress = Callable[[int, int], None]
 
 
@@ -41,9 +41,9 @@ Progress = Callable[[int, int], None]
 class Restored:
     """What a restore did."""
 
-    people: int  # added
-    events: int  # added
-    already_here: int  # people
+    people: int  # how many were added
+    events: int  # how many were added
+    already_here: int  # people in the backup whom the gallery had already
     forgotten: int  # people in the backup who stay forgotten
     whole_device: bool  # the gallery was empty, so settings, model and secrets came too
     written_at: float  # when the backup was made
@@ -96,7 +96,8 @@ class _Restore:
         for line in sorted(lines, key=lambda line: line.fact.rank):
             self._lines[line.fact.subject].append(line)
         self._secrets = secrets_of(backup.db)
-        # A merged entry is listed as forgotten too, but what the backup has of it goes to its heir.
+        # The ledger also lists a merged entry as forgotten. It must still be restored, because its
+        # passes and cards go to the entry that it was merged into.
         merged = (line for line in lines if line.fact.topic == "merged")
         self._forgotten = forgotten - {
             line.fact.subject for line in merged if line.is_signed_by(self._secrets)
@@ -195,7 +196,9 @@ class _Restore:
             fact = line.fact
             if fact.kind in PERSON_TOPICS and facts.owner(subject) is None:
                 if fact.by_operator and facts.current(subject, "lost") is None:
-                    facts.decide(subject, lost=True)  # so that no list adds them unrestricted
+                    # An operator decided something about a person who is not in the backup. Record
+                    # that, so that no list adds them again without it.
+                    facts.decide(subject, lost=True)
                 continue
             earlier = facts.current(subject, fact.topic)
             restricts = fact.topic != "merged" and not loosens(fact.topic, fact.value, earlier)

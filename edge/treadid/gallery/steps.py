@@ -78,7 +78,7 @@ def decode_pass(data: bytes) -> Pass:
     steps = []
     for fields in header["steps"]:
         samples = fields.pop("samples")
-        # Version 1 said only whether there were moments.
+        # Version 1 had no `channels`. Its plates measured shear, and `has_moments` gives the rest.
         implied = ChannelSet.of(shear=True, cop=fields.pop("has_moments", False))
         fields["channels"] = ChannelSet(fields.get("channels", implied))
         fields["seen"] = tuple(fields.get("seen", WHOLE))

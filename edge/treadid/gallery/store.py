@@ -52,7 +52,7 @@ from treadid.gallery.tallies import Tallies
 from treadid.gallery.templates import ModelStore, Templates
 from treadid.home import resolve_home
 
-# The groups by which a list of people can be filtered. _STANDINGS has the SQL for each.
+# The groups by which a list of people can be filtered, and then the SQL for each.
 Standing = Literal["barred", "suspended", "ended", "card_only", "learning", "two_factor", "no_card"]
 _HAS_CARD = "EXISTS (SELECT 1 FROM cards WHERE person = people.number AND cards.id IS NOT NULL)"
 _LEARNING = "(entry = 'learning' AND consent IS NOT 0)"
@@ -164,6 +164,7 @@ class Store:
         return self.db.reading()
 
     def revision(self) -> Revision:
+        """Return counters that show whether anything has changed. This is quick enough to poll."""
         return Revision(*self.db.peek("SELECT revision, scoring_revision FROM state"))
 
     def people(
@@ -173,7 +174,7 @@ class Store:
         offset: int = 0,
         standing: Standing | None = None,
     ) -> list[Person]:
-        """Return the people whose name contains `search`, or whose ID it is, by name."""
+        """Return the people whose name contains `search` or whose ID equals it, sorted by name."""
         page = f"{self._matching(standing)} ORDER BY {_BY_ALPHABET} LIMIT ifnull(?3, -1) OFFSET ?4"
         return find_people(self.db, page, search_key(search), search.strip(), limit, offset)
 
@@ -182,6 +183,7 @@ class Store:
         return self.db.value(count, search_key(search), search.strip())
 
     def get(self, person_id: str) -> Person | None:
+        """Return the person with a UUID, or None."""
         return get_person(self.db, person_id)
 
     def find(self, name: str) -> Person | None:
@@ -251,9 +253,11 @@ class Store:
             return self._decide(person_id, "id_set", member_id or "none", member_id=member_id)
 
     def set_suspended(self, person_id: str, suspended: bool) -> Person:
+        """Stop or resume naming someone. Their crossings are `unknown` meanwhile."""
         return self._decide(person_id, "suspended" if suspended else "resumed", suspended=suspended)
 
     def set_allowed_in(self, person_id: str, allowed_in: bool) -> Person:
+        """Bar someone, or lift the bar. The door still names a barred person, but stays shut."""
         return self._decide(
             person_id, "unbarred" if allowed_in else "barred", barred=not allowed_in
         )
@@ -296,6 +300,7 @@ class Store:
         return self._decide(person_id, "grace_begun", f"until {_local(until)}", grace_until=until)
 
     def set_consent_note(self, person_id: str, note: str) -> Person:
+        """Replace the note of how someone agreed, without changing whether they did."""
         note = clean_consent(note)
         return self._decide(person_id, "consent_noted", note, consent_note=note)
 
@@ -432,12 +437,13 @@ class Store:
                 raise GalleryError("that day is yet to come. Give the last day that they had it")
 
             def was_taught(fields: PassFields) -> bool:
-                # Earlier releases noted nothing of where a confirmed pass came from.
+                # Earlier releases did not record which card a pass was learnt with.
                 unknown = CLAIMED_BY_NAME if fields["origin"] == "confirmed" else None
                 by_card = fields.get("card", unknown) in (card.digest, CLAIMED_BY_NAME)
                 return by_card and date.fromtimestamp(fields["time"]) >= lost_on
 
             removed = self._take_out(person_id, "unlearnt", was_taught)
+            # If only those passes made the door count them as enrolled, it learns them again.
             entry = self.facts.current(person_id, "entry")
             if entry and entry.via == "door" and not self._existing(person_id).enrolled_passes:
                 self.facts.merge([self.facts.draft_as_door(person_id, "entry", "learning")])

@@ -78,7 +78,7 @@ class Tallies:
         return self._db.value(f"{checked} AND week >= ?", week_of(since))
 
     def of_missed_people(self, since: float, fewest_misses: int) -> list[PersonTally]:
-        """Return the counts of those who were missed, misnamed or refused at least so often."""
+        """Return the counts of each person who was missed, misnamed or refused often enough."""
         rows = self._db.rows(
             """SELECT id, name, outcome, nullif(checked_by, ''), total FROM (
                    SELECT person, outcome, checked_by, sum(walks) AS total FROM person_tallies

@@ -48,6 +48,13 @@ _ROUND_S = 1  # the time spent sending passes before the door looks for new deci
 EVENTS_A_BATCH = 500
 
 
+class _Pushed(NamedTuple):
+    """What `_push_facts` achieved."""
+
+    numbers: list[int]  # of the facts that need not be sent again
+    revisions: list[int]  # that the site gave to those that were uploaded
+
+
 def join(store: Store, url: str, key: SiteKey) -> None:
     """Make this device a door of a site, or give a door a new URL. A failure changes nothing."""
     with server.explained(as_door=True), server.connect(url) as connection:
@@ -72,7 +79,7 @@ class Link:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.membership = require_membership(store)
-        self.key = SiteKey(self.membership.key)
+        self._key = SiteKey(self.membership.key)
         self._role = server.parse_url(self.membership.url).get("user", "")
         self._has_converted = False
         with self._noting_refusal():
@@ -140,7 +147,7 @@ class Link:
 
     def _round(self, between_steps: Callable[[], object]) -> bool:
         """Pull and push one batch of each kind, and return whether there may be more."""
-        store, connection, key = self._store, self.connection, self.key
+        store, connection, key = self._store, self.connection, self._key
         if not self.is_current():
             raise SiteError("this device left its site, or joined anew, during the sync. Try again")
         asked_at = time.time()
@@ -154,15 +161,15 @@ class Link:
             store.site.note_revoked(role)
         if own.seen < site.revision:
             store.site.note_check_in(self.membership.url, self._check_in(caught_up=False))
-            _pull_decisions(store, connection, key, own.seen, between_steps)
+            self._pull_decisions(own.seen, between_steps)
         if site.has_old_tables and not self._has_converted:
             upgrade.convert(store, connection, key, between_steps)
             self._has_converted = True
-        passes_seen = pull_passes(store, connection, key, own.passes_seen, site.revision)
+        passes_seen = self._pull_passes(own.passes_seen, site.revision)
         if caught_up := passes_seen == site.revision:
             store.cards.ensure_key()  # share a card key now, before two doors each make one
-        pushed, events = push_facts(store, connection, key), push_events(store, connection)
-        if site.has_old_tables and not pushed.numbers:
+        pushed, events = self._push_facts(), self._push_events()
+        if site.has_old_tables and not pushed.numbers:  # all that they held has been sent back
             connection.execute("SELECT treadid.drop_old_tables()")
         seen = site.revision
         if pushed.revisions and pushed.revisions[-1] == seen + len(pushed.revisions):
@@ -179,6 +186,112 @@ class Link:
         )
         store.site.note_round(self.membership.url, done)
         return bool(pushed.numbers or events or not caught_up)
+
+    def _pull_decisions(self, seen: int, between_people: Callable[[], object]) -> None:
+        """Merge every fact after the revision `seen`, except the passes.
+
+        One statement reads them all, and each person's are merged together. So nobody can arrive
+        with their card but without the bar that was put on them.
+        """
+        by_subject = defaultdict(list)
+        for row in self.connection.execute(
+            """SELECT subject, slot, kind, sealed FROM treadid.facts
+               WHERE revision > %s AND kind <> 'pass'""",
+            (seen,),
+            binary=True,
+        ):
+            by_subject[row.kind == "forgotten", row.subject].append(row)
+
+        def unsealed(rows: list[Any]) -> Iterator[Fact]:
+            yield from (self._key.unseal_fact(row.sealed, row.subject, row.slot) for row in rows)
+            between_people()
+
+        # Forgettings go first and by themselves, so that a damaged fact cannot keep them out.
+        for removals in (True, False):
+            groups = (
+                rows for (is_removal, _), rows in by_subject.items() if is_removal == removals
+            )
+            self._store.site.merge(map(unsealed, groups), unsent=False)
+        self._store.site.settle()
+
+    def _pull_passes(self, seen: int, latest: int) -> int:
+        """Merge one page of the passes after `seen`, and return the revision that it reached.
+
+        The decisions up to `latest` must have been merged, since they add the passes' people.
+        """
+        listed = self.connection.execute(
+            """SELECT subject, slot, revision FROM treadid.facts
+               WHERE revision > %s AND revision <= %s AND kind = 'pass'
+               ORDER BY revision LIMIT %s""",
+            (seen, latest, PASSES_A_PAGE),
+        ).fetchall()
+        if lacking := [row.slot for row in listed if self._store.site.lacks(row.subject, row.slot)]:
+            rows = self.connection.execute(
+                "SELECT sealed, subject, slot FROM treadid.facts WHERE slot = ANY(%s)",
+                (lacking,),
+                binary=True,
+            ).fetchall()
+            self._store.site.merge(([self._key.unseal_fact(*row)] for row in rows), unsent=False)
+        return listed[-1].revision if len(listed) == PASSES_A_PAGE else latest
+
+    def _push_facts(self) -> _Pushed:
+        """Send some unsent facts. Decisions go first, so that no bar waits behind a long upload."""
+        state = self._store.site
+        with self._store.snapshot():
+            decisions = state.unsent_decisions(PEOPLE_A_BATCH)
+            with_passes = not decisions or state.count_unsent_facts() <= SMALL_BATCH
+            passes = state.unsent_passes(PASSES_A_BATCH * _BATCHES_A_ROUND) if with_passes else []
+        if not decisions and not passes:
+            return _Pushed([], [])
+        there = self._slots_at_site([stored.fact.slot for stored in passes])
+        done = [stored.number for stored in passes if stored.fact.slot in there]
+        lacking = [stored for stored in passes if stored.fact.slot not in there]
+        batches = [decisions + lacking[:PASSES_A_BATCH]]
+        for at in range(PASSES_A_BATCH, len(lacking), PASSES_A_BATCH):
+            batches.append(lacking[at : at + PASSES_A_BATCH])
+        sent: list[Future[range]] = []
+        deadline = time.monotonic() + _ROUND_S
+        # A second thread uploads each batch while this one reads and seals the next.
+        with ThreadPoolExecutor(1) as sender:
+            for batch in batches:
+                rows = self._sealed_rows(batch)
+                if sent:
+                    sent[-1].result()
+                    if time.monotonic() > deadline:
+                        break
+                sent.append(sender.submit(self._put, rows))
+                done += [stored.number for stored in batch]
+        return _Pushed(done, [revision for future in sent for revision in future.result()])
+
+    def _push_events(self) -> list[dict[str, Any]]:
+        """Send one batch of unsent events, and return it."""
+        if events := self._store.site.unsent_events(EVENTS_A_BATCH):
+            times = (datetime.fromtimestamp(event["time"], UTC).isoformat() for event in events)
+            batch = [event | {"time": at} for event, at in zip(events, times, strict=True)]
+            self.connection.execute("SELECT treadid.log_events(%s)", (Jsonb(batch),))
+        return events
+
+    def _sealed_rows(self, batch: list[StoredFact]) -> list[tuple[Any, ...]]:
+        return [
+            (fact.slot, fact.subject, _kind(fact), fact.rank.pack(), self._key.seal_fact(fact))
+            for fact in self._store.site.with_steps(batch)
+        ]
+
+    def _put(self, rows: list[tuple[Any, ...]]) -> range:
+        """Upload sealed facts, and return the revisions that the site gave them."""
+        if not rows:
+            return range(0)
+        (base,) = self.connection.execute(
+            """SELECT treadid.put_facts(
+                   %b::bytea[], %s::text[], %s::text[], %b::bytea[], %b::bytea[])""",
+            [list(column) for column in zip(*rows, strict=True)],
+        ).fetchall()[0]
+        return range(base + 1, base + 1 + len(rows))
+
+    def _slots_at_site(self, slots: list[bytes]) -> set[bytes]:
+        """Return which of some slots the site has filled. Those passes need not be uploaded."""
+        found = "SELECT slot FROM treadid.facts WHERE slot = ANY(%s)"
+        return {row.slot for row in self.connection.execute(found, (slots,))} if slots else set()
 
     def _check_in(self, caught_up: bool) -> int:
         """Have the server count a round for this door, and return its count.
@@ -250,126 +363,6 @@ def events_elsewhere(store: Store, person_id: str) -> list[dict[str, Any]]:
         if store.events.get(event.pop("id")) is None:
             events.append(event | {"time": iso_time(row.time.timestamp()), "walk": None})
     return events
-
-
-def _pull_decisions(
-    store: Store,
-    connection: Connection,
-    key: SiteKey,
-    seen: int,
-    between_people: Callable[[], object],
-) -> None:
-    """Merge every fact after the revision `seen`, except the passes.
-
-    One statement reads them all, and each person's are merged together. So nobody can arrive with
-    their card but without the bar that was put on them.
-    """
-    by_subject = defaultdict(list)
-    for row in connection.execute(
-        """SELECT subject, slot, kind, sealed FROM treadid.facts
-           WHERE revision > %s AND kind <> 'pass'""",
-        (seen,),
-        binary=True,
-    ):
-        by_subject[row.kind == "forgotten", row.subject].append(row)
-
-    def unsealed(rows: list[Any]) -> Iterator[Fact]:
-        yield from (key.unseal_fact(row.sealed, row.subject, row.slot) for row in rows)
-        between_people()
-
-    # Forgettings are merged first and by themselves, so that a damaged fact cannot keep them out.
-    for removals in (True, False):
-        groups = (rows for (is_removal, _), rows in by_subject.items() if is_removal == removals)
-        store.site.merge(map(unsealed, groups), unsent=False)
-    store.site.settle()
-
-
-def pull_passes(store: Store, connection: Connection, key: SiteKey, seen: int, latest: int) -> int:
-    """Merge one page of the passes after `seen`, and return the revision that it reached.
-
-    The decisions up to `latest` must have been merged, since they add the passes' people.
-    """
-    listed = connection.execute(
-        """SELECT subject, slot, revision FROM treadid.facts
-           WHERE revision > %s AND revision <= %s AND kind = 'pass' ORDER BY revision LIMIT %s""",
-        (seen, latest, PASSES_A_PAGE),
-    ).fetchall()
-    if lacking := [row.slot for row in listed if store.site.lacks(row.subject, row.slot)]:
-        rows = connection.execute(
-            "SELECT sealed, subject, slot FROM treadid.facts WHERE slot = ANY(%s)",
-            (lacking,),
-            binary=True,
-        ).fetchall()
-        store.site.merge(([key.unseal_fact(*row)] for row in rows), unsent=False)
-    return listed[-1].revision if len(listed) == PASSES_A_PAGE else latest
-
-
-class Pushed(NamedTuple):
-    """What `push_facts` achieved."""
-
-    numbers: list[int]  # of the facts that need not be sent again
-    revisions: list[int]  # that the site gave to those that were uploaded
-
-
-def push_facts(store: Store, connection: Connection, key: SiteKey) -> Pushed:
-    """Send some unsent facts. Decisions go first, so that no bar waits behind a long upload."""
-    with store.snapshot():
-        decisions = store.site.unsent_decisions(PEOPLE_A_BATCH)
-        with_passes = not decisions or store.site.count_unsent_facts() <= SMALL_BATCH
-        passes = store.site.unsent_passes(PASSES_A_BATCH * _BATCHES_A_ROUND) if with_passes else []
-    if not decisions and not passes:
-        return Pushed([], [])
-    there = _slots_at_site(connection, [stored.fact.slot for stored in passes])
-    done = [stored.number for stored in passes if stored.fact.slot in there]
-    lacking = [stored for stored in passes if stored.fact.slot not in there]
-    batches = [decisions + lacking[:PASSES_A_BATCH]]
-    for at in range(PASSES_A_BATCH, len(lacking), PASSES_A_BATCH):
-        batches.append(lacking[at : at + PASSES_A_BATCH])
-    sent: list[Future[range]] = []
-    deadline = time.monotonic() + _ROUND_S
-    with ThreadPoolExecutor(1) as sender:  # the next batch is read while the server takes this one
-        for batch in batches:
-            rows = _sealed_rows(store, key, batch)
-            if sent:
-                sent[-1].result()
-                if time.monotonic() > deadline:
-                    break
-            sent.append(sender.submit(_put, connection, rows))
-            done += [stored.number for stored in batch]
-    return Pushed(done, [revision for future in sent for revision in future.result()])
-
-
-def push_events(store: Store, connection: Connection) -> list[dict[str, Any]]:
-    """Send one batch of unsent events, and return it."""
-    if events := store.site.unsent_events(EVENTS_A_BATCH):
-        times = (datetime.fromtimestamp(event["time"], UTC).isoformat() for event in events)
-        batch = [event | {"time": at} for event, at in zip(events, times, strict=True)]
-        connection.execute("SELECT treadid.log_events(%s)", (Jsonb(batch),))
-    return events
-
-
-def _sealed_rows(store: Store, key: SiteKey, batch: list[StoredFact]) -> list[tuple[Any, ...]]:
-    return [
-        (fact.slot, fact.subject, _kind(fact), fact.rank.pack(), key.seal_fact(fact))
-        for fact in store.site.with_steps(batch)
-    ]
-
-
-def _put(connection: Connection, rows: list[tuple[Any, ...]]) -> range:
-    """Upload sealed facts, and return the revisions that the site gave them."""
-    if not rows:
-        return range(0)
-    (base,) = connection.execute(
-        "SELECT treadid.put_facts(%b::bytea[], %s::text[], %s::text[], %b::bytea[], %b::bytea[])",
-        [list(column) for column in zip(*rows, strict=True)],
-    ).fetchall()[0]
-    return range(base + 1, base + 1 + len(rows))
-
-
-def _slots_at_site(connection: Connection, slots: list[bytes]) -> set[bytes]:
-    """Return which of some slots the site has filled. Those passes need not be uploaded."""
-    found = "SELECT slot FROM treadid.facts WHERE slot = ANY(%s)"
-    return {row.slot for row in connection.execute(found, (slots,))} if slots else set()
 
 
 def _kind(fact: Fact) -> str:

@@ -84,7 +84,7 @@ def parse_url(url: str) -> dict[str, Any]:
         if url.startswith(("postgresql://", "postgres://")):
             return conninfo_to_dict(url)
     except psycopg.Error:
-        pass  # its message would repeat the password
+        pass  # psycopg's message could show the password
     raise SiteError("that is not a site's URL. Give postgresql://USER:PASSWORD@HOST:PORT/DATABASE")
 
 

@@ -192,7 +192,7 @@ def is_active(text: str, column_has_ticks: bool) -> bool | None:
 
 
 def consent_of(text: str) -> tuple[bool | None, str | None]:
-    """Return whether they agreed, and the note of how that may follow a yes: "yes, form 12"."""
+    """Return whether a cell says that they agreed, and any note after a yes ("yes, form 12")."""
     if text.lower() in ("0", "never") or re.split(r" ?[,:;(\u2013-]|\.$", text.lower())[0] in _NO:
         return False, None
     if text.lower() in NOTHING:

@@ -44,7 +44,7 @@ class Missing(NamedTuple):
 
     person: str
     ended: bool  # by this import
-    kept_because: str | None  # why no import ends them
+    kept_because: str | None  # why `end_missing` would spare them
 
 
 @dataclass

@@ -100,7 +100,8 @@ def _match(store: Store, member: Member) -> tuple[Person | None, str | None]:
     history = store.cards.history(member.card) if member.card else []
     had_card = {holding.person_id for holding in history}
     if person := _by_id(store, member):
-        # A site may give a leaver's ID to a newcomer, who must not inherit the leaver's walk.
+        # An organisation may give a leaver's ID to a newcomer, who must not get the leaver's
+        # passes.
         is_renamed = member.member_id and _is_renamed(store, person, member)
         is_unlike = person.passes or _words(person.name).isdisjoint(_words(member.name))
         if is_renamed and is_unlike and person.id not in had_card:
