@@ -4,7 +4,7 @@
 
 The service is real, and the bridge simulated in real time. Commands run as an operator would run
 them, in a process of their own. A delay runs from when the last foot leaves the floor, by the
-bridge's schedule, until the walk's event is on disk.
+bridge's schedule, until the crossing's event is on disk.
 """
 
 import math
@@ -34,7 +34,8 @@ from treadid.gallery.store import Store
 from treadid.simulator import Walker
 
 EVERY_S = 3
-LEADS_S = (0.1, 0.7, 1.3)  # a short job begins this long before a step, so that each part meets one
+# A short job is run once for each of these leads before a step, so that each stage of it meets one.
+LEADS_S = (0.1, 0.7, 1.3)
 SHORT_JOBS = ("nothing", "forget", "readiness")
 PRUNED_SHARE = 0.09
 WALKERS = 12  # members who have passes of their own, besides the regulars
@@ -57,14 +58,14 @@ def build(home: Path, people: int, events: int) -> None:
         add_events(store, events)
 
 
-class Walks(ExitStack):
-    """Keeps one walker coming, and notes when each walk ended and when each event was logged."""
+class Crossings(ExitStack):
+    """Keeps one walker coming, and notes when each crossing ended and each event was logged."""
 
     def __init__(self, rig: Rig) -> None:
         super().__init__()
-        self.ends_s: list[float] = []  # each is known when its walk begins
+        self.ends_s: list[float] = []  # each is known as soon as its crossing begins
         self.logged_s: list[float] = []
-        self.verdicts: Counter[str] = Counter()
+        self.outcomes: Counter[str] = Counter()
         self._bridge, self._stopping = rig.bridge, threading.Event()
         self._listener = self.enter_context(rig.service.broadcast.listen(self._note_events))
         walking = threading.Thread(target=self._walk)
@@ -77,12 +78,15 @@ class Walks(ExitStack):
         time.sleep(max(coming[0] - lead_s - time.monotonic(), 0))
 
     def delays_s(self, start_s: float, end_s: float) -> list[float]:
-        """Events come in the order of their walks, so a lost one makes all later walks late."""
-        walks = range(bisect_left(self.ends_s, start_s), bisect_left(self.ends_s, end_s))
-        while len(self.logged_s) < walks.stop and time.monotonic() < end_s + MAX_DELAY_S:
+        """Return the delay of each crossing that ended in a span of time.
+
+        Events are matched to crossings in order, so a lost event makes all later ones late.
+        """
+        crossings = range(bisect_left(self.ends_s, start_s), bisect_left(self.ends_s, end_s))
+        while len(self.logged_s) < crossings.stop and time.monotonic() < end_s + MAX_DELAY_S:
             time.sleep(0.1)
-        logged_s = self.logged_s + [math.inf] * walks.stop
-        return [logged_s[walk] - self.ends_s[walk] for walk in walks]
+        logged_s = self.logged_s + [math.inf] * crossings.stop
+        return [logged_s[at] - self.ends_s[at] for at in crossings]
 
     def _walk(self) -> None:
         walk = walk_of(ADA)
@@ -97,7 +101,7 @@ class Walks(ExitStack):
         while self._listener.backlog:
             if (message := self._listener.backlog.popleft())["type"] == "event":
                 self.logged_s.append(time.monotonic())
-                self.verdicts[message["door"]] += 1
+                self.outcomes[message["door"]] += 1
 
 
 def jobs(rig: Rig, folder: Path) -> dict[str, Callable[[], object]]:
@@ -129,18 +133,18 @@ def jobs(rig: Rig, folder: Path) -> dict[str, Callable[[], object]]:
     }
 
 
-def walk_through(
-    rig: Rig, walks: Walks, job: Callable[[], object], lead_s: float
+def run_job(
+    rig: Rig, crossings: Crossings, job: Callable[[], object], lead_s: float
 ) -> tuple[float, list[float]]:
-    """Return how long a job took, and each walk's delay until the door had caught up with it."""
-    walks.wait_for_next(lead_s)
+    """Return how long a job took, and the delay of each crossing until the door had caught up."""
+    crossings.wait_for_next(lead_s)
     start_s = time.monotonic()
     job()
     took_s = time.monotonic() - start_s
     time.sleep(max(LEADS_S))  # the service looks for changes once a second
     while rig.service.recogniser.rebuilding:
         time.sleep(0.1)
-    return took_s, walks.delays_s(start_s, time.monotonic())
+    return took_s, crossings.delays_s(start_s, time.monotonic())
 
 
 def measure(home: Path) -> None:
@@ -148,11 +152,11 @@ def measure(home: Path) -> None:
     with (
         patch.object(service, "SPEED", 1),
         Rig(home, home.parent / "plates", **SETTINGS) as rig,
-        Walks(rig) as walks,
+        Crossings(rig) as crossings,
     ):
         for name, job in jobs(rig, home.parent).items():
             leads_s = LEADS_S if name in SHORT_JOBS else LEADS_S[-1:]
-            runs = [walk_through(rig, walks, job, lead_s) for lead_s in leads_s]
+            runs = [run_job(rig, crossings, job, lead_s) for lead_s in leads_s]
             during = [delay_s for _, delays in runs for delay_s in delays]
             delays_s += during
             print(
@@ -165,7 +169,7 @@ def measure(home: Path) -> None:
         f"{len(delays_s)} walks, {sum(map(is_late, delays_s))} late. From step to logged event: "
         f"median {median_ms:.0f} ms, 99th percentile {p99_ms:.0f} ms"
     )
-    print(f"The door's verdicts: {', '.join(f'{n} {v}' for v, n in walks.verdicts.items())}")
+    print(f"The door's outcomes: {', '.join(f'{n} {v}' for v, n in crossings.outcomes.items())}")
 
 
 def main() -> None:

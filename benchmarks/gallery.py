@@ -25,7 +25,7 @@ from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
 TEMPLATE_BYTES = 1716  # as with the shipped model
-PAGE_EVENTS = 1000  # as the console's CSV reads them
+PAGE_EVENTS = 1000  # read at a time
 PRUNED_SHARE = 0.09
 
 
@@ -37,7 +37,7 @@ def build(home: Path, people: int, events: int) -> None:
         add_events(store, events)
 
 
-def count_walks(store: Store) -> object:
+def count_crossings(store: Store) -> object:
     since = time.time() - (LOG_DAYS + 7) * DAY_S
     return store.tallies.by("week", since), store.tallies.of_missed_people(since, MIN_MISSES)
 
@@ -55,7 +55,7 @@ def jobs(home: Path) -> dict[str, tuple[int, Callable[[Store], object]]]:
         "open": (21, lambda store: Store.open(home).close()),
         "load every template": (1, lambda store: store.templates.load("bench")),
         "log an event": (101, lambda store: store.events.append(match(store.named("Member 9")))),
-        "count walks for the Rates page": (5, count_walks),
+        "count walks for the Rates page": (5, count_crossings),
         "read the whole log": (1, read_log),
         "forget and wipe": (5, lambda store: store.forget(store.people(limit=1)[0].id)),
         "back up": (1, lambda store: write_backup(store, backup, PASSPHRASE)),

@@ -31,7 +31,8 @@ from treadid.simulator.floors import FLOORS
 
 KINDS = ("enrol", "forget", "model", "restore")
 RELEASED_MODEL = ROOT / "tests" / "released" / "0.1" / "model.onnx"  # it has no check of itself
-BACKUP_LIFE = 8  # restores, so that it holds people who have since been forgotten
+# A backup serves this many restores, so that it comes to hold people who have been forgotten.
+BACKUP_LIFE = 8
 
 
 @dataclass(frozen=True)
@@ -125,16 +126,16 @@ class Trial:
 
     def enrol(self):
         name = f"Walker {self.serial:05}"
-        # One crossing, so that enrolment has no walk to leave out as someone else's.
-        walks = analyse(Walker(self.serial).cross(FLOORS["grid"], rate_hz=500)).passes
-        walks = passes_to_enrol(walks)
-        action = self.with_recogniser(lambda r: r.enroll(name, walks, force=True))
+        # With one crossing, enrolment has none to leave out as someone else's.
+        enrolled = analyse(Walker(self.serial).cross(FLOORS["grid"], rate_hz=500)).passes
+        enrolled = passes_to_enrol(enrolled)
+        action = self.with_recogniser(lambda r: r.enroll(name, enrolled, force=True))
         if self.state.passes and self.chance.random() < 0.3:
             name = min(self.state.passes, key=self.state.passes.get)
             action = self.with_recogniser(
-                lambda r: r.store.add_passes(r.store.named(name).id, walks)
+                lambda r: r.store.add_passes(r.store.named(name).id, enrolled)
             )
-        passes = self.state.passes | {name: self.state.passes.get(name, 0) + len(walks)}
+        passes = self.state.passes | {name: self.state.passes.get(name, 0) + len(enrolled)}
         return action, replace(self.state, passes=passes)
 
     def forget(self):

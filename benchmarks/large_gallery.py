@@ -1,4 +1,4 @@
-"""Fills a gallery with made-up members and a log of their walks, far faster than a door could."""
+"""Fills a gallery with made-up members and their crossings, far faster than a door could."""
 
 import argparse
 import os
@@ -20,7 +20,8 @@ from treadid.gallery.store import Store
 
 LOG_DAYS = 84
 CACHE_KIB = 1_000_000
-# Of the walks: by a stranger, by a member with their card, and by a member who is not recognised.
+# The share of crossings that are strangers', and the shares of members' crossings that come with a
+# card and that are not recognised.
 STRANGERS, WITH_CARD, MISSED = 0.05, 0.5, 0.03
 
 
@@ -48,22 +49,22 @@ def large_home(
         if options.build_only:
             raise SystemExit
         home = shutil.copytree(built, Path(folder, "home"))
-        os.sync()  # or the first commit would wait for the copy to reach the disk
+        os.sync()  # Otherwise the first commit would wait for the whole copy to reach the disk.
         yield home
 
 
-def add_people(store: Store, count: int, walk: Pass) -> None:
-    """Give each a card and this one pass."""
+def add_people(store: Store, count: int, pass_: Pass) -> None:
+    """Add members, each with a card and this one pass."""
     with store.transaction():
         store.db.run(f"PRAGMA cache_size = -{CACHE_KIB}")
         for number in track(range(count), "Adding people", transient=True):
             person = store.add_person(f"Member {number}")
             store.cards.add(person.id, str(uuid.UUID(person.id).int >> 72))
-            store.add_passes(person.id, [walk])
+            store.add_passes(person.id, [pass_])
 
 
 def add_events(store: Store, count: int) -> None:
-    """Spread them evenly over the last `LOG_DAYS`."""
+    """Add events at even intervals over the last `LOG_DAYS`."""
     chance, start = random.Random(1), time.time() - LOG_DAYS * DAY_S
     people = [number for (number,) in store.db.rows("SELECT number FROM people")]
     enrolled_days = {who: chance.randrange(365) for who in people}

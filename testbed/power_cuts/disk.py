@@ -50,7 +50,10 @@ class File:
 
 
 def _survivors(records, chance):
-    """Cuts differ in how much they spare: a commit needs all of its writes to come through."""
+    """Yield the unsynced records that reach the disk at a power cut.
+
+    Some cuts spare nearly all of them, because only then can a whole commit come through.
+    """
     spared = chance.choice((0.1, 0.5, 0.9, 0.99))
     for record in chance.sample(records, len(records)):
         if chance.random() < spared:

@@ -21,7 +21,7 @@ EVERYDAY = ("enrol", "enrol", "log", "log", "log", "review", "bar", "forget", "p
 
 
 def facts(store):
-    """Return what a gallery holds, as texts. Each is a thing that must be there whole or not."""
+    """Return a text for each thing in a gallery that must survive whole or not at all."""
     people = {
         f"{person.name}: {person.id}, {person.passes} passes of {_load_sum(store, person)}, "
         f"{person.cards} cards, {'allowed in' if person.allowed_in else 'barred'}"

@@ -8,8 +8,8 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from testbed.gallery import enrol, match, names, noise_pass
-from treadid.errors import GalleryBusy, GalleryError
+from testbed.gallery import damage_page, enrol, match, names, noise_pass
+from treadid.errors import GalleryBusy, GalleryError, GalleryUnreadable
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
 
@@ -150,3 +150,20 @@ def test_the_store_imports_nothing_heavy():
     code = "import sys, treadid.gallery.store, treadid.site; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"cryptography", "psycopg", "onnxruntime"}.intersection(modules)
+
+
+def test_verifying_finds_damage_to_a_page_that_is_cached(store, home):
+    enrol(store, "Ann")
+    root = store.db.value("SELECT rootpage FROM sqlite_schema WHERE name = 'people'")
+    store.checkpoint()
+    store.verify()
+    assert names(store) == ["Ann"]
+    damage_page(home / "gallery.db", root - 1)
+    with pytest.raises(GalleryUnreadable):
+        store.verify()
+
+
+def test_a_keyed_hash_depends_on_the_label_and_the_gallery_alone(store, home, tmp_path):
+    with Store.open(home) as same, Store.open(tmp_path / "other") as other:
+        assert same.keyed_hash("a") == store.keyed_hash("a")
+        assert len({store.keyed_hash("a"), store.keyed_hash("b"), other.keyed_hash("a")}) == 3
