@@ -77,7 +77,7 @@ def pass_of(
     steps = []
     for number, (side, forces) in enumerate(zip(FEET, forces_bw * weight_n, strict=True)):
         gait = {
-            name: trait.typical + trait.spread * random.uniform(-1, 1)
+            name: trait.typical + trait.sd * random.uniform(-1, 1)
             for name, trait in TRAITS.items()
         }
         cop_m = left_foot(gait, weight_n, random.uniform(*ROLLS_M), frames).cop_m

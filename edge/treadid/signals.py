@@ -102,7 +102,7 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class RecordedLoads:
-    """A whole file."""
+    """All the loads of a file, or of a simulated crossing, held in memory."""
 
     layout: Layout
     loads: Floats  # (samples, plates, 6); NaN marks a lost sample

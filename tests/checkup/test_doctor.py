@@ -10,12 +10,13 @@ from testbed.harness import invoke, invoke_json
 from tests.simulator.rig import example_settings, joined, steady
 from treadid.checkup import installation
 from treadid.checkup.examination import Capture, Examination, check_loss, check_rate
+from treadid.core.wire import INT16_RAIL
 from treadid.gait.analysis import analyse
 from treadid.recordings import read_recording
 from treadid.settings import Settings
 from treadid.signals import FZ
 from treadid.simulator import Bridge, FaultSchedule, Walker
-from treadid.simulator.bridge import RAIL, load_digitiser, volt_digitiser
+from treadid.simulator.bridge import load_digitiser, volt_digitiser
 from treadid.sources.converter import Converter
 from treadid.sources.source import SourceHealth
 
@@ -136,7 +137,7 @@ def test_without_a_step_only_a_frozen_input_can_be_judged():
 
 
 def test_saturation_names_its_input():
-    clip = with_input(11, lambda old: np.where(old > 0.9 * old.max(), RAIL, old))
+    clip = with_input(11, lambda old: np.where(old > 0.9 * old.max(), INT16_RAIL, old))
     assert "on input 11" in problems(rewire=clip)["saturated", 2].detail
 
 

@@ -1,4 +1,4 @@
-"""Failed channels, met in use."""
+"""Failed channels, met in use. tests/checkup/test_wiring.py has the swapped and inverted ones."""
 
 import itertools
 from dataclasses import replace
@@ -9,11 +9,12 @@ import pytest
 from testbed.floors import Played, on_cells, on_plates
 from testbed.wheels import VEHICLES, roll_over
 from tests.simulator.rig import example_settings, joined, steady
+from tests.sources.miswiring import dead, inverted, swapped
 from treadid import live_walks
 from treadid.gait.step import Pass
 from treadid.recordings import read_recording
 from treadid.settings.template import plates_text
-from treadid.signals import FX, FY, FZ, ChannelSet
+from treadid.signals import FX, FY, FZ, MX, MY, ChannelSet
 from treadid.simulator import Bridge, Walker
 from treadid.simulator.floors import Floor
 from treadid.simulator.walker import everyday_crossing
@@ -22,25 +23,8 @@ FLOORS = {"plates": on_plates, "cells": on_cells}
 WALKS = [everyday_crossing(number, seed) for number in (1, 2) for seed in range(3)]
 
 
-def dead(*inputs):
-    def rewire(counts):
-        counts[:, inputs] = np.random.default_rng(0).normal(40, 0.3, (len(counts), len(inputs)))
-
-    return rewire
-
-
-def inverted(*inputs):
-    def rewire(counts):
-        counts[:, inputs] *= -1
-
-    return rewire
-
-
-def swapped(one, other):
-    def rewire(counts):
-        counts[:, [one, other]] = counts[:, [other, one]]
-
-    return rewire
+def half_a_metre_ahead(counts):
+    counts[:, 6 + MX] += 0.5 * counts[:, 6 + FZ]
 
 
 def walked(source, floor, walk, rewire=lambda counts: None):
@@ -72,25 +56,37 @@ def test_a_dead_input_stops_the_first_walk_and_is_a_fault_at_the_second(floor, c
 
 
 @pytest.mark.parametrize(
-    ("floor", "rewire", "cause"),
+    ("floor", "rewire"),
     [
-        *(("plates", inverted(n), f"input {n + 1} is inverted") for n in range(6, 12)),
-        ("plates", inverted(0, 6), "is inverted"),
-        ("plates", swapped(6, 7), "inputs 7 and 8 are swapped"),
-        ("plates", swapped(6, 8), "inputs 7 and 9 are swapped"),
-        ("plates", swapped(9, 10), "inputs 10 and 11 are swapped"),
-        ("plates", swapped(1, 7), "plate 2"),
-        ("cells", inverted(5), "input 6 is inverted"),
-        ("cells", swapped(4, 7), "are swapped"),
-        ("cells", swapped(4, 5), "are swapped"),
-        ("cells", swapped(4, 6), "plate 2"),
-        ("cells", swapped(0, 4), "plate 1"),
+        pytest.param("plates", inverted(6 + FZ), id="a plate pulls"),
+        pytest.param("plates", swapped(6 + FX, 6 + FZ), id="shear without grip"),
+        pytest.param("plates", half_a_metre_ahead, id="pressure beside the plate"),
+        pytest.param("cells", inverted(6), id="a cell pulls"),
+        pytest.param("cells", swapped(4, 5), id="a warp that no top has"),
     ],
 )
-def test_a_miswired_input_is_a_fault_within_a_few_steps(floor, rewire, cause):
+def test_impossible_loads_are_a_fault_within_a_few_steps(floor, rewire):
     passed, fault = walks_until_fault(floor, rewire)
-    assert cause in fault
-    assert len(passed) <= 4
+    assert "on plate 2, the loads cannot come from a walk" in fault
+    assert "treadid doctor" in fault
+    assert len(passed) <= 3
+    assert not any(passed if floor == "plates" else passed[1:])
+
+
+def test_impossible_loads_hold_every_crossing_back_until_they_end():
+    source = Played()
+    for walk in WALKS[:4]:
+        results = walked(source, "plates", walk, inverted(FZ))
+        assert {result.reason for result in results} == {"faulty_channel"}
+    for walk in WALKS[:3]:
+        results = walked(source, "plates", walk)
+    assert source.health.fault is None
+    assert isinstance(results[-1], Pass)
+
+
+def test_a_swap_that_gives_possible_loads_is_left_to_doctor():
+    _, fault = walks_until_fault("plates", swapped(6 + MX, 6 + MY))
+    assert fault is None
 
 
 def test_the_fault_holds_every_walk_back_until_the_wire_is_mended():

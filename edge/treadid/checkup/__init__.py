@@ -1,1 +1,1 @@
-"""Finds out whether a floor measures truly."""
+"""Finds out whether a floor measures truly: `treadid doctor` and `treadid calibrate`."""

@@ -9,24 +9,24 @@ from treadid.gait import reasons
 from treadid.gait.step import Footprint, Pass, Rejection
 from treadid.signals import Floats, Layout, Plate
 
-USABLE_SHARE = 0.8
+USABLE_SHARE = 0.8  # of the crossings, below which there is a problem
 MISSES = (reasons.PARTIAL_FOOT, reasons.ACROSS_PLATES, reasons.TOO_LIGHT)
-LOPSIDED = 3  # times as many misses at one edge as at the opposite one
+LOPSIDED = 3  # this many times more misses at one edge than at its opposite suggest a move
 NEAR_EDGE_M = 0.1  # half a foot
 
 
 class Aim:
-    """A tally, fed by a `GaitTracker`."""
+    """Counts usable crossings and missed edges, from a `GaitTracker`'s results and steps."""
 
     def __init__(self) -> None:
         self.layout: Layout | None = None
-        self.good_steps: dict[int, int] = {}  # the most in one outcome, for each crossing
+        self.good_steps: dict[int, int] = {}  # for each crossing, the steps in its best pass
         self._reasons: Counter[str] = Counter()
         self._missed: Counter[tuple[int, str, bool]] = Counter()  # plate, edge, whether a side
 
-    def add_outcome(self, outcome: Pass | Rejection) -> None:
-        steps = len(outcome.steps) if isinstance(outcome, Pass) else 0
-        self.good_steps[outcome.crossing] = max(steps, self.good_steps.get(outcome.crossing, 0))
+    def add_result(self, result: Pass | Rejection) -> None:
+        steps = len(result.steps) if isinstance(result, Pass) else 0
+        self.good_steps[result.crossing] = max(steps, self.good_steps.get(result.crossing, 0))
 
     def add_step(self, footprint: Footprint) -> None:
         step = footprint.step
@@ -71,7 +71,7 @@ class Aim:
         ]
 
     def _remedy(self, edge: str, is_side: bool) -> str:
-        """One remedy serves both ends of an axis, so that no two pull against each other."""
+        """Return one remedy for both ends of an axis, so that no two contradict each other."""
         axis = edge[1]
         misses: Counter[str] = Counter()
         for (_, missed, _), steps in self._missed.items():
@@ -87,7 +87,7 @@ class Aim:
 
 
 def nearest_edge(path_m: Floats, plate: Plate) -> Floats | None:
-    """Return the outward direction, on the floor, of the edge that a foot's path hugs."""
+    """Return the outward direction, on the floor, of the edge that a foot's path is near."""
     if plate.size_m is None or not len(path_m):
         return None
     yaws = plate.yaw_rad + np.arange(4) * np.pi / 2

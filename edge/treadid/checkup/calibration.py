@@ -1,11 +1,8 @@
-"""Taring the plates, and weighing a known mass on each.
+"""`treadid calibrate`: tares the plates, weighs a known mass on each, and fits load cells.
 
-Finds each load cell's gain, sign and place from someone of known weight on a few spots.
-
-Wherever they stand, the cells' loads add up to their weight, which gives the gains without knowing
-the spots. The shares of that weight then balance about each spot, which gives the places.
-
-What a calibration changes in the settings.
+A tile's cells are fitted from someone of known weight who stands on a few spots. Wherever they
+stand, the cells' loads add up to their weight, which gives the gains without knowing the spots. The
+cells' shares of that weight then balance about each spot, which gives the cells' places.
 """
 
 import itertools
@@ -22,21 +19,44 @@ from treadid.plates import level_axes
 from treadid.settings import Settings
 from treadid.settings.plates import CellsPlate
 from treadid.signals import FZ, GRAVITY_M_S2, Floats
-from treadid.sources.converter import Converter, RawBlock, named
+from treadid.sources.converter import Converter, name_inputs
 from treadid.sources.pipeline import paced_reads
 from treadid.sources.source import Source, require_connected
 
 WINDOW_S = 0.5
 STEADY_WINDOWS = 4
-STEADY_N = 3.0  # between those windows' means; someone standing still manages it
-LIGHTEST_N = 15.0  # low, so that a plate whose scale is far too small is still reported
-PATIENCE_S = 120.0
-TOLERANCE = 0.02
-CORRECTABLE = (0.8, 1.25)
+STEADY_N = 3.0  # the most range of those windows' means; someone standing still manages it
+LEAST_WEIGHT_N = 15.0  # low, so that a plate whose scale is far too small is still reported
+PATIENCE_S = 120.0  # for each reading
+TOLERANCE = 0.02  # of the weight
+CORRECTABLE = (0.8, 1.25)  # a ratio beyond these is a mistake in the settings
+
+
+# Where to stand, in quarters of the tile from its middle, as seen when facing the floor's +y.
+SPOTS = {
+    "near left": (-1, -1),
+    "near right": (1, -1),
+    "far right": (1, 1),
+    "far left": (-1, 1),
+    "middle": (0, 0),
+}
+# The cells' scales are not known yet, so these three are shares of all that a tile reads.
+SWAY = 0.04  # the most by which a cell varies under someone who stands still
+ELSEWHERE = 0.1  # the most that the other tiles read meanwhile
+NEW_SPOT = 0.15  # the least by which a new spot differs from each earlier one
+LEAST_SHARE = 0.4  # a sound cell bears this much of an equal share of the load on some spot
+LOADED = 15  # a tile is stood on when it reads this many times its noise
+LIKE_BEFORE = 0.3  # and this share of the very first spot's reading, which drift never reaches
+# A rigid top leaves one pattern of gains unmeasured. This weight pulls the gains together.
+GAIN_RIDGE = 0.02
+MOST_GAIN_RATIO = 3.0  # between the cells of one tile
+AS_DRAWN_M = 0.08  # RMS. Within this the settings' places are kept, as a tape measure is more exact
 
 
 @dataclass(frozen=True)
 class Weighing:
+    """What one plate made of a known weight."""
+
     plate: int  # from 1
     weight_kg: float
     measured_kg: float
@@ -67,9 +87,20 @@ class Weighing:
         )
 
 
+@dataclass(frozen=True)
+class TileFit:
+    """The scales and places found for one tile's cells."""
+
+    plate: int  # from 1
+    scales: tuple[float, ...] = ()
+    places_m: tuple[tuple[float, float], ...] = ()
+    error_percent: float | None = None  # the worst spot's weight, by these scales
+    remedy: str | None = None  # why it cannot be used
+
+
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """The last few windows, as counts on each channel."""
+    """The last few windows of readings, in counts on each channel."""
 
     means: Floats  # (windows, channels)
     noise: Floats  # (channels,): RMS within a window
@@ -84,9 +115,9 @@ class Stretch:
 
 
 class Weigher:
-    """Reads a source as a set of scales, once the empty plates have been steady.
+    """Reads steady loads from a source. Making one waits for the empty plates' reading, `empty`.
 
-    Raises SourceError if the source is lost, or never steady.
+    Raises SourceError if the source is lost, or is never steady.
     """
 
     converter: Converter
@@ -94,7 +125,7 @@ class Weigher:
     def __init__(self, source: Source) -> None:
         self._windows = self._read_windows(source)
         for stretch in self.stretches():
-            # The second test needs no scale, for cells that have none yet.
+            # The second test serves cells whose scales are not known yet.
             used = self.converter.newtons.any(axis=0)
             if self._is_steady(stretch) or (stretch.sway <= stretch.noise)[used].all():
                 self.empty = stretch
@@ -118,10 +149,10 @@ class Weigher:
         waiting = set(range(len(self.converter.layout.plates)))
         while waiting:
             for stretch in filter(self._is_steady, self.stretches()):
-                fz_n = self._fz_n(stretch.counts - self.empty.counts)
+                fz_n = self.converter.fz_n(stretch.counts - self.empty.counts)
                 plate = int(np.abs(fz_n).argmax())
                 elsewhere_n = np.abs(np.delete(fz_n, plate)).sum()
-                if plate in waiting and abs(fz_n[plate]) > LIGHTEST_N > elsewhere_n:
+                if plate in waiting and abs(fz_n[plate]) > LEAST_WEIGHT_N > elsewhere_n:
                     waiting.remove(plate)
                     yield Weighing(plate + 1, weight_kg, float(fz_n[plate]) / GRAVITY_M_S2)
                     break
@@ -132,7 +163,7 @@ class Weigher:
                 )
 
     def stretches(self) -> Iterator[Stretch]:
-        """Yield a stretch after each window, until patience runs out."""
+        """Yield the last few windows after each new one, for `PATIENCE_S` at most."""
         recent: deque[Floats] = deque(maxlen=STEADY_WINDOWS)
         for window in itertools.islice(self._windows, round(PATIENCE_S / WINDOW_S)):
             recent.append(window)
@@ -140,24 +171,21 @@ class Weigher:
                 windows = np.array(recent)
                 yield Stretch(windows.mean(axis=1), windows.std(axis=1).min(axis=0))
 
-    def _fz_n(self, counts: Floats) -> Floats:
-        return counts @ self.converter.matrix[FZ::6].T
-
     def _is_steady(self, stretch: Stretch) -> bool:
-        return bool(np.ptp(self._fz_n(stretch.means), axis=0).max() < STEADY_N)
+        return bool(np.ptp(self.converter.fz_n(stretch.means), axis=0).max() < STEADY_N)
 
     def _read_windows(self, source: Source) -> Iterator[Floats]:
+        """Yield the source's counts, half a second at a time."""
         held: Floats | None = None
         railed_s = 0.0
         for blocks in paced_reads(source):
             require_connected(source)
             for block in blocks:
-                assert isinstance(block, RawBlock)
                 if held is not None and block.layout != self.converter.layout:
                     raise SourceError("the source changed its plates midway. Calibrate again")
                 if block.saturated is not None and block.saturated.all(axis=0).any():
-                    railed_s += len(block.loads) / block.layout.rate_hz
-                    if railed_s < WINDOW_S:  # an ADC that is starting reads so too
+                    railed_s += block.seconds
+                    if railed_s < WINDOW_S:  # an ADC also reads its rail briefly as it starts
                         continue
                     raise SourceError(
                         "a channel is at the end of its range, so nothing can be weighed. "
@@ -172,37 +200,14 @@ class Weigher:
                     held = held[size:]
 
 
-# As seen by someone who looks along the floor's +y; in quarters of the tile from its middle.
-SPOTS = {
-    "near left": (-1, -1),
-    "near right": (1, -1),
-    "far right": (1, 1),
-    "far left": (-1, 1),
-    "middle": (0, 0),
-}
-# The cells' scales are unknown as yet, so these are shares of all that a tile reads.
-SWAY = 0.04
-ELSEWHERE = 0.1
-NEW_SPOT = 0.15
-LEAST_SHARE = 0.4  # of an equal one, which a sound cell bears on some spot
-LOADED = 15  # times the noise
-LIKE_BEFORE = 0.3  # of the first reading, which drift never reaches
-GAIN_PRIOR = 0.02  # a rigid top leaves one pattern of gains unseen; this keeps it alike
-GAIN_SPREAD = 3.0  # between the cells of one tile
-AS_DRAWN_M = 0.08  # RMS. Nobody stands as exactly as a tape measures
-
-
-@dataclass(frozen=True)
-class TileFit:
-    plate: int  # from 1
-    scales: tuple[float, ...] = ()
-    places_m: tuple[tuple[float, float], ...] = ()
-    error_percent: float | None = None  # the worst spot's weight, by these scales
-    remedy: str | None = None  # why it cannot be used
+def all_tiles(settings: Settings) -> list[CellsPlate]:
+    """Return the plates if all are load-cell tiles, and otherwise none."""
+    tiles = [plate for plate in settings.plates if isinstance(plate, CellsPlate)]
+    return tiles if len(tiles) == len(settings.plates) else []
 
 
 def calibrate_tiles(
-    scales: Weigher, tiles: list[CellsPlate], weight_kg: float, ask: Callable[[int, str], None]
+    weigher: Weigher, tiles: list[CellsPlate], weight_kg: float, ask: Callable[[int, str], None]
 ) -> Iterator[TileFit]:
     """Yield each tile's fit, calling `ask` with the tile and the spot to stand on next."""
     least = 0.0
@@ -212,20 +217,38 @@ def calibrate_tiles(
         readings: list[Floats] = []
         for spot in spots:
             ask(index + 1, spot)
-            readings.append(next_spot(scales, inputs, readings, least))
+            readings.append(next_spot(weigher, inputs, readings, least))
             least = least or LIKE_BEFORE * np.abs(readings[0]).sum()
-        volts = np.array(readings) * scales.volts(1.0)[inputs]
-        yield fit(index + 1, tile, volts, weight_kg * GRAVITY_M_S2)
+        volts = np.array(readings) * weigher.volts(1.0)[inputs]
+        yield fit_tile(index + 1, tile, volts, weight_kg * GRAVITY_M_S2)
+
+
+def settings_changes(
+    settings: Settings, weigher: Weigher, results: list[Weighing] | list[TileFit]
+) -> list[dict[str, Any]]:
+    """Return the keys to save for each plate: the results, and its zero under them."""
+    keys: list[dict[str, Any]] = [{} for _ in settings.plates]
+    for result in results:
+        index = result.plate - 1
+        if isinstance(result, Weighing):
+            keys[index] = {"correction": round(settings.plates[index].correction / result.ratio, 4)}
+        elif result.remedy is None:
+            keys[index] = {"scales": result.scales, "places_m": result.places_m, "correction": 1}
+    for index, plate in enumerate(settings.plates):
+        matrix = plate.model_copy(update=keys[index]).floor_matrix()
+        zero = matrix @ weigher.volts(weigher.empty.counts)[np.array(plate.channels) - 1]
+        keys[index]["zero"] = (zero.round(2) + 0.0).tolist()  # the sum turns -0.0 into 0.0
+    return keys
 
 
 def next_spot(
-    scales: Weigher, inputs: NDArray[np.intp], before: list[Floats], least: float
+    weigher: Weigher, inputs: NDArray[np.intp], before: list[Floats], least: float
 ) -> Floats:
     """Wait until this tile alone is stood on, somewhere new, and return its cells' counts."""
-    others = np.setdiff1d(np.flatnonzero(scales.converter.newtons.any(axis=0)), inputs)
-    least = max(least, LOADED * scales.empty.noise[inputs].sum())
-    for steady in scales.stretches():
-        counts = steady.counts - scales.empty.counts
+    others = np.setdiff1d(np.flatnonzero(weigher.converter.newtons.any(axis=0)), inputs)
+    least = max(least, LOADED * weigher.empty.noise[inputs].sum())
+    for steady in weigher.stretches():
+        counts = steady.counts - weigher.empty.counts
         total = np.abs(counts[inputs]).sum()
         alone = np.abs(counts[others]).sum() < ELSEWHERE * total
         moved = all(np.abs(counts[inputs] - old).sum() > NEW_SPOT * total for old in before)
@@ -234,28 +257,28 @@ def next_spot(
     strongest = np.argsort(-np.abs(counts))[: len(inputs)]
     hint = ""
     if np.abs(counts).sum() > least and not set(strongest) <= set(inputs):
-        hint = f", though {named(tuple(sorted(strongest)))} read most"
+        hint = f", though {name_inputs(sorted(strongest))} read most"
     raise SourceError(
-        f"nobody stood still on a new spot of {named(tuple(inputs))} alone for {PATIENCE_S:g} s"
+        f"nobody stood still on a new spot of {name_inputs(inputs)} alone for {PATIENCE_S:g} s"
         f"{hint}. Check which tile that is, and its `channels`"
     )
 
 
-def fit(plate: int, tile: CellsPlate, readings: Floats, weight_n: float) -> TileFit:
-    """Fit (spots, cells) readings, in the settings' units."""
+def fit_tile(plate: int, tile: CellsPlate, readings: Floats, weight_n: float) -> TileFit:
+    """Fit a tile to its readings, (spots, cells), in volts or in the units that it prints."""
     shares = np.abs(readings) / np.abs(readings).sum(axis=1, keepdims=True)
     idle = tuple(np.array(tile.channels)[shares.max(axis=0) < LEAST_SHARE / shares.shape[1]] - 1)
     if idle:
-        remedy = f"No load shows on {named(idle)}. Check its wires, and that its foot stands."
+        remedy = f"No load shows on {name_inputs(idle)}. Check its wires, and that its foot stands."
         return TileFit(plate, remedy=remedy)
     signs = np.sign(readings.sum(axis=0))
     alike = signs * weight_n / (readings @ signs).mean()
     borne = readings * alike / weight_n
-    normal = borne.T @ borne + GAIN_PRIOR**2 * np.eye(len(alike))
+    normal = borne.T @ borne + GAIN_RIDGE**2 * np.eye(len(alike))
     changes = np.linalg.solve(normal, borne.T @ (1 - borne.sum(axis=1)))
     borne *= 1 + changes
     error = float(np.abs(borne.sum(axis=1) - 1).max())
-    if error > TOLERANCE or (1 + changes).max() > GAIN_SPREAD * (1 + changes).min():
+    if error > TOLERANCE or (1 + changes).max() > MOST_GAIN_RATIO * (1 + changes).min():
         remedy = (
             "The spots do not weigh alike. See that the top touches nothing but its cells, and "
             "stand with both feet on it."
@@ -266,7 +289,10 @@ def fit(plate: int, tile: CellsPlate, readings: Floats, weight_n: float) -> Tile
 
 
 def places_m(tile: CellsPlate, borne: Floats) -> tuple[tuple[float, float], ...]:
-    """Return the cells' places: the settings' own, in the order found, if they are near enough."""
+    """Return the cells' places, from the share of the weight that each bore on each spot.
+
+    If they are near the places in the settings, those are returned, in the order found.
+    """
     if len(tile.channels) < 3:
         return ()
     axes = level_axes(tile.plate().yaw_rad)
@@ -281,27 +307,3 @@ def places_m(tile: CellsPlate, borne: Floats) -> tuple[tuple[float, float], ...]
         if close and len(set(nearest)) == len(nearest):
             return tuple(tile.places_m[index] for index in nearest)
     return tuple((x, y) for x, y in found_m.round(3).tolist())
-
-
-def all_tiles(settings: Settings) -> list[CellsPlate]:
-    """Return the plates if all are load-cell tiles, and otherwise none."""
-    tiles = [plate for plate in settings.plates if isinstance(plate, CellsPlate)]
-    return tiles if len(tiles) == len(settings.plates) else []
-
-
-def settings_changes(
-    settings: Settings, scales: Weigher, results: list[Weighing] | list[TileFit]
-) -> list[dict[str, Any]]:
-    """Return each plate's new keys: those that the results give, and its zero by them."""
-    keys: list[dict[str, Any]] = [{} for _ in settings.plates]
-    for result in results:
-        index = result.plate - 1
-        if isinstance(result, Weighing):
-            keys[index] = {"correction": round(settings.plates[index].correction / result.ratio, 4)}
-        elif result.remedy is None:
-            keys[index] = {"scales": result.scales, "places_m": result.places_m, "correction": 1}
-    for index, plate in enumerate(settings.plates):
-        matrix = plate.model_copy(update=keys[index]).floor_matrix()
-        zero = matrix @ scales.volts(scales.empty.counts)[np.array(plate.channels) - 1]
-        keys[index]["zero"] = (zero.round(2) + 0.0).tolist()  # the sum turns -0.0 into 0.0
-    return keys

@@ -1,4 +1,4 @@
-"""What a check came to."""
+"""The result of one of `doctor`'s checks."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,4 +14,5 @@ class Finding:
 
 
 def judged(check: str, ok: bool, detail: str, remedy: str, plate: int | None = None) -> Finding:
+    """Return a finding that is ok, or else a problem with its remedy."""
     return Finding(check, "ok" if ok else "problem", detail, None if ok else remedy, plate)

@@ -1,7 +1,4 @@
-"""Checks of the settings file, and of every file and folder that it names.
-
-The devices that might be a source. None is opened: that can reset other equipment.
-"""
+"""What `doctor` checks without a source: the settings, the files that they name, and ports."""
 
 import os
 from pathlib import Path
@@ -14,14 +11,32 @@ from treadid.settings import Settings
 from treadid.settings.file import FILE_NAME
 from treadid.settings.sections import Section
 
+ACCESS_REMEDY = "Join the device's group, usually dialout, and log in again."
+
 
 def check_settings(home: Path, settings: Settings) -> list[Finding]:
+    """Describe the settings file, and check every file and folder that it names."""
     findings = [describe_plates(home / FILE_NAME, len(settings.plates))]
     for table, section in settings:
         for key, value in section if isinstance(section, Section) else ():
             if isinstance(value, Path):
                 check = check_folder if key.endswith("folder") else check_file
                 findings.append(check(f"[{table}] {key}", home / value))
+    return findings
+
+
+def find_ports(dev: Path = Path("/dev")) -> list[Finding]:
+    """List the devices that might be a source. None is opened, as that can reset equipment."""
+    ports = {str(link): f"links to {link.resolve()}" for link in dev.glob("treadid")}
+    ports |= {port.device: port.description for port in sorted(comports())}
+    ports |= {str(path): f"use --source {path.name}" for path in sorted(dev.glob("iio:device*"))}
+    if not ports:
+        remedy = "Plug the bridge in, or enable the Pi's UART. `treadid simulate` needs no port."
+        return [Finding("port", "problem", "No serial port or ADC was found.", remedy)]
+    findings = []
+    for path, about in ports.items():
+        detail = path if about == "n/a" else f"{path}: {about}"
+        findings.append(judged("port", os.access(path, os.R_OK | os.W_OK), detail, ACCESS_REMEDY))
     return findings
 
 
@@ -60,20 +75,3 @@ def check_folder(key: str, path: Path) -> Finding:
         f"{key}: {path} {fault or 'can be written to'}.",
         "Mount its disk, make the folder, and let the service's user write to it.",
     )
-
-
-ACCESS_REMEDY = "Join the device's group, usually dialout, and log in again."
-
-
-def find_ports(dev: Path = Path("/dev")) -> list[Finding]:
-    ports = {str(link): f"links to {link.resolve()}" for link in dev.glob("treadid")}
-    ports |= {port.device: port.description for port in sorted(comports())}
-    ports |= {str(path): f"use --source {path.name}" for path in sorted(dev.glob("iio:device*"))}
-    if not ports:
-        remedy = "Plug the bridge in, or enable the Pi's UART. `treadid simulate` needs no port."
-        return [Finding("port", "problem", "No serial port or ADC was found.", remedy)]
-    findings = []
-    for path, about in ports.items():
-        detail = path if about == "n/a" else f"{path}: {about}"
-        findings.append(judged("port", os.access(path, os.R_OK | os.W_OK), detail, ACCESS_REMEDY))
-    return findings

@@ -1,132 +1,193 @@
-"""Dead, swapped, inverted and unloaded inputs, as the guard of every live source finds them."""
+"""Finds which of a plate's inputs are dead, swapped or inverted, from the steps taken on it.
 
+Each simple mistake in the wiring is undone in turn. If that makes a contact more like a step, it is
+evidence of the mistake. Odd movements seldom mislead this, because no swap of wires mends them.
+Evidence runs from -1 (ruled out) to 1 (clear), and adds up to doubt as it does in the live guard.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.checkup.findings import Finding, judged
-from treadid.sampling.stillness import LEAST_STEP_N
-from treadid.signals import FZ, Floats
-from treadid.sources.converter import Converter, named
-from treadid.sources.guard import PlateDoubt
-from treadid.sources.mistakes import Mistake
+from treadid.checkup import mechanics
+from treadid.checkup.mechanics import StepSummary
+from treadid.plates import to_floor
+from treadid.sampling.stillness import LEAST_STANCE_S, LEAST_STEP_N
+from treadid.signals import FZ, ChannelSet, Floats
+from treadid.sources.contacts import RawContact
+from treadid.sources.converter import Converter, name_inputs
+from treadid.sources.guard import FORGIVEN, add_evidence
+from treadid.sources.statics import Warp, impossibility
 
-DOUBT = 0.45  # less than stops a door: here one walk should be enough, and an alarm costs little
-MOVED = 10  # times an input's noise
-LEAST_NOISE_N = 0.1
-IN_THE_AIR_N = 3.0  # a cell that stays this near its lowest reading touches nothing
-IN_THE_AIR_SHARE = 0.05  # of the time under load
-DUE_SHARE = 0.1  # of the load. A cell far from the foot bears next to none on a sound tile too
-CALIBRATE = "`treadid calibrate --weight KG` finds each cell's sign and place on its tile."
-NO_STEP = "Run `treadid doctor` again, and walk over the plate while it listens."
-
-
-@dataclass(frozen=True, eq=False)
-class Signals:
-    converter: Converter
-    counts: Floats  # (samples, channels): tared, and averaged down to about 100 Hz
-    noise: Floats  # (channels,): RMS counts
-
-    def inputs(self, plate: int) -> NDArray[np.intp]:
-        return np.flatnonzero(self.converter.newtons[plate])
-
-    def vertical(self, plate: int) -> Floats:
-        """Return the Fz of a count on each of the plate's inputs."""
-        return self.converter.matrix[6 * plate + FZ, self.inputs(plate)]
-
-    def is_on_cells(self, plate: int) -> bool:
-        shear = self.converter.layout.plates[plate].channels.has_shear
-        return not shear and bool(self.vertical(plate).all())
+# Less doubt than stops a door: here one crossing should be enough, and a false alarm costs little.
+REPORTED_DOUBT = 0.45
+WHOLE_S = (LEAST_STANCE_S, 1.5)  # the length of a contact that may be all of one stance
+BEARING = 0.6  # of a contact's peak: above this the foot bears the walker
+NONSENSE = 5.0  # loads this impossible count even if no single mistake explains them
+DEAD_EXPLAINS = 0.8  # of a misfit. Under 1, so that a swap which mends it all is the likelier cause
+# The evidence from an input that rests in mid-stance only. It is not clear, because a sound Mz
+# rests then too if the foot is in the middle of the plate and does not twist.
+RESTING_EVIDENCE = 0.7
+PAIR_EVIDENCE = 0.6  # the most from two steps, since the other foot may be another walker's
+REMEMBERED_STEPS = 4  # among which the other foot's step is sought
+ALIKE = 0.8  # the shorter of one walker's consecutive stances over the longer, at least
+DOUBLE_SUPPORT = 0.35  # the most of a stance that the next one overlaps
 
 
-def check_wiring(signals: Signals, plate: int, doubt: PlateDoubt) -> list[Finding]:
-    """Return findings up to the first problem, which would only confuse the later checks."""
-    mistakes = doubt.suspected(DOUBT)
-    cause = mistakes[0].kind if mistakes else None
-    findings = (
-        [check_unloaded(signals, plate)] if doubt.contacts and signals.is_on_cells(plate) else []
-    )
-    if findings and findings[0].status == "problem":
-        return findings
-    dead = [each.inputs[0] for each in mistakes if each.kind == "dead"] if cause == "dead" else []
-    findings.append(check_dead(signals, plate, dead, doubt.contacts > 0))
-    if findings[-1].status != "ok":
-        return findings
-    findings.append(check_swapped(signals, plate, [] if cause == "turned" else mistakes))
-    if findings[-1].status == "ok" and doubt.pairs:
-        findings.append(check_placement(signals, plate, cause == "turned"))
-    return findings
+@dataclass(frozen=True)
+class Mistake:
+    kind: Literal["dead", "inverted", "swapped", "turned", "unexplained"]
+    inputs: tuple[int, ...] = ()  # from 0
+
+    def __str__(self) -> str:
+        return f"{name_inputs(self.inputs)} {'are' if self.inputs[1:] else 'is'} {self.kind}"
 
 
-def check_unloaded(signals: Signals, plate: int) -> Finding:
-    inputs = signals.inputs(plate)
-    cells_n = signals.counts[:, inputs] * signals.vertical(plate)
-    loaded_n = cells_n[cells_n.sum(axis=1) > LEAST_STEP_N]
-    in_the_air = np.zeros(len(inputs), bool)
-    if len(loaded_n):
-        lowest_n, highest_n = np.quantile(loaded_n, [0.02, 0.98], axis=0)
-        # Under a rigid top, the cells would bear the least loads that give the same Fz and moments.
-        levers = signals.converter.matrix[6 * plate :][:6, inputs] / signals.vertical(plate)
-        due_n = loaded_n @ np.linalg.pinv(levers) @ levers
-        is_due = due_n > DUE_SHARE * loaded_n.sum(axis=1, keepdims=True)
-        idle = (is_due & (loaded_n < lowest_n + IN_THE_AIR_N)).mean(axis=0) > IN_THE_AIR_SHARE
-        in_the_air = idle & (lowest_n < IN_THE_AIR_N) & (highest_n > LEAST_STEP_N / 10)
-    return judged(
-        "unloaded",
-        not in_the_air.any(),
-        f"The top lifts off the cell of {named(tuple(inputs[in_the_air]))} under part of a step."
-        if in_the_air.any()
-        else "Every cell bears its share.",
-        "If the tile is calibrated, it rocks. Screw out that foot until all four stand firmly.",
-        plate + 1,
-    )
+class FloorDiagnosis:
+    """Gathers the evidence on every plate of one converter."""
+
+    def __init__(self, converter: Converter) -> None:
+        self.converter = converter
+        self.plates = [PlateDiagnosis(converter, i) for i in range(len(converter.layout.plates))]
+        self._steps: deque[tuple[RawContact, StepSummary]] = deque(maxlen=REMEMBERED_STEPS)
+
+    def add(self, contact: RawContact) -> None:
+        """Weigh a finished contact, both alone and beside the other foot's step before it."""
+        plate = self.plates[contact.plate]
+        plate.contacts += 1
+        if contact.is_wheeled():
+            return
+        evidence, step = plate.evidence(contact)
+        found = {contact.plate: evidence - FORGIVEN}
+        if step is not None:
+            for before, earlier in self._steps:
+                if is_next_step(contact, before):
+                    found[contact.plate] += plate.pair_evidence(step, earlier, first=False)
+                    other = self.plates[before.plate]
+                    found[before.plate] = other.pair_evidence(earlier, step, first=True)
+            self._steps.append((contact, step))
+        for index, evidence in found.items():
+            self.plates[index].weigh(evidence)
+            self.plates[index].pairs += len(found) > 1
 
 
-def check_dead(signals: Signals, plate: int, dead: list[int], stepped_on: bool) -> Finding:
-    if not stepped_on:
-        dead = [int(i) for i in signals.inputs(plate) if np.ptp(signals.counts[:, i]) == 0]
-    if not dead:
-        if stepped_on:
-            return Finding("dead", "ok", "Every input responds.", plate=plate + 1)
-        return Finding("dead", "skipped", "No step was seen.", NO_STEP, plate + 1)
-    moved = np.abs(signals.counts).max(axis=0) > MOVED * (signals.noise + LEAST_NOISE_N)
-    stray = tuple(np.flatnonzero(moved & ~signals.converter.newtons.any(axis=0)).tolist())
-    if stray:
-        remedy = (
-            f"There is a signal on {named(stray)}, which no plate uses: move the wire or correct "
-            "`channels`."
-        )
-    elif signals.is_on_cells(plate):
-        remedy = "Check the cell's four wires, that its foot stands on the floor, and `channels`."
-    else:
-        remedy = "Check the wire, the amplifier's power, and `channels` in the settings."
-    detail = f"No signal on {named(tuple(sorted(dead)))}."
-    return Finding("dead", "problem", detail, remedy, plate + 1)
+class PlateDiagnosis:
+    """The mistakes that one plate may have, and the doubt about each."""
+
+    def __init__(self, converter: Converter, index: int) -> None:
+        self._plate = converter.layout.plates[index]
+        self._inputs = own = converter.inputs(index)
+        matrix = converter.plate_matrix(index)
+        # A stream of loads has no wires that could be swapped between its plates.
+        within = np.flatnonzero(converter.newtons.any(axis=0)) if converter.wired else own
+        undone = list(rewirings(matrix.shape[1], own.tolist(), within.tolist()))
+        turns = [-to_floor(quarters * np.pi / 2, z_down=False) for quarters in (1, 2, 3)]
+
+        def for_each_wiring(rows: Floats, turned: list[Floats]) -> Floats:
+            rewired = [rows[:, order] * signs for _, order, signs in undone]
+            return np.array([rows, *rewired, *turned]).transpose(0, 2, 1)
+
+        # (wirings, channels, 6): the settings' own wiring, then one that undoes each mistake.
+        self._to_loads = for_each_wiring(matrix, [turn @ matrix for turn in turns])
+        self._warp = Warp.of(matrix[:, own], self._plate)
+        if self._warp:
+            cells = np.diag(matrix[FZ])[own]
+            self._to_cells = for_each_wiring(cells, [cells] * len(turns))
+        mendable = [mistake for mistake, *_ in undone] + [Mistake("turned")] * len(turns)
+        # Which of them involve another plate's input.
+        self._foreign = np.array([not set(each.inputs) <= set(own) for each in mendable])
+        dead = [Mistake("dead", (channel,)) for channel in own.tolist()]
+        self._mistakes = [*dead, *mendable, Mistake("unexplained")]
+        self._doubt = np.zeros(len(self._mistakes))
+        self._rank = np.zeros(len(self._mistakes))  # the same sums, without a ceiling
+        self.contacts = 0
+        self.pairs = 0  # of consecutive steps, one of them on another plate
+
+    def suspected(self) -> list[Mistake]:
+        """Return the mistakes that are worth reporting, the likeliest first."""
+        order = np.argsort(-self._rank, kind="stable")
+        return [self._mistakes[index] for index in order if self._doubt[index] >= REPORTED_DOUBT]
+
+    def weigh(self, evidence: Floats) -> None:
+        self._doubt = add_evidence(self._doubt, evidence)
+        self._rank = np.where(self._doubt > 0, self._rank + evidence, 0)
+
+    def evidence(self, contact: RawContact) -> tuple[Floats, StepSummary | None]:
+        """Return a contact's evidence on each mistake, and its summary if it may be one step."""
+        loads = contact.counts @ self._to_loads
+        fz_n = loads[0, :, FZ]
+        dead = self._deadness(contact, fz_n)
+        if contact.saturated:  # a clipped reading can break any law
+            return np.pad(dead, (0, len(loads))), None
+        whole = WHOLE_S[0] <= contact.seconds <= WHOLE_S[1] and fz_n.max() > LEAST_STEP_N
+        step = StepSummary.of(loads, self._plate) if whole else None
+        impossible = impossibility(loads, self._plate)
+        misfits = [np.log2(1 + impossible)]
+        if self._warp:
+            warped = self._warp.misfit(contact.counts @ self._to_cells, learn=True)
+            misfits[0] += np.log2(1 + warped)
+        if self._plate.channels is ChannelSet.SIX_AXIS:
+            misfits.append(mechanics.twist(loads))
+            if step:
+                misfits.append(mechanics.askew(step))
+        mended = improvement(np.array(misfits))
+        # Another plate's input is suspected only as far as something is wrong on this plate.
+        mended[self._foreign] = np.minimum(mended[self._foreign], max(misfits[0][0], dead.max()))
+        if dead.max() > 0:  # no swap within the plate brings a still input to life
+            mended[~self._foreign] = np.minimum(mended[~self._foreign], 0)
+        dead[dead > 0] = np.maximum(DEAD_EXPLAINS * misfits[0][0], dead[dead > 0])
+        return np.concatenate([dead, mended, [1 if impossible[0] > NONSENSE else -1]]), step
+
+    def pair_evidence(self, step: StepSummary, other: StepSummary, first: bool) -> Floats:
+        """Return the evidence from the other foot's step, whose plate is taken to be sound."""
+        mended = improvement(mechanics.out_of_step(step, other.as_wired(), first, self._plate))
+        evidence = PAIR_EVIDENCE * np.clip(mended, -1, 1) * ~self._foreign
+        return np.pad(evidence, (len(self._inputs), 1))
+
+    def _deadness(self, contact: RawContact, fz_n: Floats) -> Floats:
+        """Return the evidence that each input is dead, or carries another plate's signal."""
+        deadness = contact.deadness()
+        if fz_n.max() > LEAST_STEP_N:
+            # In mid-stance the other foot is in the air, so a wire from its plate is still.
+            first, last = np.flatnonzero(fz_n > BEARING * fz_n.max())[[0, -1]]
+            share, margin = (last - first) / len(fz_n), (last - first) // 5
+            if WHOLE_S[0] / 2 < share * contact.seconds < WHOLE_S[1]:
+                middle = contact.counts[first + margin : last - margin, self._inputs]
+                least, _ = contact.least_movement()
+                rests = np.sqrt((middle**2).mean(axis=0)) <= least
+                deadness[rests & (deadness < 0)] = RESTING_EVIDENCE
+        return deadness
 
 
-def check_swapped(signals: Signals, plate: int, mistakes: list[Mistake]) -> Finding:
-    if not mistakes:
-        return Finding("swapped", "ok", "The inputs agree with each other.", plate=plate + 1)
-    mending = [str(each) for each in mistakes if each.kind in ("swapped", "inverted")]
-    if mistakes[0].kind == "unexplained" or not mending:
-        detail = "The loads cannot come from a walk, and no single swap explains them."
-        remedy = "Compare the wires with `channels`, and the calibration sheet with the settings."
-    else:
-        detail = f"It looks as if {', or '.join(mending[:3])}."
-        remedy = "Correct the wires, or in the settings the order of `channels` or a scale's sign."
-    if signals.is_on_cells(plate):
-        remedy = CALIBRATE
-    return Finding("swapped", "problem", detail, remedy, plate + 1)
+def is_next_step(contact: RawContact, before: RawContact) -> bool:
+    """Return whether two contacts overlap and last as one walker's consecutive steps do."""
+    overlap = (before.end_s - contact.start_s) / before.seconds
+    shorter_s, longer_s = sorted([contact.seconds, before.seconds])
+    return shorter_s > ALIKE * longer_s and 0 < overlap < DOUBLE_SUPPORT
 
 
-def check_placement(signals: Signals, plate: int, turned: bool) -> Finding:
-    return judged(
-        "placement",
-        not turned,
-        f"Steps {'point away from' if turned else 'agree with'} the way the walker went.",
-        CALIBRATE
-        if signals.is_on_cells(plate)
-        else "Correct `rotation_deg`. If both plates are 180 off, exchange their `centre_m`.",
-        plate + 1,
-    )
+def improvement(misfits: Floats) -> Floats:
+    """Return by how much undoing each mistake lowers the misfits, which are (laws, wirings)."""
+    return np.nansum(misfits[:, :1] - misfits[:, 1:], axis=0)
+
+
+def rewirings(
+    channels: int, own: list[int], within: list[int]
+) -> Iterator[tuple[Mistake, NDArray[np.intp], Floats]]:
+    """Yield each mistake, with the order and the signs of the channels that would undo it.
+
+    `own` are the plate's inputs, and `within` those with which one of them may be swapped.
+    """
+    order, signs = np.arange(channels), np.ones(channels)
+    for inputs in dict.fromkeys([*((channel,) for channel in own), tuple(own)]):
+        yield Mistake("inverted", inputs), order, np.where(np.isin(order, inputs), -signs, signs)
+    for one, other in itertools.combinations(within, 2):
+        if one in own or other in own:
+            swapped = order.copy()
+            swapped[[one, other]] = other, one
+            yield Mistake("swapped", (one, other)), swapped, signs

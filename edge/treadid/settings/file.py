@@ -1,7 +1,4 @@
-"""The settings file as a whole.
-
-Reading and changing the settings file, and saying what is wrong with one.
-"""
+"""The settings file as a whole: its model, loading and saving it, and explaining its errors."""
 
 import difflib
 import itertools
@@ -20,6 +17,7 @@ from treadid.files import write_atomically
 from treadid.settings.plates import PLATE_TYPES, PlateSettings
 from treadid.settings.sections import (
     BackupSettings,
+    BridgeSettings,
     ConsoleSettings,
     ContactSettings,
     DoorSettings,
@@ -29,7 +27,6 @@ from treadid.settings.sections import (
     ReaderSettings,
     RecognitionSettings,
     Section,
-    check_pins,
 )
 from treadid.signals import Floats, Plate
 
@@ -39,6 +36,9 @@ CHANNELS_AN_ADC = 8  # on the bridge
 OVERLAP_TOLERANCE_M = 0.02  # positions come from a tape measure
 
 
+MAX_BYTES = 1_000_000
+
+
 @dataclass(frozen=True, eq=False)
 class Wiring:
     """The plates behind a source that delivers volts."""
@@ -46,12 +46,6 @@ class Wiring:
     plates: tuple[Plate, ...]
     matrix: Floats  # (plates * 6, channels): loads in the floor's frame for each volt
     zero: Floats  # (plates, 6): what the empty plates read
-
-
-class BridgeSettings(Section):
-    baud: int = Field(
-        default=1_000_000, ge=9600, le=12_000_000, description="The speed of the bridge's port."
-    )
 
 
 class Settings(Section):
@@ -89,7 +83,7 @@ class Settings(Section):
 
     @property
     def takes_cards(self) -> bool:
-        """Whether cards are expected at this door. Any door takes one that comes by HTTP."""
+        """Whether the settings expect cards. A card that comes by HTTP is taken regardless."""
         reader = self.reader
         return bool(self.door.two_factor or reader.type or reader.place or self.mqtt.accept_claims)
 
@@ -125,49 +119,10 @@ class Settings(Section):
         )
 
 
-def overlap(one: PlateSettings, other: PlateSettings) -> bool:
-    """Two rectangles overlap unless the direction of one of their edges separates them."""
-    yaws = np.radians([one.rotation_deg, other.rotation_deg])[:, None] + [0, np.pi / 2]
-    edges = np.column_stack([np.cos(yaws.ravel()), np.sin(yaws.ravel())])
-    reach_m = np.abs(edges @ edges.T) @ np.array([*one.size_m, *other.size_m]) / 2
-    apart_m = np.abs(edges @ np.subtract(one.centre_m, other.centre_m))
-    return bool((apart_m < reach_m - OVERLAP_TOLERANCE_M).all())
-
-
-MAX_BYTES = 1_000_000
-
-
 def load_settings(home: Path) -> Settings:
     """Return the settings in `home`, or the defaults if it has none. Raises SettingsError."""
     path = home / FILE_NAME
     return parse_settings(read_text(path), path) if path.exists() else Settings()
-
-
-def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_BYTES:
-        raise SettingsError(f"{path} is over 1 MB, so it is no settings file. See `treadid init`")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8") from error
-
-
-def parse_settings(text: str, path: Path) -> Settings:
-    try:
-        tables = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}. Correct that line") from error
-    version = tables.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise SettingsError(
-            f"{path}: version: expected {VERSION}, but found {version}. Upgrade treadid to read it"
-        )
-    try:
-        return Settings.model_validate(tables)
-    except ValidationError as error:
-        # A misspelt key also shows as a missing one, and the misspelling is the cause.
-        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        raise SettingsError(f"{path}: {explain(first)}") from error
 
 
 def save_settings(home: Path, text: str) -> None:
@@ -187,6 +142,54 @@ def update_plates(home: Path, changes: list[dict[str, Any]]) -> None:
     for table, keys in zip(document["plates"], changes, strict=True):
         table.update(keys)
     save_settings(home, document.as_string())
+
+
+def read_text(path: Path) -> str:
+    """Return a settings file's text. Raises SettingsError if it cannot be one."""
+    if path.stat().st_size > MAX_BYTES:
+        raise SettingsError(f"{path} is over 1 MB, so it is no settings file. See `treadid init`")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8") from error
+
+
+def parse_settings(text: str, path: Path) -> Settings:
+    """Return the settings in a file's text. Raises SettingsError, which names `path`."""
+    try:
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}. Correct that line") from error
+    version = tables.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise SettingsError(
+            f"{path}: version: expected {VERSION}, but found {version}. Upgrade treadid to read it"
+        )
+    try:
+        return Settings.model_validate(tables)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the misspelling is the cause.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        raise SettingsError(f"{path}: {explain(first)}") from error
+
+
+def check_pins(*tables: Section) -> None:
+    """Raise ValueError if two of the tables' keys name one GPIO."""
+    pins = [
+        pin for table in tables for key, pin in table if key.endswith("pin") and pin is not None
+    ]
+    for pin in pins:
+        if pins.count(pin) > 1:
+            raise ValueError(f"each input and output needs a pin of its own, but {pin} repeats")
+
+
+def overlap(one: PlateSettings, other: PlateSettings) -> bool:
+    """Return whether two plates overlap, as they do unless a gap shows along some edge."""
+    yaws = np.radians([one.rotation_deg, other.rotation_deg])[:, None] + [0, np.pi / 2]
+    edges = np.column_stack([np.cos(yaws.ravel()), np.sin(yaws.ravel())])
+    reach_m = np.abs(edges @ edges.T) @ np.array([*one.size_m, *other.size_m]) / 2
+    apart_m = np.abs(edges @ np.subtract(one.centre_m, other.centre_m))
+    return bool((apart_m < reach_m - OVERLAP_TOLERANCE_M).all())
 
 
 def explain(error: ErrorDetails) -> str:

@@ -35,7 +35,7 @@ def _for_each_channel(value: object) -> object:
 
 
 MOST_CELLS = 8
-LEAST_SPREAD_M = 0.02  # cells nearer to one line than this cannot place a load
+LEAST_OFF_LINE_M = 0.02  # cells nearer to one line than this cannot place a load
 SIX, EIGHT, TWELVE = (Field(min_length=count, max_length=count) for count in (6, 8, 12))
 Channel = Annotated[int, Field(ge=1, le=64, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
@@ -106,7 +106,8 @@ class Placement(Section):
     def floor_matrix(self) -> Floats:
         """Return (6, the plate's channels), giving loads in the floor's frame."""
         plate = self.plate()
-        # Twice, so that a channel which is left out cannot reach the moments by its lever.
+        # Unused loads are dropped before the moments are moved to the surface as well as after.
+        # Otherwise unused shear would leak into the moments, by the sensor's depth.
         kept = np.diag(plates.measured(plate.channels))
         own = kept @ plates.six_channel(self.surface_m()) @ kept @ self.sensor_matrix()
         return self.correction * plates.to_floor(plate.yaw_rad) @ own
@@ -244,8 +245,8 @@ class CellsPlate(Placement):
         if len(self.places_m) < 3:
             return ChannelSet.FZ
         about_middle_m = self.places_m - np.mean(self.places_m, axis=0)
-        spread = np.linalg.matrix_rank(about_middle_m, tol=LEAST_SPREAD_M) == 2
-        return ChannelSet.of(shear=False, cop=bool(spread))
+        spans_area = np.linalg.matrix_rank(about_middle_m, tol=LEAST_OFF_LINE_M) == 2
+        return ChannelSet.of(shear=False, cop=bool(spans_area))
 
     def sensor_matrix(self) -> Floats:
         places_m = np.array(self.places_m or [(0, 0)] * len(self.scales), np.float64)

@@ -1,12 +1,7 @@
-"""The base of every table in the settings file.
+"""The tables of the settings file, but for `[[plates]]`.
 
-The `[recognition]` table.
-
-The tables that `treadid run` reads: `[door]`, `[console]`, `[mqtt]`, `[log]` and `[backup]`.
-
-A relative path in any of them starts at the home folder.
-
-The tables for the building's own equipment: `[reader]`, `[panel]` and `[contact]`.
+Each field's description is also its comment in the file that `treadid init` writes. A relative path
+starts at the home folder.
 """
 
 from pathlib import Path
@@ -16,21 +11,34 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from treadid.network import is_loopback
 
+Pin = Annotated[int, Field(ge=0, le=27)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+TOPIC_PATTERN = r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$"
+
+
+# The keys that each type of reader needs.
+NEEDED_KEYS = {
+    "osdp": ("port", "key_file"),
+    "wiegand": ("d0_pin", "d1_pin"),
+    "keyboard": ("port",),
+}
+
 
 class Section(BaseModel):
     # A misspelt key is an error: ignoring it would leave a door on its defaults.
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class BridgeSettings(Section):
+    baud: int = Field(
+        default=1_000_000, ge=9600, le=12_000_000, description="The speed of the bridge's port."
+    )
+
+
 class RecognitionSettings(Section):
     stranger_percent: float = Field(
         default=1.0, ge=0.01, le=50, description="How often a stranger's pass may be given a name."
     )
-
-
-Pin = Annotated[int, Field(ge=0, le=27)]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
-TOPIC_PATTERN = r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$"
 
 
 class DoorSettings(Section):
@@ -226,13 +234,6 @@ class BackupSettings(Section):
         return self
 
 
-NEEDED_KEYS = {
-    "osdp": ("port", "key_file"),
-    "wiegand": ("d0_pin", "d1_pin"),
-    "keyboard": ("port",),
-}
-
-
 class OsdpSettings(Section):
     port: str | None = None
     baud: Literal[9600, 19_200, 38_400, 57_600, 115_200, 230_400] = Field(
@@ -328,13 +329,3 @@ class ContactSettings(Section):
         if self.exit_pin is not None and self.pin is None:
             raise ValueError("exit_pin needs pin")
         return self
-
-
-def check_pins(*tables: Section) -> None:
-    """Raise ValueError if two of the tables' keys name one GPIO."""
-    pins = [
-        pin for table in tables for key, pin in table if key.endswith("pin") and pin is not None
-    ]
-    for pin in pins:
-        if pins.count(pin) > 1:
-            raise ValueError(f"each input and output needs a pin of its own, but {pin} repeats")

@@ -1,8 +1,7 @@
-"""Loads as a bridge would digitise them.
+"""Plays recordings as the bridge would send them, on a pseudo-terminal.
 
-The bridge's side of the protocol: counting, framing and pacing, with the faults mixed in.
-
-A bridge on a pseudo-terminal, playing whatever it is given.
+`Bridge` queues the recordings, a `Digitiser` turns their loads into counts, and the `Transmitter`
+frames and paces those, with any faults mixed in.
 """
 
 import contextlib
@@ -21,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid import core, plates
+from treadid.core.wire import INT16_RAIL
 from treadid.errors import RecordingError
 from treadid.gait.analysis import opening_tare
 from treadid.gait.limits import CROSSING_GAP_S
@@ -30,18 +30,44 @@ from treadid.simulator.faults import BYTE_FAULTS, FaultSchedule, Incident
 from treadid.simulator.terminal import Stopped, Terminal
 from treadid.simulator.walker import NOISE, RATE_HZ, walkway
 
-RAIL = 32767
-RANGE_V = 10.0
+RANGE_V = 10.0  # the AD7606's
 CELL_RANGE_V = 1.2 / 128  # the ADS131M08 at its highest gain
-LEAST_CELL_N_A_VOLT = 20_000  # amplified plates give a volt for a few thousand at most
+LEAST_CELL_N_A_VOLT = 20_000  # tells cells from amplified plates, which need a few thousand
 RANGES = np.array([1000.0, 1000.0, 4000.0, 600.0, 600.0, 300.0])  # of each load, in N and N*m
-HEADROOM = 0.9  # leaves room for drift
-BEYOND_ANY_RAIL = np.finfo(np.float32).max
+HEADROOM = 0.9  # the share of a range that a recording may use, which leaves room for drift
+BEYOND_ANY_RAIL = np.finfo(np.float32).max  # a load that is sent as a saturated count
 MAX_PLATES = 16  # the protocol's limit
+
+
+FRAME_S = 0.005
+FRAME_VALUES = 1023  # the most counts that fit a frame
+FRAMES_A_CHUNK = 50  # each chunk starts with a description, and has one fault at most
+CATCH_UP_S = 0.25  # after a longer delay the stream carries on late, rather than in a burst
+LEAST_UNPLUGGED_S = 0.3  # by the clock, so that the reader finds the port gone at any speed
+
+
+LEAD_IN_S = 1.0  # of empty floor, from which a reader gets its tare
+PAUSE_S = CROSSING_GAP_S + 0.5  # of empty floor, which ends a crossing and decides a lone step
+IDLE_S = 0.25  # of empty floor between looks at an empty queue
+NOISE_SAMPLES = 5000
+LONG_PAUSE_S = 60.0  # at infinite speed, longer pauses are sent in full frames to save time
+
+
+@dataclass
+class Playback:
+    """A recording's progress through the bridge."""
+
+    started: threading.Event = field(default_factory=threading.Event)
+    done: threading.Event = field(default_factory=threading.Event)  # set after its pause
+    # Once started: when its first sample came, in seconds of signal and by `time.monotonic`.
+    start_s: float = 0.0
+    clock_s: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Digitiser:
+    """Turns loads into a bridge's counts, and describes them."""
+
     description: core.Description  # with a boot ID of 0
     matrix: Floats  # (channels, plates * 6): counts for each unit of load
 
@@ -51,14 +77,16 @@ class Digitiser:
 
     def counts(self, loads: Floats) -> NDArray[np.int16]:
         exact = loads.reshape(len(loads), -1) @ self.matrix.T
-        return np.clip(np.rint(exact), -RAIL, RAIL).astype(np.int16)
+        return np.clip(np.rint(exact), -INT16_RAIL, INT16_RAIL).astype(np.int16)
 
 
 def load_digitiser(layout: Layout, peaks: Floats | float = 0.0) -> Digitiser:
     """Return a digitiser that sends loads and the plates' geometry, in ranges that hold `peaks`."""
     doublings = np.ceil(np.log2(np.maximum(peaks / (HEADROOM * RANGES), 1)))
     # The wire carries float32, so the counts are made with exactly the scales that are sent.
-    scales = np.tile(RANGES * 2**doublings / RAIL, len(layout.plates)).astype(np.float32).tolist()
+    scales = (
+        np.tile(RANGES * 2**doublings / INT16_RAIL, len(layout.plates)).astype(np.float32).tolist()
+    )
     description = core.Description(0, layout.rate_hz, tuple(scales), True, layout.plates)
     measured = np.concatenate([plates.measured(plate.channels) for plate in layout.plates])
     return Digitiser(description, np.diag(measured / scales))
@@ -67,14 +95,14 @@ def load_digitiser(layout: Layout, peaks: Floats | float = 0.0) -> Digitiser:
 def volt_digitiser(rate_hz: float, wiring: Wiring) -> Digitiser:
     """Return a digitiser that sends the amplifiers' or the cells' volts, as the firmware does."""
     load_cells = np.abs(wiring.matrix).max() > LEAST_CELL_N_A_VOLT
-    scale_v = (CELL_RANGE_V if load_cells else RANGE_V) / (RAIL + 1)
+    scale_v = (CELL_RANGE_V if load_cells else RANGE_V) / (INT16_RAIL + 1)
     scales = (scale_v,) * wiring.matrix.shape[1]
     description = core.Description(0, rate_hz, scales, True, load_cells=bool(load_cells))
     return Digitiser(description, np.linalg.pinv(wiring.matrix) / scale_v)
 
 
 @dataclass(frozen=True, eq=False)
-class Take:
+class Prepared:
     """A recording, ready to play."""
 
     digitiser: Digitiser
@@ -83,7 +111,8 @@ class Take:
     ends_loaded: bool
 
 
-def take_of(recording: RecordedLoads, wiring: Wiring | None) -> Take:
+def prepare(recording: RecordedLoads, wiring: Wiring | None) -> Prepared:
+    """Tare a recording and choose its digitiser. Raises RecordingError."""
     layout = replace(recording.layout, simulated=True)
     if len(layout.plates) > MAX_PLATES:
         raise RecordingError(
@@ -100,17 +129,12 @@ def take_of(recording: RecordedLoads, wiring: Wiring | None) -> Take:
         for index, plate in enumerate(layout.plates):
             last_load = np.flatnonzero(plates.measured(plate.channels))[-1]
             loads[recording.saturated[:, index], index, last_load] = BEYOND_ANY_RAIL
-    return Take(digitiser, loads, starts_loaded, ends_loaded)
-
-
-FRAME_S = 0.005
-FRAME_VALUES = 1023  # the most counts that fit a frame
-FRAMES_A_CHUNK = 50  # a description precedes each chunk, and a fault strikes at most one
-CATCH_UP_S = 0.25  # a longer hold-up is not made good with a burst
-LEAST_UNPLUGGED_S = 0.3  # by the clock, so that the reader finds the port gone at any speed
+    return Prepared(digitiser, loads, starts_loaded, ends_loaded)
 
 
 class Transmitter:
+    """The bridge's side of the protocol: it counts, frames and paces samples."""
+
     def __init__(
         self,
         terminal: Terminal,
@@ -130,6 +154,7 @@ class Transmitter:
         self.boot(digitiser)
 
     def boot(self, digitiser: Digitiser) -> None:
+        """Start again with a new boot ID and a counter at 0, as a bridge does on a reset."""
         self.digitiser = digitiser
         self._boot_id = (self._boot_id + 1) % 2**32
         self._sample = 0
@@ -158,8 +183,9 @@ class Transmitter:
                     self._end_outage()
 
     def _encode(self, loads: Floats, fault: str | None) -> bytes:
+        """Return a description and the frames of some loads, damaged by `fault` if any."""
         whole = np.isfinite(loads.sum(axis=(1, 2)))
-        # By the sample: a chunk can last over a minute, in which drift would add up to a jump.
+        # Drift is worked out for each sample. A chunk can last a minute, and would begin in a jump.
         times_s = self.played_s + np.arange(len(loads)) / self.rate_hz
         drift = self._faults.drift(times_s, self.digitiser.plates)
         counts = self.digitiser.counts(np.where(whole[:, None, None], loads + drift, 0))
@@ -184,7 +210,7 @@ class Transmitter:
     def _pace(self, data: bytes, clock_s: float) -> None:
         """Write `data` evenly over `clock_s`, each piece once its last sample is due."""
         began_s = self.due_s
-        # Whole frames end each piece, because the description that leads is counted off first.
+        # The leading description is left out of the division, so that each piece ends on a frame.
         lead = len(self._description) if data else 0
         pieces = min(max(round(clock_s / FRAME_S), 1), FRAMES_A_CHUNK)
         sent = 0
@@ -221,26 +247,8 @@ class Transmitter:
         )
 
     def _report(self, incident: Incident) -> None:
-        self._faults.rest(incident.end_s)
+        self._faults.schedule_next(incident.end_s)
         self._on_incident(incident)
-
-
-LEAD_IN_S = 1.0  # of empty floor, from which a reader takes its tare
-PAUSE_S = CROSSING_GAP_S + 0.5  # of empty floor, which ends a crossing and decides a lone step
-IDLE_S = 0.25
-NOISE_SAMPLES = 5000
-LONG_PAUSE_S = 60.0  # at infinite speed it goes in the longest frames, so that days take minutes
-
-
-@dataclass
-class Playback:
-    """A recording's progress through the bridge."""
-
-    started: threading.Event = field(default_factory=threading.Event)
-    done: threading.Event = field(default_factory=threading.Event)  # the pause after it included
-    # Once started: when its first sample came, in seconds of signal and by `time.monotonic`.
-    start_s: float = 0.0
-    clock_s: float = 0.0
 
 
 class Bridge:
@@ -265,7 +273,7 @@ class Bridge:
         self._faults = faults or FaultSchedule(kinds=())
         self._on_incident = on_incident
         self._wiring = wiring
-        self._queue: queue.SimpleQueue[tuple[Take, float, Playback]] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[Prepared, float, Playback]] = queue.SimpleQueue()
         self._first: Digitiser | None = None
         self._noise = np.empty((0, 0, 6))
         self._stop = threading.Event()
@@ -282,9 +290,9 @@ class Bridge:
 
     def play(self, recording: RecordedLoads, pause_s: float = PAUSE_S) -> Playback:
         """Queue a recording, at its own rate and geometry, and `pause_s` of empty floor."""
-        take, playback = take_of(recording, self._wiring), Playback()
-        self._first = self._first or take.digitiser
-        self._queue.put((take, pause_s, playback))
+        prepared, playback = prepare(recording, self._wiring), Playback()
+        self._first = self._first or prepared.digitiser
+        self._queue.put((prepared, pause_s, playback))
         return playback
 
     def wait(self) -> None:
@@ -304,24 +312,28 @@ class Bridge:
                 if self._queue.empty():
                     self._send_floor(line, IDLE_S, min(self.speed, 1.0))
                 else:
-                    self._send_take(line, *self._queue.get())
+                    self._send_recording(line, *self._queue.get())
 
-    def _send_take(self, line: Transmitter, take: Take, pause_s: float, playback: Playback) -> None:
-        if take.digitiser.description != line.digitiser.description:
-            line.boot(take.digitiser)
+    def _send_recording(
+        self, line: Transmitter, prepared: Prepared, pause_s: float, playback: Playback
+    ) -> None:
+        if prepared.digitiser.description != line.digitiser.description:
+            line.boot(prepared.digitiser)
             self._send_floor(line, LEAD_IN_S, self.speed)
-        # A reboot cuts a stance as the edge of its file does; joined to the floor it looks whole.
-        if take.starts_loaded:
-            line.boot(take.digitiser)
+        # If the file begins or ends in mid-stance, a reboot marks that stance as cut off. Joined
+        # straight to the empty floor, it would pass for a whole one.
+        if prepared.starts_loaded:
+            line.boot(prepared.digitiser)
         playback.start_s, playback.clock_s = line.played_s, line.due_s
         playback.started.set()
-        line.send(take.loads, self.speed)
-        if take.ends_loaded:
-            line.boot(take.digitiser)
+        line.send(prepared.loads, self.speed)
+        if prepared.ends_loaded:
+            line.boot(prepared.digitiser)
         self._send_floor(line, pause_s, self.speed)
         playback.done.set()
 
     def _send_floor(self, line: Transmitter, seconds: float, speed: float) -> None:
+        """Send an empty floor's noise."""
         if self._noise.shape[1] != line.digitiser.plates:
             shape = (NOISE_SAMPLES, line.digitiser.plates, 6)
             self._noise = NOISE * np.random.default_rng(0).standard_normal(shape)

@@ -1,4 +1,4 @@
-"""A walk over a floor by someone who does not aim at its plates."""
+"""Lays a walker's footfalls on a floor, unaimed, and works out what each plate measures."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from treadid.simulator.foot import (
     turned,
 )
 
-EMPTY_FLOOR_S = 0.4  # before and after the walk
+EMPTY_FLOOR_S = 0.4  # before and after the crossing
 NOISE = np.array([0.2, 0.2, 0.4, 0.04, 0.04, 0.02])  # RMS of each load, in N and N*m
 HALF_FOOT_M = 0.16
 TREADMILL_STEPS = 8
@@ -28,37 +28,42 @@ Direction = Literal["+y", "-y"]
 
 
 class Footfall(NamedTuple):
+    """One stance, and when and where the next one begins."""
+
     foot: FootLoad  # beside the origin, walking along +y
     step_s: float  # until the other foot lands
-    step_m: float  # and how far ahead
+    step_m: float  # how far ahead the other foot lands
 
 
 @dataclass(frozen=True)
 class Route:
-    """What is left to chance in a crossing, besides where the first foot lands."""
+    """The limits on how a walker crosses. Within them, the way is left to chance."""
 
     direction: Direction | None = None
-    aside_m: float = 0.1  # at most, from the middle of the floor
+    aside_m: float = 0.1  # at most, from the walker's usual line
     slant_deg: float = 4.0  # at most
     sole: Sole = pads
-    line_m: float = 0.0  # moves that middle along the floor's x
+    line_m: float = 0.0  # of the walker's usual line from the middle of the floor, along x
 
 
 ANY_ROUTE = Route()
 
 
 class SimulatedCrossing(NamedTuple):
+    """What the plates measured, and the true feet behind it."""
+
     recording: RecordedLoads
-    feet: list[tuple[int, FootLoad]]  # the truth: each foot in the floor's frame, from its sample
+    feet: list[tuple[int, FootLoad]]  # each foot's first sample, and its load in the floor's frame
 
 
 def walk_over(
-    strides: Iterator[Footfall],
+    footfalls: Iterator[Footfall],
     floor: Floor,
     rate_hz: float,
     random: np.random.Generator,
     route: Route = ANY_ROUTE,
 ) -> SimulatedCrossing:
+    """Return one crossing of a floor, made of as many of the footfalls as reach it."""
     by_chance = "+y" if random.random() < 0.5 else "-y"
     slant_rad = np.radians(route.slant_deg) * random.uniform(-1, 1)
     heading_rad = slant_rad + (0 if (route.direction or by_chance) == "+y" else np.pi)
@@ -67,36 +72,41 @@ def walk_over(
     def put_down(foot: FootLoad) -> FootLoad:
         return placed(turned(foot, heading_rad), aside_m, np.ones(2))
 
-    course = on_belt(strides, rate_hz) if floor.is_treadmill else on_foot(strides, floor, random)
+    course = (
+        on_belt(footfalls, rate_hz) if floor.is_treadmill else on_foot(footfalls, floor, random)
+    )
     feet, loads, start_s = [], [], EMPTY_FLOOR_S
-    for stride, ahead_m in course:
-        strips = in_strips(stride.foot, route.sole)
+    for footfall, ahead_m in course:
+        strips = in_strips(footfall.foot, route.sole)
         strips = put_down(moved_on(strips, np.repeat(ahead_m, len(STRIPS))))
         start = round(start_s * rate_hz)
-        feet.append((start, put_down(moved_on(stride.foot, ahead_m))))
+        feet.append((start, put_down(moved_on(footfall.foot, ahead_m))))
         loads.append((start, pressed(strips, floor)))
-        start_s += stride.step_s
+        start_s += footfall.step_s
     return SimulatedCrossing(
         measure(loads, Layout(rate_hz, floor.plates, simulated=True), random), feet
     )
 
 
 def on_foot(
-    strides: Iterator[Footfall], floor: Floor, random: np.random.Generator
+    footfalls: Iterator[Footfall], floor: Floor, random: np.random.Generator
 ) -> Iterator[tuple[Footfall, Floats]]:
-    """Yield each stride that may touch the floor, with how far along it is at each sample."""
-    stride, end_m = next(strides), floor.length_m / 2 + HALF_FOOT_M
-    ahead_m = -end_m + random.random() * stride.step_m
+    """Yield each footfall that may touch the floor, with its position along y at each sample."""
+    footfall, end_m = next(footfalls), floor.length_m / 2 + HALF_FOOT_M
+    ahead_m = -end_m + random.random() * footfall.step_m
     while ahead_m < end_m:
-        yield stride, np.full(len(stride.foot.cop_m), ahead_m)
-        ahead_m += stride.step_m
-        stride = next(strides)
+        yield footfall, np.full(len(footfall.foot.cop_m), ahead_m)
+        ahead_m += footfall.step_m
+        footfall = next(footfalls)
 
 
-def on_belt(strides: Iterator[Footfall], rate_hz: float) -> Iterator[tuple[Footfall, Floats]]:
-    for _, stride in zip(range(TREADMILL_STEPS), strides, strict=False):
-        carried_m = np.arange(len(stride.foot.cop_m)) / rate_hz * stride.step_m / stride.step_s
-        yield stride, carried_m.mean() - carried_m
+def on_belt(footfalls: Iterator[Footfall], rate_hz: float) -> Iterator[tuple[Footfall, Floats]]:
+    """As `on_foot`, but a treadmill's belt carries each foot backwards."""
+    for _, footfall in zip(range(TREADMILL_STEPS), footfalls, strict=False):
+        carried_m = (
+            np.arange(len(footfall.foot.cop_m)) / rate_hz * footfall.step_m / footfall.step_s
+        )
+        yield footfall, carried_m.mean() - carried_m
 
 
 def moved_on(foot: FootLoad, ahead_m: Floats) -> FootLoad:
@@ -104,8 +114,9 @@ def moved_on(foot: FootLoad, ahead_m: Floats) -> FootLoad:
 
 
 def pressed(strips: FootLoad, floor: Floor) -> Floats:
-    """Return (samples, plates, 6). Only the plates close to the foot are worked out."""
+    """Return the plates' loads under a foot's strips, (samples, plates, 6)."""
     loads = np.zeros((len(strips.cop_m) // len(STRIPS), len(floor.plates), 6))
+    # For speed, only the plates near the foot are worked out.
     low_m, high_m = strips.cop_m.min(axis=0), strips.cop_m.max(axis=0)
     for number, plate in enumerate(floor.plates):
         reach_m = np.array(plate.size_m) / 2 + strips.patch_m.max(axis=0)

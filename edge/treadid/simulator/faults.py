@@ -36,13 +36,14 @@ class FaultSchedule:
         self._every_s = every_s
         self._seed = seed
         self._random = np.random.default_rng(seed)
-        self.rest(0.0)
+        self.schedule_next(0.0)
 
-    def rest(self, now_s: float) -> None:
-        """Schedule the next fault."""
+    def schedule_next(self, now_s: float) -> None:
+        """Schedule the next fault, counting from `now_s`."""
         self._next_s = now_s + LEAST_APART_S + self._random.exponential(self._every_s)
 
     def due(self, now_s: float) -> str | None:
+        """Return the kind of a fault if one is due, or else None."""
         if not self._kinds or now_s < self._next_s:
             return None
         return str(self._random.choice(self._kinds))
@@ -51,6 +52,7 @@ class FaultSchedule:
         return self._random.uniform(*OUTAGES_S[kind])
 
     def damage(self, kind: str, data: bytes) -> bytes:
+        """Return the bytes with one of `BYTE_FAULTS` at a random place."""
         at = int(self._random.integers(len(data)))
         run = round(LONGEST_RUN_BYTES ** self._random.random())
         if kind == "drop":

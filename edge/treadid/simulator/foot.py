@@ -1,9 +1,8 @@
 """One stance: what the ground does to a foot, and how much of that each plate sees.
 
-Invented pressure maps. A plate records only the centre of pressure, which each of these keeps.
-
-They decide what a foot over a seam or an edge gives to each plate. Three unlike ones keep the
-floor stage from suiting just one.
+A plate records only the centre of pressure, so what a foot over a seam gives to each side depends
+on an invented pressure map, a `Sole`. There are three unlike ones, so that the floor stage is not
+tuned to just one.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +14,7 @@ from treadid.signals import Floats, Plate
 
 SOLE_HALF_WIDTH_M = 0.035
 # The centre of pressure stays this far inside the heel's and the toes' ends.
-SOLE_RIM_M = 0.015
+HEEL_AND_TOE_M = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,7 @@ def smooth_curve(phase: Floats, *points: tuple[float, float]) -> Floats:
 
 
 def vertical_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
-    """Return body weights, scaled so that one stance carries the walker for one step's time."""
+    """Return Fz in body weights, so that one stance carries the walker for one step's time."""
     force = smooth_curve(
         phase,
         (0, 0),
@@ -59,7 +58,7 @@ def vertical_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
 
 
 def forward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
-    """Return body weights: braking, then a push-off that gives back the momentum it took."""
+    """Return Fy in body weights: braking, then a push-off that gives the momentum back."""
     reversal = gait["reversal_at"]
     braking = smooth_curve(
         np.minimum(phase, reversal),
@@ -81,6 +80,7 @@ def forward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
 
 
 def inward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
+    """Return the force towards the other foot, in body weights."""
     return smooth_curve(
         phase,
         (0, 0),
@@ -118,7 +118,7 @@ def left_foot(gait: Mapping[str, float], weight_n: float, roll_m: float, samples
         (1, 0),
     )
     # Heel and forefoot share the load in mid-stance; at either end only a little sole is down.
-    half_length_m = roll_m / 2 + SOLE_RIM_M - np.abs(along_m)
+    half_length_m = roll_m / 2 + HEEL_AND_TOE_M - np.abs(along_m)
     return FootLoad(
         force * weight_n,
         np.column_stack([-bow_m - along_m * np.tan(gait["toe_out_rad"]), along_m]),
@@ -164,8 +164,8 @@ RIM_M = 0.02  # the sole reaches this far beyond the ends of the centre of press
 SHORTEST_SOLE_M = 0.2
 STRIPS = np.linspace(0, 1, 21)  # from the heel to the toes
 
-# From the centre of pressure along the sole, (samples,), and the sole's two ends, to where each
-# strip of it is and what share it bears, both (samples, strips).
+# A pressure map. It takes the centre of pressure along the sole, (samples,), and the sole's ends.
+# It returns where each strip is and what share of the load it bears, both (samples, strips).
 Sole = Callable[[Floats, float, float], tuple[Floats, Floats]]
 
 

@@ -61,6 +61,7 @@ class Terminal:
             raise Stopped
 
     def wait_for_reader(self) -> None:
+        """Wait until a reader has opened the link, and is ready for data."""
         while self._poll(0, 0) & select.POLLHUP:
             self.sleep(POLL_S)
         # pyserial discards pending input just after opening. Other readers may never do so.

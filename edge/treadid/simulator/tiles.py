@@ -11,7 +11,7 @@ RATE_HZ = 320.0
 CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])  # the order of a tile's cells
 INSET_M = 0.05  # from the top's edges to its cells
 HEIGHT_M = 0.06  # of the surface above the cells: the lever by which shear moves the COP
-GAIN_SD = 0.01  # what calibration leaves
+GAIN_SD = 0.01  # the error in each cell's gain that calibration leaves
 OFFSET_N = 5.0
 NOISE_N = 0.3
 RING_HZ = (20.0, 60.0)
@@ -38,13 +38,17 @@ class Tiles:
     def cell_loads_n(self, recording: RecordedLoads) -> Floats:
         """Return what each cell makes of true loads, (samples, tiles, 4), at the tiles' rate."""
         borne_n = np.stack(
-            [shared(recording.loads[:, i], tile) for i, tile in enumerate(self.layout.plates)], 1
+            [
+                cell_shares_n(recording.loads[:, i], tile)
+                for i, tile in enumerate(self.layout.plates)
+            ],
+            1,
         )
         felt_n = self._respond(borne_n, recording.layout.rate_hz)
         read_n = averaged(felt_n, recording.layout.rate_hz / self.layout.rate_hz)
         times_s = np.arange(len(read_n))[:, None, None] / self.layout.rate_hz
         drift_n = self._drifts_n * np.sin(2 * np.pi * times_s / DRIFT_S)
-        # Seeded by the walk as well, so that no two walks share their noise.
+        # Seeded by the loads as well, so that no two crossings share their noise.
         random = np.random.default_rng([self._seed, round(np.abs(read_n).sum())])
         noise_n = random.normal(0, NOISE_N, read_n.shape)
         return self.gains * read_n + self._offsets_n + drift_n + noise_n
@@ -60,7 +64,7 @@ class Tiles:
 
     def _respond(self, borne_n: Floats, rate_hz: float) -> Floats:
         """Pass (samples, tiles, 4) through each top's resonance and the cells' creep."""
-        size = 2 ** int(np.ceil(np.log2(len(borne_n) + rate_hz)))  # the ringing dies in the spare
+        size = 2 ** int(np.ceil(np.log2(len(borne_n) + rate_hz)))  # a second more, to ring out in
         ratio = np.fft.rfftfreq(size, 1 / rate_hz)[:, None] / self._ring_hz
         resonance = 1 / (1 - ratio**2 + 2j * self._damping * ratio)
         change = np.fft.rfft(borne_n - borne_n[0], size, axis=0) * resonance[..., None]
@@ -80,7 +84,7 @@ def reach_m(tile: Plate) -> Floats:
     return np.array(tile.size_m) / 2 - INSET_M
 
 
-def shared(loads: Floats, tile: Plate) -> Floats:
+def cell_shares_n(loads: Floats, tile: Plate) -> Floats:
     """Return how one tile's (samples, 6) loads fall on its cells, (samples, 4)."""
     fz_n = loads[:, FZ, None]
     lever_nm = np.column_stack([-loads[:, MY], loads[:, MX]]) - HEIGHT_M * loads[:, :FZ]
@@ -91,14 +95,16 @@ def shared(loads: Floats, tile: Plate) -> Floats:
 
 
 def lagged(values: Floats, lag_samples: float) -> Floats:
-    """Return what follows `values` from zero, with a time constant of `lag_samples`."""
+    """Return `values` through a first-order lag of `lag_samples`, starting from zero."""
     followed, level = np.empty_like(values), np.zeros(values.shape[1:])
-    run = round(lag_samples)  # over which the weights below stay near 1
+    run = round(lag_samples)  # samples at a time, so that `growth` cannot overflow
     for first in range(0, len(values), run):
-        part = values[first : first + run]
-        growth = np.exp(np.arange(1, len(part) + 1) / lag_samples)[:, None, None]
-        followed[first : first + run] = (level + np.cumsum(part * growth, 0) / lag_samples) / growth
-        level = followed[first + len(part) - 1]
+        chunk = values[first : first + run]
+        growth = np.exp(np.arange(1, len(chunk) + 1) / lag_samples)[:, None, None]
+        followed[first : first + run] = (
+            level + np.cumsum(chunk * growth, 0) / lag_samples
+        ) / growth
+        level = followed[first + len(chunk) - 1]
     return followed
 
 

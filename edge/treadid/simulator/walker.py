@@ -1,11 +1,8 @@
-"""The numbers that make one invented gait differ from another.
+"""Invented walkers, each with a lasting gait that varies by step, speed, shoe and day.
 
-Forces are in body weights and times (`_at`) are fractions of the stance. The values are round
-figures chosen by eye, to give curves of the shape and spread seen in healthy adults.
-
-Invented walkers, each with a lasting gait that varies by step, speed, shoe and day.
-
-The walkers that `simulate` and `demo` share, so that the same name is the same gait.
+A gait is a value for each of `TRAITS`. Forces are in body weights, and times (`_at`) are fractions
+of the stance. The values are round figures chosen by eye, to give curves of the shape and variety
+seen in healthy adults.
 """
 
 import itertools
@@ -32,9 +29,9 @@ from treadid.simulator.foot import left_foot, placed, plate_loads
 
 class Trait(NamedTuple):
     typical: float
-    spread: float  # standard deviation between people
+    sd: float  # standard deviation between people
     with_speed: float = 0.0  # slope against the natural logarithm of relative speed
-    with_shoe: float = 0.2  # standard deviation between shoes, as a share of `spread`
+    with_shoe: float = 0.2  # standard deviation between shoes, as a share of `sd`
 
 
 TRAITS = {
@@ -77,7 +74,7 @@ TRAITS = {
     "late_twist_m": Trait(0.0035, 0.0017, 0.002),
 }
 
-# Standard deviations of the other sources of variation, as shares of a trait's spread.
+# Standard deviations of the other sources of variation, as shares of a trait's `sd`.
 BETWEEN_FEET = 0.35
 BETWEEN_DAYS = 0.2
 BETWEEN_STEPS = 0.2
@@ -91,7 +88,7 @@ AIM_M = 0.1
 
 TYPICAL, TRAIT_SD, WITH_SPEED, WITH_SHOE = np.array(list(TRAITS.values())).T
 # Each source of variation has a random stream of its own, so that none disturbs another.
-BODY, SHOE, DAY, WALK, CROSSING = range(5)
+BODY, SHOE, DAY, AIMED, UNAIMED = range(5)
 
 
 def walkway(plates: int = 2, rate_hz: float = RATE_HZ) -> Layout:
@@ -138,19 +135,19 @@ class Walker:
         the floor's x and y; what then lands beside a plate is not measured.
         """
         layout = walkway(plates, rate_hz)
-        random = np.random.default_rng([self.seed, WALK, seed, shoe, day, round(speed * 1000)])
-        strides = self.strides(random, speed, shoe, day, carried_kg, first_foot, rate_hz)
+        random = np.random.default_rng([self.seed, AIMED, seed, shoe, day, round(speed * 1000)])
+        footfalls = self.footfalls(random, speed, shoe, day, carried_kg, first_foot, rate_hz)
         heading = 1.0 if direction == "+y" else -1.0
         line_m = offset_m + random.uniform(-0.03, 0.03, 2)
         feet, start_s = [], EMPTY_FLOOR_S
         for step in range(plates):
-            stride = next(strides)
+            footfall = next(footfalls)
             place = step - (plates - 1) / 2
-            overstep_m = np.clip(place * (stride.step_m - PLATE_SIZE_M[1]), -AIM_M, AIM_M)
+            overstep_m = np.clip(place * (footfall.step_m - PLATE_SIZE_M[1]), -AIM_M, AIM_M)
             at_m = np.array([0, place * PLATE_SIZE_M[1] + overstep_m])
-            foot = placed(stride.foot, heading * at_m + line_m, np.full(2, heading))
+            foot = placed(footfall.foot, heading * at_m + line_m, np.full(2, heading))
             feet.append((round(start_s * rate_hz), plate_loads(foot, layout.plates)))
-            start_s += stride.step_s
+            start_s += footfall.step_s
         return measure(feet, layout, random)
 
     def cross(
@@ -164,11 +161,11 @@ class Walker:
         rate_hz: float = RATE_HZ,
     ) -> RecordedLoads:
         """Return one crossing of a floor by a walker who does not aim at its plates."""
-        random = np.random.default_rng([self.seed, CROSSING, seed, day, round(speed * 1000)])
-        strides = self.strides(random, speed, day=day, rate_hz=rate_hz)
-        return walk_over(strides, floor, rate_hz, random, route).recording
+        random = np.random.default_rng([self.seed, UNAIMED, seed, day, round(speed * 1000)])
+        footfalls = self.footfalls(random, speed, day=day, rate_hz=rate_hz)
+        return walk_over(footfalls, floor, rate_hz, random, route).recording
 
-    def strides(
+    def footfalls(
         self,
         random: np.random.Generator,
         speed: float = 1.0,
@@ -178,7 +175,7 @@ class Walker:
         first_foot: Side | None = None,
         rate_hz: float = RATE_HZ,
     ) -> Iterator[Footfall]:
-        """Return the steps of one endless walk."""
+        """Return the footfalls of someone who walks on for ever."""
         if not SPEEDS[0] <= speed <= SPEEDS[1]:
             raise ValueError(f"speed must be from {SPEEDS[0]} to {SPEEDS[1]}, not {speed}")
         by_chance = "left" if random.random() < 0.5 else "right"
@@ -188,7 +185,7 @@ class Walker:
         speed *= random.lognormal(0, 0.015)
         today = today + WITH_SPEED * np.log(max(speed, 0.6))
 
-        def stride(mirror: float) -> Footfall:
+        def footfall(mirror: float) -> Footfall:
             values = (
                 today + mirror * self._left_minus_right / 2 + BETWEEN_STEPS * deviations(random)
             )
@@ -199,7 +196,9 @@ class Walker:
             foot = placed(foot, beside_m, np.array([mirror, 1.0]))
             return Footfall(foot, stance_s * (1 - gait["double_support"]), gait["step_length_m"])
 
-        return map(stride, itertools.cycle(mirrors))
+        return map(footfall, itertools.cycle(mirrors))
+
+    strides = footfalls
 
     def _on_the_day(self, shoe: int, day: int) -> tuple[Floats, float]:
         """Return the traits and the weight of this walker in those shoes on that day."""
@@ -210,6 +209,7 @@ class Walker:
         return traits + BETWEEN_DAYS * deviations(daily), mass_kg * GRAVITY_M_S2
 
 
+# `simulate` and `demo` share these crossings, so that a name is the same gait in both.
 EVERYDAY_SPEEDS = (1.0, 1.15, 0.95, 1.05, 0.9)
 
 
@@ -220,7 +220,7 @@ def name_of(number: int) -> str:
 def everyday_crossing(
     number: int, seed: int, day: int = 0, floor: Floor | None = None
 ) -> RecordedLoads:
-    """Return a walk whose pace and direction change from one seed to the next.
+    """Return a crossing whose pace and direction change from one seed to the next.
 
     Without a floor the walker aims at two plates.
     """
@@ -234,7 +234,7 @@ def everyday_crossing(
 def taking_turns(
     numbers: Sequence[int], seed: int, floor: Floor | None = None
 ) -> Iterator[tuple[str, RecordedLoads]]:
-    """Yield the walkers' names and walks in turn, for ever."""
+    """Yield the walkers' names and crossings in turn, for ever."""
     for lap in itertools.count(seed):
         for number in numbers:
             yield name_of(number), everyday_crossing(number, lap, floor=floor)

@@ -1,4 +1,4 @@
-"""The `scheme:target?name=value` form of the sources that are not the bridge."""
+"""Parses a source's URL, which for all but the bridge is `scheme:target?name=value`."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -11,7 +11,7 @@ Options = Mapping[str, tuple[Any, Collection[Any]]]  # for each name, its defaul
 
 
 def parse_address(url: str, offered: Options) -> tuple[str, dict[str, Any]]:
-    """Return the target and a value for each option."""
+    """Return the target and a value for each option. Raises SourceError."""
     target, _, query = url.partition(":")[2].partition("?")
     options = {name: default for name, (default, _) in offered.items()}
     for name, text in parse_qsl(query, keep_blank_values=True):

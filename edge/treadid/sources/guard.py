@@ -1,145 +1,133 @@
-"""Watches every input while the plates are in use, so that nobody is named from a failed one."""
+"""Watches the inputs of live plates, so that nobody is named from a failed one.
 
-from collections import deque
+It looks for an input that is dead or stuck, and for loads that are physically impossible. Which
+wire is swapped or reversed is for `treadid doctor` to find: see `checkup/wiring.py`.
+
+Each contact gives evidence of a failure, from -1 (ruled out) to 1 (clear), and doubt is the running
+sum. One clear contact has its own crossing rejected. Two make a fault, which has every crossing
+rejected until sound contacts have brought the doubt down again.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from treadid.signals import FZ, Block, Floats
-from treadid.sources.contacts import Spell, SpellFinder
-from treadid.sources.converter import Converter, RawBlock
-from treadid.sources.mechanics import Gist
-from treadid.sources.mistakes import Mistake, Suspects
+from treadid import core
+from treadid.signals import FZ, Floats
+from treadid.sources.contacts import ContactFinder, RawContact
+from treadid.sources.converter import Converter, RawBlock, name_inputs
+from treadid.sources.statics import Warp, impossibility
 
-LOOK_S = 0.25
-# Doubt is the evidence of contact after contact, summed. One clear contact turns its own walk
-# down, and two are a fault, which lasts until sound contacts have worked the doubt off.
-FORGIVEN = 0.1  # of each contact's evidence
-SUSPECT, FAULTY, CERTAIN = 0.85, 1.5, 2.0
-CLEARED = 0.5
-SUSPECT_S = 5.0  # a crossing's outcome comes within this of its contacts
-REMEMBERED_STRIDES = 4
+SEARCH_EVERY_S = 0.25
+FORGIVEN = 0.1  # taken off each contact's evidence, so that old doubt fades
+SUSPECT = 0.85  # the doubt at which a crossing is rejected
+FAULTY = 1.5  # the doubt at which a fault begins
+CLEARED = 0.5  # the doubt below which it ends
+MOST_DOUBT = 2.0  # so that a mended wire is trusted again after a few steps
+SUSPECT_S = 5.0  # a crossing's passes come within this time of its contacts
+ONE_STANCE_S = 0.8  # a longer contact may hold a finished step as well as one in progress
+LIFTED = 0.25  # of a contact's peak: a foot that bears less has all but lifted
 
 
 class ChannelGuard:
-    """Follows one source, whose plates may change."""
+    """Follows one source, whose plates may change. `on_contact` is given each finished contact."""
 
-    def __init__(self) -> None:
-        self._floor: FloorGuard | None = None
+    def __init__(self, on_contact: Callable[[RawContact], None] = lambda contact: None) -> None:
+        self._on_contact = on_contact
+        self._converter: Converter | None = None
+        self._plates: list[PlateGuard] = []
+        self._now_s = 0.0
 
-    def add(self, block: Block, tare: Floats | None) -> None:
-        """Take a block, and what the gait tracker holds to be the empty plates' loads."""
-        if isinstance(block, RawBlock) and tare is not None:
-            if self._floor is None or not self._floor.reads_as(block.converter):
-                self._floor = FloorGuard(block.converter)
-            self._floor.add(block, tare[:, FZ])
+    def add(self, block: RawBlock, tare: Floats) -> None:
+        """Take a block, and the gait tracker's tare, (plates, 6)."""
+        converter = block.converter
+        # A bridge that reboots brings a new converter, but the same wires and so the same doubts.
+        if self._converter is None or not converter.is_wired_as(self._converter):
+            self._finder = ContactFinder(converter)
+            self._plates = [PlateGuard(converter, i) for i in range(len(converter.layout.plates))]
+            self._now_s = 0.0
+        self._converter, self._tare_fz_n = converter, tare[:, FZ]
+        self._finder.add(block)
+        self._now_s += block.seconds
+        if self._finder.waiting_s >= SEARCH_EVERY_S:
+            self.catch_up()
 
-    def trusts_walk(self) -> bool:
-        """Whether the walk that has just ended was measured by sound inputs."""
-        return self._floor is None or self._floor.trusts_walk()
+    def catch_up(self) -> list[RawContact]:
+        """Weigh the contacts that have finished since the last call, and return the others."""
+        contacts = self._finder.find(self._tare_fz_n) if self._plates else []
+        for contact in contacts:
+            if contact.finished:
+                self._plates[contact.plate].weigh(contact)
+                self._on_contact(contact)
+        return [contact for contact in contacts if not contact.finished]
 
-    def settled(self) -> list["PlateDoubt"]:
-        """Return each plate's doubt, with all that has been added weighed."""
-        self.trusts_walk()
-        return self._floor.plates if self._floor else []
+    def trusts_crossing(self) -> bool:
+        """Return whether the crossing that has just given a result was measured soundly."""
+        unfinished = self.catch_up()
+        doubts = [plate.doubt * (self._now_s - plate.last_s < SUSPECT_S) for plate in self._plates]
+        for contact in unfinished:
+            if not (is_mid_step(contact) or contact.is_wheeled()):
+                doubts[contact.plate] = self._plates[contact.plate].doubt_after(contact)
+        faulty = any(plate.faulty for plate in self._plates)
+        return not faulty and all(doubt.max() < SUSPECT for doubt in doubts)
 
     @property
     def fault(self) -> str | None:
+        """What has failed, and what to do about it."""
         found = "; ".join(
-            f"on plate {number}, {plate.suspected(CLEARED)[0]}"
-            for number, plate in enumerate(self._floor.plates if self._floor else [], 1)
+            f"on plate {number}, {plate.cause()}"
+            for number, plate in enumerate(self._plates, 1)
             if plate.faulty
         )
         return f"{found}. Check the wires and settings with `treadid doctor`" if found else None
 
 
-class PlateDoubt:
-    def __init__(self, suspects: Suspects) -> None:
-        self.suspects = suspects
-        self.doubt = np.zeros(len(suspects.mistakes))
-        self._rank = np.zeros(len(suspects.mistakes))  # the same sums without their ceiling
-        self.contacts = self.pairs = 0
+class PlateGuard:
+    """The doubt about one plate."""
+
+    def __init__(self, converter: Converter, index: int) -> None:
+        self._plate, self._inputs = converter.layout.plates[index], converter.inputs(index)
+        self._matrix = converter.plate_matrix(index)[:, self._inputs]
+        self._warp = Warp.of(self._matrix, self._plate)
+        # That each input is dead or stuck, and last, that the loads are impossible.
+        self.doubt = np.zeros(len(self._inputs) + 1)
         self.faulty = False
-        self.last_s = -np.inf
+        self.last_s = -np.inf  # when the last contact that was weighed ended
 
-    def weigh(self, evidence: Floats, end_s: float) -> None:
-        self.doubt = self.doubt_after(evidence)
-        self._rank = np.where(self.doubt > 0, self._rank + evidence, 0)
-        self.faulty = bool(self.doubt.max() >= (CLEARED if self.faulty else FAULTY))
-        self.last_s = end_s
+    def weigh(self, contact: RawContact) -> None:
+        if not contact.is_wheeled():
+            self.doubt, self.last_s = self.doubt_after(contact), contact.end_s
+            self.faulty = bool(self.doubt.max() >= (CLEARED if self.faulty else FAULTY))
 
-    def doubt_after(self, evidence: Floats) -> Floats:
-        return np.clip(self.doubt + np.clip(evidence, -1, 1), 0, CERTAIN)
+    def doubt_after(self, contact: RawContact) -> Floats:
+        evidence = np.append(contact.deadness(), self._impossibleness(contact))
+        return add_evidence(self.doubt, evidence - FORGIVEN)
 
-    def suspected(self, doubt: float) -> list[Mistake]:
-        """Return the mistakes that are in so much doubt, the likeliest first."""
-        order = np.argsort(-self._rank, kind="stable")
-        return [self.suspects.mistakes[index] for index in order if self.doubt[index] >= doubt]
+    def cause(self) -> str:
+        """Name the input that is most in doubt. A dead one can itself make loads impossible."""
+        dead = self.doubt[:-1]
+        if dead.max() < CLEARED:
+            return "the loads cannot come from a walk"
+        return f"{name_inputs([self._inputs[dead.argmax()]])} is dead or stuck"
+
+    def _impossibleness(self, contact: RawContact) -> float:
+        """Return the evidence that a contact's loads are impossible."""
+        if contact.saturated:  # a clipped reading can break any law of statics
+            return 0
+        misfit = impossibility(contact.loads[None], self._plate)
+        if self._warp:
+            cells_n = contact.counts[:, self._inputs] * self._matrix[FZ]
+            misfit += self._warp.misfit(cells_n[None], learn=contact.finished)
+        return 1 if misfit[0] >= 1 else -1
 
 
-class FloorGuard:
-    """The guard's state for one wiring."""
+def add_evidence(doubt: Floats, evidence: Floats) -> Floats:
+    """Return the doubt after one more contact, which can move it by 1 at most."""
+    return np.clip(doubt + np.clip(evidence, -1, 1), 0, MOST_DOUBT)
 
-    def __init__(self, converter: Converter) -> None:
-        self._converter = converter
-        self._finder = SpellFinder(converter)
-        self.plates = [PlateDoubt(Suspects(converter, i)) for i in range(len(converter.newtons))]
-        self._strides: deque[tuple[Spell, Gist]] = deque(maxlen=REMEMBERED_STRIDES)
-        self._empty_fz_n = np.zeros(len(self.plates))
-        self._now_s = 0.0
 
-    def reads_as(self, converter: Converter) -> bool:
-        """A bridge that reboots brings a new converter, but no new wires."""
-        own = self._converter
-        if converter is not own:
-            if converter.layout != own.layout or not np.array_equal(converter.matrix, own.matrix):
-                return False
-            self._converter = converter
-        return True
-
-    def add(self, block: RawBlock, empty_fz_n: Floats) -> None:
-        self._empty_fz_n = empty_fz_n
-        self._finder.add(block)
-        self._now_s += len(block.counts) / block.layout.rate_hz
-        if self._finder.waiting_s >= LOOK_S:
-            self._look()
-
-    def trusts_walk(self) -> bool:
-        unfinished = self._look()
-        doubts = [plate.doubt * (self._now_s - plate.last_s < SUSPECT_S) for plate in self.plates]
-        for contact in unfinished:
-            if self.plates[contact.plate].suspects.is_half_done(contact):
-                continue
-            for index, evidence in self._evidence(contact).items():
-                doubts[index] = self.plates[index].doubt_after(evidence)
-        faulty = any(plate.faulty for plate in self.plates)
-        return not faulty and all(doubt.max() < SUSPECT for doubt in doubts)
-
-    def _look(self) -> list[Spell]:
-        """Weigh the contacts that are over, and return the others."""
-        contacts = self._finder.find(self._empty_fz_n)
-        for contact in contacts:
-            if contact.over:
-                found = self._evidence(contact)
-                self.plates[contact.plate].contacts += 1
-                for index, evidence in found.items():
-                    self.plates[index].weigh(evidence, contact.end_s)
-                    self.plates[index].pairs += len(found) > 1
-        return [contact for contact in contacts if not contact.over]
-
-    def _evidence(self, contact: Spell) -> dict[int, Floats]:
-        """Return the evidence on the contact's plate, and on that of the step before it."""
-        suspects = self.plates[contact.plate].suspects
-        if suspects.is_wheeled(contact):
-            return {}
-        evidence, stride = suspects.evidence(contact)
-        found = {contact.plate: evidence - FORGIVEN}
-        if stride is None:
-            return found
-        for before, earlier in self._strides:
-            if contact.follows(before):
-                found[contact.plate] += suspects.pair_evidence(stride, earlier, first=False)
-                others = self.plates[before.plate].suspects
-                found[before.plate] = others.pair_evidence(earlier, stride, first=True)
-        if contact.over:
-            self._strides.append((contact, stride))
-        return found
+def is_mid_step(contact: RawContact) -> bool:
+    """Return whether a contact is one step still in progress, which is in no pass yet."""
+    fz_n = contact.loads[:, FZ]
+    bearing = bool(fz_n[-1] > max(LIFTED * fz_n.max(), core.THRESHOLD_N))
+    return bearing and contact.seconds < ONE_STANCE_S

@@ -5,11 +5,14 @@ import errno
 import io
 import select
 import termios
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import serial
 
 from treadid.errors import SourceError
+from treadid.sources.converter import RawBlock
 
 WAIT_S = 0.1
 TTY_READ_BYTES = 4095  # the most that one read of a terminal returns
@@ -17,7 +20,7 @@ MAX_READ_BYTES = 16 * TTY_READ_BYTES
 
 
 class Port:
-    """Raises SourceError if it cannot be opened, and OSError once it is lost."""
+    """An open port. Raises SourceError if it cannot be opened, and OSError once it is lost."""
 
     def __init__(self, url: str, baud: int) -> None:
         try:
@@ -49,12 +52,37 @@ class Port:
                 data += piece
         return data
 
+    def send(self, data: bytes) -> None:
+        self._port.write(data)
+
+    def set_baud(self, baud: int) -> None:
+        self._port.baudrate = baud
+
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._port.close()
 
 
+class PortConnection:
+    """The connection to a device that sends without being asked.
+
+    `decode` is given each read, and the seconds for which it was waited for.
+    """
+
+    def __init__(self, port: Port, decode: Callable[[bytes, float], list[RawBlock]]) -> None:
+        self._port, self._decode = port, decode
+
+    def read(self) -> list[RawBlock]:
+        began_s = time.monotonic()
+        data = self._port.read()
+        return self._decode(data, time.monotonic() - began_s)
+
+    def close(self) -> None:
+        self._port.close()
+
+
 def why_not_open(url: str, error: Exception) -> str:
+    """Return why a port could not be opened, and what to do about it."""
     code = error.errno if isinstance(error, OSError) else None
     if code in (errno.EBUSY, errno.EWOULDBLOCK):
         return f"{url} is busy. Stop the program that has it open, such as the treadid service"

@@ -1,15 +1,15 @@
-"""What every live source offers."""
+"""What every live source offers: blocks to read, and an account of its health."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from treadid.errors import SourceError
-from treadid.signals import Block
+from treadid.sources.converter import RawBlock
 
 
 @dataclass
 class SourceHealth:
-    """Counts since the source was opened."""
+    """Counts since the source was opened, and what is wrong with it."""
 
     connected: bool = False
     samples: int = 0
@@ -22,29 +22,35 @@ class SourceHealth:
     fault: str | None = None  # what is wrong now, with its remedy
     _faults: dict[str, str] = field(default_factory=dict, repr=False)
 
-    def report(self, part: str, fault: str | None) -> None:
-        """Note what is wrong with one part, or None. `fault` is that of the last to go wrong."""
-        if fault == self._faults.get(part):
+    def report(self, component: str, fault: str | None) -> None:
+        """Note what is wrong with one component, or None once it works.
+
+        The attribute `fault` tells of the component that went wrong last.
+        """
+        if fault == self._faults.get(component):
             return
-        self._faults = {other: text for other, text in self._faults.items() if other != part}
+        # A new dictionary, so that a copy of this object does not change with it.
+        self._faults = {other: text for other, text in self._faults.items() if other != component}
         if fault:
-            self._faults[part] = fault
+            self._faults[component] = fault
         self.fault = next(reversed(self._faults.values()), None)
 
-    def fault_besides(self, part: str) -> str | None:
-        return next((text for other, text in self._faults.items() if other != part), None)
+    def fault_besides(self, component: str) -> str | None:
+        """Return the oldest fault of any other component."""
+        return next((text for other, text in self._faults.items() if other != component), None)
 
 
 class Source(Protocol):
     health: SourceHealth
 
-    def read(self) -> list[Block]:
+    def read(self) -> list[RawBlock]:
         """Return what has arrived, waiting about 0.1 s at most; an empty list is normal."""
 
     def close(self) -> None: ...
 
 
 def require_connected(source: Source) -> Source:
+    """Return the source, or raise its fault as a SourceError if it has been lost."""
     if not source.health.connected:
         raise SourceError(str(source.health.fault))
     return source

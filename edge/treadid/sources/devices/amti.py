@@ -12,18 +12,17 @@ import numpy as np
 
 from treadid.errors import SettingsError, SourceError
 from treadid.settings import Settings
-from treadid.signals import Block
 from treadid.sources.address import parse_address
 from treadid.sources.connection import Reconnecting
-from treadid.sources.converter import Converter
+from treadid.sources.converter import Converter, RawBlock, SampleCounter
 from treadid.sources.port import Port
 from treadid.sources.source import SourceHealth
 
 POWER_UP_BAUD, FAST_BAUD = 57_600, 115_200
 STOP, AUTO_ZERO, START = b"\x52", b"\x53", b"\x51"
-# Each is echoed, and above 50 Hz the plate then changes to FAST_BAUD.
+# The plate echoes each of these commands. Above 50 Hz it then changes to FAST_BAUD.
 SET_RATE = {50: b"\x72", 100: b"\x66", 200: b"\x76"}
-DEFAULT_RATE_HZ = 100  # one driver alone knows 200 Hz, and its authors could not make it work
+DEFAULT_RATE_HZ = 100  # only one open driver offers 200 Hz, and it never worked for its authors
 ZEROED, ZEROED_TWO_PLATES, STARTED = b"\x54", b"\x64", b"\x55"
 ZERO_BYTES = 12
 
@@ -36,8 +35,9 @@ FULL_SCALE = 0xFFF
 WORDS = [rb".[\x00-\x0f\xf0-\xff]", *(rb".[\x%x0-\x%xf]" % (n, n) for n in range(1, CHANNELS))]
 SAMPLES = re.compile(b"(?:%s)+" % b"".join(WORDS), re.DOTALL)
 
-# Work that waits for the plate. It yields after each wait, so that `read` returns in good time.
-Waiting = Generator[list[Block], None, bytes]
+# The talk with the plate is written as generators. They yield after each short wait, so that `read`
+# returns in good time even while the plate takes 10 s to zero itself.
+Waiting = Generator[list[RawBlock], None, bytes]
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
@@ -53,28 +53,19 @@ def open(url: str, settings: Settings) -> Reconnecting:
     return Reconnecting(
         url,
         lambda health: AccuswayConnection(path, converter, health),
-        patience_s=math.inf,  # the connection has a deadline for each stage
+        patience_s=math.inf,  # the connection has its own deadline for each command
     )
-
-
-class CommandPort(Port):
-    def send(self, command: bytes) -> None:
-        self._port.write(command)
-
-    def set_baud(self, baud: int) -> None:
-        self._port.baudrate = baud
 
 
 class AccuswayStream:
     """Turns the plate's bytes, cut anywhere, into blocks."""
 
     def __init__(self, converter: Converter, health: SourceHealth) -> None:
-        self._converter, self._health = converter, health
+        self._counter, self._health = SampleCounter(converter), health
         self._unused = b""
         self._skipped_bytes = 0
-        self._next_sample = 0
 
-    def feed(self, data: bytes) -> list[Block]:
+    def feed(self, data: bytes) -> list[RawBlock]:
         data = self._unused + data
         blocks, used = [], 0
         for run in SAMPLES.finditer(data):
@@ -90,40 +81,38 @@ class AccuswayStream:
         self._skipped_bytes += count
         self._health.skipped_bytes += count
 
-    def _block(self, data: bytes) -> Block:
-        restarted = self._next_sample == 0
+    def _block(self, data: bytes) -> RawBlock:
         # The plate has no counter, so bytes that fit no sample are the only sign of a loss.
-        lost = 0 if restarted else math.ceil(self._skipped_bytes / SAMPLE_BYTES)
+        lost = math.ceil(self._skipped_bytes / SAMPLE_BYTES) if self._counter.next_sample else 0
         self._health.lost_samples += lost
         self._skipped_bytes = 0
         readings = np.frombuffer(data, "<u2").reshape(-1, CHANNELS) & FULL_SCALE
-        saturated = self._converter.plates_on((readings == 0) | (readings == FULL_SCALE))
-        first_sample = self._next_sample + lost
-        self._next_sample = first_sample + len(readings)
-        counts = readings.astype(np.int16) - 2048
-        return self._converter.block(first_sample, counts, restarted, saturated)
+        railed = (readings == 0) | (readings == FULL_SCALE)
+        return self._counter.block(readings.astype(np.int16) - 2048, railed, lost)
 
 
 class AccuswayConnection:
+    """Sets the plate's rate, has it zero itself, starts it, and then reads its samples."""
+
     def __init__(self, path: str, converter: Converter, health: SourceHealth) -> None:
         self._path = path
         self._rate_hz = round(converter.layout.rate_hz)
-        self._port = CommandPort(path, POWER_UP_BAUD)
+        self._port = Port(path, POWER_UP_BAUD)
         self._stream = AccuswayStream(converter, health)
         self._session = self._run()
 
-    def read(self) -> list[Block]:
+    def read(self) -> list[RawBlock]:
         return next(self._session)
 
     def close(self) -> None:
         self._port.close()
 
-    def _run(self) -> Generator[list[Block], None, None]:
+    def _run(self) -> Generator[list[RawBlock], None, None]:
         yield from self._set_rate()
         yield from self._auto_zero()
         reply = yield from self._ask(START, 1, REPLY_S)
         if not reply.startswith(STARTED):
-            raise self._confused("start")
+            raise self._refusal("start")
         data, quiet_s = reply[1:], 0.0
         while quiet_s < SILENCE_S:
             blocks = self._stream.feed(data)
@@ -135,7 +124,7 @@ class AccuswayConnection:
             f"the plate on {self._path} stopped sending samples. Check its power and cable"
         )
 
-    def _set_rate(self) -> Generator[list[Block], None, None]:
+    def _set_rate(self) -> Generator[list[RawBlock], None, None]:
         command = SET_RATE[self._rate_hz]
         # A plate that has been used since it was switched on may still be at the faster speed.
         for baud in (POWER_UP_BAUD, FAST_BAUD):
@@ -149,7 +138,7 @@ class AccuswayConnection:
             "adapter's switch to A, and switch the plate off and on"
         )
 
-    def _auto_zero(self) -> Generator[list[Block], None, None]:
+    def _auto_zero(self) -> Generator[list[RawBlock], None, None]:
         reply = yield from self._ask(AUTO_ZERO, 1 + ZERO_BYTES, AUTO_ZERO_S)
         if reply.startswith(ZEROED_TWO_PLATES):
             raise SourceError(
@@ -157,7 +146,7 @@ class AccuswayConnection:
                 "Set the adapter's switch to A"
             )
         if not reply.startswith(ZEROED) or len(reply) <= ZERO_BYTES:
-            raise self._confused("zero")
+            raise self._refusal("zero")
 
     def _ask(self, command: bytes, size: float, wait_s: float) -> Waiting:
         """Send a command and return what comes back, once that is `size` bytes or time is up."""
@@ -168,7 +157,7 @@ class AccuswayConnection:
             yield []
         return reply
 
-    def _confused(self, action: str) -> SourceError:
+    def _refusal(self, action: str) -> SourceError:
         return SourceError(
             f"the plate on {self._path} did not {action} when told to. Switch it off and on"
         )

@@ -1,4 +1,4 @@
-"""The serial bridge: frames on a port, to blocks of loads."""
+"""treadid's own bridge on a serial port. docs/reference/protocol.md describes its frames."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,22 +8,25 @@ from treadid.core.wire import INT16_RAIL, wrapped
 from treadid.errors import SettingsError, SourceError
 from treadid.settings import Settings
 from treadid.settings.file import CHANNELS_AN_ADC
-from treadid.signals import Block, Layout
+from treadid.signals import Layout
 from treadid.sources.connection import Reconnecting
-from treadid.sources.converter import Converter
-from treadid.sources.port import Port
+from treadid.sources.converter import Converter, RawBlock
+from treadid.sources.port import Port, PortConnection
 from treadid.sources.source import SourceHealth
 
-# Samples wait for their description, which a bridge repeats every second.
+# Samples cannot be converted before a description arrives, which a bridge sends every second.
 MAX_WAITING_SAMPLES = 20_000
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
     # The stream outlives each connection, so that samples missed while unplugged are counted.
     stream = BridgeStream(settings)
-    return Reconnecting(
-        url, lambda health: BridgeConnection(Port(url, settings.bridge.baud), stream, health)
-    )
+
+    def connect(health: SourceHealth) -> PortConnection:
+        port = Port(url, settings.bridge.baud)
+        return PortConnection(port, lambda data, _: stream.feed(data, health))
+
+    return Reconnecting(url, connect)
 
 
 class BridgeStream:
@@ -37,14 +40,14 @@ class BridgeStream:
         self._last_scan = np.zeros((1, 0), np.int16)
         self._waiting: list[core.Samples] = []
 
-    def feed(self, data: bytes, health: SourceHealth) -> list[Block]:
-        """Raises SourceError or SettingsError if the stream cannot be used."""
+    def feed(self, data: bytes, health: SourceHealth) -> list[RawBlock]:
+        """Return the blocks that these bytes complete. Raises SourceError or SettingsError."""
         messages = self._decoder.feed(data)
         self._count(health)
-        blocks: list[Block] = []
+        blocks: list[RawBlock] = []
         for message in messages:
             if isinstance(message, core.Status):
-                self._note(message, health)
+                self._report_adcs(message, health)
                 continue
             if isinstance(message, core.Samples):
                 self._hold(message, health)
@@ -54,6 +57,7 @@ class BridgeStream:
         return blocks
 
     def _count(self, health: SourceHealth) -> None:
+        """Add the decoder's losses to `health`, and refuse another version of the protocol."""
         before, now = self._counted, self._decoder.stats
         health.bad_frames += now.bad_frames - before.bad_frames
         health.skipped_bytes += now.skipped_bytes - before.skipped_bytes
@@ -68,6 +72,7 @@ class BridgeStream:
             )
 
     def _hold(self, samples: core.Samples, health: SourceHealth) -> None:
+        """Keep samples until a description from the same boot has arrived."""
         waiting = sum(len(held.counts) for held in self._waiting)
         if samples.restarted or waiting > MAX_WAITING_SAMPLES:
             health.lost_samples += waiting
@@ -77,7 +82,7 @@ class BridgeStream:
             health.lost_samples += samples.first_sample  # a bridge counts from 0 when it boots
         self._waiting.append(samples)
 
-    def _release(self) -> list[Block]:
+    def _release(self) -> list[RawBlock]:
         if self._described is None or not self._waiting:
             return []
         description, converter = self._described
@@ -95,7 +100,7 @@ class BridgeStream:
         ]
 
     def _unwrapped(self, samples: core.Samples) -> NDArray[np.int16]:
-        """A bridge that lets its counts wrap round is read as one that clips them."""
+        """Return the counts, with any that overflowed and wrapped round set to the rail."""
         counts, before = samples.counts, self._last_scan
         self._last_scan = counts[-1:]
         if samples.restarted or before.shape[1] != counts.shape[1]:
@@ -127,10 +132,10 @@ class BridgeStream:
                 "Replace the [[plates]] tables with those of `treadid init --plates cells`"
             )
 
-    def _note(self, status: core.Status, health: SourceHealth) -> None:
+    def _report_adcs(self, status: core.Status, health: SourceHealth) -> None:
         if self._described is None:
             return
-        # With one plate the second ADC is absent, and that is no fault.
+        # Only the ADCs in use matter: a bridge for one plate has no second one.
         used = np.flatnonzero(self._described[1].matrix.any(axis=0)) // CHANNELS_AN_ADC
         dead = [chr(ord("A") + adc) for adc in set(used.tolist()) if status.dead_adcs >> adc & 1]
         fault = (
@@ -138,14 +143,3 @@ class BridgeStream:
             "Check its power and its wires to the bridge"
         )
         health.report("adc", fault if dead else None)
-
-
-class BridgeConnection:
-    def __init__(self, port: Port, stream: BridgeStream, health: SourceHealth) -> None:
-        self._port, self._stream, self._health = port, stream, health
-
-    def read(self) -> list[Block]:
-        return self._stream.feed(self._port.read(), self._health)
-
-    def close(self) -> None:
-        self._port.close()

@@ -1,14 +1,12 @@
-"""Reads the numbers in what a board prints.
+"""Any board that prints a line of numbers a sample: `lines:PORT[?time=ms&rate=80&baud=115200]`.
 
-The times of a board's lines, and their lone spikes.
-
-Any board that prints a line of numbers a sample: `lines:PORT[?time=ms&rate=80&baud=115200]`.
+`LineStream` learns the columns and the pace from the first lines. `Sampler` then gives each line a
+time, mends lone spikes, and resamples to an even rate.
 """
 
 import itertools
 import re
 import statistics
-import time
 from collections import deque
 from dataclasses import dataclass
 
@@ -19,11 +17,11 @@ from treadid.core.wire import MAX_CHANNELS
 from treadid.errors import SourceError
 from treadid.sampling.resampling import LONGEST_INTERVAL_PERIODS, Resampler
 from treadid.settings import Settings
-from treadid.signals import Block, Floats
+from treadid.signals import Floats
 from treadid.sources.address import Options, parse_address
 from treadid.sources.connection import Reconnecting
-from treadid.sources.converter import Converter
-from treadid.sources.port import Port
+from treadid.sources.converter import Converter, RawBlock
+from treadid.sources.port import Port, PortConnection
 from treadid.sources.source import SourceHealth
 
 LONGEST_LINE_BYTES = 2000
@@ -31,119 +29,15 @@ LINE_END = re.compile(rb"[\r\n]+")
 LABEL = re.compile(r"[^\W\d][\w ]*[:=]")  # as the Arduino plotter takes: "left:12.5"
 UNIT = re.compile(r"(?<=[\d ])(?:k?g|lbs?|N|m?V|[mu]s)\b")
 BRACKETS = re.compile(r"^\[(.*)\]$|^\((.*)\)$")  # as MicroPython prints a list or a tuple
-# Atomic, or a line that ends badly is tried again with every way to split its digits.
+# The group is atomic. Otherwise a line that ends badly is tried with every split of its digits.
 NUMBER = r"(?>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)"
 NUMBERS = re.compile(rf"{NUMBER}(?:(?:\s*[,;|]\s*|\s+){NUMBER})*\s*[,;|]?", re.ASCII)
-# Commas between digits, in a line that something else divides too.
+# If a line has both of these, its commas may be decimal marks.
 INNER_COMMA, OTHER_DIVIDER = re.compile(r"\d,\d"), re.compile(r"\d(?:\s*[;|]\s*|\s+)[-+\d]")
 
 
-class LineSplitter:
-    """Cuts bytes into lines. The first is left out, as the port may have opened in its middle."""
-
-    def __init__(self) -> None:
-        self._unfinished = b""
-        self._first = True
-
-    def feed(self, data: bytes) -> list[str]:
-        *lines, unfinished = LINE_END.split(self._unfinished + data)
-        if len(unfinished) > LONGEST_LINE_BYTES:
-            lines, unfinished = [*lines, unfinished], b""
-        self._unfinished = unfinished
-        if lines and self._first:
-            self._first, lines = False, lines[1:]
-        return [line.decode(errors="replace").strip() for line in lines if line.strip()]
-
-
-def is_remark(line: str) -> bool:
-    """Whether a line is meant for people, rather than being a damaged sample."""
-    return line.startswith("#") or (line.isprintable() and not any(map(str.isdigit, line)))
-
-
-def numbers_in(line: str) -> list[float]:
-    """Return a line's numbers, or none if it holds anything else."""
-    bare = UNIT.sub("", LABEL.sub("", BRACKETS.sub(r"\1\2", line))).strip()
-    if len(line) > LONGEST_LINE_BYTES or not NUMBERS.fullmatch(bare):
-        return []
-    return [float(number) for number in re.findall(NUMBER, bare)]
-
-
-def is_garbage(line: str) -> bool:
-    return not numbers_in(line)
-
-
-def require_plain_numbers(lines: list[str]) -> None:
-    """Refuse lines whose commas may be decimal marks or may divide thousands."""
-    unclear = [line for line in lines if INNER_COMMA.search(line) and OTHER_DIVIDER.search(line)]
-    if len(unclear) > len(lines) / 2:
-        raise SourceError(
-            f"the board prints lines such as {unclear[-1]!r:.80}, where a comma may be part of a "
-            "number. Print decimal points, and one kind of divider"
-        )
-
-
-SPIKE_N = 20.0
-SPIKE_RATIO = 4.0  # to the largest step among its neighbours; ringing and heel strikes stay under
-
-
-@dataclass(eq=False)
-class Row:
-    time_s: float
-    values: Floats
-
-
-class SpikeFilter:
-    """Holds two rows back, to see each between its neighbours."""
-
-    def __init__(self, newtons: Floats) -> None:
-        """`newtons` is the worth of a unit on each channel."""
-        self._newtons = newtons
-        self._rows: deque[Row] = deque(maxlen=5)
-
-    def feed(self, row: Row) -> tuple[Row | None, bool]:
-        """Return the row that is now judged, and whether it was mended."""
-        rows = self._rows
-        rows.append(row)
-        if len(rows) < 5:
-            return None, False
-        second_last, last, middle, following, second_following = (each.values for each in rows)
-        steps = [last - second_last, (following - last) / 2, second_following - following]
-        beyond = np.abs(middle - np.clip(middle, *np.sort([last, following], axis=0)))
-        spiked = (beyond > SPIKE_RATIO * np.abs(steps).max(axis=0)) & (
-            beyond * self._newtons > SPIKE_N
-        )
-        cubic = (4 * (last + following) - second_last - second_following) / 6
-        middle[spiked] = cubic[spiked]
-        return rows[2], bool(spiked.any())
-
-
-class BoardClock:
-    """Follows a printed 32-bit time, which wraps round, and which a damaged line may garble."""
-
-    def __init__(self, tick_s: float, period_s: float) -> None:
-        self._tick_s, self._period_s = tick_s, period_s
-        self._ticks: float | None = None
-        self._doubted: float | None = None
-        self._time_s = 0.0
-
-    def read(self, ticks: float) -> tuple[float | None, bool]:
-        """Return the time, or None until the next line bears a jump out; and if it began anew."""
-        step_s = 0.0 if self._ticks is None else self._step_s(self._ticks, ticks)
-        usual = self._ticks is None or self._is_usual(step_s)
-        borne_out = self._doubted is not None and self._is_usual(self._step_s(self._doubted, ticks))
-        if not (usual or borne_out):
-            self._doubted = ticks
-            return None, False
-        restarted = step_s < 0
-        self._ticks, self._doubted = ticks, None
-        self._time_s += abs(step_s)
-        return self._time_s, restarted
-
-    def _step_s(self, earlier: float, later: float) -> float:
-        return ((later - earlier + 2**31) % 2**32 - 2**31) * self._tick_s
-
-    def _is_usual(self, step_s: float) -> bool:
-        return 0 < step_s <= LONGEST_INTERVAL_PERIODS * self._period_s
+SPIKE_N = 20.0  # a spike stands out from its neighbours by more than this
+SPIKE_RATIO = 4.0  # and by this many times their changes, which a heel strike does not
 
 
 MAX_RATE_HZ = 1000
@@ -154,12 +48,24 @@ OPTIONS: Options = {
     "baud": (115_200, range(9600, 4_000_001)),
 }
 PATIENCE_S = 8.0  # opening the port resets an Arduino, which then starts its converters
-OPENING_LINES = 20  # from which the columns and the pace are learnt
+OPENING_LINES = 20  # the columns and the pace are learnt from this many
 MOST_UNREAD_LINES = 200  # of text before the first sample; a board's greeting is shorter
-SLOWEST_HZ = 0.8 * core.MIN_RATE_HZ  # so few lines time the board only roughly
-DROPOUT_S = 0.1  # USB and the scheduler hold lines up for less
+SLOWEST_HZ = 0.8 * core.MIN_RATE_HZ  # with a margin, as so few lines time a board only roughly
+DROPOUT_S = 0.1  # a longer silence is a loss; USB and the scheduler delay lines by less
 HX711_RAILS = (-(2**23), 2**23 - 1)
 SIMULATED = "# simulated"
+
+
+def open(url: str, settings: Settings) -> Reconnecting:
+    path, options = parse_address(url, OPTIONS)
+    if not path:
+        raise SourceError(f"{url} names no port. Write it as lines:/dev/ttyACM0")
+    form = LineFormat(options["rate"], TICKS_S[options["time"]])
+
+    def connect(health: SourceHealth) -> PortConnection:
+        return PortConnection(Port(path, options["baud"]), LineStream(form, settings, health).feed)
+
+    return Reconnecting(url, connect, PATIENCE_S)
 
 
 @dataclass(frozen=True)
@@ -168,31 +74,10 @@ class LineFormat:
     tick_s: float | None  # of the time in the first column, if there is one
 
 
-def open(url: str, settings: Settings) -> Reconnecting:
-    path, options = parse_address(url, OPTIONS)
-    if not path:
-        raise SourceError(f"{url} names no port. Write it as lines:/dev/ttyACM0")
-    form = LineFormat(options["rate"], TICKS_S[options["time"]])
-    return Reconnecting(
-        url,
-        lambda health: LineConnection(
-            Port(path, options["baud"]), LineStream(form, settings, health)
-        ),
-        PATIENCE_S,
-    )
-
-
-class LineConnection:
-    def __init__(self, port: Port, stream: "LineStream") -> None:
-        self._port, self._stream = port, stream
-
-    def read(self) -> list[Block]:
-        began_s = time.monotonic()
-        data = self._port.read()
-        return self._stream.feed(data, time.monotonic() - began_s)
-
-    def close(self) -> None:
-        self._port.close()
+@dataclass(eq=False)
+class Row:
+    time_s: float
+    values: Floats
 
 
 class LineStream:
@@ -207,8 +92,8 @@ class LineStream:
         self._waited_s = 0.0
         self._sampler: Sampler | None = None
 
-    def feed(self, data: bytes, waited_s: float = 0.0) -> list[Block]:
-        """Take what came after waiting so long. Raises SourceError or SettingsError."""
+    def feed(self, data: bytes, waited_s: float = 0.0) -> list[RawBlock]:
+        """Take the bytes of a read that waited so long. Raises SourceError or SettingsError."""
         lines = self._splitter.feed(data)
         self._simulated |= SIMULATED in lines
         lines = [line for line in lines if not is_remark(line)]
@@ -224,7 +109,7 @@ class LineStream:
             lines, self._opening, self._waited_s = self._opening, [], 0.0
         if not lines:
             return []
-        # Lines that were only held up come in a burst, which makes the wait good.
+        # Lines that were merely delayed arrive in a burst, which accounts for the wait.
         silent_s, self._waited_s = self._waited_s - len(lines) / self._form.rate_hz, 0.0
         return self._sampler.feed(lines, silent_s if silent_s > DROPOUT_S else 0.0)
 
@@ -239,6 +124,7 @@ class LineStream:
             )
 
     def _start(self, lines: list[str]) -> "Sampler":
+        """Learn the columns and the pace from the first lines, or say why they are unusable."""
         require_plain_numbers(lines)
         rows = [numbers_in(line) for line in lines]
         columns = statistics.mode(map(len, rows))
@@ -288,7 +174,8 @@ class Sampler:
         self._spikes = SpikeFilter(self._converter.newtons.sum(axis=0))
         self._resampler = Resampler(self._converter.layout.rate_hz, self._period_s)
 
-    def feed(self, lines: list[str], silent_s: float) -> list[Block]:
+    def feed(self, lines: list[str], silent_s: float) -> list[RawBlock]:
+        """Return the blocks for lines that came after `silent_s` in which lines were lost."""
         self._counted_s += silent_s
         batches: dict[Resampler, list[Floats]] = {}  # a restart brings a new resampler
         for row in filter(None, map(self._row, lines)):
@@ -303,7 +190,7 @@ class Sampler:
 
     def _row(self, line: str) -> Row | None:
         numbers = numbers_in(line)
-        # Where a line's end was lost, two samples stand in one line.
+        # If a line ending was lost, one line holds two samples, and so two periods have passed.
         self._counted_s += self._period_s * max(round(len(numbers) / self._columns), 1)
         if len(numbers) != self._columns:
             self._health.bad_frames += 1
@@ -317,7 +204,109 @@ class Sampler:
             self._begin()
         return None if time_s is None else Row(time_s, np.array(numbers[1:]))
 
-    def _block(self, first_sample: int, values: Floats) -> Block:
+    def _block(self, first_sample: int, values: Floats) -> RawBlock:
         railed = (values <= HX711_RAILS[0]) | (values >= HX711_RAILS[1])
-        saturated = self._converter.plates_on(railed & (np.abs(values) <= -HX711_RAILS[0]))
-        return self._converter.block(first_sample, values, first_sample == 0, saturated)
+        railed &= np.abs(values) <= -HX711_RAILS[0]  # a larger number comes from another converter
+        return self._converter.block(first_sample, values, first_sample == 0, railed)
+
+
+class LineSplitter:
+    """Cuts bytes into lines. The first is left out, as the port may have opened in its middle."""
+
+    def __init__(self) -> None:
+        self._unfinished = b""
+        self._first = True
+
+    def feed(self, data: bytes) -> list[str]:
+        *lines, unfinished = LINE_END.split(self._unfinished + data)
+        if len(unfinished) > LONGEST_LINE_BYTES:
+            lines, unfinished = [*lines, unfinished], b""
+        self._unfinished = unfinished
+        if lines and self._first:
+            self._first, lines = False, lines[1:]
+        return [line.decode(errors="replace").strip() for line in lines if line.strip()]
+
+
+def is_remark(line: str) -> bool:
+    """Whether a line is meant for people, rather than being a damaged sample."""
+    return line.startswith("#") or (line.isprintable() and not any(map(str.isdigit, line)))
+
+
+def numbers_in(line: str) -> list[float]:
+    """Return a line's numbers, or none if it holds anything else."""
+    bare = UNIT.sub("", LABEL.sub("", BRACKETS.sub(r"\1\2", line))).strip()
+    if len(line) > LONGEST_LINE_BYTES or not NUMBERS.fullmatch(bare):
+        return []
+    return [float(number) for number in re.findall(NUMBER, bare)]
+
+
+def is_garbage(line: str) -> bool:
+    return not numbers_in(line)
+
+
+def require_plain_numbers(lines: list[str]) -> None:
+    """Refuse lines whose commas may be decimal marks or may divide thousands."""
+    unclear = [line for line in lines if INNER_COMMA.search(line) and OTHER_DIVIDER.search(line)]
+    if len(unclear) > len(lines) / 2:
+        raise SourceError(
+            f"the board prints lines such as {unclear[-1]!r:.80}, where a comma may be part of a "
+            "number. Print decimal points, and one kind of divider"
+        )
+
+
+class SpikeFilter:
+    """Mends lone spikes. It delays each row by two, to compare it with both its sides."""
+
+    def __init__(self, newtons: Floats) -> None:
+        self._newtons = newtons  # for a unit on each channel
+        self._rows: deque[Row] = deque(maxlen=5)
+
+    def feed(self, row: Row) -> tuple[Row | None, bool]:
+        """Take a row. Return the one from two rows ago, if any, and whether it was mended."""
+        rows = self._rows
+        rows.append(row)
+        if len(rows) < 5:
+            return None, False
+        second_last, last, middle, following, second_following = (each.values for each in rows)
+        steps = [last - second_last, (following - last) / 2, second_following - following]
+        beyond = np.abs(middle - np.clip(middle, *np.sort([last, following], axis=0)))
+        spiked = (beyond > SPIKE_RATIO * np.abs(steps).max(axis=0)) & (
+            beyond * self._newtons > SPIKE_N
+        )
+        cubic = (4 * (last + following) - second_last - second_following) / 6
+        middle[spiked] = cubic[spiked]
+        return rows[2], bool(spiked.any())
+
+
+class BoardClock:
+    """Follows a printed 32-bit time, which wraps round, and which a damaged line may garble."""
+
+    def __init__(self, tick_s: float, period_s: float) -> None:
+        self._tick_s, self._period_s = tick_s, period_s
+        self._ticks: float | None = None
+        self._jumped_to: float | None = None  # a time that jumped, until the next line confirms it
+        self._time_s = 0.0
+
+    def read(self, ticks: float) -> tuple[float | None, bool]:
+        """Return a line's time in seconds, and whether the board has restarted.
+
+        The time is None after a jump, which may be damage, until the next line confirms it.
+        """
+        step_s = 0.0 if self._ticks is None else self._step_s(self._ticks, ticks)
+        usual = self._ticks is None or self._is_usual(step_s)
+        confirmed = self._jumped_to is not None and self._is_usual(
+            self._step_s(self._jumped_to, ticks)
+        )
+        if not (usual or confirmed):
+            self._jumped_to = ticks
+            return None, False
+        restarted = step_s < 0
+        self._ticks, self._jumped_to = ticks, None
+        self._time_s += abs(step_s)
+        return self._time_s, restarted
+
+    def _step_s(self, earlier: float, later: float) -> float:
+        return ((later - earlier + 2**31) % 2**32 - 2**31) * self._tick_s
+
+    def _is_usual(self, step_s: float) -> bool:
+        return 0 < step_s <= LONGEST_INTERVAL_PERIODS * self._period_s

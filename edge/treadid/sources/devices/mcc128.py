@@ -11,10 +11,9 @@ import numpy as np
 
 from treadid.errors import SourceError
 from treadid.settings import Settings
-from treadid.signals import Block
 from treadid.sources.address import parse_address
 from treadid.sources.connection import Reconnecting
-from treadid.sources.converter import Converter
+from treadid.sources.converter import Converter, RawBlock, SampleCounter
 
 try:
     import daqhats
@@ -28,10 +27,10 @@ ALL_CHANNELS = 0xFF
 # Each rate divides the board's 16 MHz clock, and eight channels of it stay under 100 kS/s.
 RATES_HZ = (250, 500, 1000, 2000, 4000, 5000, 10_000)
 OPTIONS = {"rate": (2000, RATES_HZ), "range": (10, (1, 2, 5, 10))}
-# The library calibrates each code, so the converter's last one is only near the range's end.
+# The library corrects each reading, so a saturated one is near the end of the range, not at it.
 SATURATED_SHARE = 0.99
-POLL_S = 0.005  # the library has no way to wait for "anything"
-MAX_LAG_S = 1.0
+POLL_S = 0.005  # the library cannot wait until any samples arrive, so it is polled
+MAX_LAG_S = 1.0  # a board that is this far behind another gets no clock
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
@@ -40,7 +39,9 @@ def open(url: str, settings: Settings) -> Reconnecting:
     scales = np.ones(CHANNELS_A_BOARD * len(addresses))  # the library gives volts
     converter = Converter.from_settings(settings, options["rate"], scales)
 
-    @functools.cache  # for all connections: a board's finaliser would stop its successor's scan
+    # All connections share the board objects, because the finaliser of a discarded one would stop
+    # the scan that its replacement had started.
+    @functools.cache
     def boards() -> list[Any]:
         _require_present(addresses)
         with _explained():
@@ -67,6 +68,7 @@ def _require_present(addresses: list[int]) -> None:
 
 @contextlib.contextmanager
 def _explained() -> Iterator[None]:
+    """Turn the library's errors into SourceError."""
     try:
         yield
     except daqhats.HatError as error:
@@ -80,8 +82,8 @@ class Scan:
     """One continuous scan of all boards, on the first one's clock."""
 
     def __init__(self, boards: list[Any], converter: Converter, range_v: int) -> None:
-        self._boards, self._converter, self._range_v = boards, converter, range_v
-        self._next_sample = 0
+        self._boards, self._range_v = boards, range_v
+        self._counter, self._rate_hz = SampleCounter(converter), converter.layout.rate_hz
         self._started: list[Any] = []
         try:
             # The clock starts last, so that every board takes its first scan on the same edge.
@@ -92,7 +94,7 @@ class Scan:
             self.close()
             raise
 
-    def read(self) -> list[Block]:
+    def read(self) -> list[RawBlock]:
         with _explained():
             scans = self._scans_on_every_board()
             if not scans:
@@ -102,9 +104,7 @@ class Scan:
         for board, result in zip(self._boards, results, strict=True):
             _check(board, result)
         volts = np.hstack([result.data.reshape(scans, CHANNELS_A_BOARD) for result in results])
-        saturated = self._converter.plates_on(np.abs(volts) >= SATURATED_SHARE * self._range_v)
-        first_sample, self._next_sample = self._next_sample, self._next_sample + scans
-        return [self._converter.block(first_sample, volts, first_sample == 0, saturated)]
+        return [self._counter.block(volts, np.abs(volts) >= SATURATED_SHARE * self._range_v)]
 
     def close(self) -> None:
         while self._started:
@@ -115,16 +115,16 @@ class Scan:
                 board.a_in_scan_cleanup()
 
     def _start(self, board: Any, clock: int) -> None:
-        rate_hz = self._converter.layout.rate_hz
+        flags = clock | daqhats.OptionFlags.CONTINUOUS
         with _explained():
             board.a_in_mode_write(daqhats.AnalogInputMode.SE)
             board.a_in_range_write(daqhats.AnalogInputRange[f"BIP_{self._range_v}V"])
-            board.a_in_scan_start(ALL_CHANNELS, 0, rate_hz, clock | daqhats.OptionFlags.CONTINUOUS)
+            board.a_in_scan_start(ALL_CHANNELS, 0, self._rate_hz, flags)
         self._started.append(board)
 
     def _scans_on_every_board(self) -> int:
         waiting = [_check(b, b.a_in_scan_status()).samples_available for b in self._boards]
-        if max(waiting) - min(waiting) > MAX_LAG_S * self._converter.layout.rate_hz:
+        if max(waiting) - min(waiting) > MAX_LAG_S * self._rate_hz:
             address = self._boards[waiting.index(min(waiting))].address()
             raise SourceError(
                 f"the MCC 128 at address {address} gets no clock. Join the boards' CLK terminals"
@@ -133,6 +133,7 @@ class Scan:
 
 
 def _check(board: Any, status: Any) -> Any:
+    """Return a scan's status or result, or raise SourceError if the scan has broken off."""
     if status.hardware_overrun or status.buffer_overrun or not status.running:
         raise SourceError(
             f"the MCC 128 at address {board.address()} overran or stopped. "

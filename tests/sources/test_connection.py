@@ -7,13 +7,13 @@ import pytest
 from testbed.harness import wait_until
 from treadid.errors import SourceError
 from treadid.settings import Settings
-from treadid.signals import Block
 from treadid.simulator import Bridge, walkway
 from treadid.sources import open_source
 from treadid.sources.connection import Reconnecting
+from treadid.sources.converter import Converter
 from treadid.sources.source import SourceHealth
 
-BLOCK = Block(walkway(), 0, np.zeros((10, 2, 6)))
+BLOCK = Converter(walkway(), np.eye(12)).block(0, np.zeros((10, 12)))
 
 
 class Device:

@@ -1,10 +1,11 @@
 import itertools
 
+import numpy as np
 import pytest
 
-from treadid.signals import Block
 from treadid.simulator import Walker
 from treadid.sources import pipeline, watch
+from treadid.sources.converter import Converter
 from treadid.sources.source import SourceHealth
 
 
@@ -13,7 +14,8 @@ class Scripted:
 
     def __init__(self, recording, speed):
         self.health = SourceHealth(connected=True)
-        self.recording, self.speed = recording, speed
+        self.converter, self.speed = Converter(recording.layout, np.eye(12)), speed
+        self.counts = recording.loads.reshape(-1, 12)
         self.now_s, self.sent, self.slept_at = 0.0, 0, []
 
     def monotonic(self):
@@ -26,7 +28,7 @@ class Scripted:
     def read(self):
         self.now_s += 0.005
         first, self.sent = self.sent, round(self.now_s * self.speed * 2000)
-        return [Block(self.recording.layout, first, self.recording.loads[first : self.sent])]
+        return [self.converter.block(first, self.counts[first : self.sent])]
 
 
 @pytest.fixture

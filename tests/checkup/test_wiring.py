@@ -1,0 +1,55 @@
+"""`doctor` names swapped and inverted inputs, which the live guard does not look for."""
+
+import pytest
+
+from testbed.floors import Played, on_cells, on_plates
+from tests.sources.miswiring import inverted, swapped
+from treadid.checkup.examination import Examination
+from treadid.simulator.walker import everyday_crossing
+
+CROSSINGS = [everyday_crossing(number, seed) for number in (1, 2) for seed in range(2)]
+
+
+def problems(on_floor, rewire):
+    """Return the details of the problems that four crossings show, by check and plate."""
+    source = Played()
+    for crossing in CROSSINGS:
+        converter, counts = on_floor(crossing)
+        rewire(counts)
+        source.queue(converter, counts)
+    examination = Examination(source, 120)
+    with pytest.raises(KeyboardInterrupt):
+        list(examination.listen())
+    found = [each for each in examination.findings() if each.status == "problem" and each.plate]
+    return {(each.check, each.plate): each.detail for each in found}
+
+
+@pytest.mark.parametrize(
+    ("on_floor", "rewire", "cause"),
+    [
+        *((on_plates, inverted(n), f"input {n + 1} is inverted") for n in range(6, 12)),
+        (on_plates, swapped(6, 7), "inputs 7 and 8 are swapped"),
+        (on_plates, swapped(6, 8), "inputs 7 and 9 are swapped"),
+        (on_plates, swapped(9, 10), "inputs 10 and 11 are swapped"),
+        (on_plates, swapped(1, 7), "inputs 2 and 8 are swapped"),
+        (on_cells, inverted(5), "input 6 is inverted"),
+        (on_cells, swapped(4, 7), "inputs 5 and 8 are swapped"),
+        (on_cells, swapped(4, 5), "inputs 5 and 6 are swapped"),
+        (on_cells, swapped(4, 6), "inputs 5 and 7 are swapped"),
+    ],
+)
+def test_a_miswired_input_is_the_first_guess_within_a_few_steps(on_floor, rewire, cause):
+    assert problems(on_floor, rewire)["swapped", 2].startswith(f"It looks as if {cause}")
+
+
+def test_sideways_forces_that_are_inverted_on_both_plates_are_found():
+    found = problems(on_plates, inverted(0, 6))
+    assert "input 1 is inverted" in found["swapped", 1]
+    assert "input 7 is inverted" in found["swapped", 2]
+
+
+@pytest.mark.parametrize(("one", "other"), [(0, 4), (1, 6)])
+def test_cells_that_are_swapped_between_tiles_are_both_named(one, other):
+    found = problems(on_cells, swapped(one, other))
+    assert f"input {one + 1} is swapped with a cell of another tile" in found["swapped", 1]
+    assert f"input {other + 1} is swapped with a cell of another tile" in found["swapped", 2]
