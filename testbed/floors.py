@@ -61,11 +61,13 @@ class Played:
         blocks, self._blocks = self._blocks[:100], self._blocks[100:]
         return blocks
 
-    def outcomes(self, converter, counts):
+    def results(self, converter, counts):
         """Play a stretch through `watch`, and return what came of it."""
         self.queue(converter, counts)
         self._updates = self._updates or watch(self)
         found = []
         while self._blocks:
-            found += next(self._updates).outcomes
+            found += next(self._updates).results
         return found
+
+    outcomes = results

@@ -7,7 +7,8 @@ import numpy as np
 
 from treadid import core
 from treadid.gait.step import FEET, Pass, Step
-from treadid.signals import FX, FY, FZ, MX, MY, MZ, Floats, RecordedLoads
+from treadid.plates import centre_of_pressure
+from treadid.signals import FX, FY, FZ, MX, MZ, Floats, RecordedLoads
 from treadid.simulator.crossing import ANY_ROUTE, Footfall, Route, walk_over
 from treadid.simulator.floors import Floor
 from treadid.simulator.foot import RIM_M, FootLoad, left_foot
@@ -58,8 +59,7 @@ def foot_of(step: Step, beside_m: float, rate_hz: float) -> FootLoad:
     loads = np.column_stack([np.interp(time_s, measured_s, load) * fade for load in step.loads.T])
     firm = loads[:, FZ] > 2 * core.THRESHOLD_N  # elsewhere the centre of pressure is held
     x_m, y_m = (
-        np.interp(time_s, time_s[firm], moment_nm[firm] / loads[firm, FZ])
-        for moment_nm in (-loads[:, MY], loads[:, MX])
+        np.interp(time_s, time_s[firm], axis_m) for axis_m in centre_of_pressure(loads[firm]).T
     )
     twist_nm = (loads[:, MZ] - x_m * loads[:, FY] + y_m * loads[:, FX]) * firm
     cop_m = np.column_stack([x_m - x_m.mean() + beside_m, y_m - (y_m.min() + y_m.max()) / 2])
@@ -77,8 +77,7 @@ def pass_of(
     steps = []
     for number, (side, forces) in enumerate(zip(FEET, forces_bw * weight_n, strict=True)):
         gait = {
-            name: trait.typical + trait.sd * random.uniform(-1, 1)
-            for name, trait in TRAITS.items()
+            name: trait.typical + trait.sd * random.uniform(-1, 1) for name, trait in TRAITS.items()
         }
         cop_m = left_foot(gait, weight_n, random.uniform(*ROLLS_M), frames).cop_m
         mirror = [-1 if side == "right" else 1, 1, 1]

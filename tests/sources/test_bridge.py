@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testbed.harness import invoke, wait_until
-from tests.hw.rig import outcomes
+from tests.hw.rig import results
 from tests.simulator.rig import example_settings, listening, steady
 from treadid import core
 from treadid.errors import SettingsError, SourceError
@@ -140,7 +140,7 @@ def test_a_moment_that_wraps_round_is_saturated(scans_a_read):
         for at in range(0, len(counts), scans_a_read)
         for block in stream.feed(core.encode_samples(0, at, counts[at : at + scans_a_read]), health)
     ]
-    assert [outcome.reason for outcome in outcomes(blocks)] == ["saturated"]
+    assert [result.reason for result in results(blocks)] == ["saturated"]
 
 
 def test_a_newer_protocol_is_named():
@@ -188,9 +188,9 @@ def test_a_pulled_cable_ends_the_crossing_at_once_and_the_source_comes_back(tmp_
             source = cleanup.enter_context(contextlib.closing(open_source(str(link), Settings())))
             updates = watch(source)
             while source.health.samples < 2000 * 6:
-                assert not next(updates).outcomes
-        (outcome,) = wait_until(lambda: next(updates).outcomes)
-        assert isinstance(outcome, Rejection)
+                assert not next(updates).results
+        (result,) = wait_until(lambda: next(updates).results)
+        assert isinstance(result, Rejection)
         assert not source.health.connected
         assert str(link) in source.health.fault
         with Bridge(link):
@@ -214,7 +214,7 @@ def test_a_socket_url():
         thread = threading.Thread(target=serve)
         thread.start()
         with contextlib.closing(open_source(url, Settings())) as source:
-            outcomes = next(update.outcomes for update in watch(source) if update.outcomes)
+            results = next(update.results for update in watch(source) if update.results)
             stop.set()
         thread.join()
-    assert len(outcomes[0].steps) == 2
+    assert len(results[0].steps) == 2

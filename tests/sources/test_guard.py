@@ -30,13 +30,13 @@ def half_a_metre_ahead(counts):
 def walked(source, floor, walk, rewire=lambda counts: None):
     converter, counts = FLOORS[floor](walk)
     rewire(counts)
-    return source.outcomes(converter, counts)
+    return source.results(converter, counts)
 
 
 def walks_until_fault(floor, rewire, walks=WALKS):
     """Fail a floor after a sound walk. Returns whether each walk got through, and the fault."""
     source, passed = Played(), []
-    assert any(isinstance(outcome, Pass) for outcome in walked(source, floor, walks[-1]))
+    assert any(isinstance(result, Pass) for result in walked(source, floor, walks[-1]))
     for walk in walks:
         passed.append(any(isinstance(each, Pass) for each in walked(source, floor, walk, rewire)))
         if source.health.fault:
@@ -92,13 +92,13 @@ def test_a_swap_that_gives_possible_loads_is_left_to_doctor():
 def test_the_fault_holds_every_walk_back_until_the_wire_is_mended():
     source = Played()
     for walk in WALKS[:4]:
-        outcomes = walked(source, "plates", walk, dead(FX, FY))
-        assert {outcome.reason for outcome in outcomes} == {"faulty_channel"}
+        results = walked(source, "plates", walk, dead(FX, FY))
+        assert {result.reason for result in results} == {"faulty_channel"}
     assert "treadid doctor" in source.health.fault
     for walk in WALKS[:3]:
-        outcomes = walked(source, "plates", walk)
+        results = walked(source, "plates", walk)
     assert source.health.fault is None
-    assert isinstance(outcomes[-1], Pass)
+    assert isinstance(results[-1], Pass)
 
 
 def test_a_channel_that_is_not_declared_may_be_dead():
@@ -106,8 +106,8 @@ def test_a_channel_that_is_not_declared_may_be_dead():
     source = Played()
     for walk in WALKS[:3]:
         vertical = replace(walk, layout=replace(walk.layout, plates=plates))
-        outcomes = walked(source, "plates", vertical, dead(FX, FY))
-        assert "faulty_channel" not in [getattr(outcome, "reason", None) for outcome in outcomes]
+        results = walked(source, "plates", vertical, dead(FX, FY))
+        assert "faulty_channel" not in [getattr(result, "reason", None) for result in results]
     assert source.health.fault is None
 
 
@@ -115,8 +115,8 @@ def test_a_channel_that_is_not_declared_may_be_dead():
 def test_real_walks_raise_no_alarm(data, floor):
     source = Played()
     for path in sorted((data / "walks").glob("*.c3d")):
-        outcomes = walked(source, floor, read_recording(path))
-        assert "faulty_channel" not in [getattr(each, "reason", None) for each in outcomes], path
+        results = walked(source, floor, read_recording(path))
+        assert "faulty_channel" not in [getattr(each, "reason", None) for each in results], path
         assert source.health.fault is None, path
 
 
@@ -127,8 +127,8 @@ def test_unaimed_walks_and_a_parcel_raise_no_alarm(floor):
     for number in range(12):
         offset_m = random.uniform([-0.2, -0.3], [0.2, 0.3])
         walk = Walker(number).walk(offset_m=tuple(offset_m), speed=random.uniform(0.5, 1.4))
-        outcomes = walked(source, floor, walk)
-        assert "faulty_channel" not in [getattr(each, "reason", None) for each in outcomes]
+        results = walked(source, floor, walk)
+        assert "faulty_channel" not in [getattr(each, "reason", None) for each in results]
         walked(source, floor, parcel)
         assert source.health.fault is None
 
@@ -158,7 +158,7 @@ def test_wheelchairs_through_an_amplifiers_wiring_raise_no_alarm(tmp_path, home)
         for recording in [*(rolled("wheelchair", seed) for seed in range(3)), WALKS[0]]:
             bridge.play(recording)
         *wheels, walk = itertools.islice(live_walks(str(bridge.link)), 4)
-    assert [outcome.reason for outcome in wheels] == ["not_a_walk"] * 3
+    assert [result.reason for result in wheels] == ["not_a_walk"] * 3
     assert isinstance(walk, Pass)
 
 
@@ -176,8 +176,8 @@ def test_live_walks_yields_no_pass_from_a_plate_whose_shear_is_dead(tmp_path, ho
     with Bridge(tmp_path / "port", np.inf, wiring=settings.wiring(16)) as bridge:
         for walk in WALKS[:2]:
             bridge.play(replace(walk, loads=walk.loads * [0, 0, 1, 1, 1, 1]))
-        outcomes = list(itertools.islice(live_walks(str(bridge.link)), 2))
-    assert [outcome.reason for outcome in outcomes] == ["faulty_channel"] * 2
+        results = list(itertools.islice(live_walks(str(bridge.link)), 2))
+    assert [result.reason for result in results] == ["faulty_channel"] * 2
 
 
 def test_cells_that_drift_apart_raise_no_alarm_and_leave_the_steps_as_they_were():
@@ -187,7 +187,7 @@ def test_cells_that_drift_apart_raise_no_alarm_and_leave_the_steps_as_they_were(
             converter, cells_n = on_cells(walk)
             times_s = np.arange(len(cells_n)) / converter.layout.rate_hz
             drift_n = drift_n[-1] + np.outer(times_s, n_a_second)
-            found += source.outcomes(converter, cells_n + drift_n)[-1].steps
+            found += source.results(converter, cells_n + drift_n)[-1].steps
             assert source.health.fault is None
         return found, drift_n[-1]
 

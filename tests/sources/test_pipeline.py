@@ -39,8 +39,8 @@ def walk():
 def test_an_empty_floor_is_read_in_batches_but_a_step_is_not(walk, monkeypatch):
     source = Scripted(walk, 1)
     monkeypatch.setattr(pipeline, "time", source)
-    (outcome,) = next(update.outcomes for update in watch(source) if update.outcomes)
-    first, second = outcome.steps
+    (result,) = next(update.results for update in watch(source) if update.results)
+    first, second = result.steps
     assert 8 <= len(source.slept_at) <= 11
     assert max(source.slept_at) <= first.start_s * 2000
     assert source.sent / 2000 - second.end_s <= 0.0155

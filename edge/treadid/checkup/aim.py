@@ -6,13 +6,13 @@ import numpy as np
 
 from treadid.checkup.findings import Finding, judged
 from treadid.gait import reasons
-from treadid.gait.step import Footprint, Pass, Rejection
+from treadid.gait.step import Footprint, Pass, Result
 from treadid.signals import Floats, Layout, Plate
 
-USABLE_SHARE = 0.8  # of the crossings, below which there is a problem
-MISSES = (reasons.PARTIAL_FOOT, reasons.ACROSS_PLATES, reasons.TOO_LIGHT)
-LOPSIDED = 3  # this many times more misses at one edge than at its opposite suggest a move
-NEAR_EDGE_M = 0.1  # half a foot
+_USABLE_SHARE = 0.8  # of the crossings, below which there is a problem
+_MISSES = (reasons.PARTIAL_FOOT, reasons.ACROSS_PLATES, reasons.TOO_LIGHT)
+_LOPSIDED = 3  # this many times more misses at one edge than at its opposite suggest a move
+_NEAR_EDGE_M = 0.1  # half a foot
 
 
 class Aim:
@@ -24,7 +24,7 @@ class Aim:
         self._reasons: Counter[str] = Counter()
         self._missed: Counter[tuple[int, str, bool]] = Counter()  # plate, edge, whether a side
 
-    def add_result(self, result: Pass | Rejection) -> None:
+    def add_result(self, result: Result) -> None:
         steps = len(result.steps) if isinstance(result, Pass) else 0
         self.good_steps[result.crossing] = max(steps, self.good_steps.get(result.crossing, 0))
 
@@ -32,11 +32,11 @@ class Aim:
         step = footprint.step
         if step.reason is not None:
             self._reasons[step.reason] += 1
-        if step.reason in MISSES and self.layout and step.plate <= len(self.layout.plates):
-            outward = nearest_edge(footprint.path_m(), self.layout.plates[step.plate - 1])
+        if step.reason in _MISSES and self.layout and step.plate <= len(self.layout.plates):
+            outward = _nearest_edge(footprint.path_m(), self.layout.plates[step.plate - 1])
             if outward is not None:
                 is_side = bool(abs(outward @ footprint.forward) < np.sqrt(0.5))
-                self._missed[step.plate, axis_name(outward), is_side] += 1
+                self._missed[step.plate, _axis_name(outward), is_side] += 1
 
     def findings(self) -> list[Finding]:
         counts, total = Counter(self.good_steps.values()), len(self.good_steps)
@@ -44,7 +44,7 @@ class Aim:
             remedy = "Walk over the plates while `treadid doctor --walk` listens."
             return [Finding("crossings", "skipped", "Nobody crossed.", remedy)]
         usable = counts[2] + counts[1]
-        ok = usable >= USABLE_SHARE * total
+        ok = usable >= _USABLE_SHARE * total
         # Some feet miss any floor. That is only a problem if it costs too many crossings.
         return [
             judged(
@@ -79,23 +79,23 @@ class Aim:
         (most, more), (_, fewer) = sorted(
             ((end + axis, misses[end + axis]) for end in "+-"), key=lambda each: -each[1]
         )
-        if more > LOPSIDED * fewer:
+        if more > _LOPSIDED * fewer:
             return f"Move the plates towards {most}, or lead walkers the other way."
         if is_side:
             return "Feet miss both sides. Widen the floor, or mark a lane."
         return "Feet miss both ends. Lengthen the floor."
 
 
-def nearest_edge(path_m: Floats, plate: Plate) -> Floats | None:
+def _nearest_edge(path_m: Floats, plate: Plate) -> Floats | None:
     """Return the outward direction, on the floor, of the edge that a foot's path is near."""
     if plate.size_m is None or not len(path_m):
         return None
     yaws = plate.yaw_rad + np.arange(4) * np.pi / 2
     outward = np.column_stack([np.cos(yaws), np.sin(yaws)])
     gaps_m = np.quantile(np.tile(plate.size_m, 2) / 2 - path_m @ outward.T, 0.1, axis=0)
-    return outward[gaps_m.argmin()] if gaps_m.min() < NEAR_EDGE_M else None
+    return outward[gaps_m.argmin()] if gaps_m.min() < _NEAR_EDGE_M else None
 
 
-def axis_name(direction: Floats) -> str:
+def _axis_name(direction: Floats) -> str:
     axis = int(np.abs(direction).argmax())
     return ("+" if direction[axis] > 0 else "-") + "xy"[axis]

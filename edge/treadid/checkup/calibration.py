@@ -23,17 +23,17 @@ from treadid.sources.converter import Converter, name_inputs
 from treadid.sources.pipeline import paced_reads
 from treadid.sources.source import Source, require_connected
 
-WINDOW_S = 0.5
-STEADY_WINDOWS = 4
-STEADY_N = 3.0  # the most range of those windows' means; someone standing still manages it
-LEAST_WEIGHT_N = 15.0  # low, so that a plate whose scale is far too small is still reported
+_WINDOW_S = 0.5
+_STEADY_WINDOWS = 4
+_STEADY_N = 3.0  # the most range of those windows' means; someone standing still manages it
+_LEAST_WEIGHT_N = 15.0  # low, so that a plate whose scale is far too small is still reported
 PATIENCE_S = 120.0  # for each reading
-TOLERANCE = 0.02  # of the weight
-CORRECTABLE = (0.8, 1.25)  # a ratio beyond these is a mistake in the settings
+_TOLERANCE = 0.02  # of the weight
+_CORRECTABLE = (0.8, 1.25)  # a ratio beyond these is a mistake in the settings
 
 
 # Where to stand, in quarters of the tile from its middle, as seen when facing the floor's +y.
-SPOTS = {
+_SPOTS = {
     "near left": (-1, -1),
     "near right": (1, -1),
     "far right": (1, 1),
@@ -41,16 +41,18 @@ SPOTS = {
     "middle": (0, 0),
 }
 # The cells' scales are not known yet, so these three are shares of all that a tile reads.
-SWAY = 0.04  # the most by which a cell varies under someone who stands still
-ELSEWHERE = 0.1  # the most that the other tiles read meanwhile
-NEW_SPOT = 0.15  # the least by which a new spot differs from each earlier one
-LEAST_SHARE = 0.4  # a sound cell bears this much of an equal share of the load on some spot
-LOADED = 15  # a tile is stood on when it reads this many times its noise
-LIKE_BEFORE = 0.3  # and this share of the very first spot's reading, which drift never reaches
+_SWAY = 0.04  # the most by which a cell varies under someone who stands still
+_ELSEWHERE = 0.1  # the most that the other tiles read meanwhile
+_NEW_SPOT = 0.15  # the least by which a new spot differs from each earlier one
+_LEAST_SHARE = 0.4  # a sound cell bears this much of an equal share of the load on some spot
+_LOADED = 15  # a tile is stood on when it reads this many times its noise
+_LIKE_BEFORE = 0.3  # and this share of the very first spot's reading, which drift never reaches
 # A rigid top leaves one pattern of gains unmeasured. This weight pulls the gains together.
-GAIN_RIDGE = 0.02
-MOST_GAIN_RATIO = 3.0  # between the cells of one tile
-AS_DRAWN_M = 0.08  # RMS. Within this the settings' places are kept, as a tape measure is more exact
+_GAIN_RIDGE = 0.02
+_MOST_GAIN_RATIO = 3.0  # between the cells of one tile
+_AS_DRAWN_M = (
+    0.08  # RMS. Within this the settings' places are kept, as a tape measure is more exact
+)
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,11 @@ class Weighing:
 
     @property
     def ok(self) -> bool:
-        return abs(self.ratio - 1) <= TOLERANCE
+        return abs(self.ratio - 1) <= _TOLERANCE
 
     @property
     def correctable(self) -> bool:
-        return CORRECTABLE[0] <= self.ratio <= CORRECTABLE[1]
+        return _CORRECTABLE[0] <= self.ratio <= _CORRECTABLE[1]
 
     @property
     def remedy(self) -> str | None:
@@ -93,7 +95,7 @@ class TileFit:
 
     plate: int  # from 1
     scales: tuple[float, ...] = ()
-    places_m: tuple[tuple[float, float], ...] = ()
+    _places_m: tuple[tuple[float, float], ...] = ()
     error_percent: float | None = None  # the worst spot's weight, by these scales
     remedy: str | None = None  # why it cannot be used
 
@@ -152,7 +154,7 @@ class Weigher:
                 fz_n = self.converter.fz_n(stretch.counts - self.empty.counts)
                 plate = int(np.abs(fz_n).argmax())
                 elsewhere_n = np.abs(np.delete(fz_n, plate)).sum()
-                if plate in waiting and abs(fz_n[plate]) > LEAST_WEIGHT_N > elsewhere_n:
+                if plate in waiting and abs(fz_n[plate]) > _LEAST_WEIGHT_N > elsewhere_n:
                     waiting.remove(plate)
                     yield Weighing(plate + 1, weight_kg, float(fz_n[plate]) / GRAVITY_M_S2)
                     break
@@ -164,15 +166,15 @@ class Weigher:
 
     def stretches(self) -> Iterator[Stretch]:
         """Yield the last few windows after each new one, for `PATIENCE_S` at most."""
-        recent: deque[Floats] = deque(maxlen=STEADY_WINDOWS)
-        for window in itertools.islice(self._windows, round(PATIENCE_S / WINDOW_S)):
+        recent: deque[Floats] = deque(maxlen=_STEADY_WINDOWS)
+        for window in itertools.islice(self._windows, round(PATIENCE_S / _WINDOW_S)):
             recent.append(window)
-            if len(recent) == STEADY_WINDOWS:
+            if len(recent) == _STEADY_WINDOWS:
                 windows = np.array(recent)
                 yield Stretch(windows.mean(axis=1), windows.std(axis=1).min(axis=0))
 
     def _is_steady(self, stretch: Stretch) -> bool:
-        return bool(np.ptp(self.converter.fz_n(stretch.means), axis=0).max() < STEADY_N)
+        return bool(np.ptp(self.converter.fz_n(stretch.means), axis=0).max() < _STEADY_N)
 
     def _read_windows(self, source: Source) -> Iterator[Floats]:
         """Yield the source's counts, half a second at a time."""
@@ -185,7 +187,7 @@ class Weigher:
                     raise SourceError("the source changed its plates midway. Calibrate again")
                 if block.saturated is not None and block.saturated.all(axis=0).any():
                     railed_s += block.seconds
-                    if railed_s < WINDOW_S:  # an ADC also reads its rail briefly as it starts
+                    if railed_s < _WINDOW_S:  # an ADC also reads its rail briefly as it starts
                         continue
                     raise SourceError(
                         "a channel is at the end of its range, so nothing can be weighed. "
@@ -194,7 +196,7 @@ class Weigher:
                 railed_s = 0.0
                 self.converter, counts = block.converter, block.counts.astype(np.float64)
                 held = counts if held is None else np.concatenate([held, counts])
-                size = round(WINDOW_S * block.layout.rate_hz)
+                size = round(_WINDOW_S * block.layout.rate_hz)
                 while len(held) >= size:
                     yield held[:size]
                     held = held[size:]
@@ -213,14 +215,14 @@ def calibrate_tiles(
     least = 0.0
     for index, tile in enumerate(tiles):
         inputs = np.array(tile.channels) - 1
-        spots = list(SPOTS) if len(inputs) > 1 else ["middle"]
+        spots = list(_SPOTS) if len(inputs) > 1 else ["middle"]
         readings: list[Floats] = []
         for spot in spots:
             ask(index + 1, spot)
-            readings.append(next_spot(weigher, inputs, readings, least))
-            least = least or LIKE_BEFORE * np.abs(readings[0]).sum()
+            readings.append(_next_spot(weigher, inputs, readings, least))
+            least = least or _LIKE_BEFORE * np.abs(readings[0]).sum()
         volts = np.array(readings) * weigher.volts(1.0)[inputs]
-        yield fit_tile(index + 1, tile, volts, weight_kg * GRAVITY_M_S2)
+        yield _fit_tile(index + 1, tile, volts, weight_kg * GRAVITY_M_S2)
 
 
 def settings_changes(
@@ -241,18 +243,18 @@ def settings_changes(
     return keys
 
 
-def next_spot(
+def _next_spot(
     weigher: Weigher, inputs: NDArray[np.intp], before: list[Floats], least: float
 ) -> Floats:
     """Wait until this tile alone is stood on, somewhere new, and return its cells' counts."""
     others = np.setdiff1d(np.flatnonzero(weigher.converter.newtons.any(axis=0)), inputs)
-    least = max(least, LOADED * weigher.empty.noise[inputs].sum())
+    least = max(least, _LOADED * weigher.empty.noise[inputs].sum())
     for steady in weigher.stretches():
         counts = steady.counts - weigher.empty.counts
         total = np.abs(counts[inputs]).sum()
-        alone = np.abs(counts[others]).sum() < ELSEWHERE * total
-        moved = all(np.abs(counts[inputs] - old).sum() > NEW_SPOT * total for old in before)
-        if total > least and alone and moved and steady.sway[inputs].max() < SWAY * total:
+        alone = np.abs(counts[others]).sum() < _ELSEWHERE * total
+        moved = all(np.abs(counts[inputs] - old).sum() > _NEW_SPOT * total for old in before)
+        if total > least and alone and moved and steady.sway[inputs].max() < _SWAY * total:
             return counts[inputs]
     strongest = np.argsort(-np.abs(counts))[: len(inputs)]
     hint = ""
@@ -264,31 +266,31 @@ def next_spot(
     )
 
 
-def fit_tile(plate: int, tile: CellsPlate, readings: Floats, weight_n: float) -> TileFit:
+def _fit_tile(plate: int, tile: CellsPlate, readings: Floats, weight_n: float) -> TileFit:
     """Fit a tile to its readings, (spots, cells), in volts or in the units that it prints."""
     shares = np.abs(readings) / np.abs(readings).sum(axis=1, keepdims=True)
-    idle = tuple(np.array(tile.channels)[shares.max(axis=0) < LEAST_SHARE / shares.shape[1]] - 1)
+    idle = tuple(np.array(tile.channels)[shares.max(axis=0) < _LEAST_SHARE / shares.shape[1]] - 1)
     if idle:
         remedy = f"No load shows on {name_inputs(idle)}. Check its wires, and that its foot stands."
         return TileFit(plate, remedy=remedy)
     signs = np.sign(readings.sum(axis=0))
     alike = signs * weight_n / (readings @ signs).mean()
     borne = readings * alike / weight_n
-    normal = borne.T @ borne + GAIN_RIDGE**2 * np.eye(len(alike))
+    normal = borne.T @ borne + _GAIN_RIDGE**2 * np.eye(len(alike))
     changes = np.linalg.solve(normal, borne.T @ (1 - borne.sum(axis=1)))
     borne *= 1 + changes
     error = float(np.abs(borne.sum(axis=1) - 1).max())
-    if error > TOLERANCE or (1 + changes).max() > MOST_GAIN_RATIO * (1 + changes).min():
+    if error > _TOLERANCE or (1 + changes).max() > _MOST_GAIN_RATIO * (1 + changes).min():
         remedy = (
             "The spots do not weigh alike. See that the top touches nothing but its cells, and "
             "stand with both feet on it."
         )
         return TileFit(plate, error_percent=round(100 * error, 1), remedy=remedy)
     scales = tuple(float(f"{gain:.5g}") for gain in alike * (1 + changes))
-    return TileFit(plate, scales, places_m(tile, borne), round(100 * error, 1))
+    return TileFit(plate, scales, _places_m(tile, borne), round(100 * error, 1))
 
 
-def places_m(tile: CellsPlate, borne: Floats) -> tuple[tuple[float, float], ...]:
+def _places_m(tile: CellsPlate, borne: Floats) -> tuple[tuple[float, float], ...]:
     """Return the cells' places, from the share of the weight that each bore on each spot.
 
     If they are near the places in the settings, those are returned, in the order found.
@@ -296,14 +298,14 @@ def places_m(tile: CellsPlate, borne: Floats) -> tuple[tuple[float, float], ...]
     if len(tile.channels) < 3:
         return ()
     axes = level_axes(tile.plate().yaw_rad)
-    spots_m = np.array(list(SPOTS.values())) * (np.abs(axes.T) @ tile.size_m) / 4 @ axes.T
+    spots_m = np.array(list(_SPOTS.values())) * (np.abs(axes.T) @ tile.size_m) / 4 @ axes.T
     # A load and its place have three degrees of freedom. The rest is the top's twist, and noise.
     left, sizes, right = np.linalg.svd(borne, full_matrices=False)
     found_m = right[:3].T / sizes[:3] @ left[:, :3].T @ spots_m
     if tile.places_m:
         apart_m = np.linalg.norm(found_m[:, None] - tile.places_m, axis=2)
         nearest = apart_m.argmin(axis=1)
-        close = np.sqrt((apart_m.min(axis=1) ** 2).mean()) < AS_DRAWN_M
+        close = np.sqrt((apart_m.min(axis=1) ** 2).mean()) < _AS_DRAWN_M
         if close and len(set(nearest)) == len(nearest):
             return tuple(tile.places_m[index] for index in nearest)
     return tuple((x, y) for x, y in found_m.round(3).tolist())

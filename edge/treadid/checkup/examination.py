@@ -25,13 +25,13 @@ from treadid.sources.guard import ChannelGuard
 from treadid.sources.source import Source, require_connected
 
 SHORTEST_S = 1  # of signal that the checks need
-KEPT_S = 120.0  # the checks need no more, so a long `doctor --walk` stays small
-WIRING_CHECKS = ("scale", "dead", "swapped", "placement", "unloaded")
-RATE_TOLERANCE = 0.02
-ARRIVAL_JITTER_S = 0.1  # by which even the promptest read may be late
+_KEPT_S = 120.0  # the checks need no more, so a long `doctor --walk` stays small
+_WIRING_CHECKS = ("scale", "dead", "swapped", "placement", "unloaded")
+_RATE_TOLERANCE = 0.02
+_ARRIVAL_JITTER_S = 0.1  # by which even the promptest read may be late
 # The shares of all samples that may be lost.
-FILLED_SHARE = 0.01  # if they were filled in. More shows a bad line, though no step suffers yet
-UNFILLED_SHARE = 0.0001  # if not. That is a frame in 50 s, which costs about one step in 70
+_FILLED_SHARE = 0.01  # if they were filled in. More shows a bad line, though no step suffers yet
+_UNFILLED_SHARE = 0.0001  # if not. That is a frame in 50 s, which costs about one step in 70
 
 
 class Examination:
@@ -51,7 +51,7 @@ class Examination:
             capture.add(update.blocks)
             if update.blocks:
                 aim.layout = update.blocks[-1].layout
-            for result in update.outcomes:
+            for result in update.results:
                 aim.add_result(result)
             done = len(aim.good_steps) if self._walk else capture.seconds
             yield done
@@ -66,11 +66,11 @@ class Examination:
             raise SourceError(f"under {SHORTEST_S} s of signal was heard. Listen for longer")
         self._guard.catch_up()
         diagnosis = self._diagnosis_of(capture.converter)
-        findings = check_line(capture)
+        findings = _check_line(capture)
         findings += check_plates(capture.counts(), capture.saturated_samples(), diagnosis)
         if not self._walk:
             return findings
-        if any(each.check in WIRING_CHECKS and each.status == "problem" for each in findings):
+        if any(each.check in _WIRING_CHECKS and each.status == "problem" for each in findings):
             detail = "Where feet land cannot be told from these inputs."
             return [
                 *findings,
@@ -107,13 +107,13 @@ class Capture:
             alike = not self._blocks or block.layout == self.converter.layout
             if not alike:  # the source has changed its plates, so start again
                 self._blocks, self.kept_s, self._saturated = [], 0.0, 0
-            if self.kept_s < KEPT_S:
+            if self.kept_s < _KEPT_S:
                 self._blocks.append(block)
                 self.kept_s += block.seconds
             if block.saturated is not None:
                 self._saturated += block.saturated.sum(axis=0)
             self.seconds += block.seconds
-        if blocks and self.kept_s < KEPT_S:
+        if blocks and self.kept_s < _KEPT_S:
             self.reads.append((time.monotonic(), self.health.samples + self.health.lost_samples))
 
     @property
@@ -128,7 +128,7 @@ class Capture:
         return self._saturated + np.zeros(len(self.converter.layout.plates), np.int64)
 
 
-def check_line(capture: Capture) -> list[Finding]:
+def _check_line(capture: Capture) -> list[Finding]:
     """Check the stream's rate and losses, and report any fault that the device has."""
     findings = [check_rate(capture), check_loss(capture)]
     # The guard's fault is left out, because the checks of each plate say more about it.
@@ -151,7 +151,7 @@ def check_rate(capture: Capture) -> Finding:
         for reads in (capture.reads[:third], capture.reads[-third:])
     )
     measured_hz = (last_sent - first_sent) / (last_s - first_s)
-    tolerance = RATE_TOLERANCE + ARRIVAL_JITTER_S / (last_s - first_s)
+    tolerance = _RATE_TOLERANCE + _ARRIVAL_JITTER_S / (last_s - first_s)
     return judged(
         "rate",
         abs(measured_hz / layout.rate_hz - 1) <= tolerance,
@@ -165,7 +165,9 @@ def check_loss(capture: Capture) -> Finding:
     health = capture.health
     sent = health.samples + health.lost_samples
     unfilled = health.lost_samples - health.bridged_samples
-    tolerable = unfilled <= UNFILLED_SHARE * sent and health.bridged_samples <= FILLED_SHARE * sent
+    tolerable = (
+        unfilled <= _UNFILLED_SHARE * sent and health.bridged_samples <= _FILLED_SHARE * sent
+    )
     return judged(
         "loss",
         tolerable and not (health.restarts or health.reconnects),

@@ -11,16 +11,16 @@ from treadid.settings import Settings
 from treadid.settings.file import FILE_NAME
 from treadid.settings.sections import Section
 
-ACCESS_REMEDY = "Join the device's group, usually dialout, and log in again."
+_ACCESS_REMEDY = "Join the device's group, usually dialout, and log in again."
 
 
 def check_settings(home: Path, settings: Settings) -> list[Finding]:
     """Describe the settings file, and check every file and folder that it names."""
-    findings = [describe_plates(home / FILE_NAME, len(settings.plates))]
+    findings = [_describe_plates(home / FILE_NAME, len(settings.plates))]
     for table, section in settings:
         for key, value in section if isinstance(section, Section) else ():
             if isinstance(value, Path):
-                check = check_folder if key.endswith("folder") else check_file
+                check = _check_folder if key.endswith("folder") else _check_file
                 findings.append(check(f"[{table}] {key}", home / value))
     return findings
 
@@ -36,18 +36,18 @@ def find_ports(dev: Path = Path("/dev")) -> list[Finding]:
     findings = []
     for path, about in ports.items():
         detail = path if about == "n/a" else f"{path}: {about}"
-        findings.append(judged("port", os.access(path, os.R_OK | os.W_OK), detail, ACCESS_REMEDY))
+        findings.append(judged("port", os.access(path, os.R_OK | os.W_OK), detail, _ACCESS_REMEDY))
     return findings
 
 
-def describe_plates(path: Path, plates: int) -> Finding:
+def _describe_plates(path: Path, plates: int) -> Finding:
     if plates:
         return Finding("settings", "ok", f"{path}: {plates} plate{'s' * (plates > 1)}.")
     remedy = "Real plates need them: treadid init --plates KIND. Files and the simulator do not."
     return Finding("settings", "skipped", f"No plates are described in {path}.", remedy)
 
 
-def check_file(key: str, path: Path) -> Finding:
+def _check_file(key: str, path: Path) -> Finding:
     try:
         fault = "is not a file" if path.exists() and not path.is_file() else None
         if not fault:
@@ -63,7 +63,7 @@ def check_file(key: str, path: Path) -> Finding:
     )
 
 
-def check_folder(key: str, path: Path) -> Finding:
+def _check_folder(key: str, path: Path) -> Finding:
     fault = None
     if not (os.access(path, os.W_OK | os.X_OK) and path.is_dir()):
         fault = "is no folder that can be written to"

@@ -11,34 +11,34 @@ from treadid.signals import FZ
 from treadid.sources.contacts import CALM_S, calmest
 from treadid.sources.converter import Converter, name_inputs
 
-CALM_SHARE = 0.2  # of the time, at least, for which each plate is taken to be empty
-NOISE_LIMIT_N = 5.0  # ten times this reaches the 50 N that starts a step
-UNSCALED_N = 1000.0  # this much noise means that a board's counts are being taken for volts
-OFFSET_LIMIT_N = 150.0  # for its first 30 s, the tare takes more for someone standing there
-SIGNAL_NOISES = 10  # an unused input carries a signal if it moves by this many times its noise
-LEAST_NOISE = 0.1  # in counts, so that a noiseless input does not always seem to move
-IN_THE_AIR_N = 3.0  # a cell that stays this near its lowest reading touches nothing
-IN_THE_AIR_SHARE = 0.05  # of the time under load, for which that makes a problem
-DUE_SHARE = 0.1  # of the load. A cell with less due to it may bear nothing on a sound tile too
+_CALM_SHARE = 0.2  # of the time, at least, for which each plate is taken to be empty
+_NOISE_LIMIT_N = 5.0  # ten times this reaches the 50 N that starts a step
+_UNSCALED_N = 1000.0  # this much noise means that a board's counts are being taken for volts
+_OFFSET_LIMIT_N = 150.0  # for its first 30 s, the tare takes more for someone standing there
+_SIGNAL_NOISES = 10  # an unused input carries a signal if it moves by this many times its noise
+_LEAST_NOISE = 0.1  # in counts, so that a noiseless input does not always seem to move
+_IN_THE_AIR_N = 3.0  # a cell that stays this near its lowest reading touches nothing
+_IN_THE_AIR_SHARE = 0.05  # of the time under load, for which that makes a problem
+_DUE_SHARE = 0.1  # of the load. A cell with less due to it may bear nothing on a sound tile too
 # A cell that bears this much for this long, while the rest of its tile is empty, is not under it.
-ALONE_N, ALONE_S = 50.0, 0.2
-CALIBRATE = "`treadid calibrate --weight KG` finds each cell's sign and place on its tile."
-NO_STEP = "Run `treadid doctor` again, and walk over the plate while it listens."
+_ALONE_N, _ALONE_S = 50.0, 0.2
+_CALIBRATE = "`treadid calibrate --weight KG` finds each cell's sign and place on its tile."
+_NO_STEP = "Run `treadid doctor` again, and walk over the plate while it listens."
 
 
 def check_plates(
     counts: NDArray[np.number], saturated: NDArray[np.int64], diagnosis: FloorDiagnosis
 ) -> list[Finding]:
     """Check all that a source sent, (samples, channels), given each plate's saturated samples."""
-    readings = Readings(diagnosis.converter, counts)
+    readings = _Readings(diagnosis.converter, counts)
     return [
         finding
         for index, plate in enumerate(diagnosis.plates)
-        for finding in PlateChecks(readings, index).findings(int(saturated[index]), plate)
+        for finding in _PlateChecks(readings, index).findings(int(saturated[index]), plate)
     ]
 
 
-class Readings:
+class _Readings:
     """What every input read during an examination, at rest and under load."""
 
     def __init__(self, converter: Converter, counts: NDArray[np.number]) -> None:
@@ -53,7 +53,7 @@ class Readings:
         self.calm_windows = []  # for each plate, (windows, samples, channels)
         for index in range(len(converter.layout.plates)):
             gains = np.linalg.norm(converter.plate_matrix(index), axis=0)
-            calm = calmest(deviations, gains, int(CALM_SHARE * (len(windows) - 1)) + 1)
+            calm = calmest(deviations, gains, int(_CALM_SHARE * (len(windows) - 1)) + 1)
             self.calm_windows.append(windows[calm])
             self.rest = np.where(gains, np.median(means[calm], axis=0), self.rest)
         # The counts averaged down to about 100 Hz, less their resting level.
@@ -62,10 +62,10 @@ class Readings:
         self.railed = np.flatnonzero(np.isin(peaks, (INT16_RAIL, INT16_RAIL + 1)))
 
 
-class PlateChecks:
+class _PlateChecks:
     """The checks of one plate. docs/floor/checking.md lists them."""
 
-    def __init__(self, readings: Readings, index: int) -> None:
+    def __init__(self, readings: _Readings, index: int) -> None:
         converter = readings.converter
         self._readings, self._number = readings, index + 1
         self._inputs, self._matrix = converter.inputs(index), converter.plate_matrix(index)
@@ -76,7 +76,7 @@ class PlateChecks:
         self._on_cells = not has_shear and bool(self._matrix[FZ, self._inputs].all())
 
     def findings(self, saturated_samples: int, diagnosis: PlateDiagnosis) -> list[Finding]:
-        if self._on_cells and self._noise_n > UNSCALED_N:
+        if self._on_cells and self._noise_n > _UNSCALED_N:
             detail = "The tile's `scales` are far too large for what this source sends."
             remedy = "Find them with `treadid calibrate --weight KG`, then run this again."
             return [Finding("scale", "problem", detail, remedy, self._number)]
@@ -90,7 +90,7 @@ class PlateChecks:
         cause = ", mostly mains hum" if hum else ""
         return judged(
             "noise",
-            self._noise_n <= NOISE_LIMIT_N,
+            self._noise_n <= _NOISE_LIMIT_N,
             f"Fz varies by {self._noise_n:.1f} N RMS when empty{cause}.",
             "Look for a ground loop: join the amplifier's and the ADC's grounds at one point only."
             if hum
@@ -101,7 +101,7 @@ class PlateChecks:
     def _offset(self) -> Finding:
         return judged(
             "offset",
-            abs(self._offset_n) < OFFSET_LIMIT_N,
+            abs(self._offset_n) < _OFFSET_LIMIT_N,
             f"Fz reads {round(self._offset_n)} N when empty.",
             "Clear the plate and zero its amplifier, or run `treadid calibrate`.",
             self._number,
@@ -148,9 +148,9 @@ class PlateChecks:
             # Under a rigid top, the cells bear the least loads that give the same Fz and moments.
             levers = self._matrix[:, inputs] / newtons
             due_n = loaded_n @ np.linalg.pinv(levers) @ levers
-            is_due = due_n > DUE_SHARE * loaded_n.sum(axis=1, keepdims=True)
-            idle = (is_due & (loaded_n < lowest_n + IN_THE_AIR_N)).mean(axis=0) > IN_THE_AIR_SHARE
-            in_the_air = idle & (lowest_n < IN_THE_AIR_N) & (highest_n > LEAST_STEP_N / 10)
+            is_due = due_n > _DUE_SHARE * loaded_n.sum(axis=1, keepdims=True)
+            idle = (is_due & (loaded_n < lowest_n + _IN_THE_AIR_N)).mean(axis=0) > _IN_THE_AIR_SHARE
+            in_the_air = idle & (lowest_n < _IN_THE_AIR_N) & (highest_n > LEAST_STEP_N / 10)
         return judged(
             "unloaded",
             not in_the_air.any(),
@@ -165,8 +165,8 @@ class PlateChecks:
         """Find a cell that is under another tile. It would otherwise pass for an unloaded one."""
         cells_n = np.abs(self._readings.rows[:, self._inputs] * self._matrix[FZ, self._inputs])
         others_n = cells_n.sum(axis=1, keepdims=True) - cells_n
-        alone = (cells_n > ALONE_N) & (others_n < IN_THE_AIR_N * len(self._inputs))
-        if alone.sum(axis=0).max() < ALONE_S * ROW_HZ:
+        alone = (cells_n > _ALONE_N) & (others_n < _IN_THE_AIR_N * len(self._inputs))
+        if alone.sum(axis=0).max() < _ALONE_S * ROW_HZ:
             return None
         stray = self._inputs[alone.sum(axis=0).argmax()]
         detail = f"It looks as if {name_inputs([stray])} is swapped with a cell of another tile."
@@ -180,8 +180,8 @@ class PlateChecks:
         if not dead:
             if stepped_on:
                 return Finding("dead", "ok", "Every input responds.", plate=self._number)
-            return Finding("dead", "skipped", "No step was seen.", NO_STEP, self._number)
-        moved = np.abs(readings.rows).max(axis=0) > SIGNAL_NOISES * (readings.noise + LEAST_NOISE)
+            return Finding("dead", "skipped", "No step was seen.", _NO_STEP, self._number)
+        moved = np.abs(readings.rows).max(axis=0) > _SIGNAL_NOISES * (readings.noise + _LEAST_NOISE)
         stray = np.flatnonzero(moved & ~readings.converter.newtons.any(axis=0))
         if len(stray):
             remedy = (
@@ -211,7 +211,7 @@ class PlateChecks:
             remedy = (
                 "Correct the wires, or in the settings the order of `channels` or a scale's sign."
             )
-        remedy = CALIBRATE if self._on_cells else remedy
+        remedy = _CALIBRATE if self._on_cells else remedy
         return Finding("swapped", "problem", detail, remedy, self._number)
 
     def _placement(self, turned: bool) -> Finding:
@@ -219,7 +219,7 @@ class PlateChecks:
             "placement",
             not turned,
             f"Steps {'point away from' if turned else 'agree with'} the way the walker went.",
-            CALIBRATE
+            _CALIBRATE
             if self._on_cells
             else "Correct `rotation_deg`. If both plates are 180 off, exchange their `centre_m`.",
             self._number,

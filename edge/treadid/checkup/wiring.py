@@ -25,18 +25,20 @@ from treadid.sources.guard import FORGIVEN, add_evidence
 from treadid.sources.statics import Warp, impossibility
 
 # Less doubt than stops a door: here one crossing should be enough, and a false alarm costs little.
-REPORTED_DOUBT = 0.45
-WHOLE_S = (LEAST_STANCE_S, 1.5)  # the length of a contact that may be all of one stance
-BEARING = 0.6  # of a contact's peak: above this the foot bears the walker
-NONSENSE = 5.0  # loads this impossible count even if no single mistake explains them
-DEAD_EXPLAINS = 0.8  # of a misfit. Under 1, so that a swap which mends it all is the likelier cause
+_REPORTED_DOUBT = 0.45
+_WHOLE_S = (LEAST_STANCE_S, 1.5)  # the length of a contact that may be all of one stance
+_BEARING = 0.6  # of a contact's peak: above this the foot bears the walker
+_NONSENSE = 5.0  # loads this impossible count even if no single mistake explains them
+_DEAD_EXPLAINS = (
+    0.8  # of a misfit. Under 1, so that a swap which mends it all is the likelier cause
+)
 # The evidence from an input that rests in mid-stance only. It is not clear, because a sound Mz
 # rests then too if the foot is in the middle of the plate and does not twist.
-RESTING_EVIDENCE = 0.7
-PAIR_EVIDENCE = 0.6  # the most from two steps, since the other foot may be another walker's
-REMEMBERED_STEPS = 4  # among which the other foot's step is sought
-ALIKE = 0.8  # the shorter of one walker's consecutive stances over the longer, at least
-DOUBLE_SUPPORT = 0.35  # the most of a stance that the next one overlaps
+_RESTING_EVIDENCE = 0.7
+_PAIR_EVIDENCE = 0.6  # the most from two steps, since the other foot may be another walker's
+_REMEMBERED_STEPS = 4  # among which the other foot's step is sought
+_ALIKE = 0.8  # the shorter of one walker's consecutive stances over the longer, at least
+_DOUBLE_SUPPORT = 0.35  # the most of a stance that the next one overlaps
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class FloorDiagnosis:
     def __init__(self, converter: Converter) -> None:
         self.converter = converter
         self.plates = [PlateDiagnosis(converter, i) for i in range(len(converter.layout.plates))]
-        self._steps: deque[tuple[RawContact, StepSummary]] = deque(maxlen=REMEMBERED_STEPS)
+        self._steps: deque[tuple[RawContact, StepSummary]] = deque(maxlen=_REMEMBERED_STEPS)
 
     def add(self, contact: RawContact) -> None:
         """Weigh a finished contact, both alone and beside the other foot's step before it."""
@@ -66,7 +68,7 @@ class FloorDiagnosis:
         found = {contact.plate: evidence - FORGIVEN}
         if step is not None:
             for before, earlier in self._steps:
-                if is_next_step(contact, before):
+                if _is_next_step(contact, before):
                     found[contact.plate] += plate.pair_evidence(step, earlier, first=False)
                     other = self.plates[before.plate]
                     found[before.plate] = other.pair_evidence(earlier, step, first=True)
@@ -85,7 +87,7 @@ class PlateDiagnosis:
         matrix = converter.plate_matrix(index)
         # A stream of loads has no wires that could be swapped between its plates.
         within = np.flatnonzero(converter.newtons.any(axis=0)) if converter.wired else own
-        undone = list(rewirings(matrix.shape[1], own.tolist(), within.tolist()))
+        undone = list(_rewirings(matrix.shape[1], own.tolist(), within.tolist()))
         turns = [-to_floor(quarters * np.pi / 2, z_down=False) for quarters in (1, 2, 3)]
 
         def for_each_wiring(rows: Floats, turned: list[Floats]) -> Floats:
@@ -111,7 +113,7 @@ class PlateDiagnosis:
     def suspected(self) -> list[Mistake]:
         """Return the mistakes that are worth reporting, the likeliest first."""
         order = np.argsort(-self._rank, kind="stable")
-        return [self._mistakes[index] for index in order if self._doubt[index] >= REPORTED_DOUBT]
+        return [self._mistakes[index] for index in order if self._doubt[index] >= _REPORTED_DOUBT]
 
     def weigh(self, evidence: Floats) -> None:
         self._doubt = add_evidence(self._doubt, evidence)
@@ -124,7 +126,7 @@ class PlateDiagnosis:
         dead = self._deadness(contact, fz_n)
         if contact.saturated:  # a clipped reading can break any law
             return np.pad(dead, (0, len(loads))), None
-        whole = WHOLE_S[0] <= contact.seconds <= WHOLE_S[1] and fz_n.max() > LEAST_STEP_N
+        whole = _WHOLE_S[0] <= contact.seconds <= _WHOLE_S[1] and fz_n.max() > LEAST_STEP_N
         step = StepSummary.of(loads, self._plate) if whole else None
         impossible = impossibility(loads, self._plate)
         misfits = [np.log2(1 + impossible)]
@@ -135,18 +137,18 @@ class PlateDiagnosis:
             misfits.append(mechanics.twist(loads))
             if step:
                 misfits.append(mechanics.askew(step))
-        mended = improvement(np.array(misfits))
+        mended = _improvement(np.array(misfits))
         # Another plate's input is suspected only as far as something is wrong on this plate.
         mended[self._foreign] = np.minimum(mended[self._foreign], max(misfits[0][0], dead.max()))
         if dead.max() > 0:  # no swap within the plate brings a still input to life
             mended[~self._foreign] = np.minimum(mended[~self._foreign], 0)
-        dead[dead > 0] = np.maximum(DEAD_EXPLAINS * misfits[0][0], dead[dead > 0])
-        return np.concatenate([dead, mended, [1 if impossible[0] > NONSENSE else -1]]), step
+        dead[dead > 0] = np.maximum(_DEAD_EXPLAINS * misfits[0][0], dead[dead > 0])
+        return np.concatenate([dead, mended, [1 if impossible[0] > _NONSENSE else -1]]), step
 
     def pair_evidence(self, step: StepSummary, other: StepSummary, first: bool) -> Floats:
         """Return the evidence from the other foot's step, whose plate is taken to be sound."""
-        mended = improvement(mechanics.out_of_step(step, other.as_wired(), first, self._plate))
-        evidence = PAIR_EVIDENCE * np.clip(mended, -1, 1) * ~self._foreign
+        mended = _improvement(mechanics.out_of_step(step, other.as_wired(), first, self._plate))
+        evidence = _PAIR_EVIDENCE * np.clip(mended, -1, 1) * ~self._foreign
         return np.pad(evidence, (len(self._inputs), 1))
 
     def _deadness(self, contact: RawContact, fz_n: Floats) -> Floats:
@@ -154,29 +156,29 @@ class PlateDiagnosis:
         deadness = contact.deadness()
         if fz_n.max() > LEAST_STEP_N:
             # In mid-stance the other foot is in the air, so a wire from its plate is still.
-            first, last = np.flatnonzero(fz_n > BEARING * fz_n.max())[[0, -1]]
+            first, last = np.flatnonzero(fz_n > _BEARING * fz_n.max())[[0, -1]]
             share, margin = (last - first) / len(fz_n), (last - first) // 5
-            if WHOLE_S[0] / 2 < share * contact.seconds < WHOLE_S[1]:
+            if _WHOLE_S[0] / 2 < share * contact.seconds < _WHOLE_S[1]:
                 middle = contact.counts[first + margin : last - margin, self._inputs]
                 least, _ = contact.least_movement()
                 rests = np.sqrt((middle**2).mean(axis=0)) <= least
-                deadness[rests & (deadness < 0)] = RESTING_EVIDENCE
+                deadness[rests & (deadness < 0)] = _RESTING_EVIDENCE
         return deadness
 
 
-def is_next_step(contact: RawContact, before: RawContact) -> bool:
+def _is_next_step(contact: RawContact, before: RawContact) -> bool:
     """Return whether two contacts overlap and last as one walker's consecutive steps do."""
     overlap = (before.end_s - contact.start_s) / before.seconds
     shorter_s, longer_s = sorted([contact.seconds, before.seconds])
-    return shorter_s > ALIKE * longer_s and 0 < overlap < DOUBLE_SUPPORT
+    return shorter_s > _ALIKE * longer_s and 0 < overlap < _DOUBLE_SUPPORT
 
 
-def improvement(misfits: Floats) -> Floats:
+def _improvement(misfits: Floats) -> Floats:
     """Return by how much undoing each mistake lowers the misfits, which are (laws, wirings)."""
     return np.nansum(misfits[:, :1] - misfits[:, 1:], axis=0)
 
 
-def rewirings(
+def _rewirings(
     channels: int, own: list[int], within: list[int]
 ) -> Iterator[tuple[Mistake, NDArray[np.intp], Floats]]:
     """Yield each mistake, with the order and the signs of the channels that would undo it.

@@ -33,10 +33,10 @@ from treadid.signals import Floats, Plate
 VERSION = 1
 FILE_NAME = "settings.toml"
 CHANNELS_AN_ADC = 8  # on the bridge
-OVERLAP_TOLERANCE_M = 0.02  # positions come from a tape measure
+_OVERLAP_TOLERANCE_M = 0.02  # positions come from a tape measure
 
 
-MAX_BYTES = 1_000_000
+_MAX_BYTES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        check_pins(self.door, self.reader, self.contact)
+        _check_pins(self.door, self.reader, self.contact)
         if self.door.shadow and not self.panel.port:
             raise ValueError("door.shadow: expected a [panel] with a port, to pass the cards on to")
         used = [channel for plate in self.plates for channel in plate.channels]
@@ -74,7 +74,7 @@ class Settings(Section):
                     f"plates: expected each ADC input once in channels, but {channel} repeats"
                 )
         for (i, one), (j, other) in itertools.combinations(enumerate(self.plates, 1), 2):
-            if overlap(one, other):
+            if _overlap(one, other):
                 raise ValueError(
                     f"plates: expected plates {i} and {j} to lie apart, but by their centre_m, "
                     "size_m and rotation_deg they overlap"
@@ -146,7 +146,7 @@ def update_plates(home: Path, changes: list[dict[str, Any]]) -> None:
 
 def read_text(path: Path) -> str:
     """Return a settings file's text. Raises SettingsError if it cannot be one."""
-    if path.stat().st_size > MAX_BYTES:
+    if path.stat().st_size > _MAX_BYTES:
         raise SettingsError(f"{path} is over 1 MB, so it is no settings file. See `treadid init`")
     try:
         return path.read_text(encoding="utf-8-sig")
@@ -170,10 +170,10 @@ def parse_settings(text: str, path: Path) -> Settings:
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and the misspelling is the cause.
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        raise SettingsError(f"{path}: {explain(first)}") from error
+        raise SettingsError(f"{path}: {_explain(first)}") from error
 
 
-def check_pins(*tables: Section) -> None:
+def _check_pins(*tables: Section) -> None:
     """Raise ValueError if two of the tables' keys name one GPIO."""
     pins = [
         pin for table in tables for key, pin in table if key.endswith("pin") and pin is not None
@@ -183,23 +183,23 @@ def check_pins(*tables: Section) -> None:
             raise ValueError(f"each input and output needs a pin of its own, but {pin} repeats")
 
 
-def overlap(one: PlateSettings, other: PlateSettings) -> bool:
+def _overlap(one: PlateSettings, other: PlateSettings) -> bool:
     """Return whether two plates overlap, as they do unless a gap shows along some edge."""
     yaws = np.radians([one.rotation_deg, other.rotation_deg])[:, None] + [0, np.pi / 2]
     edges = np.column_stack([np.cos(yaws.ravel()), np.sin(yaws.ravel())])
     reach_m = np.abs(edges @ edges.T) @ np.array([*one.size_m, *other.size_m]) / 2
     apart_m = np.abs(edges @ np.subtract(one.centre_m, other.centre_m))
-    return bool((apart_m < reach_m - OVERLAP_TOLERANCE_M).all())
+    return bool((apart_m < reach_m - _OVERLAP_TOLERANCE_M).all())
 
 
-def explain(error: ErrorDetails) -> str:
+def _explain(error: ErrorDetails) -> str:
     """Return the key, what was expected of it, and what was found."""
-    key = key_of(error["loc"])
+    key = _key_of(error["loc"])
     found: Any = error["input"]
     limits = error.get("ctx", {})
     match error["type"]:
         case "extra_forbidden":
-            known = known_keys(error["loc"][:-1])
+            known = _known_keys(error["loc"][:-1])
             close = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
             return f"{key}: unknown key; expected {' '.join(close) or 'one of ' + ', '.join(known)}"
         case "missing":
@@ -223,7 +223,7 @@ def explain(error: ErrorDetails) -> str:
     return f"{key}: {expected}, but found {found!r:.60}{metres}"
 
 
-def key_of(location: tuple[int | str, ...]) -> str:
+def _key_of(location: tuple[int | str, ...]) -> str:
     """Return a key such as `plates[2].size_m[1]`, counting from 1."""
     parts = [
         f"[{part + 1}]" if isinstance(part, int) else f".{part}"
@@ -233,7 +233,7 @@ def key_of(location: tuple[int | str, ...]) -> str:
     return "".join(parts).removeprefix(".")
 
 
-def known_keys(table: tuple[int | str, ...]) -> list[str]:
+def _known_keys(table: tuple[int | str, ...]) -> list[str]:
     if not table:
         return list(Settings.model_fields)
     if table[0] == "plates":

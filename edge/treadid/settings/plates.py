@@ -10,11 +10,11 @@ from treadid import plates
 from treadid.settings.sections import Section
 from treadid.signals import ChannelSet, Floats, Plate
 
-NEWTONS_A_POUND = 4.4482216152605
-METRES_AN_INCH = 0.0254
-SI_FROM = {
+_NEWTONS_A_POUND = 4.4482216152605
+_METRES_AN_INCH = 0.0254
+_SI_FROM = {
     "si": np.ones(6),
-    "lb": np.repeat([NEWTONS_A_POUND, NEWTONS_A_POUND * METRES_AN_INCH], 3),
+    "lb": np.repeat([_NEWTONS_A_POUND, _NEWTONS_A_POUND * _METRES_AN_INCH], 3),
 }
 
 
@@ -34,34 +34,34 @@ def _for_each_channel(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value] * 6
 
 
-MOST_CELLS = 8
-LEAST_OFF_LINE_M = 0.02  # cells nearer to one line than this cannot place a load
-SIX, EIGHT, TWELVE = (Field(min_length=count, max_length=count) for count in (6, 8, 12))
-Channel = Annotated[int, Field(ge=1, le=64, strict=True)]
-Positive = Annotated[float, Field(gt=0, strict=True)]
-Scale = Annotated[float, Field(strict=True), AfterValidator(_not_zero)]
-OneOrSix = Annotated[tuple[Positive, ...], SIX, BeforeValidator(_for_each_channel)]
-Matrix6x6 = Annotated[
-    tuple[Annotated[tuple[float, ...], SIX], ...], SIX, AfterValidator(_independent)
+_MOST_CELLS = 8
+_LEAST_OFF_LINE_M = 0.02  # cells nearer to one line than this cannot place a load
+_SIX, _EIGHT, _TWELVE = (Field(min_length=count, max_length=count) for count in (6, 8, 12))
+_Channel = Annotated[int, Field(ge=1, le=64, strict=True)]
+_Positive = Annotated[float, Field(gt=0, strict=True)]
+_Scale = Annotated[float, Field(strict=True), AfterValidator(_not_zero)]
+_OneOrSix = Annotated[tuple[_Positive, ...], _SIX, BeforeValidator(_for_each_channel)]
+_Matrix6x6 = Annotated[
+    tuple[Annotated[tuple[float, ...], _SIX], ...], _SIX, AfterValidator(_independent)
 ]
-Matrix6x12 = Annotated[
-    tuple[Annotated[tuple[float, ...], TWELVE], ...], SIX, AfterValidator(_independent)
+_Matrix6x12 = Annotated[
+    tuple[Annotated[tuple[float, ...], _TWELVE], ...], _SIX, AfterValidator(_independent)
 ]
 # The bounds on lengths catch millimetres, which is how calibration sheets give them.
-Position = Annotated[float, Field(ge=-50, le=50)]
-Edge = Annotated[float, Field(ge=0.1, le=3)]
-Offset = Annotated[float, Field(ge=-0.3, le=0.3)]
-Depth = Annotated[float, Field(ge=-0.3, le=0)]
-HalfSpacing = Annotated[float, Field(gt=0, le=1.5)]
+_Position = Annotated[float, Field(ge=-50, le=50)]
+_Edge = Annotated[float, Field(ge=0.1, le=3)]
+_Offset = Annotated[float, Field(ge=-0.3, le=0.3)]
+_Depth = Annotated[float, Field(ge=-0.3, le=0)]
+_HalfSpacing = Annotated[float, Field(gt=0, le=1.5)]
 
-SixChannels = Annotated[
-    tuple[Channel, ...], SIX, Field(description="The ADC inputs of Fx Fy Fz Mx My Mz, from 1.")
+_SixChannels = Annotated[
+    tuple[_Channel, ...], _SIX, Field(description="The ADC inputs of Fx Fy Fz Mx My Mz, from 1.")
 ]
-Origin = Annotated[
-    tuple[Offset, Offset, Depth],
+_Origin = Annotated[
+    tuple[_Offset, _Offset, _Depth],
     Field(description="From the sensor to the middle of the surface, in plate axes (z is down)."),
 ]
-MatrixUnits = Annotated[
+_MatrixUnits = Annotated[
     Literal["si", "lb"],
     Field(description='What the matrix yields: "si" for N and N*m, "lb" for lb and lb*in.'),
 ]
@@ -70,10 +70,10 @@ MatrixUnits = Annotated[
 class Placement(Section):
     """What every make of plate has."""
 
-    centre_m: tuple[Position, Position] = Field(
+    centre_m: tuple[_Position, _Position] = Field(
         default=(0, 0), description="The middle of the plate, as x and y on the floor."
     )
-    size_m: tuple[Edge, Edge] = Field(description="Along the plate's own x and y.")
+    size_m: tuple[_Edge, _Edge] = Field(description="Along the plate's own x and y.")
     rotation_deg: float = Field(
         default=0,
         ge=-360,
@@ -84,7 +84,7 @@ class Placement(Section):
         default=ChannelSet.SIX_AXIS,
         description='The most that is used of it: "six_axis", "forces", "fz_cop" or "fz".',
     )
-    zero: Annotated[tuple[float, ...], SIX] = Field(
+    zero: Annotated[tuple[float, ...], _SIX] = Field(
         default=(0,) * 6, description="The empty plate's loads; `treadid calibrate` sets them."
     )
     correction: float = Field(
@@ -117,32 +117,32 @@ class Placement(Section):
         return Plate(self.centre_m, self.size_m, yaw_rad, self.measures & self.sensed())
 
 
-class SunkenSensor(Placement):
-    origin_m: Origin = (0, 0, 0)
+class _SunkenSensor(Placement):
+    origin_m: _Origin = (0, 0, 0)
 
     def surface_m(self) -> tuple[float, float, float]:
         return self.origin_m
 
 
-class AmtiPlate(SunkenSensor):
+class AmtiPlate(_SunkenSensor):
     type: Literal["amti"]
-    channels: SixChannels
+    channels: _SixChannels
     output: Literal["msa6", "conditioned"] = Field(
         description='"msa6" needs matrix, gain and excitation_v. "conditioned" means that the '
         "amplifier has applied the matrix, and needs sensitivity_mv instead."
     )
-    matrix: Matrix6x6 | None = Field(
+    matrix: _Matrix6x6 | None = Field(
         default=None,
         description="The calibration sheet's matrix: a row a load, a column a channel.",
     )
-    matrix_units: MatrixUnits = "si"
-    gain: OneOrSix | None = Field(
+    matrix_units: _MatrixUnits = "si"
+    gain: _OneOrSix | None = Field(
         default=None, description="The amplifier's gain: one for all channels, or six."
     )
-    excitation_v: OneOrSix | None = Field(
+    excitation_v: _OneOrSix | None = Field(
         default=None, description="The bridge excitation: one for all channels, or six."
     )
-    sensitivity_mv: Annotated[tuple[Scale, ...], SIX] | None = Field(
+    sensitivity_mv: Annotated[tuple[_Scale, ...], _SIX] | None = Field(
         default=None,
         description="Millivolts for each N or N*m of Fx Fy Fz Mx My Mz.",
         examples=[[5, 5, 2, 10, 10, 20]],
@@ -164,16 +164,16 @@ class AmtiPlate(SunkenSensor):
             return np.diag(1000 / np.array(self.sensitivity_mv))
         # The sheet's matrix takes microvolts for each volt of excitation, before the gain.
         volts = 1e-6 * np.array(self.excitation_v) * np.array(self.gain)
-        return SI_FROM[self.matrix_units][:, None] * np.array(self.matrix) / volts
+        return _SI_FROM[self.matrix_units][:, None] * np.array(self.matrix) / volts
 
 
-class BertecPlate(SunkenSensor):
+class BertecPlate(_SunkenSensor):
     type: Literal["bertec"]
-    channels: SixChannels
-    scales: Annotated[tuple[Scale, ...], SIX] = Field(
+    channels: _SixChannels
+    scales: Annotated[tuple[_Scale, ...], _SIX] = Field(
         description="N or N*m for each volt of Fx Fy Fz Mx My Mz at gain 1, from the data sheet."
     )
-    gain: OneOrSix = Field(
+    gain: _OneOrSix = Field(
         default=(1,) * 6, description="The amplifier's gain: one for all channels, or six."
     )
 
@@ -183,15 +183,15 @@ class BertecPlate(SunkenSensor):
 
 class KistlerPlate(Placement):
     type: Literal["kistler"]
-    channels: Annotated[tuple[Channel, ...], EIGHT] = Field(
+    channels: Annotated[tuple[_Channel, ...], _EIGHT] = Field(
         description="The ADC inputs of fx12 fx34 fy14 fy23 fz1 fz2 fz3 fz4, from 1."
     )
-    scales: Annotated[tuple[Scale, ...], EIGHT] = Field(
+    scales: Annotated[tuple[_Scale, ...], _EIGHT] = Field(
         description="N for each volt of those channels, at the amplifier's chosen range."
     )
-    a_m: HalfSpacing = Field(description="Half the spacing of the sensors along the plate's x.")
-    b_m: HalfSpacing = Field(description="Half the spacing of the sensors along the plate's y.")
-    az0_m: Depth = Field(description="From the sensors up to the surface, so negative.")
+    a_m: _HalfSpacing = Field(description="Half the spacing of the sensors along the plate's x.")
+    b_m: _HalfSpacing = Field(description="Half the spacing of the sensors along the plate's y.")
+    az0_m: _Depth = Field(description="From the sensors up to the surface, so negative.")
 
     def sensor_matrix(self) -> Floats:
         return plates.kistler(self.a_m, self.b_m, 0) @ np.diag(self.scales)
@@ -200,32 +200,32 @@ class KistlerPlate(Placement):
         return (0, 0, self.az0_m)
 
 
-class AccuswayPlate(SunkenSensor):
+class AccuswayPlate(_SunkenSensor):
     type: Literal["accusway"]
-    matrix: Matrix6x12 = Field(
+    matrix: _Matrix6x12 = Field(
         description="The plate's calibration matrix: a row a load, a column a channel, for a count."
     )
-    matrix_units: MatrixUnits
+    matrix_units: _MatrixUnits
 
     @property
     def channels(self) -> tuple[int, ...]:
         return tuple(range(1, 13))
 
     def sensor_matrix(self) -> Floats:
-        return SI_FROM[self.matrix_units][:, None] * np.array(self.matrix)
+        return _SI_FROM[self.matrix_units][:, None] * np.array(self.matrix)
 
 
 class CellsPlate(Placement):
     """A stiff top on load cells that bear vertical force only."""
 
     type: Literal["cells"]
-    channels: Annotated[tuple[Channel, ...], Field(min_length=1, max_length=MOST_CELLS)] = Field(
+    channels: Annotated[tuple[_Channel, ...], Field(min_length=1, max_length=_MOST_CELLS)] = Field(
         description="Each cell's ADC input, or its place in a line of numbers, from 1."
     )
-    scales: tuple[Scale, ...] = Field(
+    scales: tuple[_Scale, ...] = Field(
         description="N for each volt or printed unit of each cell; `treadid calibrate` finds them."
     )
-    places_m: tuple[tuple[Position, Position], ...] = Field(
+    places_m: tuple[tuple[_Position, _Position], ...] = Field(
         default=(),
         description="Each cell's x and y from the tile's middle, seen from above. `treadid "
         "calibrate` finds which is where. Without them the tile gives Fz alone.",
@@ -245,7 +245,7 @@ class CellsPlate(Placement):
         if len(self.places_m) < 3:
             return ChannelSet.FZ
         about_middle_m = self.places_m - np.mean(self.places_m, axis=0)
-        spans_area = np.linalg.matrix_rank(about_middle_m, tol=LEAST_OFF_LINE_M) == 2
+        spans_area = np.linalg.matrix_rank(about_middle_m, tol=_LEAST_OFF_LINE_M) == 2
         return ChannelSet.of(shear=False, cop=bool(spans_area))
 
     def sensor_matrix(self) -> Floats:

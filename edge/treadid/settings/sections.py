@@ -11,13 +11,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from treadid.network import is_loopback
 
-Pin = Annotated[int, Field(ge=0, le=27)]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
-TOPIC_PATTERN = r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$"
+_Pin = Annotated[int, Field(ge=0, le=27)]
+_UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+_TOPIC_PATTERN = r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$"
 
 
 # The keys that each type of reader needs.
-NEEDED_KEYS = {
+_NEEDED_KEYS = {
     "osdp": ("port", "key_file"),
     "wiegand": ("d0_pin", "d1_pin"),
     "keyboard": ("port",),
@@ -83,20 +83,20 @@ class DoorSettings(Section):
         le=60,
         description="How long after an opening another walker counts as following through, or 0.",
     )
-    relay_pin: Pin | None = Field(
+    relay_pin: _Pin | None = Field(
         default=None, description="The relay's GPIO, by BCM number.", examples=[17]
     )
     relay_active_high: bool = Field(
         default=True, description="False for a relay board that switches on a low input."
     )
     pulse_s: float = Field(default=3, gt=0, le=30, description="How long the relay stays on.")
-    match_light_pin: Pin | None = Field(
+    match_light_pin: _Pin | None = Field(
         default=None, description="The GPIO of the light for an opening.", examples=[22]
     )
-    unknown_light_pin: Pin | None = Field(
+    unknown_light_pin: _Pin | None = Field(
         default=None, description="The GPIO of the light for a refusal.", examples=[23]
     )
-    walk_again_light_pin: Pin | None = Field(
+    walk_again_light_pin: _Pin | None = Field(
         default=None, description="The GPIO of the light for an unusable walk.", examples=[24]
     )
     open_on_simulated: bool = Field(
@@ -124,10 +124,10 @@ class ConsoleSettings(Section):
         description='The address to listen on; "0.0.0.0" lets other machines connect.',
     )
     port: int = Field(default=8470, ge=1, le=65_535, description="The port to listen on.")
-    tls_certificate: UserPath | None = Field(
+    tls_certificate: _UserPath | None = Field(
         default=None, description="A PEM certificate chain, for HTTPS.", examples=["console.crt"]
     )
-    tls_key: UserPath | None = Field(
+    tls_key: _UserPath | None = Field(
         default=None, description="The certificate's PEM private key.", examples=["console.key"]
     )
 
@@ -158,7 +158,7 @@ class MqttSettings(Section):
         "localhost or a loopback address.",
         examples=[True],
     )
-    ca_file: UserPath | None = Field(
+    ca_file: _UserPath | None = Field(
         default=None,
         description="Trust this PEM certificate instead of the system's authorities.",
         examples=["broker-ca.crt"],
@@ -166,12 +166,12 @@ class MqttSettings(Section):
     username: str | None = Field(
         default=None, description="The account on the broker.", examples=["treadid"]
     )
-    password_file: UserPath | None = Field(
+    password_file: _UserPath | None = Field(
         default=None, description="A file with that account's password.", examples=["mqtt-password"]
     )
     topic: str = Field(
         default="treadid/door",
-        pattern=TOPIC_PATTERN,
+        pattern=_TOPIC_PATTERN,
         max_length=200,
         description="The prefix of this door's topics. Give each door its own.",
     )
@@ -214,12 +214,12 @@ class LogSettings(Section):
 
 
 class BackupSettings(Section):
-    folder: UserPath | None = Field(
+    folder: _UserPath | None = Field(
         default=None,
         description="Where scheduled backups go. Without it none are made.",
         examples=["/mnt/usb/treadid"],
     )
-    passphrase_file: UserPath | None = Field(
+    passphrase_file: _UserPath | None = Field(
         default=None,
         description="A file with the passphrase that restores them.",
         examples=["backup-passphrase"],
@@ -240,7 +240,7 @@ class OsdpSettings(Section):
         default=9600, description="The speed of the OSDP line."
     )
     address: int = Field(default=0, ge=0, le=126, description="The reader's OSDP address.")
-    key_file: UserPath | None = None
+    key_file: _UserPath | None = None
 
 
 class ReaderSettings(OsdpSettings):
@@ -255,7 +255,7 @@ class ReaderSettings(OsdpSettings):
         description="The card reader's RS-485 adapter, or a keyboard's /dev/input/by-id/ entry.",
         examples=["/dev/ttyUSB1"],
     )
-    key_file: UserPath | None = Field(
+    key_file: _UserPath | None = Field(
         default=None,
         description="A file with the OSDP reader's secure channel key, as 32 hexadecimal digits.",
         examples=["reader-key"],
@@ -266,14 +266,14 @@ class ReaderSettings(OsdpSettings):
         '"at_door". Without it a card may come before its walk or after, and refusals are slower.',
         examples=["at_door"],
     )
-    d0_pin: Pin | None = Field(default=None, description="The GPIO of Wiegand's D0.", examples=[5])
-    d1_pin: Pin | None = Field(default=None, description="The GPIO of Wiegand's D1.", examples=[6])
+    d0_pin: _Pin | None = Field(default=None, description="The GPIO of Wiegand's D0.", examples=[5])
+    d1_pin: _Pin | None = Field(default=None, description="The GPIO of Wiegand's D1.", examples=[6])
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.type is None and self.model_fields_set & {"port", "d0_pin", "d1_pin"}:
             raise ValueError('a reader needs type: "osdp", "wiegand" or "keyboard"')
-        for key in NEEDED_KEYS.get(self.type or "", ()):
+        for key in _NEEDED_KEYS.get(self.type or "", ()):
             if getattr(self, key) is None:
                 raise ValueError(f'type = "{self.type}" needs {key}')
         return self
@@ -286,7 +286,7 @@ class PanelSettings(OsdpSettings):
         description="The RS-485 adapter on which the building's panel polls treadid as a reader.",
         examples=["/dev/ttyUSB2"],
     )
-    key_file: UserPath | None = Field(
+    key_file: _UserPath | None = Field(
         default=None,
         description="A file with the secure channel's key, as 32 hexadecimal digits.",
         examples=["panel-key"],
@@ -310,12 +310,12 @@ class PanelSettings(OsdpSettings):
 
 
 class ContactSettings(Section):
-    pin: Pin | None = Field(
+    pin: _Pin | None = Field(
         default=None,
         description="The GPIO of a contact that joins it to ground while the door is shut.",
         examples=[26],
     )
-    exit_pin: Pin | None = Field(
+    exit_pin: _Pin | None = Field(
         default=None,
         description="The GPIO of a request-to-exit switch, which joins it to ground when used.",
         examples=[16],

@@ -11,18 +11,18 @@ from treadid.settings.file import CHANNELS_AN_ADC, VERSION, Settings
 from treadid.settings.plates import PLATE_TYPES
 from treadid.settings.sections import Section
 
-HEADING = f"""\
+_HEADING = f"""\
 # treadid's settings. Lines such as "#key = value" show a default or an example: to use one,
 # remove the "#". Restart `treadid run` after a change. See docs/reference/settings.md.
 version = {VERSION}
 """
-PLATES_HEADING = """
+_PLATES_HEADING = """
 # One table a plate, numbered from 1 in this order. THE NUMBERS ARE EXAMPLES: copy yours from each
 # plate's calibration sheet or drawing, then run `treadid calibrate` and `treadid doctor`.
 """
 # Four sensors, each giving x, y and z, summed as the eight outputs of a Kistler plate are.
-FOUR_SENSORS = np.eye(8)[:, [0, 2, 4, 0, 3, 5, 1, 3, 6, 1, 2, 7]]
-EXAMPLES: dict[str, dict[str, Any]] = {
+_FOUR_SENSORS = np.eye(8)[:, [0, 2, 4, 0, 3, 5, 1, 3, 6, 1, 2, 7]]
+_EXAMPLES: dict[str, dict[str, Any]] = {
     "amti": {
         "output": "msa6",
         "matrix": np.diag([1.5, 1.5, 6.0, 0.6, 0.6, 0.3]).tolist(),
@@ -34,7 +34,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
     "bertec": {"scales": [1000, 1000, 1500, 300, 300, 250], "gain": 1, "origin_m": [0, 0, 0]},
     "kistler": {"scales": [125] * 4 + [250] * 4, "a_m": 0.18, "b_m": 0.22, "az0_m": -0.045},
     "accusway": {
-        "matrix": (plates.kistler(8, 8, 0) @ FOUR_SENSORS / 10).round(3).tolist(),
+        "matrix": (plates.kistler(8, 8, 0) @ _FOUR_SENSORS / 10).round(3).tolist(),
         "matrix_units": "lb",
         "origin_m": [0, 0, -0.02],
     },
@@ -45,12 +45,12 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "size_m": [0.9, 0.6],
     },
 }
-TWO_ADCS = (1, 1 + CHANNELS_AN_ADC)
+_TWO_ADCS = (1, 1 + CHANNELS_AN_ADC)
 # For each make, the channels of a plate and the first input of each plate.
-INPUTS = {
-    "amti": (6, TWO_ADCS),
-    "bertec": (6, TWO_ADCS),
-    "kistler": (8, TWO_ADCS),
+_INPUTS = {
+    "amti": (6, _TWO_ADCS),
+    "bertec": (6, _TWO_ADCS),
+    "kistler": (8, _TWO_ADCS),
     "accusway": (12, (1,)),
     "cells": (4, (1, 5, 9, 13)),
 }
@@ -58,26 +58,28 @@ INPUTS = {
 
 def settings_text() -> str:
     """Return a file that changes no default and has no plates."""
-    text = HEADING
+    text = _HEADING
     for name, section in Settings():
         if isinstance(section, Section):
-            text += f"\n[{name}]\n{table_text(type(section), {})}"
+            text += f"\n[{name}]\n{_table_text(type(section), {})}"
     return text
 
 
 def plates_text(kind: str) -> str:
     """Return tables for as many plates as one source reads, end to end along y."""
-    channels, first_inputs = INPUTS[kind]
-    common: dict[str, Any] = {"size_m": [0.5, 0.6], "rotation_deg": 0} | EXAMPLES[kind]
+    channels, first_inputs = _INPUTS[kind]
+    common: dict[str, Any] = {"size_m": [0.5, 0.6], "rotation_deg": 0} | _EXAMPLES[kind]
     tables = []
     for index, first in enumerate(first_inputs):
         y_m = (index - (len(first_inputs) - 1) / 2) * common["size_m"][1]
         own = {"centre_m": [0, round(y_m, 3)], "channels": list(range(first, first + channels))}
-        tables.append(f'[[plates]]\ntype = "{kind}"\n{table_text(PLATE_TYPES[kind], common | own)}')
-    return PLATES_HEADING + "\n".join(tables)
+        tables.append(
+            f'[[plates]]\ntype = "{kind}"\n{_table_text(PLATE_TYPES[kind], common | own)}'
+        )
+    return _PLATES_HEADING + "\n".join(tables)
 
 
-def table_text(model: type[Section], values: dict[str, Any]) -> str:
+def _table_text(model: type[Section], values: dict[str, Any]) -> str:
     """Return every described key. Those without an entry in `values` are commented out."""
     lines = []
     for key, field in model.model_fields.items():
@@ -85,14 +87,14 @@ def table_text(model: type[Section], values: dict[str, Any]) -> str:
             continue
         lines += textwrap.wrap(field.description, 100, initial_indent="# ", subsequent_indent="# ")
         if key in values:
-            lines.append(f"{key} = {toml_value(values[key])}")
+            lines.append(f"{key} = {_toml_value(values[key])}")
         else:
             shown = field.examples[0] if field.examples else field.default
-            lines.append(f"#{key} = {toml_value(shown)}")
+            lines.append(f"#{key} = {_toml_value(shown)}")
     return "\n".join(lines) + "\n"
 
 
-def toml_value(value: Any) -> str:
+def _toml_value(value: Any) -> str:
     if isinstance(value, list) and isinstance(value[0], list):
-        return "[\n" + "".join(f"    {toml_value(row)},\n" for row in value) + "]"
+        return "[\n" + "".join(f"    {_toml_value(row)},\n" for row in value) + "]"
     return tomlkit.item(value).as_string()

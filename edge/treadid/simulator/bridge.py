@@ -30,27 +30,27 @@ from treadid.simulator.faults import BYTE_FAULTS, FaultSchedule, Incident
 from treadid.simulator.terminal import Stopped, Terminal
 from treadid.simulator.walker import NOISE, RATE_HZ, walkway
 
-RANGE_V = 10.0  # the AD7606's
-CELL_RANGE_V = 1.2 / 128  # the ADS131M08 at its highest gain
-LEAST_CELL_N_A_VOLT = 20_000  # tells cells from amplified plates, which need a few thousand
-RANGES = np.array([1000.0, 1000.0, 4000.0, 600.0, 600.0, 300.0])  # of each load, in N and N*m
-HEADROOM = 0.9  # the share of a range that a recording may use, which leaves room for drift
-BEYOND_ANY_RAIL = np.finfo(np.float32).max  # a load that is sent as a saturated count
-MAX_PLATES = 16  # the protocol's limit
+_RANGE_V = 10.0  # the AD7606's
+_CELL_RANGE_V = 1.2 / 128  # the ADS131M08 at its highest gain
+_LEAST_CELL_N_A_VOLT = 20_000  # tells cells from amplified plates, which need a few thousand
+_RANGES = np.array([1000.0, 1000.0, 4000.0, 600.0, 600.0, 300.0])  # of each load, in N and N*m
+_HEADROOM = 0.9  # the share of a range that a recording may use, which leaves room for drift
+_BEYOND_ANY_RAIL = np.finfo(np.float32).max  # a load that is sent as a saturated count
+_MAX_PLATES = 16  # the protocol's limit
 
 
-FRAME_S = 0.005
-FRAME_VALUES = 1023  # the most counts that fit a frame
-FRAMES_A_CHUNK = 50  # each chunk starts with a description, and has one fault at most
-CATCH_UP_S = 0.25  # after a longer delay the stream carries on late, rather than in a burst
-LEAST_UNPLUGGED_S = 0.3  # by the clock, so that the reader finds the port gone at any speed
+_FRAME_S = 0.005
+_FRAME_VALUES = 1023  # the most counts that fit a frame
+_FRAMES_A_CHUNK = 50  # each chunk starts with a description, and has one fault at most
+_CATCH_UP_S = 0.25  # after a longer delay the stream carries on late, rather than in a burst
+_LEAST_UNPLUGGED_S = 0.3  # by the clock, so that the reader finds the port gone at any speed
 
 
-LEAD_IN_S = 1.0  # of empty floor, from which a reader gets its tare
-PAUSE_S = CROSSING_GAP_S + 0.5  # of empty floor, which ends a crossing and decides a lone step
-IDLE_S = 0.25  # of empty floor between looks at an empty queue
-NOISE_SAMPLES = 5000
-LONG_PAUSE_S = 60.0  # at infinite speed, longer pauses are sent in full frames to save time
+_LEAD_IN_S = 1.0  # of empty floor, from which a reader gets its tare
+_PAUSE_S = CROSSING_GAP_S + 0.5  # of empty floor, which ends a crossing and decides a lone step
+_IDLE_S = 0.25  # of empty floor between looks at an empty queue
+_NOISE_SAMPLES = 5000
+_LONG_PAUSE_S = 60.0  # at infinite speed, longer pauses are sent in full frames to save time
 
 
 @dataclass
@@ -82,10 +82,10 @@ class Digitiser:
 
 def load_digitiser(layout: Layout, peaks: Floats | float = 0.0) -> Digitiser:
     """Return a digitiser that sends loads and the plates' geometry, in ranges that hold `peaks`."""
-    doublings = np.ceil(np.log2(np.maximum(peaks / (HEADROOM * RANGES), 1)))
+    doublings = np.ceil(np.log2(np.maximum(peaks / (_HEADROOM * _RANGES), 1)))
     # The wire carries float32, so the counts are made with exactly the scales that are sent.
     scales = (
-        np.tile(RANGES * 2**doublings / INT16_RAIL, len(layout.plates)).astype(np.float32).tolist()
+        np.tile(_RANGES * 2**doublings / INT16_RAIL, len(layout.plates)).astype(np.float32).tolist()
     )
     description = core.Description(0, layout.rate_hz, tuple(scales), True, layout.plates)
     measured = np.concatenate([plates.measured(plate.channels) for plate in layout.plates])
@@ -94,15 +94,15 @@ def load_digitiser(layout: Layout, peaks: Floats | float = 0.0) -> Digitiser:
 
 def volt_digitiser(rate_hz: float, wiring: Wiring) -> Digitiser:
     """Return a digitiser that sends the amplifiers' or the cells' volts, as the firmware does."""
-    load_cells = np.abs(wiring.matrix).max() > LEAST_CELL_N_A_VOLT
-    scale_v = (CELL_RANGE_V if load_cells else RANGE_V) / (INT16_RAIL + 1)
+    load_cells = np.abs(wiring.matrix).max() > _LEAST_CELL_N_A_VOLT
+    scale_v = (_CELL_RANGE_V if load_cells else _RANGE_V) / (INT16_RAIL + 1)
     scales = (scale_v,) * wiring.matrix.shape[1]
     description = core.Description(0, rate_hz, scales, True, load_cells=bool(load_cells))
     return Digitiser(description, np.linalg.pinv(wiring.matrix) / scale_v)
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class _Prepared:
     """A recording, ready to play."""
 
     digitiser: Digitiser
@@ -111,12 +111,12 @@ class Prepared:
     ends_loaded: bool
 
 
-def prepare(recording: RecordedLoads, wiring: Wiring | None) -> Prepared:
+def _prepare(recording: RecordedLoads, wiring: Wiring | None) -> _Prepared:
     """Tare a recording and choose its digitiser. Raises RecordingError."""
     layout = replace(recording.layout, simulated=True)
-    if len(layout.plates) > MAX_PLATES:
+    if len(layout.plates) > _MAX_PLATES:
         raise RecordingError(
-            f"a bridge carries at most {MAX_PLATES} plates, and this recording has "
+            f"a bridge carries at most {_MAX_PLATES} plates, and this recording has "
             f"{len(layout.plates)}. Use `treadid identify` on the file instead"
         )
     loads = recording.loads - opening_tare(recording)
@@ -128,8 +128,8 @@ def prepare(recording: RecordedLoads, wiring: Wiring | None) -> Prepared:
     if recording.saturated is not None:
         for index, plate in enumerate(layout.plates):
             last_load = np.flatnonzero(plates.measured(plate.channels))[-1]
-            loads[recording.saturated[:, index], index, last_load] = BEYOND_ANY_RAIL
-    return Prepared(digitiser, loads, starts_loaded, ends_loaded)
+            loads[recording.saturated[:, index], index, last_load] = _BEYOND_ANY_RAIL
+    return _Prepared(digitiser, loads, starts_loaded, ends_loaded)
 
 
 class Transmitter:
@@ -162,15 +162,15 @@ class Transmitter:
         self._description = core.encode_description(description)
         self.rate_hz = description.rate_hz
 
-    def send(self, loads: Floats, speed: float, frame_s: float = FRAME_S) -> None:
+    def send(self, loads: Floats, speed: float, frame_s: float = _FRAME_S) -> None:
         """Send (samples, plates, 6) at `speed` times real time. A NaN sample is not sent."""
-        most_scans = FRAME_VALUES // len(self.digitiser.description.scales)
+        most_scans = _FRAME_VALUES // len(self.digitiser.description.scales)
         self._frame_scans = min(max(round(frame_s * self.rate_hz), 1), most_scans)
         while len(loads):
             kind = None if self._silent_scans else self._faults.due(self.played_s)
             if kind is not None and kind not in BYTE_FAULTS:
                 self._begin_outage(kind)
-            chunk = loads[: self._silent_scans or FRAMES_A_CHUNK * self._frame_scans]
+            chunk = loads[: self._silent_scans or _FRAMES_A_CHUNK * self._frame_scans]
             loads = loads[len(chunk) :]
             duration_s = len(chunk) / self.rate_hz
             data = b"" if self._silent_scans else self._encode(chunk, kind)
@@ -212,7 +212,7 @@ class Transmitter:
         began_s = self.due_s
         # The leading description is left out of the division, so that each piece ends on a frame.
         lead = len(self._description) if data else 0
-        pieces = min(max(round(clock_s / FRAME_S), 1), FRAMES_A_CHUNK)
+        pieces = min(max(round(clock_s / _FRAME_S), 1), _FRAMES_A_CHUNK)
         sent = 0
         for piece in range(1, pieces + 1):
             self._terminal.sleep(began_s + clock_s * piece / pieces - time.monotonic())
@@ -220,7 +220,7 @@ class Transmitter:
             if self._terminal.write(data[sent:end]):
                 began_s = time.monotonic()
             sent = end
-        self.due_s = max(began_s + clock_s, time.monotonic() - CATCH_UP_S)
+        self.due_s = max(began_s + clock_s, time.monotonic() - _CATCH_UP_S)
 
     def _begin_outage(self, kind: str) -> None:
         self._outage, self._outage_began_s = kind, self.played_s
@@ -229,7 +229,7 @@ class Transmitter:
         if kind == "unplug":
             self._terminal.drain()
             self._terminal.unplug()
-            self._terminal.sleep(LEAST_UNPLUGGED_S)
+            self._terminal.sleep(_LEAST_UNPLUGGED_S)
 
     def _end_outage(self) -> None:
         lost_samples, reconnect_s = self._outage_scans, None
@@ -273,7 +273,7 @@ class Bridge:
         self._faults = faults or FaultSchedule(kinds=())
         self._on_incident = on_incident
         self._wiring = wiring
-        self._queue: queue.SimpleQueue[tuple[Prepared, float, Playback]] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[_Prepared, float, Playback]] = queue.SimpleQueue()
         self._first: Digitiser | None = None
         self._noise = np.empty((0, 0, 6))
         self._stop = threading.Event()
@@ -288,9 +288,9 @@ class Bridge:
         self._stop.set()
         self._thread.join()
 
-    def play(self, recording: RecordedLoads, pause_s: float = PAUSE_S) -> Playback:
+    def play(self, recording: RecordedLoads, pause_s: float = _PAUSE_S) -> Playback:
         """Queue a recording, at its own rate and geometry, and `pause_s` of empty floor."""
-        prepared, playback = prepare(recording, self._wiring), Playback()
+        prepared, playback = _prepare(recording, self._wiring), Playback()
         self._first = self._first or prepared.digitiser
         self._queue.put((prepared, pause_s, playback))
         return playback
@@ -307,19 +307,19 @@ class Bridge:
                 volt_digitiser(RATE_HZ, self._wiring) if self._wiring else load_digitiser(walkway())
             )
             line = Transmitter(self._terminal, self._first or idle, self._faults, self._on_incident)
-            self._send_floor(line, LEAD_IN_S, self.speed)
+            self._send_floor(line, _LEAD_IN_S, self.speed)
             while True:
                 if self._queue.empty():
-                    self._send_floor(line, IDLE_S, min(self.speed, 1.0))
+                    self._send_floor(line, _IDLE_S, min(self.speed, 1.0))
                 else:
                     self._send_recording(line, *self._queue.get())
 
     def _send_recording(
-        self, line: Transmitter, prepared: Prepared, pause_s: float, playback: Playback
+        self, line: Transmitter, prepared: _Prepared, pause_s: float, playback: Playback
     ) -> None:
         if prepared.digitiser.description != line.digitiser.description:
             line.boot(prepared.digitiser)
-            self._send_floor(line, LEAD_IN_S, self.speed)
+            self._send_floor(line, _LEAD_IN_S, self.speed)
         # If the file begins or ends in mid-stance, a reboot marks that stance as cut off. Joined
         # straight to the empty floor, it would pass for a whole one.
         if prepared.starts_loaded:
@@ -335,8 +335,8 @@ class Bridge:
     def _send_floor(self, line: Transmitter, seconds: float, speed: float) -> None:
         """Send an empty floor's noise."""
         if self._noise.shape[1] != line.digitiser.plates:
-            shape = (NOISE_SAMPLES, line.digitiser.plates, 6)
+            shape = (_NOISE_SAMPLES, line.digitiser.plates, 6)
             self._noise = NOISE * np.random.default_rng(0).standard_normal(shape)
-        frame_s = seconds if seconds > LONG_PAUSE_S and math.isinf(speed) else FRAME_S
-        for left in range(round(seconds * line.rate_hz), 0, -NOISE_SAMPLES):
+        frame_s = seconds if seconds > _LONG_PAUSE_S and math.isinf(speed) else _FRAME_S
+        for left in range(round(seconds * line.rate_hz), 0, -_NOISE_SAMPLES):
             line.send(self._noise[:left], speed, frame_s)

@@ -22,7 +22,7 @@ from treadid.simulator.foot import (
 EMPTY_FLOOR_S = 0.4  # before and after the crossing
 NOISE = np.array([0.2, 0.2, 0.4, 0.04, 0.04, 0.02])  # RMS of each load, in N and N*m
 HALF_FOOT_M = 0.16
-TREADMILL_STEPS = 8
+_TREADMILL_STEPS = 8
 
 Direction = Literal["+y", "-y"]
 
@@ -73,22 +73,22 @@ def walk_over(
         return placed(turned(foot, heading_rad), aside_m, np.ones(2))
 
     course = (
-        on_belt(footfalls, rate_hz) if floor.is_treadmill else on_foot(footfalls, floor, random)
+        _on_belt(footfalls, rate_hz) if floor.is_treadmill else _on_foot(footfalls, floor, random)
     )
     feet, loads, start_s = [], [], EMPTY_FLOOR_S
     for footfall, ahead_m in course:
         strips = in_strips(footfall.foot, route.sole)
-        strips = put_down(moved_on(strips, np.repeat(ahead_m, len(STRIPS))))
+        strips = put_down(_moved_on(strips, np.repeat(ahead_m, len(STRIPS))))
         start = round(start_s * rate_hz)
-        feet.append((start, put_down(moved_on(footfall.foot, ahead_m))))
-        loads.append((start, pressed(strips, floor)))
+        feet.append((start, put_down(_moved_on(footfall.foot, ahead_m))))
+        loads.append((start, _pressed(strips, floor)))
         start_s += footfall.step_s
     return SimulatedCrossing(
         measure(loads, Layout(rate_hz, floor.plates, simulated=True), random), feet
     )
 
 
-def on_foot(
+def _on_foot(
     footfalls: Iterator[Footfall], floor: Floor, random: np.random.Generator
 ) -> Iterator[tuple[Footfall, Floats]]:
     """Yield each footfall that may touch the floor, with its position along y at each sample."""
@@ -100,20 +100,20 @@ def on_foot(
         footfall = next(footfalls)
 
 
-def on_belt(footfalls: Iterator[Footfall], rate_hz: float) -> Iterator[tuple[Footfall, Floats]]:
-    """As `on_foot`, but a treadmill's belt carries each foot backwards."""
-    for _, footfall in zip(range(TREADMILL_STEPS), footfalls, strict=False):
+def _on_belt(footfalls: Iterator[Footfall], rate_hz: float) -> Iterator[tuple[Footfall, Floats]]:
+    """As `_on_foot`, but a treadmill's belt carries each foot backwards."""
+    for _, footfall in zip(range(_TREADMILL_STEPS), footfalls, strict=False):
         carried_m = (
             np.arange(len(footfall.foot.cop_m)) / rate_hz * footfall.step_m / footfall.step_s
         )
         yield footfall, carried_m.mean() - carried_m
 
 
-def moved_on(foot: FootLoad, ahead_m: Floats) -> FootLoad:
+def _moved_on(foot: FootLoad, ahead_m: Floats) -> FootLoad:
     return replace(foot, cop_m=foot.cop_m + np.outer(ahead_m, [0, 1]))
 
 
-def pressed(strips: FootLoad, floor: Floor) -> Floats:
+def _pressed(strips: FootLoad, floor: Floor) -> Floats:
     """Return the plates' loads under a foot's strips, (samples, plates, 6)."""
     loads = np.zeros((len(strips.cop_m) // len(STRIPS), len(floor.plates), 6))
     # For speed, only the plates near the foot are worked out.

@@ -8,12 +8,12 @@ from treadid.signals import Floats
 
 BYTE_FAULTS = ("drop", "flip", "repeat")
 # The shortest and longest time for which each of these silences the bridge.
-OUTAGES_S = {"stall": (0.2, 2.0), "reboot": (0.2, 0.6), "unplug": (0.5, 3.0)}
-KINDS = (*BYTE_FAULTS, *OUTAGES_S, "drift")
-LONGEST_RUN_BYTES = 2000
-LEAST_APART_S = 1.0
-DRIFT = np.array([15, 15, 80, 8, 8, 3])  # the largest offset of each load, in N and N*m
-DRIFT_PERIODS_S = (600, 3600)
+_OUTAGES_S = {"stall": (0.2, 2.0), "reboot": (0.2, 0.6), "unplug": (0.5, 3.0)}
+KINDS = (*BYTE_FAULTS, *_OUTAGES_S, "drift")
+_LONGEST_RUN_BYTES = 2000
+_LEAST_APART_S = 1.0
+_DRIFT = np.array([15, 15, 80, 8, 8, 3])  # the largest offset of each load, in N and N*m
+_DRIFT_PERIODS_S = (600, 3600)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class FaultSchedule:
 
     def schedule_next(self, now_s: float) -> None:
         """Schedule the next fault, counting from `now_s`."""
-        self._next_s = now_s + LEAST_APART_S + self._random.exponential(self._every_s)
+        self._next_s = now_s + _LEAST_APART_S + self._random.exponential(self._every_s)
 
     def due(self, now_s: float) -> str | None:
         """Return the kind of a fault if one is due, or else None."""
@@ -49,12 +49,12 @@ class FaultSchedule:
         return str(self._random.choice(self._kinds))
 
     def outage_s(self, kind: str) -> float:
-        return self._random.uniform(*OUTAGES_S[kind])
+        return self._random.uniform(*_OUTAGES_S[kind])
 
     def damage(self, kind: str, data: bytes) -> bytes:
         """Return the bytes with one of `BYTE_FAULTS` at a random place."""
         at = int(self._random.integers(len(data)))
-        run = round(LONGEST_RUN_BYTES ** self._random.random())
+        run = round(_LONGEST_RUN_BYTES ** self._random.random())
         if kind == "drop":
             return data[:at] + data[at + run :]
         if kind == "repeat":
@@ -63,5 +63,5 @@ class FaultSchedule:
 
     def drift(self, times_s: float | Floats, plates: int) -> Floats:
         """Return each plate's offsets at each time, (..., plates, 6). They wander from zero."""
-        periods_s = np.random.default_rng(self._seed).uniform(*DRIFT_PERIODS_S, (plates, 6))
-        return self._drifts * DRIFT * np.sin(np.multiply.outer(times_s, 2 * np.pi / periods_s))
+        periods_s = np.random.default_rng(self._seed).uniform(*_DRIFT_PERIODS_S, (plates, 6))
+        return self._drifts * _DRIFT * np.sin(np.multiply.outer(times_s, 2 * np.pi / periods_s))

@@ -12,9 +12,9 @@ import numpy as np
 
 from treadid.signals import Floats, Plate
 
-SOLE_HALF_WIDTH_M = 0.035
+_SOLE_HALF_WIDTH_M = 0.035
 # The centre of pressure stays this far inside the heel's and the toes' ends.
-HEEL_AND_TOE_M = 0.015
+_HEEL_AND_TOE_M = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def smooth_curve(phase: Floats, *points: tuple[float, float]) -> Floats:
     return y[i] + width[i] * t * (slope[i] + (1 - t) * bend)
 
 
-def vertical_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
+def _vertical_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
     """Return Fz in body weights, so that one stance carries the walker for one step's time."""
     force = smooth_curve(
         phase,
@@ -57,7 +57,7 @@ def vertical_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
     return force * (1 - gait["double_support"]) / force.mean()
 
 
-def forward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
+def _forward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
     """Return Fy in body weights: braking, then a push-off that gives the momentum back."""
     reversal = gait["reversal_at"]
     braking = smooth_curve(
@@ -79,7 +79,7 @@ def forward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
     return propulsion * braking.sum() / propulsion.sum() - braking
 
 
-def inward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
+def _inward_force(phase: Floats, gait: Mapping[str, float]) -> Floats:
     """Return the force towards the other foot, in body weights."""
     return smooth_curve(
         phase,
@@ -101,7 +101,7 @@ def left_foot(gait: Mapping[str, float], weight_n: float, roll_m: float, samples
     """
     phase = np.linspace(0, 1, samples)
     force = np.column_stack(
-        [inward_force(phase, gait), forward_force(phase, gait), vertical_force(phase, gait)]
+        [_inward_force(phase, gait), _forward_force(phase, gait), _vertical_force(phase, gait)]
     )
     heel, midfoot, forefoot = sorted(gait[f"{at}_share"] for at in ("heel", "midfoot", "forefoot"))
     rolled = smooth_curve(
@@ -118,12 +118,12 @@ def left_foot(gait: Mapping[str, float], weight_n: float, roll_m: float, samples
         (1, 0),
     )
     # Heel and forefoot share the load in mid-stance; at either end only a little sole is down.
-    half_length_m = roll_m / 2 + HEEL_AND_TOE_M - np.abs(along_m)
+    half_length_m = roll_m / 2 + _HEEL_AND_TOE_M - np.abs(along_m)
     return FootLoad(
         force * weight_n,
         np.column_stack([-bow_m - along_m * np.tan(gait["toe_out_rad"]), along_m]),
         twist_m * force[:, 2] * weight_n,
-        np.column_stack([np.minimum(half_length_m, SOLE_HALF_WIDTH_M), half_length_m]),
+        np.column_stack([np.minimum(half_length_m, _SOLE_HALF_WIDTH_M), half_length_m]),
     )
 
 
@@ -169,14 +169,14 @@ STRIPS = np.linspace(0, 1, 21)  # from the heel to the toes
 Sole = Callable[[Floats, float, float], tuple[Floats, Floats]]
 
 
-def bump(centre: float, width: float) -> Floats:
+def _bump(centre: float, width: float) -> Floats:
     return np.exp(-0.5 * ((STRIPS - centre) / width) ** 2)
 
 
 def pads(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
     """Heel, arch, ball and toes, loaded as evenly as the centre of pressure allows."""
     arch = abs(STRIPS - 0.43) < 0.2
-    sole = bump(0.16, 0.07) + 0.15 * arch + 1.1 * bump(0.71, 0.06) + 0.3 * bump(0.91, 0.04)
+    sole = _bump(0.16, 0.07) + 0.15 * arch + 1.1 * _bump(0.71, 0.06) + 0.3 * _bump(0.91, 0.04)
     tilted = sole * np.exp(np.sinh(np.linspace(-5, 5, 400))[:, None] * (STRIPS - 0.5))
     tilted /= tilted.sum(axis=1, keepdims=True)
     at_m = back_m + STRIPS * (front_m - back_m)
@@ -191,13 +191,13 @@ def patch(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]
     return at_m, np.full_like(at_m, 1 / len(STRIPS))
 
 
-def rocker(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
+def _rocker(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
     """A stiff, curved sole, which touches the floor only close to the centre of pressure."""
     at_m = cop_m[:, None] + RIM_M * (2 * STRIPS - 1)
     return at_m, np.full_like(at_m, 1 / len(STRIPS))
 
 
-SOLES: tuple[Sole, ...] = (pads, patch, rocker)
+SOLES: tuple[Sole, ...] = (pads, patch, _rocker)
 
 
 def in_strips(foot: FootLoad, sole: Sole) -> FootLoad:
@@ -211,5 +211,5 @@ def in_strips(foot: FootLoad, sole: Sole) -> FootLoad:
         (shares[..., None] * foot.force_n[:, None]).reshape(-1, 3),
         np.column_stack([np.repeat(foot.cop_m[:, 0], len(STRIPS)), at_m.ravel()]),
         (shares * foot.twist_nm[:, None]).ravel(),
-        np.column_stack([np.full_like(half_length_m, SOLE_HALF_WIDTH_M), half_length_m]),
+        np.column_stack([np.full_like(half_length_m, _SOLE_HALF_WIDTH_M), half_length_m]),
     )

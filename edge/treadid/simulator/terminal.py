@@ -11,8 +11,8 @@ from pathlib import Path
 
 from treadid.errors import SourceError
 
-POLL_S = 0.02
-FLUSH_WAIT_S = 0.5
+_POLL_S = 0.02
+_FLUSH_WAIT_S = 0.5
 
 
 class Stopped(Exception):
@@ -63,9 +63,9 @@ class Terminal:
     def wait_for_reader(self) -> None:
         """Wait until a reader has opened the link, and is ready for data."""
         while self._poll(0, 0) & select.POLLHUP:
-            self.sleep(POLL_S)
+            self.sleep(_POLL_S)
         # pyserial discards pending input just after opening. Other readers may never do so.
-        if self._poll(select.POLLPRI, FLUSH_WAIT_S) & select.POLLPRI:
+        if self._poll(select.POLLPRI, _FLUSH_WAIT_S) & select.POLLPRI:
             os.read(self._master, 1)
 
     def write(self, data: bytes) -> bool:
@@ -90,7 +90,7 @@ class Terminal:
             unread = select.select([peer], [], [], 0)[0]
             os.close(peer)
             quiet_polls = 0 if unread else quiet_polls + 1
-            self.sleep(POLL_S / 4)
+            self.sleep(_POLL_S / 4)
 
     def _poll(self, events: int, timeout_s: float) -> int:
         poller = select.poll()

@@ -4,53 +4,48 @@ from dataclasses import replace
 
 import numpy as np
 
-from treadid.plates import level_axes
+from treadid.plates import level_axes, tilt_nm
 from treadid.signals import FZ, MX, MY, ChannelSet, Floats, Layout, Plate, RecordedLoads
 
-RATE_HZ = 320.0
+_RATE_HZ = 320.0
 CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])  # the order of a tile's cells
-INSET_M = 0.05  # from the top's edges to its cells
+_INSET_M = 0.05  # from the top's edges to its cells
 HEIGHT_M = 0.06  # of the surface above the cells: the lever by which shear moves the COP
-GAIN_SD = 0.01  # the error in each cell's gain that calibration leaves
-OFFSET_N = 5.0
-NOISE_N = 0.3
-RING_HZ = (20.0, 60.0)
-DAMPING = (0.05, 0.15)  # of critical
+_GAIN_SD = 0.01  # the error in each cell's gain that calibration leaves
+_OFFSET_N = 5.0
+_NOISE_N = 0.3
+_RING_HZ = (20.0, 60.0)
+_DAMPING = (0.05, 0.15)  # of critical
 CREEP, CREEP_S = 0.003, 20.0  # the share of a load that a reading gains, and how slowly
-DRIFT_N, DRIFT_S = 3.0, 1800.0  # as the room warms and cools
-FLEX = 0.5  # 0 for a rigid top, whose cells stay in a plane; 1 for one that twists freely
+_DRIFT_N, _DRIFT_S = 3.0, 1800.0  # as the room warms and cools
+_FLEX = 0.5  # 0 for a rigid top, whose cells stay in a plane; 1 for one that twists freely
 
 
 class Tiles:
     """Four cells under each of `plates`. The same seed always gives the same tiles."""
 
-    def __init__(self, plates: tuple[Plate, ...], rate_hz: float = RATE_HZ, seed: int = 0) -> None:
+    def __init__(self, plates: tuple[Plate, ...], rate_hz: float = _RATE_HZ, seed: int = 0) -> None:
         tiles = tuple(replace(plate, channels=ChannelSet.FZ_COP) for plate in plates)
         self.layout = Layout(rate_hz, tiles, simulated=True)
         self._seed = seed
         random, cells = np.random.default_rng(seed), (len(plates), len(CORNERS))
-        self.gains = random.normal(1, GAIN_SD, cells)
-        self._offsets_n = random.uniform(-OFFSET_N, OFFSET_N, cells)
-        self._drifts_n = random.uniform(-DRIFT_N, DRIFT_N, cells)
-        self._ring_hz = random.uniform(*RING_HZ, len(plates))
-        self._damping = random.uniform(*DAMPING, len(plates))
+        self.gains = random.normal(1, _GAIN_SD, cells)
+        self._offsets_n = random.uniform(-_OFFSET_N, _OFFSET_N, cells)
+        self._drifts_n = random.uniform(-_DRIFT_N, _DRIFT_N, cells)
+        self._ring_hz = random.uniform(*_RING_HZ, len(plates))
+        self._damping = random.uniform(*_DAMPING, len(plates))
 
     def cell_loads_n(self, recording: RecordedLoads) -> Floats:
         """Return what each cell makes of true loads, (samples, tiles, 4), at the tiles' rate."""
-        borne_n = np.stack(
-            [
-                cell_shares_n(recording.loads[:, i], tile)
-                for i, tile in enumerate(self.layout.plates)
-            ],
-            1,
-        )
+        each_tile = zip(recording.loads.swapaxes(0, 1), self.layout.plates, strict=False)
+        borne_n = np.stack([_cell_shares_n(loads, tile) for loads, tile in each_tile], axis=1)
         felt_n = self._respond(borne_n, recording.layout.rate_hz)
         read_n = averaged(felt_n, recording.layout.rate_hz / self.layout.rate_hz)
         times_s = np.arange(len(read_n))[:, None, None] / self.layout.rate_hz
-        drift_n = self._drifts_n * np.sin(2 * np.pi * times_s / DRIFT_S)
+        drift_n = self._drifts_n * np.sin(2 * np.pi * times_s / _DRIFT_S)
         # Seeded by the loads as well, so that no two crossings share their noise.
         random = np.random.default_rng([self._seed, round(np.abs(read_n).sum())])
-        noise_n = random.normal(0, NOISE_N, read_n.shape)
+        noise_n = random.normal(0, _NOISE_N, read_n.shape)
         return self.gains * read_n + self._offsets_n + drift_n + noise_n
 
     def measure(self, recording: RecordedLoads) -> RecordedLoads:
@@ -69,10 +64,10 @@ class Tiles:
         resonance = 1 / (1 - ratio**2 + 2j * self._damping * ratio)
         change = np.fft.rfft(borne_n - borne_n[0], size, axis=0) * resonance[..., None]
         rung_n = np.fft.irfft(change, size, axis=0)[: len(borne_n)] + borne_n[0]
-        return rung_n + CREEP * lagged(borne_n, CREEP_S * rate_hz)
+        return rung_n + CREEP * _lagged(borne_n, CREEP_S * rate_hz)
 
 
-def on_tiles(recording: RecordedLoads, rate_hz: float = RATE_HZ, seed: int = 0) -> RecordedLoads:
+def on_tiles(recording: RecordedLoads, rate_hz: float = _RATE_HZ, seed: int = 0) -> RecordedLoads:
     """Return a recording as tiles in the places of its plates would have measured it."""
     return Tiles(recording.layout.plates, rate_hz, seed).measure(recording)
 
@@ -81,20 +76,20 @@ def reach_m(tile: Plate) -> Floats:
     """Return half the spacing of the cells along the tile's x and y."""
     if tile.size_m is None:
         raise ValueError("a tile needs a size")
-    return np.array(tile.size_m) / 2 - INSET_M
+    return np.array(tile.size_m) / 2 - _INSET_M
 
 
-def cell_shares_n(loads: Floats, tile: Plate) -> Floats:
+def _cell_shares_n(loads: Floats, tile: Plate) -> Floats:
     """Return how one tile's (samples, 6) loads fall on its cells, (samples, 4)."""
     fz_n = loads[:, FZ, None]
-    lever_nm = np.column_stack([-loads[:, MY], loads[:, MX]]) - HEIGHT_M * loads[:, :FZ]
+    lever_nm = tilt_nm(loads) - HEIGHT_M * loads[:, :FZ]
     tilt_n = lever_nm @ level_axes(tile.yaw_rad).T / reach_m(tile)
-    bounded_n = np.maximum(fz_n, np.abs(tilt_n).max(axis=1, keepdims=True) + NOISE_N)
-    twist_n = FLEX * tilt_n.prod(axis=1, keepdims=True) / bounded_n
+    bounded_n = np.maximum(fz_n, np.abs(tilt_n).max(axis=1, keepdims=True) + _NOISE_N)
+    twist_n = _FLEX * tilt_n.prod(axis=1, keepdims=True) / bounded_n
     return (fz_n + tilt_n @ CORNERS.T + twist_n * CORNERS.prod(axis=1)) / 4
 
 
-def lagged(values: Floats, lag_samples: float) -> Floats:
+def _lagged(values: Floats, lag_samples: float) -> Floats:
     """Return `values` through a first-order lag of `lag_samples`, starting from zero."""
     followed, level = np.empty_like(values), np.zeros(values.shape[1:])
     run = round(lag_samples)  # samples at a time, so that `growth` cannot overflow

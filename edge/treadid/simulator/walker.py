@@ -77,24 +77,24 @@ TRAITS = {
 # Standard deviations of the other sources of variation, as shares of a trait's `sd`.
 BETWEEN_FEET = 0.35
 BETWEEN_DAYS = 0.2
-BETWEEN_STEPS = 0.2
+_BETWEEN_STEPS = 0.2
 
 
 RATE_HZ = 2000.0
-PLATE_SIZE_M = (0.5, 0.6)
-SPEEDS = (0.4, 1.5)
+_PLATE_SIZE_M = (0.5, 0.6)
+_SPEEDS = (0.4, 1.5)
 # A walker who aims for the plates lands no further than this from the middle of one.
-AIM_M = 0.1
+_AIM_M = 0.1
 
 TYPICAL, TRAIT_SD, WITH_SPEED, WITH_SHOE = np.array(list(TRAITS.values())).T
 # Each source of variation has a random stream of its own, so that none disturbs another.
-BODY, SHOE, DAY, AIMED, UNAIMED = range(5)
+_BODY, _SHOE, _DAY, _AIMED, _UNAIMED = range(5)
 
 
 def walkway(plates: int = 2, rate_hz: float = RATE_HZ) -> Layout:
     """Return the simulated floor: plates end to end along y, centred on the origin."""
-    centres_m = (np.arange(plates) - (plates - 1) / 2) * PLATE_SIZE_M[1]
-    row = tuple(Plate((0.0, round(float(y), 3)), PLATE_SIZE_M) for y in centres_m)
+    centres_m = (np.arange(plates) - (plates - 1) / 2) * _PLATE_SIZE_M[1]
+    row = tuple(Plate((0.0, round(float(y), 3)), _PLATE_SIZE_M) for y in centres_m)
     return Layout(rate_hz, row, simulated=True)
 
 
@@ -108,7 +108,7 @@ class Walker:
 
     def __init__(self, seed: int, mass_kg: float | None = None) -> None:
         self.seed = seed
-        random = np.random.default_rng([seed, BODY])
+        random = np.random.default_rng([seed, _BODY])
         drawn_kg = float(np.clip(random.lognormal(np.log(72), 0.18), 45, 115))
         self.mass_kg = drawn_kg if mass_kg is None else mass_kg
         self._roll_m = 0.21 * (self.mass_kg / 72) ** 0.25 * random.uniform(0.93, 1.07)
@@ -135,7 +135,7 @@ class Walker:
         the floor's x and y; what then lands beside a plate is not measured.
         """
         layout = walkway(plates, rate_hz)
-        random = np.random.default_rng([self.seed, AIMED, seed, shoe, day, round(speed * 1000)])
+        random = np.random.default_rng([self.seed, _AIMED, seed, shoe, day, round(speed * 1000)])
         footfalls = self.footfalls(random, speed, shoe, day, carried_kg, first_foot, rate_hz)
         heading = 1.0 if direction == "+y" else -1.0
         line_m = offset_m + random.uniform(-0.03, 0.03, 2)
@@ -143,8 +143,8 @@ class Walker:
         for step in range(plates):
             footfall = next(footfalls)
             place = step - (plates - 1) / 2
-            overstep_m = np.clip(place * (footfall.step_m - PLATE_SIZE_M[1]), -AIM_M, AIM_M)
-            at_m = np.array([0, place * PLATE_SIZE_M[1] + overstep_m])
+            overstep_m = np.clip(place * (footfall.step_m - _PLATE_SIZE_M[1]), -_AIM_M, _AIM_M)
+            at_m = np.array([0, place * _PLATE_SIZE_M[1] + overstep_m])
             foot = placed(footfall.foot, heading * at_m + line_m, np.full(2, heading))
             feet.append((round(start_s * rate_hz), plate_loads(foot, layout.plates)))
             start_s += footfall.step_s
@@ -161,7 +161,7 @@ class Walker:
         rate_hz: float = RATE_HZ,
     ) -> RecordedLoads:
         """Return one crossing of a floor by a walker who does not aim at its plates."""
-        random = np.random.default_rng([self.seed, UNAIMED, seed, day, round(speed * 1000)])
+        random = np.random.default_rng([self.seed, _UNAIMED, seed, day, round(speed * 1000)])
         footfalls = self.footfalls(random, speed, day=day, rate_hz=rate_hz)
         return walk_over(footfalls, floor, rate_hz, random, route).recording
 
@@ -176,8 +176,8 @@ class Walker:
         rate_hz: float = RATE_HZ,
     ) -> Iterator[Footfall]:
         """Return the footfalls of someone who walks on for ever."""
-        if not SPEEDS[0] <= speed <= SPEEDS[1]:
-            raise ValueError(f"speed must be from {SPEEDS[0]} to {SPEEDS[1]}, not {speed}")
+        if not _SPEEDS[0] <= speed <= _SPEEDS[1]:
+            raise ValueError(f"speed must be from {_SPEEDS[0]} to {_SPEEDS[1]}, not {speed}")
         by_chance = "left" if random.random() < 0.5 else "right"
         mirrors = (1.0, -1.0) if (first_foot or by_chance) == "left" else (-1.0, 1.0)
         today, weight_n = self._on_the_day(shoe, day)
@@ -187,7 +187,7 @@ class Walker:
 
         def footfall(mirror: float) -> Footfall:
             values = (
-                today + mirror * self._left_minus_right / 2 + BETWEEN_STEPS * deviations(random)
+                today + mirror * self._left_minus_right / 2 + _BETWEEN_STEPS * deviations(random)
             )
             gait = dict(zip(TRAITS, values.tolist(), strict=True))
             stance_s = gait["stance_s"] * speed**-0.62
@@ -202,15 +202,15 @@ class Walker:
 
     def _on_the_day(self, shoe: int, day: int) -> tuple[Floats, float]:
         """Return the traits and the weight of this walker in those shoes on that day."""
-        shod = np.random.default_rng([self.seed, SHOE, shoe])
-        daily = np.random.default_rng([self.seed, DAY, day])
+        shod = np.random.default_rng([self.seed, _SHOE, shoe])
+        daily = np.random.default_rng([self.seed, _DAY, day])
         traits = TYPICAL + self._own + WITH_SHOE * deviations(shod)
         mass_kg = self.mass_kg * daily.normal(1, 0.006) + shod.normal(0, 0.15)
         return traits + BETWEEN_DAYS * deviations(daily), mass_kg * GRAVITY_M_S2
 
 
 # `simulate` and `demo` share these crossings, so that a name is the same gait in both.
-EVERYDAY_SPEEDS = (1.0, 1.15, 0.95, 1.05, 0.9)
+_EVERYDAY_SPEEDS = (1.0, 1.15, 0.95, 1.05, 0.9)
 
 
 def name_of(number: int) -> str:
@@ -224,7 +224,7 @@ def everyday_crossing(
 
     Without a floor the walker aims at two plates.
     """
-    walker, speed = Walker(number), EVERYDAY_SPEEDS[seed % len(EVERYDAY_SPEEDS)]
+    walker, speed = Walker(number), _EVERYDAY_SPEEDS[seed % len(_EVERYDAY_SPEEDS)]
     direction: Direction = "-y" if seed % 2 else "+y"
     if floor is None:
         return walker.walk(seed, speed=speed, day=day, direction=direction)

@@ -21,12 +21,12 @@ def parse_address(url: str, offered: Options) -> tuple[str, dict[str, Any]]:
         _, choices = offered[name]
         value = int(text) if re.fullmatch(r"[0-9]{1,9}", text) else text
         if type(value) is not type(options[name]) or value not in choices:
-            raise SourceError(f"{url}: {name} cannot be {text!r}. Use {listed(choices)}")
+            raise SourceError(f"{url}: {name} cannot be {text!r}. Use {_listed(choices)}")
         options[name] = value
     return target, options
 
 
-def listed(choices: Collection[Any]) -> str:
+def _listed(choices: Collection[Any]) -> str:
     if isinstance(choices, range):
         return f"a whole number from {choices[0]} to {choices[-1]}"
     return f"one of {', '.join(map(str, sorted(choices)))}"

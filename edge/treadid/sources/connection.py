@@ -14,8 +14,8 @@ from treadid.sampling.bridging import bridge, flank, longest_gap
 from treadid.sources.converter import RawBlock
 from treadid.sources.source import SourceHealth
 
-RETRY_S = 0.1  # between attempts to connect
-PATIENCE_S = 3.0  # a connection that gives no samples for this long is closed
+_RETRY_S = 0.1  # between attempts to connect
+_PATIENCE_S = 3.0  # a connection that gives no samples for this long is closed
 
 
 class Connection(Protocol):
@@ -33,7 +33,7 @@ class Reconnecting:
         self,
         name: str,
         connect: Callable[[SourceHealth], Connection],
-        patience_s: float = PATIENCE_S,
+        patience_s: float = _PATIENCE_S,
     ) -> None:
         self.health = SourceHealth()
         self._name = name
@@ -62,7 +62,7 @@ class Reconnecting:
         except TreadidError as error:
             self.close()
             self.health.report("line", str(error))
-            time.sleep(RETRY_S)
+            time.sleep(_RETRY_S)
             return []
 
     def close(self) -> None:
@@ -85,7 +85,7 @@ class Reconnecting:
             self._reset_silence()
         else:
             # Only time spent listening counts, so a busy caller is not mistaken for silence.
-            self._quiet_s += min(time.monotonic() - began_s, 2 * RETRY_S)
+            self._quiet_s += min(time.monotonic() - began_s, 2 * _RETRY_S)
             if self._quiet_s > self._patience_s:
                 raise SourceError(self._why_quiet())
         return self._gaps.feed(blocks)
@@ -130,12 +130,12 @@ class GapFiller:
         """Return the blocks that are ready. Those just after a gap may come a call later."""
         passed: list[RawBlock] = []
         for block in blocks:
-            if self._after and gap_between(self._after[-1], block) != 0:
+            if self._after and _gap_between(self._after[-1], block) != 0:
                 passed += self._release()
             self._after.append(block)
-            gap = gap_between(self._before[-1], self._after[0]) if self._before else None
+            gap = _gap_between(self._before[-1], self._after[0]) if self._before else None
             if gap is not None and 0 < gap <= longest_gap(block.layout.rate_hz):
-                if samples_in(self._after) < flank(block.layout.rate_hz):
+                if _samples_in(self._after) < flank(block.layout.rate_hz):
                     continue
                 if filling := self._filling(gap):
                     self._after.insert(0, filling)
@@ -145,10 +145,10 @@ class GapFiller:
 
     def _release(self) -> list[RawBlock]:
         released, self._after = self._after, []
-        if self._before and gap_between(self._before[-1], released[0]) != 0:
+        if self._before and _gap_between(self._before[-1], released[0]) != 0:
             self._before = []
         self._before += released
-        while samples_in(self._before[1:]) >= flank(released[0].layout.rate_hz):
+        while _samples_in(self._before[1:]) >= flank(released[0].layout.rate_hz):
             del self._before[0]
         return released
 
@@ -156,25 +156,25 @@ class GapFiller:
         """Return the block that belongs between those before the gap and those after it."""
         last, size = self._before[-1], flank(self._after[0].layout.rate_hz)
         blocks = self._before + self._after
-        if samples_in(self._before) < size or any(is_saturated(block) for block in blocks):
+        if _samples_in(self._before) < size or any(_is_saturated(block) for block in blocks):
             return None
-        at = samples_in(self._before)
+        at = _samples_in(self._before)
         counts = np.concatenate([block.counts for block in blocks])[at - size : at + size]
         filled = bridge(counts.astype(np.float64), gap, last.converter.newtons)
         first_sample = last.first_sample + len(last.counts)
         return None if filled is None else last.converter.block(first_sample, filled)
 
 
-def gap_between(earlier: RawBlock, later: RawBlock) -> int | None:
+def _gap_between(earlier: RawBlock, later: RawBlock) -> int | None:
     """Return the samples lost between two blocks, or None if they are of different streams."""
     if later.restarted or later.converter is not earlier.converter:
         return None
     return later.first_sample - earlier.first_sample - len(earlier.counts)
 
 
-def samples_in(blocks: list[RawBlock]) -> int:
+def _samples_in(blocks: list[RawBlock]) -> int:
     return sum(len(block.counts) for block in blocks)
 
 
-def is_saturated(block: RawBlock) -> bool:
+def _is_saturated(block: RawBlock) -> bool:
     return block.saturated is not None and bool(block.saturated.any())

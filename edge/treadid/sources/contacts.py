@@ -11,19 +11,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from treadid import core
 from treadid.sampling import stillness
+from treadid.sampling.contacts import split_contacts
 from treadid.sampling.stillness import CONTACT_S, ROW_HZ, in_windows
 from treadid.signals import Floats
 from treadid.sources.converter import Converter, RawBlock
 
-KEPT_S = 6.0  # of readings: room for the longest contact and some empty floor
+_KEPT_S = 6.0  # of readings: room for the longest contact and some empty floor
 CALM_S = 0.2  # the window for noise: a whole number of cycles of both 50 and 60 Hz
-CALM_WINDOWS = 3  # the resting level is the median of this many
-EMPTY_N = 50.0  # a plate whose Fz is this near its tare is empty
-RESTING_NOISES = 4  # an input within this many times its noise is at rest
-ACTIVE_N = 30.0  # a contact lasts while the plate's inputs add up to more than this
-LEAST_PEAK_N = 80.0  # low, because with Fz dead only the shear of a step is left
-LULL_S = 0.15  # a shorter pause does not end a contact
+_CALM_WINDOWS = 3  # the resting level is the median of this many
+_RESTING_NOISES = 4  # an input within this many times its noise is at rest
+_ACTIVE_N = 30.0  # a contact lasts while the plate's inputs add up to more than this
+_LEAST_PEAK_N = 80.0  # low, because with Fz dead only the shear of a step is left
+_LULL_S = 0.15  # a shorter pause does not end a contact
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ class ContactFinder:
         channels = len(self._rest)
         counts, saturated = self._rows[:, :channels], self._rows[:, channels:]
         unsearched = max(self._searched_rows.min() - self._first_row, 0)
-        quiet = self._activity_n(counts[unsearched:]).max(initial=0) < ACTIVE_N
+        quiet = self._activity_n(counts[unsearched:]).max(initial=0) < _ACTIVE_N
         if quiet or len(counts) < CALM_S * self._row_hz:
             self._searched_rows[:] = self._first_row + len(counts) - 1
             return []
@@ -125,7 +126,7 @@ class ContactFinder:
         rows = in_windows(samples, self._samples_a_row).mean(axis=1)
         self._blocks, self.waiting_s = [], 0.0
         self._spare = samples[len(rows) * self._samples_a_row :]
-        dropped = max(len(self._rows) - round(KEPT_S * self._row_hz), 0)
+        dropped = max(len(self._rows) - round(_KEPT_S * self._row_hz), 0)
         self._rows = np.concatenate([self._rows[dropped:], rows])
         self._first_row += dropped
 
@@ -134,7 +135,7 @@ class ContactFinder:
 
     def _activity_n(self, counts: Floats) -> Floats:
         """Return how far each plate's inputs are from rest, (rows, plates); NaN if unknown."""
-        away = np.maximum(np.abs(counts - self._rest) - RESTING_NOISES * self._noise, 0)
+        away = np.maximum(np.abs(counts - self._rest) - _RESTING_NOISES * self._noise, 0)
         newtons = self._converter.newtons
         unknown = np.where(newtons @ np.isnan(self._rest) > 0, np.nan, 0)
         return np.nan_to_num(away) @ newtons.T + unknown
@@ -145,8 +146,8 @@ class ContactFinder:
         means, deviations = windows.mean(axis=1), windows.std(axis=1)
         fz_n = self._converter.fz_n(means) - self._converter.zero_fz_n - tare_fz_n
         for plate, newtons in enumerate(self._converter.newtons):
-            empty = np.flatnonzero(np.abs(fz_n[:, plate]) < EMPTY_N)
-            calm = empty[calmest(deviations[empty], newtons, CALM_WINDOWS)]
+            empty = np.flatnonzero(np.abs(fz_n[:, plate]) < core.THRESHOLD_N)
+            calm = empty[calmest(deviations[empty], newtons, _CALM_WINDOWS)]
             if len(calm):
                 own = newtons > 0
                 self._rest[own] = np.median(means[calm], axis=0)[own]
@@ -155,20 +156,18 @@ class ContactFinder:
     def _new_contacts(self, plate: int, activity_n: Floats) -> list[tuple[int, int, bool]]:
         """Return each new contact's first row, the row after its last, and if it has finished."""
         searched = max(self._searched_rows[plate] - self._first_row, 0)
-        active = searched + np.flatnonzero(activity_n[searched:] > ACTIVE_N)
-        lull = LULL_S * self._row_hz
+        active = searched + np.flatnonzero(activity_n[searched:] > _ACTIVE_N)
+        lull = _LULL_S * self._row_hz
         self._searched_rows[plate] = self._first_row + len(activity_n) - 1
         contacts = []
-        for rows in np.split(active, np.flatnonzero(np.diff(active) > lull) + 1):
-            if not len(rows):
-                continue
+        for rows in split_contacts(active, lull):
             start, end = rows[0], rows[-1] + 1
             finished = len(activity_n) - end > lull
             if not finished:
                 self._searched_rows[plate] = self._first_row + start
             seconds = (end - start) / self._row_hz
             walked = CONTACT_S[0] <= seconds and (seconds <= CONTACT_S[1] or not finished)
-            if walked and activity_n[start:end].max() > LEAST_PEAK_N:
+            if walked and activity_n[start:end].max() > _LEAST_PEAK_N:
                 contacts.append((start, end, bool(finished)))
         return contacts
 

@@ -18,15 +18,15 @@ from treadid.sources.contacts import ContactFinder, RawContact
 from treadid.sources.converter import Converter, RawBlock, name_inputs
 from treadid.sources.statics import Warp, impossibility
 
-SEARCH_EVERY_S = 0.25
+_SEARCH_EVERY_S = 0.25
 FORGIVEN = 0.1  # taken off each contact's evidence, so that old doubt fades
-SUSPECT = 0.85  # the doubt at which a crossing is rejected
-FAULTY = 1.5  # the doubt at which a fault begins
-CLEARED = 0.5  # the doubt below which it ends
-MOST_DOUBT = 2.0  # so that a mended wire is trusted again after a few steps
-SUSPECT_S = 5.0  # a crossing's passes come within this time of its contacts
-ONE_STANCE_S = 0.8  # a longer contact may hold a finished step as well as one in progress
-LIFTED = 0.25  # of a contact's peak: a foot that bears less has all but lifted
+_SUSPECT = 0.85  # the doubt at which a crossing is rejected
+_FAULTY = 1.5  # the doubt at which a fault begins
+_CLEARED = 0.5  # the doubt below which it ends
+_MOST_DOUBT = 2.0  # so that a mended wire is trusted again after a few steps
+_SUSPECT_S = 5.0  # a crossing's passes come within this time of its contacts
+_ONE_STANCE_S = 0.8  # a longer contact may hold a finished step as well as one in progress
+_LIFTED = 0.25  # of a contact's peak: a foot that bears less has all but lifted
 
 
 class ChannelGuard:
@@ -35,7 +35,7 @@ class ChannelGuard:
     def __init__(self, on_contact: Callable[[RawContact], None] = lambda contact: None) -> None:
         self._on_contact = on_contact
         self._converter: Converter | None = None
-        self._plates: list[PlateGuard] = []
+        self._plates: list[_PlateGuard] = []
         self._now_s = 0.0
 
     def add(self, block: RawBlock, tare: Floats) -> None:
@@ -44,12 +44,12 @@ class ChannelGuard:
         # A bridge that reboots brings a new converter, but the same wires and so the same doubts.
         if self._converter is None or not converter.is_wired_as(self._converter):
             self._finder = ContactFinder(converter)
-            self._plates = [PlateGuard(converter, i) for i in range(len(converter.layout.plates))]
+            self._plates = [_PlateGuard(converter, i) for i in range(len(converter.layout.plates))]
             self._now_s = 0.0
         self._converter, self._tare_fz_n = converter, tare[:, FZ]
         self._finder.add(block)
         self._now_s += block.seconds
-        if self._finder.waiting_s >= SEARCH_EVERY_S:
+        if self._finder.waiting_s >= _SEARCH_EVERY_S:
             self.catch_up()
 
     def catch_up(self) -> list[RawContact]:
@@ -64,12 +64,12 @@ class ChannelGuard:
     def trusts_crossing(self) -> bool:
         """Return whether the crossing that has just given a result was measured soundly."""
         unfinished = self.catch_up()
-        doubts = [plate.doubt * (self._now_s - plate.last_s < SUSPECT_S) for plate in self._plates]
+        doubts = [plate.doubt * (self._now_s - plate.last_s < _SUSPECT_S) for plate in self._plates]
         for contact in unfinished:
-            if not (is_mid_step(contact) or contact.is_wheeled()):
+            if not (_is_mid_step(contact) or contact.is_wheeled()):
                 doubts[contact.plate] = self._plates[contact.plate].doubt_after(contact)
         faulty = any(plate.faulty for plate in self._plates)
-        return not faulty and all(doubt.max() < SUSPECT for doubt in doubts)
+        return not faulty and all(doubt.max() < _SUSPECT for doubt in doubts)
 
     @property
     def fault(self) -> str | None:
@@ -82,7 +82,7 @@ class ChannelGuard:
         return f"{found}. Check the wires and settings with `treadid doctor`" if found else None
 
 
-class PlateGuard:
+class _PlateGuard:
     """The doubt about one plate."""
 
     def __init__(self, converter: Converter, index: int) -> None:
@@ -97,7 +97,7 @@ class PlateGuard:
     def weigh(self, contact: RawContact) -> None:
         if not contact.is_wheeled():
             self.doubt, self.last_s = self.doubt_after(contact), contact.end_s
-            self.faulty = bool(self.doubt.max() >= (CLEARED if self.faulty else FAULTY))
+            self.faulty = bool(self.doubt.max() >= (_CLEARED if self.faulty else _FAULTY))
 
     def doubt_after(self, contact: RawContact) -> Floats:
         evidence = np.append(contact.deadness(), self._impossibleness(contact))
@@ -106,7 +106,7 @@ class PlateGuard:
     def cause(self) -> str:
         """Name the input that is most in doubt. A dead one can itself make loads impossible."""
         dead = self.doubt[:-1]
-        if dead.max() < CLEARED:
+        if dead.max() < _CLEARED:
             return "the loads cannot come from a walk"
         return f"{name_inputs([self._inputs[dead.argmax()]])} is dead or stuck"
 
@@ -123,11 +123,11 @@ class PlateGuard:
 
 def add_evidence(doubt: Floats, evidence: Floats) -> Floats:
     """Return the doubt after one more contact, which can move it by 1 at most."""
-    return np.clip(doubt + np.clip(evidence, -1, 1), 0, MOST_DOUBT)
+    return np.clip(doubt + np.clip(evidence, -1, 1), 0, _MOST_DOUBT)
 
 
-def is_mid_step(contact: RawContact) -> bool:
+def _is_mid_step(contact: RawContact) -> bool:
     """Return whether a contact is one step still in progress, which is in no pass yet."""
     fz_n = contact.loads[:, FZ]
-    bearing = bool(fz_n[-1] > max(LIFTED * fz_n.max(), core.THRESHOLD_N))
-    return bearing and contact.seconds < ONE_STANCE_S
+    bearing = bool(fz_n[-1] > max(_LIFTED * fz_n.max(), core.THRESHOLD_N))
+    return bearing and contact.seconds < _ONE_STANCE_S

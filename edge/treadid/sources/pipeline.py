@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from treadid.gait import reasons
-from treadid.gait.step import Pass, Rejection
+from treadid.gait.step import Rejection, Result
 from treadid.gait.tracker import GaitTracker
 from treadid.sources.converter import RawBlock
 from treadid.sources.guard import ChannelGuard
@@ -13,7 +13,7 @@ from treadid.sources.source import Source
 
 # Waking up costs more than handling the samples does, so an empty floor is read in batches. This
 # must stay under the 62 ms of the bridge's stream that a terminal's buffer holds.
-GATHER_S = 0.035
+_GATHER_S = 0.035
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,11 @@ class Update:
     """The blocks of one read, and the passes and rejections that they completed."""
 
     blocks: list[RawBlock]
-    outcomes: list[Pass | Rejection]
+    results: list[Result]
+
+    @property
+    def outcomes(self) -> list[Result]:
+        return self.results
 
 
 def watch(
@@ -33,23 +37,23 @@ def watch(
     """
     tracker, guard = tracker or GaitTracker(), guard or ChannelGuard()
     for blocks in paced_reads(source, tracker):
-        outcomes = []
+        results = []
         for block in blocks:
             ended = tracker.feed(block)
             if (tare := tracker.tare) is not None:
                 guard.add(block, tare)
-            outcomes += vetted(ended, guard)
+            results += _vetted(ended, guard)
         if tracker.busy and not source.health.connected:
             # End the crossing here, or it would be decided whenever the source came back.
-            outcomes += vetted(tracker.flush(), guard)
+            results += _vetted(tracker.flush(), guard)
         source.health.report("channels", guard.fault)
-        yield Update(blocks, outcomes)
+        yield Update(blocks, results)
 
 
-def read_passes(source: Source) -> Iterator[Pass | Rejection]:
+def read_passes(source: Source) -> Iterator[Result]:
     """Yield each pass, lone step and unusable crossing as it ends, for ever."""
     for update in watch(source):
-        yield from update.outcomes
+        yield from update.results
 
 
 def paced_reads(source: Source, tracker: GaitTracker | None = None) -> Iterator[list[RawBlock]]:
@@ -60,16 +64,16 @@ def paced_reads(source: Source, tracker: GaitTracker | None = None) -> Iterator[
         blocks = source.read()
         yield blocks
         if blocks and backlog_s == 0 and not (tracker and tracker.busy):
-            time.sleep(GATHER_S)
+            time.sleep(_GATHER_S)
         # A backlog builds up only while samples arrive at over twice their own rate.
         backlog_s += sum(block.seconds for block in blocks)
         backlog_s = min(max(backlog_s - 2 * (time.monotonic() - began_s), 0.0), 1.0)
 
 
-def vetted(outcomes: list[Pass | Rejection], guard: ChannelGuard) -> list[Pass | Rejection]:
+def _vetted(results: list[Result], guard: ChannelGuard) -> list[Result]:
     """Return the results as they are, or as rejections if the guard distrusts the inputs."""
-    if not outcomes or guard.trusts_crossing():
-        return outcomes
+    if not results or guard.trusts_crossing():
+        return results
     return [
         Rejection(
             reasons.FAULTY_CHANNEL,
@@ -79,5 +83,5 @@ def vetted(outcomes: list[Pass | Rejection], guard: ChannelGuard) -> list[Pass |
             each.simulated,
             each.crossing_id,
         )
-        for each in outcomes
+        for each in results
     ]

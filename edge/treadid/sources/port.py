@@ -14,9 +14,9 @@ import serial
 from treadid.errors import SourceError
 from treadid.sources.converter import RawBlock
 
-WAIT_S = 0.1
-TTY_READ_BYTES = 4095  # the most that one read of a terminal returns
-MAX_READ_BYTES = 16 * TTY_READ_BYTES
+_WAIT_S = 0.1
+_TTY_READ_BYTES = 4095  # the most that one read of a terminal returns
+_MAX_READ_BYTES = 16 * _TTY_READ_BYTES
 
 
 class Port:
@@ -26,29 +26,29 @@ class Port:
         try:
             self._port = serial.serial_for_url(url, baud, timeout=0, exclusive=True)
         except (OSError, ValueError, termios.error) as error:
-            raise SourceError(why_not_open(url, error)) from error
+            raise SourceError(_why_not_open(url, error)) from error
         self._arrivals: select.poll | None = select.poll()
         try:
             self._arrivals.register(self._port.fileno(), select.POLLIN)
         except io.UnsupportedOperation:  # rfc2217:// and others read on a thread of their own
             self._arrivals = None
-            self._port.timeout = WAIT_S
+            self._port.timeout = _WAIT_S
         if isinstance(self._port, serial.Serial):
             # FTDI adapters otherwise hold bytes back for 16 ms. Other ports refuse the request.
             with contextlib.suppress(ValueError, NotImplementedError):
                 self._port.set_low_latency_mode(True)
 
     def read(self) -> bytes:
-        """Return all that is waiting, as soon as there is anything, or nothing after `WAIT_S`."""
+        """Return all that is waiting, as soon as there is anything, or nothing after `_WAIT_S`."""
         if self._arrivals is None:
             return self._port.read(self._port.in_waiting or 1)
-        if not self._arrivals.poll(WAIT_S * 1000):
+        if not self._arrivals.poll(_WAIT_S * 1000):
             return b""
-        data = piece = self._port.read(MAX_READ_BYTES)
+        data = piece = self._port.read(_MAX_READ_BYTES)
         # If the port goes now, the next call reports it, and these bytes are not thrown away.
         with contextlib.suppress(OSError):
-            while len(piece) >= TTY_READ_BYTES and len(data) < MAX_READ_BYTES:
-                piece = self._port.read(MAX_READ_BYTES)
+            while len(piece) >= _TTY_READ_BYTES and len(data) < _MAX_READ_BYTES:
+                piece = self._port.read(_MAX_READ_BYTES)
                 data += piece
         return data
 
@@ -81,7 +81,7 @@ class PortConnection:
         self._port.close()
 
 
-def why_not_open(url: str, error: Exception) -> str:
+def _why_not_open(url: str, error: Exception) -> str:
     """Return why a port could not be opened, and what to do about it."""
     code = error.errno if isinstance(error, OSError) else None
     if code in (errno.EBUSY, errno.EWOULDBLOCK):

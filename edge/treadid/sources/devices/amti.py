@@ -18,30 +18,30 @@ from treadid.sources.converter import Converter, RawBlock, SampleCounter
 from treadid.sources.port import Port
 from treadid.sources.source import SourceHealth
 
-POWER_UP_BAUD, FAST_BAUD = 57_600, 115_200
-STOP, AUTO_ZERO, START = b"\x52", b"\x53", b"\x51"
+_POWER_UP_BAUD, _FAST_BAUD = 57_600, 115_200
+_STOP, _AUTO_ZERO, _START = b"\x52", b"\x53", b"\x51"
 # The plate echoes each of these commands. Above 50 Hz it then changes to FAST_BAUD.
-SET_RATE = {50: b"\x72", 100: b"\x66", 200: b"\x76"}
-DEFAULT_RATE_HZ = 100  # only one open driver offers 200 Hz, and it never worked for its authors
-ZEROED, ZEROED_TWO_PLATES, STARTED = b"\x54", b"\x64", b"\x55"
-ZERO_BYTES = 12
+_SET_RATE = {50: b"\x72", 100: b"\x66", 200: b"\x76"}
+_DEFAULT_RATE_HZ = 100  # only one open driver offers 200 Hz, and it never worked for its authors
+_ZEROED, _ZEROED_TWO_PLATES, _STARTED = b"\x54", b"\x64", b"\x55"
+_ZERO_BYTES = 12
 
-SETTLE_S, REPLY_S, AUTO_ZERO_S, SILENCE_S = 0.1, 1.0, 10.0, 2.0
+_SETTLE_S, _REPLY_S, _AUTO_ZERO_S, _SILENCE_S = 0.1, 1.0, 10.0, 2.0
 
-CHANNELS = 12
-SAMPLE_BYTES = 2 * CHANNELS
-FULL_SCALE = 0xFFF
+_CHANNELS = 12
+_SAMPLE_BYTES = 2 * _CHANNELS
+_FULL_SCALE = 0xFFF
 # A word is 12 bits of reading under 4 of channel number. Channel 0 says 15 during a trigger.
-WORDS = [rb".[\x00-\x0f\xf0-\xff]", *(rb".[\x%x0-\x%xf]" % (n, n) for n in range(1, CHANNELS))]
-SAMPLES = re.compile(b"(?:%s)+" % b"".join(WORDS), re.DOTALL)
+_WORDS = [rb".[\x00-\x0f\xf0-\xff]", *(rb".[\x%x0-\x%xf]" % (n, n) for n in range(1, _CHANNELS))]
+_SAMPLES = re.compile(b"(?:%s)+" % b"".join(_WORDS), re.DOTALL)
 
 # The talk with the plate is written as generators. They yield after each short wait, so that `read`
 # returns in good time even while the plate takes 10 s to zero itself.
-Waiting = Generator[list[RawBlock], None, bytes]
+_Waiting = Generator[list[RawBlock], None, bytes]
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
-    path, options = parse_address(url, {"rate": (DEFAULT_RATE_HZ, SET_RATE)})
+    path, options = parse_address(url, {"rate": (_DEFAULT_RATE_HZ, _SET_RATE)})
     if not path:
         raise SourceError(f"{url} names no port. Write it as amti:/dev/ttyUSB0")
     if [plate.type for plate in settings.plates] != ["accusway"]:
@@ -49,10 +49,10 @@ def open(url: str, settings: Settings) -> Reconnecting:
             f'{url} needs one [[plates]] table in settings.toml, with type = "accusway". '
             "`treadid init --plates accusway` writes it"
         )
-    converter = Converter.from_settings(settings, options["rate"], np.ones(CHANNELS))
+    converter = Converter.from_settings(settings, options["rate"], np.ones(_CHANNELS))
     return Reconnecting(
         url,
-        lambda health: AccuswayConnection(path, converter, health),
+        lambda health: _AccuswayConnection(path, converter, health),
         patience_s=math.inf,  # the connection has its own deadline for each command
     )
 
@@ -68,11 +68,11 @@ class AccuswayStream:
     def feed(self, data: bytes) -> list[RawBlock]:
         data = self._unused + data
         blocks, used = [], 0
-        for run in SAMPLES.finditer(data):
+        for run in _SAMPLES.finditer(data):
             self._skip(run.start() - used)
             blocks.append(self._block(run[0]))
             used = run.end()
-        kept = max(used, len(data) - SAMPLE_BYTES + 1)
+        kept = max(used, len(data) - _SAMPLE_BYTES + 1)
         self._skip(kept - used)
         self._unused = data[kept:]
         return blocks
@@ -83,21 +83,21 @@ class AccuswayStream:
 
     def _block(self, data: bytes) -> RawBlock:
         # The plate has no counter, so bytes that fit no sample are the only sign of a loss.
-        lost = math.ceil(self._skipped_bytes / SAMPLE_BYTES) if self._counter.next_sample else 0
+        lost = math.ceil(self._skipped_bytes / _SAMPLE_BYTES) if self._counter.next_sample else 0
         self._health.lost_samples += lost
         self._skipped_bytes = 0
-        readings = np.frombuffer(data, "<u2").reshape(-1, CHANNELS) & FULL_SCALE
-        railed = (readings == 0) | (readings == FULL_SCALE)
+        readings = np.frombuffer(data, "<u2").reshape(-1, _CHANNELS) & _FULL_SCALE
+        railed = (readings == 0) | (readings == _FULL_SCALE)
         return self._counter.block(readings.astype(np.int16) - 2048, railed, lost)
 
 
-class AccuswayConnection:
+class _AccuswayConnection:
     """Sets the plate's rate, has it zero itself, starts it, and then reads its samples."""
 
     def __init__(self, path: str, converter: Converter, health: SourceHealth) -> None:
         self._path = path
         self._rate_hz = round(converter.layout.rate_hz)
-        self._port = Port(path, POWER_UP_BAUD)
+        self._port = Port(path, _POWER_UP_BAUD)
         self._stream = AccuswayStream(converter, health)
         self._session = self._run()
 
@@ -110,11 +110,11 @@ class AccuswayConnection:
     def _run(self) -> Generator[list[RawBlock], None, None]:
         yield from self._set_rate()
         yield from self._auto_zero()
-        reply = yield from self._ask(START, 1, REPLY_S)
-        if not reply.startswith(STARTED):
+        reply = yield from self._ask(_START, 1, _REPLY_S)
+        if not reply.startswith(_STARTED):
             raise self._refusal("start")
         data, quiet_s = reply[1:], 0.0
-        while quiet_s < SILENCE_S:
+        while quiet_s < _SILENCE_S:
             blocks = self._stream.feed(data)
             yield blocks
             began_s = time.monotonic()
@@ -125,13 +125,15 @@ class AccuswayConnection:
         )
 
     def _set_rate(self) -> Generator[list[RawBlock], None, None]:
-        command = SET_RATE[self._rate_hz]
+        command = _SET_RATE[self._rate_hz]
         # A plate that has been used since it was switched on may still be at the faster speed.
-        for baud in (POWER_UP_BAUD, FAST_BAUD):
+        for baud in (_POWER_UP_BAUD, _FAST_BAUD):
             self._port.set_baud(baud)
-            yield from self._ask(STOP, math.inf, SETTLE_S)
-            if (yield from self._ask(command, 1, REPLY_S)).endswith(command):
-                self._port.set_baud(FAST_BAUD if self._rate_hz > min(SET_RATE) else POWER_UP_BAUD)
+            yield from self._ask(_STOP, math.inf, _SETTLE_S)
+            if (yield from self._ask(command, 1, _REPLY_S)).endswith(command):
+                self._port.set_baud(
+                    _FAST_BAUD if self._rate_hz > min(_SET_RATE) else _POWER_UP_BAUD
+                )
                 return
         raise SourceError(
             f"no AccuSway answers on {self._path}. Check that it is the right port, set the "
@@ -139,16 +141,16 @@ class AccuswayConnection:
         )
 
     def _auto_zero(self) -> Generator[list[RawBlock], None, None]:
-        reply = yield from self._ask(AUTO_ZERO, 1 + ZERO_BYTES, AUTO_ZERO_S)
-        if reply.startswith(ZEROED_TWO_PLATES):
+        reply = yield from self._ask(_AUTO_ZERO, 1 + _ZERO_BYTES, _AUTO_ZERO_S)
+        if reply.startswith(_ZEROED_TWO_PLATES):
             raise SourceError(
                 f"{self._path} has two plates on it, and treadid reads one. "
                 "Set the adapter's switch to A"
             )
-        if not reply.startswith(ZEROED) or len(reply) <= ZERO_BYTES:
+        if not reply.startswith(_ZEROED) or len(reply) <= _ZERO_BYTES:
             raise self._refusal("zero")
 
-    def _ask(self, command: bytes, size: float, wait_s: float) -> Waiting:
+    def _ask(self, command: bytes, size: float, wait_s: float) -> _Waiting:
         """Send a command and return what comes back, once that is `size` bytes or time is up."""
         self._port.send(command)
         reply, deadline_s = b"", time.monotonic() + wait_s

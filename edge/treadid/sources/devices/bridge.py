@@ -15,7 +15,7 @@ from treadid.sources.port import Port, PortConnection
 from treadid.sources.source import SourceHealth
 
 # Samples cannot be converted before a description arrives, which a bridge sends every second.
-MAX_WAITING_SAMPLES = 20_000
+_MAX_WAITING_SAMPLES = 20_000
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
@@ -74,7 +74,7 @@ class BridgeStream:
     def _hold(self, samples: core.Samples, health: SourceHealth) -> None:
         """Keep samples until a description from the same boot has arrived."""
         waiting = sum(len(held.counts) for held in self._waiting)
-        if samples.restarted or waiting > MAX_WAITING_SAMPLES:
+        if samples.restarted or waiting > _MAX_WAITING_SAMPLES:
             health.lost_samples += waiting
             self._waiting.clear()
         if samples.restarted:

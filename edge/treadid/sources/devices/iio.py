@@ -19,28 +19,28 @@ from treadid.sources.connection import Reconnecting
 from treadid.sources.converter import Converter, RawBlock, SampleCounter
 from treadid.sources.source import SourceHealth
 
-TIMESTAMP = "in_timestamp"
-VOLTAGE = re.compile(r"in_voltage\d+(-voltage\d+)?")
-TYPE = re.compile(r"(le|be):([su])(\d+)/(8|16|32|64)>>(\d+)")
+_TIMESTAMP = "in_timestamp"
+_VOLTAGE = re.compile(r"in_voltage\d+(-voltage\d+)?")
+_TYPE = re.compile(r"(le|be):([su])(\d+)/(8|16|32|64)>>(\d+)")
 
 
 SYSFS = Path("/sys/bus/iio/devices")
 DEV = Path("/dev")
 
-BUFFER_S = 4.0  # of scans that the kernel can hold
-WATERMARK_S = 0.005  # of scans that make the kernel wake the reader
-WAIT_S = 0.1
+_BUFFER_S = 4.0  # of scans that the kernel can hold
+_WATERMARK_S = 0.005  # of scans that make the kernel wake the reader
+_WAIT_S = 0.1
 # Timestamps are taken in an interrupt and so jitter. A longer wait than this is a missed scan.
-GAP_PERIODS = 1.75
+_GAP_PERIODS = 1.75
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
     if not re.fullmatch(r"iio:device\d+", url):
         raise SourceError(f"{url}: expected a name from {SYSFS}, such as iio:device0")
-    return Reconnecting(url, lambda health: Buffer(url, settings, health))
+    return Reconnecting(url, lambda health: _Buffer(url, settings, health))
 
 
-class Buffer:
+class _Buffer:
     """A connection to the device, for which its buffer is enabled."""
 
     def __init__(self, name: str, settings: Settings, health: SourceHealth) -> None:
@@ -53,7 +53,7 @@ class Buffer:
         except OSError as error:
             raise _explain(name, error) from error
         try:
-            self._stream = IioStream(self._device, settings, health)
+            self._stream = _IioStream(self._device, settings, health)
             self._enable()
         except BaseException as error:
             os.close(self._node)
@@ -62,13 +62,13 @@ class Buffer:
             raise
 
     def read(self) -> list[RawBlock]:
-        if not select.select([self._node], [], [], WAIT_S)[0]:
+        if not select.select([self._node], [], [], _WAIT_S)[0]:
             return []
         scan_bytes = self._stream.dtype.itemsize
         data = os.read(self._node, self._capacity * scan_bytes)  # always whole scans
         if not data:
             raise SourceError(f"{self._device.name} has gone. Check that its driver is loaded")
-        if len(data) == self._capacity * scan_bytes and TIMESTAMP not in self._names:
+        if len(data) == self._capacity * scan_bytes and _TIMESTAMP not in self._names:
             # A full buffer drops scans silently, and without timestamps they cannot be counted.
             raise SourceError(f"{self._device.name} overran. Lower its rate, or stop other work")
         return self._stream.feed(data)
@@ -80,36 +80,36 @@ class Buffer:
 
     def _enable(self) -> None:
         rate_hz = self._stream.rate_hz
-        self._capacity = round(BUFFER_S * rate_hz)
+        self._capacity = round(_BUFFER_S * rate_hz)
         self._names = self._stream.dtype.names or ()
         (self._buffer / "enable").write_text("0")  # a killed process leaves it on
         for switch in self._buffer.glob("*_en"):
             switch.write_text("1" if switch.name.removesuffix("_en") in self._names else "0")
-        if TIMESTAMP in self._names:
+        if _TIMESTAMP in self._names:
             # The default is the wall clock, whose corrections would look like gaps.
             (self._device / "current_timestamp_clock").write_text("monotonic\n")
         (self._buffer / "length").write_text(str(self._capacity))
-        (self._buffer / "watermark").write_text(str(max(1, round(WATERMARK_S * rate_hz))))
+        (self._buffer / "watermark").write_text(str(max(1, round(_WATERMARK_S * rate_hz))))
         (self._buffer / "enable").write_text("1")
 
 
-class IioStream:
+class _IioStream:
     """Turns a device's scans into blocks."""
 
     def __init__(self, device: Path, settings: Settings, health: SourceHealth) -> None:
-        elements = wanted_elements(device / "buffer0")
-        self.dtype = scan_dtype(elements)
-        self._clock = next((element for element in elements if element.name == TIMESTAMP), None)
-        self._voltages = [element for element in elements if element.name != TIMESTAMP]
+        elements = _wanted_elements(device / "buffer0")
+        self.dtype = _scan_dtype(elements)
+        self._clock = next((element for element in elements if element.name == _TIMESTAMP), None)
+        self._voltages = [element for element in elements if element.name != _TIMESTAMP]
         names = [element.name for element in self._voltages]
-        scales_mv = [channel_attribute(device, name, "scale") for name in names]
+        scales_mv = [_channel_attribute(device, name, "scale") for name in names]
         if not names or None in scales_mv:
             raise SourceError(
                 f"{device.name} has no buffer of voltages with a scale. Check that it is the ADC "
                 f"(see {device / 'name'}), and that Linux is 5.11 or later"
             )
         self.rate_hz = _usable_rate(device, scan_rate_hz(device, names[0]))
-        self._offsets = np.array([channel_attribute(device, n, "offset") or 0.0 for n in names])
+        self._offsets = np.array([_channel_attribute(device, n, "offset") or 0.0 for n in names])
         self._limits = np.array([element.limits for element in self._voltages]).T
         converter = Converter.from_settings(settings, self.rate_hz, np.array(scales_mv) / 1e3)
         self._counter = SampleCounter(converter)
@@ -133,7 +133,7 @@ class IioStream:
         before_ns = times_ns[0] if self._last_ns is None else self._last_ns
         periods = np.diff(times_ns, prepend=before_ns) * (self.rate_hz / 1e9)
         self._last_ns = int(times_ns[-1])
-        return np.where(periods > GAP_PERIODS, np.rint(periods) - 1, 0).astype(np.int64)
+        return np.where(periods > _GAP_PERIODS, np.rint(periods) - 1, 0).astype(np.int64)
 
     def _block(self, raw: NDArray[np.int64], lost: int) -> RawBlock:
         lowest, highest = self._limits
@@ -141,7 +141,7 @@ class IioStream:
 
 
 @dataclass(frozen=True)
-class Element:
+class _Element:
     """How one channel is stored in a scan, as the device's sysfs folder says."""
 
     name: str
@@ -161,33 +161,33 @@ class Element:
         return ((top.view(np.int64) if self.signed else top) >> (64 - self.bits)).astype(np.int64)
 
 
-def wanted_elements(buffer: Path) -> list[Element]:
+def _wanted_elements(buffer: Path) -> list[_Element]:
     """Return the voltages and the timestamp, in the order of a scan."""
     indexes = {
         path.name.removesuffix("_index"): int(path.read_text()) for path in buffer.glob("*_index")
     }
-    names = [name for name in indexes if VOLTAGE.fullmatch(name) or name == TIMESTAMP]
+    names = [name for name in indexes if _VOLTAGE.fullmatch(name) or name == _TIMESTAMP]
     return [_element(buffer, name) for name in sorted(names, key=indexes.__getitem__)]
 
 
-def _element(buffer: Path, name: str) -> Element:
+def _element(buffer: Path, name: str) -> _Element:
     text = (buffer / f"{name}_type").read_text().strip()
-    if not (match := TYPE.fullmatch(text)):
+    if not (match := _TYPE.fullmatch(text)):
         raise SourceError(
             f"{buffer.parent.name} gives {name} as {text}, not one integer a channel. "
             "Use another converter"
         )
     order, sign, bits, storage_bits, shift = match.groups()
     storage = f"{'<' if order == 'le' else '>'}u{int(storage_bits) // 8}"
-    return Element(name, storage, sign == "s", int(bits), int(shift))
+    return _Element(name, storage, sign == "s", int(bits), int(shift))
 
 
-def scan_dtype(elements: list[Element]) -> np.dtype[Any]:
+def _scan_dtype(elements: list[_Element]) -> np.dtype[Any]:
     """Return the type of one scan, which the kernel aligns and pads as C does a struct."""
     return np.dtype([(element.name, element.storage) for element in elements], align=True)
 
 
-def channel_attribute(device: Path, channel: str, attribute: str) -> float | None:
+def _channel_attribute(device: Path, channel: str, attribute: str) -> float | None:
     """Return the channel's own value, else the one for its type, direction or device."""
     shared = re.sub(r"\d+", "", channel)
     for prefix in (f"{channel}_", f"{shared}_", "in_", ""):
@@ -203,7 +203,7 @@ def scan_rate_hz(device: Path, channel: str) -> float | None:
     for rate in device.parent.glob("trigger*/sampling_frequency"):
         if rate.with_name("name").read_text().strip() == name:
             return float(rate.read_text())
-    return channel_attribute(device, channel, "sampling_frequency")
+    return _channel_attribute(device, channel, "sampling_frequency")
 
 
 def _usable_rate(device: Path, rate_hz: float | None) -> float:

@@ -1,6 +1,6 @@
 """Any board that prints a line of numbers a sample: `lines:PORT[?time=ms&rate=80&baud=115200]`.
 
-`LineStream` learns the columns and the pace from the first lines. `Sampler` then gives each line a
+`LineStream` learns the columns and the pace from the first lines. `_Sampler` then gives each line a
 time, mends lone spikes, and resamples to an even rate.
 """
 
@@ -24,48 +24,48 @@ from treadid.sources.converter import Converter, RawBlock
 from treadid.sources.port import Port, PortConnection
 from treadid.sources.source import SourceHealth
 
-LONGEST_LINE_BYTES = 2000
-LINE_END = re.compile(rb"[\r\n]+")
-LABEL = re.compile(r"[^\W\d][\w ]*[:=]")  # as the Arduino plotter takes: "left:12.5"
-UNIT = re.compile(r"(?<=[\d ])(?:k?g|lbs?|N|m?V|[mu]s)\b")
-BRACKETS = re.compile(r"^\[(.*)\]$|^\((.*)\)$")  # as MicroPython prints a list or a tuple
+_LONGEST_LINE_BYTES = 2000
+_LINE_END = re.compile(rb"[\r\n]+")
+_LABEL = re.compile(r"[^\W\d][\w ]*[:=]")  # as the Arduino plotter takes: "left:12.5"
+_UNIT = re.compile(r"(?<=[\d ])(?:k?g|lbs?|N|m?V|[mu]s)\b")
+_BRACKETS = re.compile(r"^\[(.*)\]$|^\((.*)\)$")  # as MicroPython prints a list or a tuple
 # The group is atomic. Otherwise a line that ends badly is tried with every split of its digits.
-NUMBER = r"(?>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)"
-NUMBERS = re.compile(rf"{NUMBER}(?:(?:\s*[,;|]\s*|\s+){NUMBER})*\s*[,;|]?", re.ASCII)
+_NUMBER = r"(?>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)"
+_NUMBERS = re.compile(rf"{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})*\s*[,;|]?", re.ASCII)
 # If a line has both of these, its commas may be decimal marks.
-INNER_COMMA, OTHER_DIVIDER = re.compile(r"\d,\d"), re.compile(r"\d(?:\s*[;|]\s*|\s+)[-+\d]")
+_INNER_COMMA, _OTHER_DIVIDER = re.compile(r"\d,\d"), re.compile(r"\d(?:\s*[;|]\s*|\s+)[-+\d]")
 
 
-SPIKE_N = 20.0  # a spike stands out from its neighbours by more than this
-SPIKE_RATIO = 4.0  # and by this many times their changes, which a heel strike does not
+_SPIKE_N = 20.0  # a spike stands out from its neighbours by more than this
+_SPIKE_RATIO = 4.0  # and by this many times their changes, which a heel strike does not
 
 
-MAX_RATE_HZ = 1000
-TICKS_S = {"none": None, "ms": 1e-3, "us": 1e-6}
-OPTIONS: Options = {
-    "time": ("none", TICKS_S),
-    "rate": (80, range(round(core.MIN_RATE_HZ), MAX_RATE_HZ + 1)),
+_MAX_RATE_HZ = 1000
+_TICKS_S = {"none": None, "ms": 1e-3, "us": 1e-6}
+_OPTIONS: Options = {
+    "time": ("none", _TICKS_S),
+    "rate": (80, range(round(core.MIN_RATE_HZ), _MAX_RATE_HZ + 1)),
     "baud": (115_200, range(9600, 4_000_001)),
 }
-PATIENCE_S = 8.0  # opening the port resets an Arduino, which then starts its converters
-OPENING_LINES = 20  # the columns and the pace are learnt from this many
-MOST_UNREAD_LINES = 200  # of text before the first sample; a board's greeting is shorter
-SLOWEST_HZ = 0.8 * core.MIN_RATE_HZ  # with a margin, as so few lines time a board only roughly
-DROPOUT_S = 0.1  # a longer silence is a loss; USB and the scheduler delay lines by less
-HX711_RAILS = (-(2**23), 2**23 - 1)
-SIMULATED = "# simulated"
+_PATIENCE_S = 8.0  # opening the port resets an Arduino, which then starts its converters
+_OPENING_LINES = 20  # the columns and the pace are learnt from this many
+_MOST_UNREAD_LINES = 200  # of text before the first sample; a board's greeting is shorter
+_SLOWEST_HZ = 0.8 * core.MIN_RATE_HZ  # with a margin, as so few lines time a board only roughly
+_DROPOUT_S = 0.1  # a longer silence is a loss; USB and the scheduler delay lines by less
+_HX711_RAILS = (-(2**23), 2**23 - 1)
+_SIMULATED = "# simulated"
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
-    path, options = parse_address(url, OPTIONS)
+    path, options = parse_address(url, _OPTIONS)
     if not path:
         raise SourceError(f"{url} names no port. Write it as lines:/dev/ttyACM0")
-    form = LineFormat(options["rate"], TICKS_S[options["time"]])
+    form = LineFormat(options["rate"], _TICKS_S[options["time"]])
 
     def connect(health: SourceHealth) -> PortConnection:
         return PortConnection(Port(path, options["baud"]), LineStream(form, settings, health).feed)
 
-    return Reconnecting(url, connect, PATIENCE_S)
+    return Reconnecting(url, connect, _PATIENCE_S)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class LineFormat:
 
 
 @dataclass(eq=False)
-class Row:
+class _Row:
     time_s: float
     values: Floats
 
@@ -85,25 +85,25 @@ class LineStream:
 
     def __init__(self, form: LineFormat, settings: Settings, health: SourceHealth) -> None:
         self._form, self._settings, self._health = form, settings, health
-        self._splitter = LineSplitter()
+        self._splitter = _LineSplitter()
         self._opening: list[str] = []
         self._unread_lines = 0
         self._simulated = False
         self._waited_s = 0.0
-        self._sampler: Sampler | None = None
+        self._sampler: _Sampler | None = None
 
     def feed(self, data: bytes, waited_s: float = 0.0) -> list[RawBlock]:
         """Take the bytes of a read that waited so long. Raises SourceError or SettingsError."""
         lines = self._splitter.feed(data)
-        self._simulated |= SIMULATED in lines
-        lines = [line for line in lines if not is_remark(line)]
+        self._simulated |= _SIMULATED in lines
+        lines = [line for line in lines if not _is_remark(line)]
         if self._sampler or self._opening:
             self._waited_s += waited_s
         if not self._sampler:
-            self._skip(list(filter(is_garbage, lines)))
-            self._opening = list(itertools.dropwhile(is_garbage, self._opening + lines))
-            sound = list(itertools.filterfalse(is_garbage, self._opening))
-            if len(sound) < OPENING_LINES:
+            self._skip(list(filter(_is_garbage, lines)))
+            self._opening = list(itertools.dropwhile(_is_garbage, self._opening + lines))
+            sound = list(itertools.filterfalse(_is_garbage, self._opening))
+            if len(sound) < _OPENING_LINES:
                 return []
             self._sampler = self._start(sound)
             lines, self._opening, self._waited_s = self._opening, [], 0.0
@@ -111,22 +111,22 @@ class LineStream:
             return []
         # Lines that were merely delayed arrive in a burst, which accounts for the wait.
         silent_s, self._waited_s = self._waited_s - len(lines) / self._form.rate_hz, 0.0
-        return self._sampler.feed(lines, silent_s if silent_s > DROPOUT_S else 0.0)
+        return self._sampler.feed(lines, silent_s if silent_s > _DROPOUT_S else 0.0)
 
     def _skip(self, garbage: list[str]) -> None:
         self._health.skipped_bytes += sum(map(len, garbage))
         text = [line for line in garbage if line.isprintable() and "\ufffd" not in line]
         self._unread_lines += len(text)
-        if self._unread_lines > MOST_UNREAD_LINES and text:
+        if self._unread_lines > _MOST_UNREAD_LINES and text:
             raise SourceError(
                 f"the board prints lines such as {text[-1]!r:.80}, which hold more than numbers. "
                 "Print them as 1200,-35.5,880"
             )
 
-    def _start(self, lines: list[str]) -> "Sampler":
+    def _start(self, lines: list[str]) -> "_Sampler":
         """Learn the columns and the pace from the first lines, or say why they are unusable."""
-        require_plain_numbers(lines)
-        rows = [numbers_in(line) for line in lines]
+        _require_plain_numbers(lines)
+        rows = [_numbers_in(line) for line in lines]
         columns = statistics.mode(map(len, rows))
         steps = np.diff([row[0] for row in rows if len(row) == columns])
         form = self._form
@@ -139,12 +139,12 @@ class LineStream:
                 )
         else:
             period_s = paced_s = float(np.median(steps)) * form.tick_s if len(steps) else 0.0
-            if period_s < 0.5 / MAX_RATE_HZ:
+            if period_s < 0.5 / _MAX_RATE_HZ:
                 raise SourceError(
                     f"the first number of lines such as {lines[-1]!r:.80} is no time in "
                     "that unit. Correct ?time= in the source"
                 )
-        if paced_s > 1 / SLOWEST_HZ:
+        if paced_s > 1 / _SLOWEST_HZ:
             raise SourceError(
                 f"the board prints {1 / paced_s:.2g} lines a second, and a step needs "
                 f"{core.MIN_RATE_HZ:g}. Tie each HX711's RATE pin high, and check ?time="
@@ -155,23 +155,23 @@ class LineStream:
                 f"the board prints {len(scales)} numbers a line. Print at most {MAX_CHANNELS}"
             )
         converter = Converter.from_settings(self._settings, form.rate_hz, scales, self._simulated)
-        return Sampler(converter, period_s, form.tick_s, self._health)
+        return _Sampler(converter, period_s, form.tick_s, self._health)
 
 
-class Sampler:
+class _Sampler:
     """Turns lines of known columns and pace into blocks."""
 
     def __init__(
         self, converter: Converter, period_s: float, tick_s: float | None, health: SourceHealth
     ) -> None:
         self._converter, self._period_s, self._health = converter, period_s, health
-        self._clock = None if tick_s is None else BoardClock(tick_s, period_s)
+        self._clock = None if tick_s is None else _BoardClock(tick_s, period_s)
         self._columns = converter.matrix.shape[1] + (tick_s is not None)
         self._counted_s = 0.0  # the time of a board that prints none
         self._begin()
 
     def _begin(self) -> None:
-        self._spikes = SpikeFilter(self._converter.newtons.sum(axis=0))
+        self._spikes = _SpikeFilter(self._converter.newtons.sum(axis=0))
         self._resampler = Resampler(self._converter.layout.rate_hz, self._period_s)
 
     def feed(self, lines: list[str], silent_s: float) -> list[RawBlock]:
@@ -188,8 +188,8 @@ class Sampler:
         self._health.lost_samples += sum(run.lost_before for run in runs)
         return [self._block(run.first_sample, run.values) for run in runs]
 
-    def _row(self, line: str) -> Row | None:
-        numbers = numbers_in(line)
+    def _row(self, line: str) -> _Row | None:
+        numbers = _numbers_in(line)
         # If a line ending was lost, one line holds two samples, and so two periods have passed.
         self._counted_s += self._period_s * max(round(len(numbers) / self._columns), 1)
         if len(numbers) != self._columns:
@@ -197,20 +197,20 @@ class Sampler:
             self._health.skipped_bytes += len(line)
             return None
         if self._clock is None:
-            return Row(self._counted_s, np.array(numbers))
+            return _Row(self._counted_s, np.array(numbers))
         time_s, restarted = self._clock.read(numbers[0])
         if restarted:
             self._health.restarts += 1
             self._begin()
-        return None if time_s is None else Row(time_s, np.array(numbers[1:]))
+        return None if time_s is None else _Row(time_s, np.array(numbers[1:]))
 
     def _block(self, first_sample: int, values: Floats) -> RawBlock:
-        railed = (values <= HX711_RAILS[0]) | (values >= HX711_RAILS[1])
-        railed &= np.abs(values) <= -HX711_RAILS[0]  # a larger number comes from another converter
+        railed = (values <= _HX711_RAILS[0]) | (values >= _HX711_RAILS[1])
+        railed &= np.abs(values) <= -_HX711_RAILS[0]  # a larger number comes from another converter
         return self._converter.block(first_sample, values, first_sample == 0, railed)
 
 
-class LineSplitter:
+class _LineSplitter:
     """Cuts bytes into lines. The first is left out, as the port may have opened in its middle."""
 
     def __init__(self) -> None:
@@ -218,8 +218,8 @@ class LineSplitter:
         self._first = True
 
     def feed(self, data: bytes) -> list[str]:
-        *lines, unfinished = LINE_END.split(self._unfinished + data)
-        if len(unfinished) > LONGEST_LINE_BYTES:
+        *lines, unfinished = _LINE_END.split(self._unfinished + data)
+        if len(unfinished) > _LONGEST_LINE_BYTES:
             lines, unfinished = [*lines, unfinished], b""
         self._unfinished = unfinished
         if lines and self._first:
@@ -227,26 +227,26 @@ class LineSplitter:
         return [line.decode(errors="replace").strip() for line in lines if line.strip()]
 
 
-def is_remark(line: str) -> bool:
+def _is_remark(line: str) -> bool:
     """Whether a line is meant for people, rather than being a damaged sample."""
     return line.startswith("#") or (line.isprintable() and not any(map(str.isdigit, line)))
 
 
-def numbers_in(line: str) -> list[float]:
+def _numbers_in(line: str) -> list[float]:
     """Return a line's numbers, or none if it holds anything else."""
-    bare = UNIT.sub("", LABEL.sub("", BRACKETS.sub(r"\1\2", line))).strip()
-    if len(line) > LONGEST_LINE_BYTES or not NUMBERS.fullmatch(bare):
+    bare = _UNIT.sub("", _LABEL.sub("", _BRACKETS.sub(r"\1\2", line))).strip()
+    if len(line) > _LONGEST_LINE_BYTES or not _NUMBERS.fullmatch(bare):
         return []
-    return [float(number) for number in re.findall(NUMBER, bare)]
+    return [float(number) for number in re.findall(_NUMBER, bare)]
 
 
-def is_garbage(line: str) -> bool:
-    return not numbers_in(line)
+def _is_garbage(line: str) -> bool:
+    return not _numbers_in(line)
 
 
-def require_plain_numbers(lines: list[str]) -> None:
+def _require_plain_numbers(lines: list[str]) -> None:
     """Refuse lines whose commas may be decimal marks or may divide thousands."""
-    unclear = [line for line in lines if INNER_COMMA.search(line) and OTHER_DIVIDER.search(line)]
+    unclear = [line for line in lines if _INNER_COMMA.search(line) and _OTHER_DIVIDER.search(line)]
     if len(unclear) > len(lines) / 2:
         raise SourceError(
             f"the board prints lines such as {unclear[-1]!r:.80}, where a comma may be part of a "
@@ -254,14 +254,14 @@ def require_plain_numbers(lines: list[str]) -> None:
         )
 
 
-class SpikeFilter:
+class _SpikeFilter:
     """Mends lone spikes. It delays each row by two, to compare it with both its sides."""
 
     def __init__(self, newtons: Floats) -> None:
         self._newtons = newtons  # for a unit on each channel
-        self._rows: deque[Row] = deque(maxlen=5)
+        self._rows: deque[_Row] = deque(maxlen=5)
 
-    def feed(self, row: Row) -> tuple[Row | None, bool]:
+    def feed(self, row: _Row) -> tuple[_Row | None, bool]:
         """Take a row. Return the one from two rows ago, if any, and whether it was mended."""
         rows = self._rows
         rows.append(row)
@@ -270,15 +270,15 @@ class SpikeFilter:
         second_last, last, middle, following, second_following = (each.values for each in rows)
         steps = [last - second_last, (following - last) / 2, second_following - following]
         beyond = np.abs(middle - np.clip(middle, *np.sort([last, following], axis=0)))
-        spiked = (beyond > SPIKE_RATIO * np.abs(steps).max(axis=0)) & (
-            beyond * self._newtons > SPIKE_N
+        spiked = (beyond > _SPIKE_RATIO * np.abs(steps).max(axis=0)) & (
+            beyond * self._newtons > _SPIKE_N
         )
         cubic = (4 * (last + following) - second_last - second_following) / 6
         middle[spiked] = cubic[spiked]
         return rows[2], bool(spiked.any())
 
 
-class BoardClock:
+class _BoardClock:
     """Follows a printed 32-bit time, which wraps round, and which a damaged line may garble."""
 
     def __init__(self, tick_s: float, period_s: float) -> None:

@@ -22,21 +22,21 @@ except ModuleNotFoundError as error:
         "MCC 128 boards need their maker's daqhats library. See docs/floor/sources.md"
     ) from error
 
-CHANNELS_A_BOARD = 8
-ALL_CHANNELS = 0xFF
+_CHANNELS_A_BOARD = 8
+_ALL_CHANNELS = 0xFF
 # Each rate divides the board's 16 MHz clock, and eight channels of it stay under 100 kS/s.
-RATES_HZ = (250, 500, 1000, 2000, 4000, 5000, 10_000)
-OPTIONS = {"rate": (2000, RATES_HZ), "range": (10, (1, 2, 5, 10))}
+_RATES_HZ = (250, 500, 1000, 2000, 4000, 5000, 10_000)
+_OPTIONS = {"rate": (2000, _RATES_HZ), "range": (10, (1, 2, 5, 10))}
 # The library corrects each reading, so a saturated one is near the end of the range, not at it.
-SATURATED_SHARE = 0.99
-POLL_S = 0.005  # the library cannot wait until any samples arrive, so it is polled
-MAX_LAG_S = 1.0  # a board that is this far behind another gets no clock
+_SATURATED_SHARE = 0.99
+_POLL_S = 0.005  # the library cannot wait until any samples arrive, so it is polled
+_MAX_LAG_S = 1.0  # a board that is this far behind another gets no clock
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
-    target, options = parse_address(url, OPTIONS)
+    target, options = parse_address(url, _OPTIONS)
     addresses = _addresses(url, target)
-    scales = np.ones(CHANNELS_A_BOARD * len(addresses))  # the library gives volts
+    scales = np.ones(_CHANNELS_A_BOARD * len(addresses))  # the library gives volts
     converter = Converter.from_settings(settings, options["rate"], scales)
 
     # All connections share the board objects, because the finaliser of a discarded one would stop
@@ -47,7 +47,7 @@ def open(url: str, settings: Settings) -> Reconnecting:
         with _explained():
             return [daqhats.mcc128(address) for address in addresses]
 
-    return Reconnecting(url, lambda _: Scan(boards(), converter, options["range"]))
+    return Reconnecting(url, lambda _: _Scan(boards(), converter, options["range"]))
 
 
 def _addresses(url: str, target: str) -> list[int]:
@@ -78,7 +78,7 @@ def _explained() -> Iterator[None]:
         ) from error
 
 
-class Scan:
+class _Scan:
     """One continuous scan of all boards, on the first one's clock."""
 
     def __init__(self, boards: list[Any], converter: Converter, range_v: int) -> None:
@@ -98,13 +98,13 @@ class Scan:
         with _explained():
             scans = self._scans_on_every_board()
             if not scans:
-                time.sleep(POLL_S)
+                time.sleep(_POLL_S)
                 return []
             results = [board.a_in_scan_read_numpy(scans, 0) for board in self._boards]
         for board, result in zip(self._boards, results, strict=True):
             _check(board, result)
-        volts = np.hstack([result.data.reshape(scans, CHANNELS_A_BOARD) for result in results])
-        return [self._counter.block(volts, np.abs(volts) >= SATURATED_SHARE * self._range_v)]
+        volts = np.hstack([result.data.reshape(scans, _CHANNELS_A_BOARD) for result in results])
+        return [self._counter.block(volts, np.abs(volts) >= _SATURATED_SHARE * self._range_v)]
 
     def close(self) -> None:
         while self._started:
@@ -119,12 +119,12 @@ class Scan:
         with _explained():
             board.a_in_mode_write(daqhats.AnalogInputMode.SE)
             board.a_in_range_write(daqhats.AnalogInputRange[f"BIP_{self._range_v}V"])
-            board.a_in_scan_start(ALL_CHANNELS, 0, self._rate_hz, flags)
+            board.a_in_scan_start(_ALL_CHANNELS, 0, self._rate_hz, flags)
         self._started.append(board)
 
     def _scans_on_every_board(self) -> int:
         waiting = [_check(b, b.a_in_scan_status()).samples_available for b in self._boards]
-        if max(waiting) - min(waiting) > MAX_LAG_S * self._rate_hz:
+        if max(waiting) - min(waiting) > _MAX_LAG_S * self._rate_hz:
             address = self._boards[waiting.index(min(waiting))].address()
             raise SourceError(
                 f"the MCC 128 at address {address} gets no clock. Join the boards' CLK terminals"
