@@ -1,9 +1,4 @@
-"""The errors that treadid raises. Each message is one line: the cause, then the remedy.
-
-SQLite's failures, as a cause and a remedy.
-
-What can go wrong between a door and its site.
-"""
+"""The errors that treadid raises. Each message is one line: the cause, then the remedy."""
 
 
 class TreadidError(Exception):

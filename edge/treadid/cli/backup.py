@@ -13,7 +13,6 @@ from treadid.cli.output import counted, note, print_json, spinner
 from treadid.errors import GalleryError
 from treadid.gallery.backup import dated_path, is_unmounted, read_passphrase, write_backup
 from treadid.gallery.clock import iso_time
-from treadid.gallery.home_folder import GALLERY, opened_for_reading
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
 
@@ -49,15 +48,14 @@ def backup(destination: str, passphrase_file: Path | None, home: Path, as_json: 
     alone, not the gallery's key. The door may keep running.
     """
 
-    if not (home / GALLERY).exists():
+    if not Store.exists(home):
         raise GalleryError(
             f"there is no gallery in {home} to back up. Check --home or TREADID_HOME"
         )
     path = Path(destination)
     if path.is_dir() or destination.endswith("/"):
         path = dated_path(path)
-    with opened_for_reading(home.absolute(), scratch=path.parent) as db:
-        store = Store(db, home)
+    with Store.open_for_backup(home, scratch=path.parent) as store:
         passphrase = get_passphrase(passphrase_file, twice=True)
         with spinner("Writing the backup"):
             summary = write_backup(store, path, passphrase)

@@ -18,7 +18,7 @@ from treadid.cli.recognition import (
 )
 from treadid.decision import Decision
 from treadid.errors import RecordingError
-from treadid.gait.step import Pass, Rejection
+from treadid.gait.step import Result
 from treadid.recognition.decider import Decider
 from treadid.recognition.recogniser import Recogniser
 from treadid.recordings import ReadOptions, distinct
@@ -28,7 +28,7 @@ def decide_files(
     recogniser: Recogniser,
     files: Sequence[str],
     options: ReadOptions,
-    decide: Callable[[Decider, Pass | Rejection], Decision],
+    decide: Callable[[Decider, Result], Decision],
     as_json: bool,
 ) -> None:
     """Print each file's decisions. An unreadable file fails the command, but not the others."""
@@ -39,8 +39,8 @@ def decide_files(
         # Their steps are dropped at once, so that a long file takes little memory.
         decider, decisions, damage = recogniser.follow(), [], None
         try:
-            for outcome in iter_walks_quietly(file, options):
-                decisions.append(replace(decide(decider, outcome), walk=None, walks=()))
+            for result in iter_walks_quietly(file, options):
+                decisions.append(replace(decide(decider, result), walk=None, walks=()))
         except RecordingError as error:
             damage, failed = error, True
         for decision in decisions:
@@ -68,7 +68,7 @@ def identify(
             recogniser,
             files,
             options,
-            lambda decider, outcome: decider.decide(outcome, candidates),
+            lambda decider, result: decider.decide(result, candidates),
             as_json,
         )
 
@@ -91,6 +91,8 @@ def verify(
             recogniser,
             files,
             options,
-            lambda decider, outcome: decider.verify(name, outcome),
+            lambda decider, result: decider.decide(
+                result, claimed_id=recogniser.store.named(name).id
+            ),
             as_json,
         )

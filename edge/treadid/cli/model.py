@@ -41,7 +41,7 @@ def use(file: Path | None, shipped: bool, home: Path, as_json: bool) -> None:
 
 def _describe(store: Store, as_json: bool) -> None:
     content = store.scoring.model()
-    current = Model.from_bytes(content) if content else Model.shipped()
+    current = Model(content) if content else Model.shipped()
     inputs = current.info.inputs
     trained_on = dict(current.info.trained_on)
     trained_on.pop("fingerprints", None)  # long, and only for `evaluate` to read

@@ -155,7 +155,7 @@ def leave(yes: bool, home: Path, as_json: bool) -> None:
 
     with Store.open(home) as store:
         door = membership.require_membership(store).door
-        changes, events = membership.count_unsent(store)
+        changes, events = store.site.count_unsent()
         if not yes:
             click.confirm(
                 f"{door} will keep its people and hear of no more removals "
@@ -173,14 +173,14 @@ def leave(yes: bool, home: Path, as_json: bool) -> None:
 @json_option
 def sync(watch: bool, home: Path, as_json: bool) -> None:
     """Send and fetch all changes now. A running door does this by itself."""
-    from treadid.site import start_sync
+    from treadid.site import Sync
     from treadid.site.membership import require_membership
 
     with Store.open(home) as store:
         if not watch:
             return _sync(store, as_json)
         note(f"Keeping {require_membership(store).door} in step. Ctrl-C stops.")
-        with closing(start_sync(store)), suppress(KeyboardInterrupt):
+        with closing(Sync(store)), suppress(KeyboardInterrupt):
             while True:
                 time.sleep(HOUR_S)
 
@@ -190,10 +190,9 @@ def sync(watch: bool, home: Path, as_json: bool) -> None:
 @json_option
 def status(home: Path, as_json: bool) -> None:
     """Show this door's state, and when each door last synced."""
-    from treadid.site.membership import read_membership
 
     with Store.open(home) as store:
-        if read_membership(store) is None:
+        if store.site.membership() is None:
             return report(as_json, {"joined": False}, "This device is not a door of a site.")
         from treadid.site.link import ask_status
 
@@ -233,14 +232,13 @@ def events(limit: int, home: Path, as_json: bool) -> None:
 def _sync(store: Store, as_json: bool) -> None:
 
     from treadid.site.link import Link
-    from treadid.site.membership import count_unsent
 
     shown_at = 0.0
 
     def show_progress() -> None:
         nonlocal shown_at
         if time.monotonic() - shown_at > PROGRESS_EVERY_S:
-            here, unsent = store.count_people(), sum(count_unsent(store))
+            here, unsent = store.count_people(), sum(store.site.count_unsent())
             shown.update(f"Syncing: {here} people here, {unsent} to send")
             shown_at = time.monotonic()
 
