@@ -54,6 +54,6 @@ def joined(blocks, field="loads"):
     return np.concatenate([getattr(block, field) for block in blocks])
 
 
-def outcomes(blocks):
+def results(blocks):
     tracker = GaitTracker()
-    return [outcome for block in blocks for outcome in tracker.feed(block)] + tracker.flush()
+    return [result for block in blocks for result in tracker.feed(block)] + tracker.flush()

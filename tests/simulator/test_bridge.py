@@ -54,11 +54,11 @@ def test_recordings_keep_their_rate_and_geometry_and_lose_their_offset(tmp_path)
     distant = replace(second, layout=replace(second.layout, plates=(Plate(),)))
     distant = replace(distant, loads=second.loads + 3 * second.loads[..., [FZ]] * np.eye(6)[MX])
     recordings = [real, offset, second, distant]
-    outcomes = heard(tmp_path, recordings, 4)
-    assert [outcome.crossing for outcome in outcomes] == [1, 2, 3, 4]
-    for outcome, recording in zip(outcomes, recordings, strict=True):
-        assert outcome.simulated
-        assert_same_pass(outcome, recording)
+    results = heard(tmp_path, recordings, 4)
+    assert [result.crossing for result in results] == [1, 2, 3, 4]
+    for result, recording in zip(results, recordings, strict=True):
+        assert result.simulated
+        assert_same_pass(result, recording)
 
 
 def test_damage_in_a_recording_is_replayed_as_the_same_damage(tmp_path):
@@ -72,18 +72,18 @@ def test_damage_in_a_recording_is_replayed_as_the_same_damage(tmp_path):
         replace(whole, loads=whole.loads[middle:]),
         replace(whole, loads=whole.loads[:middle]),
     ]
-    outcomes = heard(tmp_path, recordings, 4)
-    assert all(isinstance(outcome, Rejection) for outcome in outcomes)
+    results = heard(tmp_path, recordings, 4)
+    assert all(isinstance(result, Rejection) for result in results)
     expected = ["lost_samples", "saturated", "cut_off", "cut_off"]
     assert [analyse(recording).rejection.reason for recording in recordings] == expected
-    assert [outcome.reason for outcome in outcomes] == expected
+    assert [result.reason for result in results] == expected
 
 
 @pytest.mark.parametrize("kind", ["amti", "bertec", "kistler"])
 def test_volts_become_the_same_walk_through_the_settings(tmp_path, kind):
     settings, walk = example_settings(kind), Walker(1).walk()
-    (outcome,) = heard(tmp_path, [walk], 1, settings=settings, wiring=settings.wiring(16))
-    assert_same_pass(outcome, walk)
+    (result,) = heard(tmp_path, [walk], 1, settings=settings, wiring=settings.wiring(16))
+    assert_same_pass(result, walk)
 
 
 def test_the_floor_stays_empty_afterwards_and_is_never_sent_early(tmp_path):

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.hw.rig import SIGNS, joined, outcomes, read_samples, read_until, write_settings
+from tests.hw.rig import SIGNS, joined, read_samples, read_until, results, write_settings
 from treadid.errors import SettingsError, SourceError
 from treadid.gait.step import Rejection
 from treadid.settings import Settings
@@ -110,7 +110,7 @@ def test_a_step_arrives_in_si_units(settings, option, rate_hz, command):
     assert plate.commands == [0x52, command, 0x53, 0x51]
     assert blocks[0].layout.rate_hz == rate_hz
     np.testing.assert_allclose(joined(blocks)[: len(loads)], loads, atol=1.2)
-    (lone_step,) = outcomes(blocks)
+    (lone_step,) = results(blocks)
     assert len(lone_step.steps) == 1
 
 
@@ -150,7 +150,7 @@ def test_a_step_with_dropped_bytes_is_rejected(dropped_bytes):
     data, at = wire(readings_of(loads)), 24 * int(loads[:, 0, 2].argmax()) + 5
     blocks, health = decode(data[:at] + data[at + dropped_bytes :])
     assert health.lost_samples >= 1
-    (rejection,) = outcomes(blocks)
+    (rejection,) = results(blocks)
     assert isinstance(rejection, Rejection)
     assert rejection.reason == "lost_samples"
 

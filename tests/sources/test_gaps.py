@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.hw.rig import joined, outcomes
+from tests.hw.rig import joined, results
 from treadid import Gallery, read_walks
 from treadid.recordings import read_recording
 from treadid.signals import FZ
@@ -33,7 +33,7 @@ def test_a_lost_frame_is_filled_in_however_the_stream_is_cut(size):
     blocks, bridged = through_filler(WALK, 1500, sizes=(size,))
     assert bridged == 10
     np.testing.assert_allclose(joined(blocks), WALK.loads, atol=2)
-    assert len(outcomes(blocks)[-1].steps) == 2
+    assert len(results(blocks)[-1].steps) == 2
 
 
 def test_a_longer_gap_is_not():
@@ -56,7 +56,7 @@ def test_filling_leaves_the_answer_to_a_real_unfiltered_walk_alone(data, name):
         gallery.enroll("Walker", read_walks(data / "labs" / name))
 
         def score(blocks):
-            (walk, *_) = [each for each in outcomes(blocks) if len(each.steps) == 2]
+            (walk, *_) = [each for each in results(blocks) if len(each.steps) == 2]
             return gallery.identify([replace(walk, crossing_id=None)])[-1].score
 
         whole = score(through_filler(recording, 0, lost=0)[0])

@@ -15,9 +15,9 @@ from tests.hw.rig import (
     amplifier_volts,
     bertec_plates,
     joined,
-    outcomes,
     read_samples,
     read_until,
+    results,
 )
 from treadid.errors import SourceError
 from treadid.simulator import Walker
@@ -97,7 +97,7 @@ def test_a_step_arrives_in_newtons(device, settings):
         blocks = read_samples(source, len(loads))
     np.testing.assert_allclose(joined(blocks), loads, atol=0.04)
     assert (blocks[0].layout.rate_hz, source.health.lost_samples) == (2000, 0)
-    assert [len(found.steps) for found in outcomes(blocks)] == [1]
+    assert [len(found.steps) for found in results(blocks)] == [1]
 
 
 def test_it_sets_the_buffer_up_and_turns_it_off_again(device, settings):

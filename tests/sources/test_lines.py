@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.hw.rig import joined, outcomes, read_samples
+from tests.hw.rig import joined, read_samples, results
 from treadid.errors import SettingsError, SourceError
 from treadid.gait.step import Pass
 from treadid.settings import Settings
@@ -75,7 +75,7 @@ def test_the_usual_ways_to_print_numbers_give_the_same_walk(style):
     blocks, health = decode(b"\xfe3,4\nHX711 ready\nStarting...\n" + printed(COUNTS, **style))
     np.testing.assert_allclose(fz_n(blocks), FZ_N[HELD_BACK:-HELD_BACK], atol=1e-3)
     assert (health.lost_samples, health.bad_frames) == (0, 0)
-    assert len(outcomes(blocks)[-1].steps) == 2
+    assert len(results(blocks)[-1].steps) == 2
 
 
 @pytest.mark.parametrize("kind", [list, tuple])
@@ -137,7 +137,7 @@ def timed(counts):
 def test_a_dropout_is_counted_by_the_printed_time_and_costs_its_step():
     blocks, health = decode(printed(np.delete(timed(COUNTS), slice(50, 56), 0)), tick_s=1e-6)
     assert 6 <= health.lost_samples <= 8
-    assert not any(isinstance(each, Pass) and len(each.steps) == 2 for each in outcomes(blocks))
+    assert not any(isinstance(each, Pass) and len(each.steps) == 2 for each in results(blocks))
 
 
 def test_a_garbled_time_costs_one_line_and_a_reset_board_starts_afresh():

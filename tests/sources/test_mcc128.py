@@ -10,7 +10,7 @@ import daqhats.hats
 import numpy as np
 import pytest
 
-from tests.hw.rig import amplifier_volts, bertec_plates, joined, outcomes, read_samples, read_until
+from tests.hw.rig import amplifier_volts, bertec_plates, joined, read_samples, read_until, results
 from treadid.errors import SettingsError, SourceError
 from treadid.simulator import Walker
 from treadid.sources import open_source
@@ -124,7 +124,7 @@ def test_two_boards_deliver_a_pass_in_step(library, settings, loads):
         blocks = read_samples(source, len(loads))
     np.testing.assert_allclose(joined(blocks)[: len(loads)], loads, atol=1e-9)
     assert library.rate_hz == blocks[0].layout.rate_hz == 2000
-    assert [len(found.steps) for found in outcomes(blocks)] == [2]
+    assert [len(found.steps) for found in results(blocks)] == [2]
     assert [board.options for board in library.boards] == [None, None]
 
 

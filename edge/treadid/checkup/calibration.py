@@ -95,7 +95,7 @@ class TileFit:
 
     plate: int  # from 1
     scales: tuple[float, ...] = ()
-    _places_m: tuple[tuple[float, float], ...] = ()
+    places_m: tuple[tuple[float, float], ...] = ()
     error_percent: float | None = None  # the worst spot's weight, by these scales
     remedy: str | None = None  # why it cannot be used
 
