@@ -13,8 +13,9 @@ from testbed.harness import DATA
 from testbed.steps import index, reasons_of, with_channels, without_geometry
 from treadid.gait.analysis import analyse
 from treadid.gait.features import features_of
+from treadid.plates import centre_of_pressure
 from treadid.recordings import read_recording
-from treadid.signals import FZ, MX, MY, ChannelSet
+from treadid.signals import FZ, MX, ChannelSet
 from treadid.simulator.foot import smooth_curve
 
 FIRST_PEAKS_BW, SECOND_PEAKS_BW = (1.2, 1.6), (0.6, 0.9)
@@ -49,23 +50,23 @@ def crouched(recording, random):
             braking_n *= pushing_n.sum() / -braking_n.sum()
         force_n += np.outer(braking_n + pushing_n - ahead_n, forward)
 
-        cop_m = np.column_stack([-stance[:, MY], stance[:, MX], 0 * phase]) / stance[:, FZ, None]
+        cop_m = np.column_stack([centre_of_pressure(stance), 0 * phase])
         along_m = cop_m @ forward
         cop_m -= np.outer((1 - roll) * (along_m - np.median(along_m)), forward)
         stance[:] = np.hstack([force_n, np.cross(cop_m, force_n)])
     return replace(recording, loads=loads)
 
 
-def real_walks(data):
+def real_recordings(data):
     rows = [row for row in index(data / "walks") if row["expect"] == "pass"]
     return [read_recording(data / "walks" / row["file"]) for row in rows]
 
 
-def trials(walks, repeats, seed=0):
+def trials(recordings, repeats, seed=0):
     """Return, by kind of plate, each step's reason."""
     random, reasons = np.random.default_rng(seed), defaultdict(list)
-    for walk in walks * repeats:
-        crouch = crouched(walk, random)
+    for recording in recordings * repeats:
+        crouch = crouched(recording, random)
         for channels in ChannelSet:
             if channels.has_cop:
                 reasons[f"{channels}, with corners"] += reasons_of(with_channels(crouch, channels))
@@ -74,6 +75,6 @@ def trials(walks, repeats, seed=0):
 
 
 if __name__ == "__main__":
-    for kind, reasons in trials(real_walks(DATA), repeats=20, seed=1).items():
+    for kind, reasons in trials(real_recordings(DATA), repeats=20, seed=1).items():
         refused = np.array(reasons).astype(bool)
         print(f"{kind:24}{refused.sum():5} of {len(refused):5} refused  {refused.mean():.1%}")

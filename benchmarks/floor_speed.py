@@ -15,20 +15,20 @@ from treadid.simulator.crossing import NOISE, walk_over
 from treadid.simulator.floors import FLOORS
 
 RATE_HZ = 1000
-WALK_EVERY_S = 5  # a busy door
-WALKS = 12
+CROSSING_EVERY_S = 5  # a busy door
+CROSSINGS = 12
 BLOCKS_MS = (10, 100, 10_000)
 RUNS = 5
 ANSWERS = 30
 
 
 def busy_minute() -> RecordedLoads:
-    walks = [Walker(seed).cross(FLOORS["grid"], rate_hz=RATE_HZ) for seed in range(WALKS)]
-    shape = (WALKS, WALK_EVERY_S * RATE_HZ, *walks[0].loads.shape[1:])
+    crossings = [Walker(seed).cross(FLOORS["grid"], rate_hz=RATE_HZ) for seed in range(CROSSINGS)]
+    shape = (CROSSINGS, CROSSING_EVERY_S * RATE_HZ, *crossings[0].loads.shape[1:])
     loads = NOISE * np.random.default_rng(0).standard_normal(shape)
-    for lap, walk in zip(loads, walks, strict=True):
-        lap[: len(walk.loads)] = walk.loads[: len(lap)]
-    return RecordedLoads(walks[0].layout, np.concatenate(loads))
+    for lap, crossing in zip(loads, crossings, strict=True):
+        lap[: len(crossing.loads)] = crossing.loads[: len(lap)]
+    return RecordedLoads(crossings[0].layout, np.concatenate(loads))
 
 
 def times_real_time(recording: RecordedLoads, size: int) -> float:
@@ -44,7 +44,7 @@ def times_real_time(recording: RecordedLoads, size: int) -> float:
 
 
 def delays_ms(floor: str, recogniser: Recogniser) -> list[float]:
-    """From the last load of a pass's second foot to its decision: the wait, then the work."""
+    """Return the times from a pass's second foot lifting to its decision, work included."""
     delays = []
     for seed in range(ANSWERS):
         random = np.random.default_rng(seed)
@@ -54,12 +54,14 @@ def delays_ms(floor: str, recogniser: Recogniser) -> list[float]:
         tracker, decider = GaitTracker(), recogniser.follow()
         for sample, loads in enumerate(recording.loads):
             started_s = time.thread_time()
-            for walk in tracker.feed(Block(recording.layout, sample, loads[None])):
-                decider.decide(walk)
+            for result in tracker.feed(Block(recording.layout, sample, loads[None])):
+                decider.decide(result)
                 work_s = time.thread_time() - started_s
-                if isinstance(walk, Pass) and len(walk.steps) == 2:
-                    end = walk.steps[1].end_s * RATE_HZ
-                    lift = min(lifts, key=lambda at: abs(at - end)) if walk.steps[1].whole else end
+                if isinstance(result, Pass) and len(result.steps) == 2:
+                    end = result.steps[1].end_s * RATE_HZ
+                    lift = (
+                        min(lifts, key=lambda at: abs(at - end)) if result.steps[1].whole else end
+                    )
                     delays.append(1000 * ((sample - lift) / RATE_HZ + work_s))
     return delays
 

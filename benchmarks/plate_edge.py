@@ -11,7 +11,8 @@ import numpy as np
 from testbed.harness import DATA
 from testbed.steps import alone, whole_steps, without_geometry
 from treadid.gait.analysis import analyse
-from treadid.signals import FZ, MX, MY, Plate
+from treadid.plates import centre_of_pressure
+from treadid.signals import FZ, Plate
 from treadid.simulator.foot import RIM_M, SHORTEST_SOLE_M, pads, patch
 
 HALF_WIDTH_M = 0.04
@@ -21,11 +22,12 @@ EDGES = {"heel": (1, 1), "toe": (1, -1), "left": (0, 1), "right": (0, -1)}  # ax
 
 
 def point(cop_m, back_m, front_m):
-    """All the load at the centre of pressure, so that the force stops dead at the edge."""
+    """Put all the load at the centre of pressure, so that the force stops dead at the edge."""
     return cop_m[:, None], np.ones((len(cop_m), 1))
 
 
 def across(cop_m):
+    """Return places across the sole, and the share of the load at each."""
     shares = POINTS * (1 - POINTS)
     return cop_m[:, None] + HALF_WIDTH_M * (2 * POINTS - 1), shares / shares.sum()
 
@@ -38,7 +40,7 @@ def cut(step, sole, edge, depth):
     thinning = max(int(step.rate_hz // 250), 1)
     loads = step.loads[::thinning]
     fz_n = loads[:, FZ].clip(1e-6)
-    cop_m = np.column_stack([-loads[:, MY], loads[:, MX]]) / fz_n[:, None]
+    cop_m = centre_of_pressure(loads, 1e-6)
     loaded = np.flatnonzero(fz_n > 0.15 * fz_n.max())
     cop_m = cop_m[np.arange(len(cop_m)).clip(loaded[0], loaded[-1])]
     axis, inwards = EDGES[edge]

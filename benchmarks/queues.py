@@ -1,4 +1,4 @@
-"""Sends queues over a floor in single file, and compares each person with their walk alone."""
+"""Sends queues over a floor in single file, and compares each person with their crossing alone."""
 
 import argparse
 import tempfile
@@ -24,39 +24,43 @@ LENGTHS = (3, 8)
 STANCES_S = (0.6, 0.75)
 
 
-def paced(walk: Pass, stance_s: float) -> Pass:
+def paced(real: Pass, stance_s: float) -> Pass:
+    """Return the same pass, walked faster or slower."""
     slower = stance_s / STANCE_S
     return Pass(
         tuple(
             replace(
                 s, rate_hz=s.rate_hz / slower, start_s=s.start_s * slower, end_s=s.end_s * slower
             )
-            for s in walk.steps
+            for s in real.steps
         )
     )
 
 
 def walked(passes: list[Pass], floor: str, random: np.random.Generator) -> SimulatedCrossing:
     stance_s, sole = random.uniform(*STANCES_S), SOLES[random.integers(len(SOLES))]
-    strides = footfalls_of([paced(walk, stance_s) for walk in passes], random, RATE_HZ)
+    strides = footfalls_of([paced(real, stance_s) for real in passes], random, RATE_HZ)
     return walk_over(strides, FLOORS[floor], RATE_HZ, random, Route("+y", sole=sole))
 
 
-def at_middle_s(walk: SimulatedCrossing) -> float:
+def at_middle_s(crossing: SimulatedCrossing) -> float:
     """Return when the body passes the middle of the floor. It is over each foot in mid-stance."""
-    places_m = [foot.cop_m[:, 1].mean() for _, foot in walk.feet]
-    samples = [start + len(foot.cop_m) / 2 for start, foot in walk.feet]
+    places_m = [foot.cop_m[:, 1].mean() for _, foot in crossing.feet]
+    samples = [start + len(foot.cop_m) / 2 for start, foot in crossing.feet]
     return float(np.interp(0, places_m, samples)) / RATE_HZ
 
 
 def in_file(
-    walks: list[SimulatedCrossing], headway_s: float, by_first_foot: bool = False
+    crossings: list[SimulatedCrossing], headway_s: float, by_first_foot: bool = False
 ) -> tuple[RecordedLoads, list[SimulatedCrossing]]:
-    """The headway is between the bodies in the middle of the floor, or else the first feet."""
-    starts_s = headway_s * np.arange(len(walks), dtype=float)
+    """Return the crossings as one queue, and each alone with its feet on the common clock.
+
+    The headway is between the bodies in the middle of the floor, or else between the first feet.
+    """
+    starts_s = headway_s * np.arange(len(crossings), dtype=float)
     if not by_first_foot:
-        starts_s -= [at_middle_s(walk) for walk in walks]
-    return overlaid(walks, starts_s - starts_s.min())
+        starts_s -= [at_middle_s(crossing) for crossing in crossings]
+    return overlaid(crossings, starts_s - starts_s.min())
 
 
 def queues(
@@ -70,27 +74,29 @@ def queues(
 
 def tally(
     recording: RecordedLoads,
-    walks: list[SimulatedCrossing],
+    crossings: list[SimulatedCrossing],
     names: list[str],
     recogniser: Recogniser,
 ) -> Counter[str]:
-    counts, decider = Counter(people=len(walks)), recogniser.follow()
+    counts, decider = Counter(people=len(crossings)), recogniser.follow()
     owners, steps, answers = defaultdict(set), set(), {}
-    for walk in results_of(GaitTracker(), blocks_of(recording)):
-        if isinstance(walk, Rejection):
-            counts[walk.reason] += 1
+    for result in results_of(GaitTracker(), blocks_of(recording)):
+        if isinstance(result, Rejection):
+            counts[result.reason] += 1
         else:
-            owners[walk.crossing] |= {owner_of(step, walks, recording) for step in walk.steps}
-            steps |= {(step.start_s, step.plate) for step in walk.steps}
-            answers[walk.crossing] = decider.decide(walk).person
+            owners[result.crossing] |= {
+                owner_of(step, crossings, recording) for step in result.steps
+            }
+            steps |= {(step.start_s, step.plate) for step in result.steps}
+            answers[result.crossing] = decider.decide(result).person
     counts["steps"] = len(steps)
     counts["blends"] = sum(len(people) > 1 or None in people for people in owners.values())
     for person, name in enumerate(names):
-        own = [crossing for crossing, people in owners.items() if person in people]
+        own = [number for number, people in owners.items() if person in people]
         counts["one own crossing"] += len(own) == 1 and owners[own[0]] == {person}
         counts["split"] += len(own) > 1
-        counts["named"] += any(answers[crossing] == name for crossing in own)
-        counts["misnamed"] += any(answers[crossing] not in (name, None) for crossing in own)
+        counts["named"] += any(answers[number] == name for number in own)
+        counts["misnamed"] += any(answers[number] not in (name, None) for number in own)
     return counts
 
 
@@ -105,13 +111,13 @@ def main() -> None:
     for fold in options.folds:
         with tempfile.TemporaryDirectory() as home, Recogniser.open(home) as recogniser:
             people = enrol(recogniser, fold)
-            for members, walks in queues(list(people.values()), options.floor, options.queues):
+            for members, crossings in queues(list(people.values()), options.floor, options.queues):
                 names = [list(people)[at] for at in members]
-                for walk, name in zip(walks, names, strict=True):
-                    rows["alone"] += tally(walk.recording, [walk], [name], recogniser)
+                for crossing, name in zip(crossings, names, strict=True):
+                    rows["alone"] += tally(crossing.recording, [crossing], [name], recogniser)
                 for headway_s in options.headways:
                     for between, by_first_foot in (("bodies", False), ("first feet", True)):
-                        queue = in_file(walks, headway_s, by_first_foot)
+                        queue = in_file(crossings, headway_s, by_first_foot)
                         rows[f"{headway_s} s, {between}"] += tally(*queue, names, recogniser)
     for row, counts in rows.items():
         print(f"{row:19}{dict(counts.most_common())}")

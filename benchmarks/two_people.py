@@ -34,39 +34,46 @@ def together(
     people: list[Iterator[Footfall]], floor: str, way: str, random: np.random.Generator
 ) -> tuple[RecordedLoads, list[SimulatedCrossing]]:
     *routes, delays_s = WAYS[way]
-    walks = [
+    crossings = [
         walk_over(strides, FLOORS[floor], RATE_HZ, random, route)
         for strides, route in zip(people, routes, strict=True)
     ]
-    return overlaid(walks, [0, random.uniform(*delays_s)])
+    return overlaid(crossings, [0, random.uniform(*delays_s)])
 
 
 def overlaid(
-    walks: list[SimulatedCrossing], starts_s: Iterable[float]
+    crossings: list[SimulatedCrossing], starts_s: Iterable[float]
 ) -> tuple[RecordedLoads, list[SimulatedCrossing]]:
-    """Return the walks on one floor, and each alone with its feet on the common clock."""
-    delayed = [(round(at_s * RATE_HZ), walk) for at_s, walk in zip(starts_s, walks, strict=True)]
-    samples = max(delay + len(walk.recording.loads) for delay, walk in delayed)
-    loads, later = np.zeros((samples, *walks[0].recording.loads.shape[1:])), []
-    for delay, walk in delayed:
-        loads[delay : delay + len(walk.recording.loads)] += walk.recording.loads
-        later.append(walk._replace(feet=[(start + delay, foot) for start, foot in walk.feet]))
-    return RecordedLoads(walks[0].recording.layout, loads), later
+    """Return the crossings on one floor, and each alone with its feet on the common clock."""
+    delayed = [
+        (round(at_s * RATE_HZ), crossing)
+        for at_s, crossing in zip(starts_s, crossings, strict=True)
+    ]
+    samples = max(delay + len(crossing.recording.loads) for delay, crossing in delayed)
+    loads, later = np.zeros((samples, *crossings[0].recording.loads.shape[1:])), []
+    for delay, crossing in delayed:
+        loads[delay : delay + len(crossing.recording.loads)] += crossing.recording.loads
+        later.append(
+            crossing._replace(feet=[(start + delay, foot) for start, foot in crossing.feet])
+        )
+    return RecordedLoads(crossings[0].recording.layout, loads), later
 
 
-def owner_of(step: Step, walks: list[SimulatedCrossing], recording: RecordedLoads) -> int | None:
+def owner_of(
+    step: Step, crossings: list[SimulatedCrossing], recording: RecordedLoads
+) -> int | None:
     """Return whose foot the step is, or None if it holds more than any one person gave."""
     first = round(step.start_s * RATE_HZ - (len(step.loads) - step_samples(step)) / 2)
     plate = recording.layout.plates[step.plate - 1]
     reach_m = np.array(plate.size_m) / 2 + HALF_FOOT_M
     fz_n, found = step.loads[:, FZ], []
     samples = first + np.arange(len(fz_n))
-    for person, walk in enumerate(walks):
+    for person, crossing in enumerate(crossings):
         feet_n = [
             np.interp(samples - start, np.arange(len(foot.force_n)), foot.force_n[:, FZ], 0, 0)
-            for start, foot in walk.feet
+            for start, foot in crossing.feet
         ]
-        for (_, foot), true_n in zip(walk.feet, feet_n, strict=True):
+        for (_, foot), true_n in zip(crossing.feet, feet_n, strict=True):
             # The tip of a foot is all in double support, and may hold some of the other foot.
             own_n = true_n if step.whole else sum(feet_n)
             excess = (fz_n - own_n).clip(0).sum() / fz_n.sum()
@@ -80,15 +87,16 @@ def step_samples(step: Step) -> int:
     return round((step.end_s - step.start_s) * RATE_HZ)
 
 
-def verdict(
-    recording: RecordedLoads, walks: list[SimulatedCrossing], recogniser: Recogniser
+def classify(
+    recording: RecordedLoads, crossings: list[SimulatedCrossing], recogniser: Recogniser
 ) -> str:
-    outcomes, decider = list(track(blocks_of(recording))), recogniser.follow()
+    """Say what became of two people who crossed at once. A blend holds steps of both."""
+    results, decider = list(track(blocks_of(recording))), recogniser.follow()
     owners, blends = defaultdict(set), set()
-    for walk in outcomes:
-        if isinstance(walk, Pass):
-            people, line = owners[walk.crossing], decider.decide(walk)
-            people |= {owner_of(step, walks, recording) for step in walk.steps}
+    for result in results:
+        if isinstance(result, Pass):
+            people, line = owners[result.crossing], decider.decide(result)
+            people |= {owner_of(step, crossings, recording) for step in result.steps}
             if len(people) > 1 or None in people:
                 named = line.person and not line.repeated
                 blends.add("named blend" if named else "blend without a name")
@@ -96,7 +104,7 @@ def verdict(
         return max(blends)
     if len(set().union(*owners.values())) == 2:
         return "two crossings"
-    if any(getattr(outcome, "reason", None) == reasons.TWO_PEOPLE for outcome in outcomes):
+    if any(getattr(result, "reason", None) == reasons.TWO_PEOPLE for result in results):
         return "two_people"
     return "one crossing" if owners else "another rejection"
 
@@ -131,7 +139,7 @@ def main() -> None:
         people = list(enrol(recogniser, options.fold).values())
         for floor, way in product(("two", "four", "long"), WAYS):
             tried = trials(people, floor, way, options.trials)
-            counts = Counter(verdict(*trial, recogniser) for trial in tried)
+            counts = Counter(classify(*trial, recogniser) for trial in tried)
             print(f"{floor:6}{way:9}{dict(counts.most_common())}", flush=True)
 
 

@@ -25,20 +25,20 @@ AHEAD_M = {"trolley": (0.9, 1.4), "case": (-1.1, -0.7)}  # from the body to the 
 def led(
     kind: Kind, passes: list[Pass], floor: str, random: np.random.Generator
 ) -> tuple[RecordedLoads, SimulatedCrossing]:
-    """Return a walk with wheels that keep their distance, and the walk alone on the same clock."""
-    walk = walked(passes, floor, random)
-    (first, one), (last, other) = walk.feet[0], walk.feet[-1]
+    """Return a walker with wheels at a fixed distance, and the walker alone on the same clock."""
+    crossing = walked(passes, floor, random)
+    (first, one), (last, other) = crossing.feet[0], crossing.feet[-1]
     speed_m_s = (other.cop_m - one.cop_m.mean(axis=0))[:, 1].mean() / (last - first) * RATE_HZ
     wheels = roll_over(kind, FLOORS[floor], RATE_HZ, random, speed_m_s=speed_m_s)
     middle_s = len(wheels.loads) / 2 / RATE_HZ
-    delay_s = at_middle_s(walk) - random.uniform(*AHEAD_M[kind]) / speed_m_s - middle_s
+    delay_s = at_middle_s(crossing) - random.uniform(*AHEAD_M[kind]) / speed_m_s - middle_s
     starts_s = np.array([0, delay_s]) - min(delay_s, 0)
-    recording, (walk, _) = overlaid([walk, SimulatedCrossing(wheels, [])], starts_s)
-    return recording, walk
+    recording, (crossing, _) = overlaid([crossing, SimulatedCrossing(wheels, [])], starts_s)
+    return recording, crossing
 
 
-def summary(outcomes: list[Pass | Rejection]) -> str:
-    crossings = {each.crossing: getattr(each, "reason", "pass") for each in outcomes}
+def summary(results: list[Pass | Rejection]) -> str:
+    crossings = {each.crossing: getattr(each, "reason", "pass") for each in results}
     return " + ".join(sorted(crossings.values())) or "nothing"
 
 
@@ -66,9 +66,9 @@ def main() -> None:
         counts = Counter()
         for seed in range(options.trials):
             random = np.random.default_rng(seed)
-            recording, walk = led(kind, people[seed % len(people)], options.floor, random)
+            recording, crossing = led(kind, people[seed % len(people)], options.floor, random)
             for step in {step for each in analyse(recording).passes for step in each.steps}:
-                counts["clean" if owner_of(step, [walk], recording) == 0 else "polluted"] += 1
+                counts["clean" if owner_of(step, [crossing], recording) == 0 else "polluted"] += 1
         print(f"steps with a {kind}: {dict(counts)}")
 
 

@@ -84,7 +84,7 @@ def forces_only(recording):
 
 
 def overlaid(first, second, delay_s):
-    """Two walks on one floor, the second starting later."""
+    """Two recordings on one floor, the second starting later."""
     delay = round(delay_s * first.layout.rate_hz)
     loads = np.zeros((max(len(first.loads), delay + len(second.loads)), *first.loads.shape[1:]))
     loads[: len(first.loads)] += first.loads
@@ -98,19 +98,19 @@ def reasons_of(recording):
 
 def has_pass(analysis):
     """Whether two whole steps follow each other."""
-    return any([step.whole for step in walk.steps] == [True, True] for walk in analysis.passes)
+    return any([step.whole for step in each.steps] == [True, True] for each in analysis.passes)
 
 
 def stream(recording, cuts):
-    """The outcomes of feeding a recording live, cut at the given samples."""
+    """The results of feeding a recording live, cut at the given samples."""
     tracker = GaitTracker()
     edges = [0, *sorted(set(cuts)), len(recording.loads)]
-    outcomes = []
+    results = []
     for first, end in itertools.pairwise(edges):
         rows = slice(first, end)
         saturated = None if recording.saturated is None else recording.saturated[rows]
-        outcomes += tracker.feed(Block(recording.layout, first, recording.loads[rows], saturated))
-    return outcomes + tracker.flush()
+        results += tracker.feed(Block(recording.layout, first, recording.loads[rows], saturated))
+    return results + tracker.flush()
 
 
 @dataclasses.dataclass
@@ -119,7 +119,7 @@ class Span:
 
     began_s: float
     ended_s: float | None = None
-    outcomes: list = dataclasses.field(default_factory=list)
+    results: list = dataclasses.field(default_factory=list)
 
 
 def timeline(recording, empty_s=2, block_s=0.02):
@@ -129,10 +129,10 @@ def timeline(recording, empty_s=2, block_s=0.02):
     loads = np.pad(recording.loads, [(0, after), (0, 0), (0, 0)], mode="edge")
     for first in range(0, len(loads), size):
         now_s = (first + size) / layout.rate_hz
-        for outcome in tracker.feed(Block(layout, first, loads[first : first + size])):
-            span = spans.setdefault(outcome.crossing_id, Span(now_s))
-            assert span.ended_s is None, "an outcome came after its crossing was over"
-            span.outcomes.append(outcome)
+        for result in tracker.feed(Block(layout, first, loads[first : first + size])):
+            span = spans.setdefault(result.crossing_id, Span(now_s))
+            assert span.ended_s is None, "a result came after its crossing was over"
+            span.results.append(result)
         for crossing_id in tracker.under_way:
             spans.setdefault(crossing_id, Span(now_s))
         for crossing_id in spans.keys() - tracker.under_way:
@@ -140,19 +140,19 @@ def timeline(recording, empty_s=2, block_s=0.02):
     return list(spans.values())
 
 
-def summary(outcomes):
+def summary(results):
     return [
         (
-            outcome.crossing,
-            outcome.direction if isinstance(outcome, Pass) else outcome.reason,
-            [(step.plate, step.side) for step in outcome.steps],
+            result.crossing,
+            result.direction if isinstance(result, Pass) else result.reason,
+            [(step.plate, step.side) for step in result.steps],
         )
-        for outcome in outcomes
+        for result in results
     ]
 
 
 def turned(recording, lab_rad, plate_rad=0.0, shift_m=(0.0, 0.0)):
-    """The same walk in other lab axes, with each plate turned further about its own centre."""
+    """The same recording in other lab axes, with each plate turned further about its own centre."""
     cos, sin = np.cos(lab_rad), np.sin(lab_rad)
     rotation = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
     plates = [

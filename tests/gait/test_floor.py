@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks import parting, two_people
+from benchmarks import separation, two_people
 from testbed.steps import analysed, stream, summary, unplaced
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
@@ -36,7 +36,7 @@ def error_share(step, feet):
     """Over the part of the stance that the step claims to have seen."""
     times_s, true_n = true_foot(step, feet)
     first, last = (round(share * len(true_n)) for share in step.seen)
-    errors_n = (parting.fz_n(step, times_s) - true_n)[first:last]
+    errors_n = (separation.fz_n(step, times_s) - true_n)[first:last]
     return np.sqrt(np.mean(errors_n**2)) / true_n.max()
 
 
@@ -88,8 +88,8 @@ def test_chunking_changes_nothing(floor, seed, size):
             assert np.array_equal(step.loads, same.loads)
 
 
-def test_real_feet_on_one_plate_are_parted_within_the_target(data):
-    errors_n_kg = parting.errors_n_kg(data)
+def test_real_feet_on_one_plate_are_separated_within_the_target(data):
+    errors_n_kg = separation.errors_n_kg(data)
     assert len(errors_n_kg) > 40
     assert None not in errors_n_kg
     assert np.sqrt(np.mean(np.square(errors_n_kg))) < 0.4
@@ -125,7 +125,7 @@ def test_real_straddles_are_joined_and_real_overhangs_are_partly_seen(data, name
     assert [(step.reason, step.whole) for step in steps] == [(None, whole) for whole in seen]
 
 
-def test_a_drop_jump_on_one_plate_is_no_crowd(data):
+def test_a_drop_jump_on_one_plate_is_not_two_people(data):
     steps = analysed(data / "labs" / "bioware_dropjump.c3d").steps
     assert [step.reason for step in steps] == ["cut_off", "jumping", "jumping"]
 
@@ -133,10 +133,10 @@ def test_a_drop_jump_on_one_plate_is_no_crowd(data):
 def test_two_people_are_never_named_as_one(data, home):
     with Recogniser.open(home) as recogniser:
         people = list(two_people.enrol(recogniser, fold=3).values())
-        verdicts = [
-            two_people.verdict(*trial, recogniser)
+        classes = [
+            two_people.classify(*trial, recogniser)
             for way in two_people.WAYS
             for trial in two_people.trials(people, "four", way, 8)
         ]
-    assert "named blend" not in verdicts
-    assert {"two_people", "two crossings"} <= set(verdicts)
+    assert "named blend" not in classes
+    assert {"two_people", "two crossings"} <= set(classes)

@@ -36,7 +36,9 @@ def walk():
 
 @pytest.fixture(scope="module")
 def real(data):
-    return real_passes(data)
+    recordings = real_passes(data)
+    assert len(recordings) > 40
+    return recordings
 
 
 def child(recording):
@@ -103,7 +105,7 @@ def test_patients_pass(data):
 
 
 def test_a_crouch_is_no_partial_foot_on_any_plates(data):
-    for plates, reasons in crouch.trials(crouch.real_walks(data), repeats=3).items():
+    for plates, reasons in crouch.trials(crouch.real_recordings(data), repeats=3).items():
         assert reasons.count("partial_foot") <= 0.02 * len(reasons), plates
         assert reasons.count(None) >= 0.93 * len(reasons), plates
 
@@ -145,7 +147,7 @@ def test_a_foot_across_two_unplaced_plates():
 
 
 @pytest.mark.parametrize("shift_m", [0.3, 0.38])
-def test_feet_astride_the_edges_are_not_taken_for_a_crowd_or_a_jump(shift_m):
+def test_feet_astride_the_edges_are_not_taken_for_two_people_or_a_jump(shift_m):
     walks = (Walker(seed).walk(8, offset_m=(0, shift_m), rate_hz=500) for seed in range(30))
     given = {reason for walk in walks for reason in reasons_of(unplaced(walk))}
     assert "across_plates" in given

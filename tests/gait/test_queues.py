@@ -34,9 +34,9 @@ def steps_by_crossing(passes):
 def test_each_in_a_queue_gets_the_crossing_that_they_would_alone(people, floor):
     for _, walks in queues.queues(people, floor, 4):
         recording, _ = queues.in_file(walks, 1.5)
-        outcomes = stream(recording, [])
-        assert all(isinstance(outcome, Pass) for outcome in outcomes)
-        for steps, walk in zip(steps_by_crossing(outcomes), walks, strict=True):
+        results = stream(recording, [])
+        assert all(isinstance(result, Pass) for result in results)
+        for steps, walk in zip(steps_by_crossing(results), walks, strict=True):
             (alone,) = steps_by_crossing(analyse(walk.recording).passes)
             peaks_n = [[step.peak_n for step in each if step.whole] for each in (steps, alone)]
             np.testing.assert_allclose(*peaks_n, rtol=0.02)
@@ -63,7 +63,7 @@ def test_a_queue_comes_out_alike_in_any_blocks_and_from_a_file(people, headway_s
         for size in (7, 50, 333):
             cut = stream(recording, range(0, len(recording.loads), size))
             assert summary(cut) == summary(whole)
-        passes = [outcome for outcome in whole if isinstance(outcome, Pass)]
+        passes = [result for result in whole if isinstance(result, Pass)]
         assert summary(analyse(recording).passes) == summary(passes)
 
 
@@ -78,20 +78,20 @@ def test_a_crossing_is_over_soon_after_its_walker_has_left_though_another_follow
 
 
 def test_two_abreast_get_one_prompt_rejection(people):
-    crowds = 0
+    rejected = 0
     for recording, _ in two_people.trials(people, "four", "beside", 12):
         spans = timeline(recording)
-        outcomes = list(itertools.chain.from_iterable(span.outcomes for span in spans))
-        rejections = [each.reason for each in outcomes if not isinstance(each, Pass)]
+        results = list(itertools.chain.from_iterable(span.results for span in spans))
+        rejections = [each.reason for each in results if not isinstance(each, Pass)]
         assert rejections in ([], ["two_people"])
-        crowds += len(rejections)
+        rejected += len(rejections)
         last_s = np.flatnonzero(recording.loads[..., FZ].max(axis=1) > 50)[-1] / RATE_HZ
         assert max(span.ended_s for span in spans) < last_s + PROMPT_S
-    assert crowds >= 10
+    assert rejected >= 10
 
 
-def test_a_walker_whose_feet_are_parted_badly_is_no_crowd(people):
+def test_a_walker_whose_feet_are_separated_badly_is_not_two_people(people):
     for seed in range(100):
         walk = queues.walked(people[seed % len(people)], "four", np.random.default_rng(seed))
-        outcomes = stream(walk.recording, [])
-        assert {(type(each), each.crossing) for each in outcomes} == {(Pass, 1)}, seed
+        results = stream(walk.recording, [])
+        assert {(type(each), each.crossing) for each in results} == {(Pass, 1)}, seed

@@ -30,6 +30,11 @@ ROWS = [
 ]
 
 
+def test_the_indexes_list_files(data):
+    """Without its data the next test has no cases, and so could not fail."""
+    assert {case.values[0].parent for case in ROWS} == {data / "walks", data / "labs"}
+
+
 @pytest.mark.parametrize(("path", "row"), ROWS)
 def test_each_file_gives_what_its_index_expects(path, row):
     if row["expect"] == "error":
@@ -80,7 +85,9 @@ def test_sides_agree_with_the_markers_and_column_names(data, name, sides):
 
 
 def test_every_whole_step_is_in_the_walkers_frame(data):
-    for step in whole_steps(data):
+    steps = whole_steps(data)
+    assert len(steps) > 80
+    for step in steps:
         curves = step.curves()
         assert curves[FY, 30:120].mean() < curves[FY, 180:270].mean()
         assert curves[FX, 60:240].mean() > 0
@@ -123,7 +130,7 @@ def test_body_weight_agrees_with_the_scales(data):
         "s21_jump_type4.c3d",
     ],
 )
-def test_a_stream_gives_the_outcomes_of_the_file(data, name):
+def test_a_stream_gives_the_results_of_the_file(data, name):
     recording = read_recording(data / "labs" / name)
     live = stream(recording, range(0, len(recording.loads), 37))
     assert summary(live) == summary(track(blocks_of(recording)))

@@ -35,16 +35,16 @@ def test_a_flight_up_or_down_is_one_rejection(riser_m, plates, direction):
     for channels in (ChannelSet.SIX_AXIS, ChannelSet.FZ):
         recording = with_channels(flight, channels)
         assert reasons_of(recording) == [STAIRS] * plates
-        outcomes = list(track(blocks_of(recording)))
-        assert [outcome.reason for outcome in outcomes] == [STAIRS]
-        assert summary(stream(recording, range(0, len(recording.loads), 7))) == summary(outcomes)
+        results = list(track(blocks_of(recording)))
+        assert [result.reason for result in results] == [STAIRS]
+        assert summary(stream(recording, range(0, len(recording.loads), 7))) == summary(results)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_feet_that_span_short_treads_give_no_pass(seed):
     recording = Walker(seed).cross(tiled(8, (0.9, 0.3)), rate_hz=250)
-    outcomes = track(blocks_of(raised(recording, 0.17 * np.arange(8))))
-    assert {outcome.reason for outcome in outcomes} == {STAIRS}
+    results = track(blocks_of(raised(recording, 0.17 * np.arange(8))))
+    assert {result.reason for result in results} == {STAIRS}
 
 
 @pytest.mark.parametrize(

@@ -67,17 +67,17 @@ def jumped(seed, jump_n, after_s):
 
 
 @pytest.mark.parametrize("jump_n", [60, 200, 500])
-def test_a_zero_that_jumps_gives_no_outcome_and_spares_the_next_walker(jump_n):
+def test_a_zero_that_jumps_gives_no_result_and_spares_the_next_walker(jump_n):
     for seed in range(4):
-        outcomes = stream(jumped(seed, jump_n, -2), [])
-        assert {(type(each), each.crossing) for each in outcomes} == {(Pass, 1)}
+        results = stream(jumped(seed, jump_n, -2), [])
+        assert {(type(each), each.crossing) for each in results} == {(Pass, 1)}
 
 
 @pytest.mark.parametrize("after_s", [-0.5, 0.5])
 def test_a_zero_that_jumps_beside_a_walker_is_no_second_person(after_s):
     for seed in range(8):
-        outcomes = stream(jumped(seed, 300, after_s), [])
-        assert "two_people" not in [getattr(each, "reason", None) for each in outcomes]
+        results = stream(jumped(seed, 300, after_s), [])
+        assert "two_people" not in [getattr(each, "reason", None) for each in results]
 
 
 def test_a_child_who_sways_is_not_taken_for_a_jump(walk):

@@ -27,27 +27,27 @@ def padded(recording, empty_s):
     return with_loads(recording, np.vstack([recording.loads, empty]))
 
 
-def timed_outcomes(recording):
-    """Each outcome with the time of the sample that brought it."""
+def timed_results(recording):
+    """Each result with the time of the sample that brought it."""
     tracker = GaitTracker()
     found = [
-        (outcome, (sample + 1) / RATE_HZ)
+        (result, (sample + 1) / RATE_HZ)
         for sample, loads in enumerate(recording.loads)
-        for outcome in tracker.feed(Block(recording.layout, sample, loads[None]))
+        for result in tracker.feed(Block(recording.layout, sample, loads[None]))
     ]
     assert not tracker.busy
     return found
 
 
 def test_a_pass_comes_one_margin_after_its_second_foot_lifts():
-    ((found, time_s),) = timed_outcomes(padded(walk(), 2))
+    ((found, time_s),) = timed_results(padded(walk(), 2))
     assert len(found.steps) == 2
     assert found.simulated
     assert time_s == pytest.approx(found.steps[1].end_s + core.MARGIN_S)
 
 
 def test_a_lone_step_comes_after_the_stated_wait():
-    ((found, time_s),) = timed_outcomes(padded(walk(plates=1), 2))
+    ((found, time_s),) = timed_results(padded(walk(plates=1), 2))
     assert isinstance(found, Pass)
     assert time_s == pytest.approx(found.steps[0].end_s + LONE_STEP_WAIT_S, abs=0.005)
 
@@ -56,7 +56,7 @@ def test_a_lone_step_comes_after_the_stated_wait():
 def test_a_crossing_without_a_good_step_gives_one_rejection(placed, wait_s):
     recording = padded(walk() if placed else unplaced(walk()), 2)
     recording.loads[[350, 650]] = np.nan
-    ((found, time_s),) = timed_outcomes(recording)
+    ((found, time_s),) = timed_results(recording)
     assert isinstance(found, Rejection)
     assert (found.reason, len(found.steps), found.simulated) == ("lost_samples", 2, True)
     assert time_s == pytest.approx(found.steps[1].end_s + wait_s, abs=0.005)
@@ -123,14 +123,9 @@ def test_a_foot_that_grazes_a_plate_twice_stays_in_its_crossing():
 def test_a_follower_is_never_fused_with_the_walker_ahead(delay_s, direction):
     ahead = walk()
     ends_s = analyse(ahead).steps[1].end_s
-    outcomes = stream(overlaid(ahead, walk(direction=direction), delay_s), [])
+    results = stream(overlaid(ahead, walk(direction=direction), delay_s), [])
     crossings = [
-        {
-            o.crossing
-            for o in outcomes
-            for s in o.steps
-            if s.ok and (s.end_s > ends_s + 0.01) == late
-        }
+        {o.crossing for o in results for s in o.steps if s.ok and (s.end_s > ends_s + 0.01) == late}
         for late in (False, True)
     ]
     collide = direction == "-y" and delay_s < 1.3  # on the same plate at once
@@ -146,7 +141,7 @@ def test_a_follower_is_never_fused_with_the_walker_ahead(delay_s, direction):
     ),
     size=st.integers(1, 700),
 )
-def test_outcomes_do_not_depend_on_how_blocks_are_cut(walks, size):
+def test_results_do_not_depend_on_how_blocks_are_cut(walks, size):
     recording, time_s = walk(plates=3), 0
     for seed, (delay_s, direction, shift_m) in enumerate(walks):
         time_s += delay_s
@@ -194,10 +189,10 @@ def test_the_hook_sees_every_step_once_with_its_path():
 def test_nothing_is_joined_over_a_break(resume_at, restarted, second_layout):
     first, second = walk(), walk(2, plates=3 if second_layout else 2)
     tracker = GaitTracker()
-    outcomes = tracker.feed(Block(first.layout, 0, first.loads[:600]))
+    results = tracker.feed(Block(first.layout, 0, first.loads[:600]))
     assert tracker.busy
-    outcomes += tracker.feed(Block(second.layout, resume_at, second.loads, restarted=restarted))
-    assert [(o.crossing, len(o.steps)) for o in outcomes][:2] == [(1, 1), (2, 2)]
+    results += tracker.feed(Block(second.layout, resume_at, second.loads, restarted=restarted))
+    assert [(o.crossing, len(o.steps)) for o in results][:2] == [(1, 1), (2, 2)]
 
 
 def test_a_short_gap_spoils_only_its_step():
@@ -212,7 +207,7 @@ def test_someone_who_stays_on_a_plate_is_rejected_while_still_there():
     recording = padded(walk(), 8)
     recording.loads[:] = 0
     recording.loads[200:, 0, FZ] = 700
-    ((found, time_s),) = timed_outcomes(recording)
+    ((found, time_s),) = timed_results(recording)
     assert found.reason == "standing"
     assert time_s < 7
 
@@ -232,7 +227,7 @@ def test_memory_stays_flat():
 
 
 @given(seed=st.integers(0, 10_000), exponent=st.integers(0, 300), samples=st.integers(0, 3000))
-def test_any_numbers_give_a_verdict(seed, exponent, samples):
+def test_any_numbers_give_a_result(seed, exponent, samples):
     random = np.random.default_rng(seed)
     loads = random.standard_normal((samples, 2, 6)).cumsum(axis=0) * 30
     loads[random.random(loads.shape) < 0.001] *= 10.0**exponent

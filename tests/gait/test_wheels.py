@@ -25,7 +25,7 @@ def test_wheels_give_one_prompt_rejection(kind, floor, tiles):
         recording = roll_over(kind, FLOORS[floor], RATE_HZ, np.random.default_rng(seed), direction)
         left_s = np.flatnonzero(recording.loads[..., FZ].max(axis=1) > 20)[-1] / RATE_HZ
         spans = timeline(on_tiles(recording) if tiles else recording)
-        assert [each.reason for span in spans for each in span.outcomes] == ["not_a_walk"]
+        assert [each.reason for span in spans for each in span.results] == ["not_a_walk"]
         assert max(span.ended_s for span in spans) < left_s + 0.4
         assert analyse(recording).rejection.reason == "not_a_walk"
 

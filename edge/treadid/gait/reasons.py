@@ -20,7 +20,7 @@ NO_STEPS = "no_steps"
 
 # What to tell the user for each reason. Where several apply, the earliest here explains the most.
 ADVICE = {
-    FAULTY_CHANNEL: "A channel of the plates is dead, stuck, swapped or inverted. "
+    FAULTY_CHANNEL: "A channel of the plates is dead or stuck, or reads what is impossible. "
     "Run `treadid doctor`.",
     STAIRS: "That was a step up or down, as on stairs. Walk on a level floor or a ramp.",
     NOT_A_WALK: "That was not a walk: perhaps a wheelchair, a trolley or a case.",
