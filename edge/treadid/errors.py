@@ -47,7 +47,7 @@ class GalleryUnreadable(GalleryError):
 
 
 class GalleryBusy(GalleryError):
-    """Another thread or process is in the way."""
+    """Another thread or process holds the gallery's lock."""
 
 
 class SiteError(TreadidError):

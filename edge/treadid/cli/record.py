@@ -46,7 +46,7 @@ def record(
                 for block in update.blocks:
                     writer.write(block)
                     recorded_s = writer.samples / block.layout.rate_hz
-                passes += sum(isinstance(o, Pass) and len(o.steps) == 2 for o in update.outcomes)
+                passes += sum(isinstance(o, Pass) and len(o.steps) == 2 for o in update.results)
                 summary = f"{recorded_s:.0f} s, {counted(passes, 'pass', 'passes')}"
                 shown.update(
                     bar, completed=recorded_s, description=escape(source.health.fault or summary)
