@@ -12,9 +12,9 @@ from torch.utils.data import DataLoader, TensorDataset, WeightedRandomSampler
 
 from testbed.cohort import cohort
 from treadid.signals import CHANNELS
-from treadid_training.paper.recipe import DEFAULTS, train_epoch
-from treadid_training.runs import Run
-from treadid_training.training import train
+from treadid_training.recipes.interface import Run
+from treadid_training.recipes.paper import DEFAULTS, train_epoch
+from treadid_training.trainer import train
 
 
 def plain_epoch(network, optimiser, curves, person):

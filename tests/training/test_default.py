@@ -15,10 +15,10 @@ from treadid_training.checkpoint import load_checkpoint
 from treadid_training.data import people_trained_on
 from treadid_training.default import shipped
 from treadid_training.default.shipped import Corpus
-from treadid_training.folds import Fold, make_folds
+from treadid_training.evaluation.folds import Fold, make_folds
 from treadid_training.recipes.default import recipe
-from treadid_training.runs import Run
-from treadid_training.training import train
+from treadid_training.recipes.interface import Run
+from treadid_training.trainer import train
 
 RUN = Run("default")
 BRIEF = Run("default", settings={"epochs": 1})
@@ -49,7 +49,7 @@ def figures(dataset):
     return [measured[name].mean for name in ("rank1", "eer", "named_at_fpir_1")]
 
 
-def test_gaitrec_meets_its_targets_with_one_prior_and_with_three(gaitrec, monkeypatch):
+def test_gaitrec_meets_its_targets_with_one_enrolled_pass_and_with_three(gaitrec, monkeypatch):
     trained, train_fold = {}, Fold.train
 
     def train_once(fold, run):
@@ -68,9 +68,19 @@ def test_another_recording_of_insoles_meets_its_targets(insoles):
 
 
 def test_a_change_of_pace_and_a_bag_are_survived(data):
+    """Each of 12 people is enrolled at one pace and sought at the other, both ways round.
+
+    They are named at the default stranger rate. Of the 24 passes, 14 were named when this was
+    measured, and 11 with a bag. The floors are two lower, since training rounds differently on
+    another processor. They hold for the shipped model's seed: two others gave 13 and 11, 9 and 6.
+    """
     counts = door.across_paces(door.unmet_models(list(two_paces())))
     assert counts.first >= 22
     assert counts.first_with_bag >= 18
+    assert counts.named >= 12
+    assert counts.named_with_bag >= 9
+    # A lower threshold would name more members, but strangers too. None of these 48 was named.
+    assert counts.named_as_stranger <= 1
 
 
 def test_no_test_person_reaches_a_weight_or_the_prior(gaitrec):
@@ -88,13 +98,13 @@ def test_no_test_person_reaches_a_weight_or_the_prior(gaitrec):
 
 
 def test_it_stops_on_people_whom_the_network_has_not_met(gaitrec, monkeypatch):
-    met, validated, learn, validate = [], [], recipe.learn, recipe.validate
-    monkeypatch.setattr(recipe, "learn", lambda *a: met.append(a[1]) or learn(*a))
+    met, validated, learn, validate = [], [], recipe.train_epochs, recipe.validate
+    monkeypatch.setattr(recipe, "train_epochs", lambda *a: met.append(a[1]) or learn(*a))
     monkeypatch.setattr(recipe, "validate", lambda *a: validated.extend(a[1]) or validate(*a))
     run = Run("default", settings={"patience": 1, "learning_rate": 0.005})
     history = recipe.train([gaitrec], run).history
-    first, second = (set(sources[0].person) for sources in met)
-    held_out = {person for source in validated for person in source.person}
+    first, second = (set(labs[0].person) for labs in met)
+    held_out = {person for lab in validated for person in lab.person}
     assert (len(held_out), first & held_out, first | held_out) == (23, set(), second)
     assert len(history) == np.argmin([epoch.validation_loss for epoch in history]) + 2
 

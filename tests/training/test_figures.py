@@ -3,7 +3,7 @@ import pytest
 
 from tests.scoring.test_metrics import trials_of
 from treadid.scoring.accuracy import eer, macro_f1, named_at_fpir
-from treadid_training.figures import MEASURES, det_with_band, f1_figure, rank1_figure
+from treadid_training.evaluation.figures import MEASURES, det_with_band, f1_figure, rank1_figure
 
 
 def fold(people, wrong_people, searches_each):

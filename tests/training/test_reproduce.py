@@ -49,6 +49,12 @@ def test_published_figures_are_labelled_with_their_set(benchmark):
     )
 
 
+def test_a_cell_is_stored_under_the_keys_that_earlier_studies_have(benchmark):
+    with np.load(benchmark[0].parent / "cells" / "paper-fcnn_AS-AF_all_512_30_0.npz") as stored:
+        keys = {key.removesuffix("_1") for key in stored if key.endswith("_1")}
+    assert keys == {"people", "scores", "truth", "query_row", "prior_row", "round"}
+
+
 def test_a_killed_study_resumes_to_the_same_result(benchmark, tmp_path):
     path, unbroken = benchmark
     with spawn("reproduce", path, *QUICK, "--out", tmp_path) as process:

@@ -1,4 +1,8 @@
-"""A checkpoint: weights, optimiser, history and settings, as plain tensors, lists and text."""
+"""Checkpoints: a run's weights, optimiser, history and settings in one file.
+
+The file holds only tensors, lists and text, so loading it executes nothing. It names no class or
+module, but its weights are keyed by the attribute names of each recipe's network.
+"""
 
 import pickle
 from collections.abc import Iterator
@@ -15,11 +19,10 @@ from treadid.files import write_atomically
 from treadid.gait.features import Features
 from treadid.model.metadata import parse_info
 from treadid_export.model_file import FLOAT_TOLERANCE, Exported, Graph, export_model, trace
-from treadid_training.registry import OWN
-from treadid_training.runs import recipe_named
-from treadid_training.trained import Epoch, Trained
+from treadid_training.recipes import OWN
+from treadid_training.recipes.interface import Epoch, Trained, recipe_named
 
-VERSION = 1
+_VERSION = 1
 CHECKPOINT_FILE = "checkpoint.pt"
 
 
@@ -28,18 +31,19 @@ class Checkpoint:
     trained: Trained
     example: Features  # a few passes that an export is checked on
     identity: dict[str, Any]  # what a run must share with this one to resume it
-    # A finished run keeps its graph. It then exports quickly, and without the network's code.
+    # A finished run keeps its ONNX graph, so that it exports quickly and needs no network's code.
     graph: Graph | None = None
 
     def traced(self) -> Self:
-        return replace(self, graph=self.to_graph())
+        """Return the checkpoint with its ONNX graph."""
+        return replace(self, graph=self._graph())
 
     def export(self, int8: bool = False) -> Exported:
-        return export_model(self.to_graph(), self.trained.info, int8)
+        return export_model(self._graph(), self.trained.info, int8)
 
     def save(self, path: Path) -> None:
         content = {
-            "version": VERSION,
+            "version": _VERSION,
             "info": self.trained.info.model_dump_json(),
             "architecture": self.trained.architecture,
             "weights": self.trained.network.state_dict(),
@@ -57,36 +61,37 @@ class Checkpoint:
         with write_atomically(path) as file:
             torch.save(content, file)
 
-    def to_graph(self) -> Graph:
+    def _graph(self) -> Graph:
         network, info = self.trained.network, self.trained.info
         return self.graph or trace(network, info.inputs, self.example, one_pass=info.recipe == OWN)
 
 
 def load_checkpoint(path: Path, own: torch.nn.Module | None = None) -> Checkpoint:
-    """Read a checkpoint, or the one in a run's folder. Nothing in the file is executed.
+    """Read a checkpoint, or the one in a run's folder.
 
-    So that of a researcher's own network needs the module again, as `own`.
+    A checkpoint holds no code, so that of a user's own network needs the module again, as `own`.
     """
     with _opened(path) as content:
         return _checkpoint_of(content, path, own)
 
 
 def export_checkpoint(path: Path, int8: bool) -> tuple[Exported, list[Epoch]]:
+    """Return a checkpoint's model and history. A stored graph is used without the network."""
     with _opened(path) as content:
         info, history = parse_info(content["info"]), _history(content)
-        graph = _stored_graph(content) or _checkpoint_of(content, path, None).to_graph()
+        graph = _stored_graph(content) or _checkpoint_of(content, path, None)._graph()
     return export_model(graph, info, int8), history
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[dict[str, Any]]:
-    """Yield the content. Whatever fails in taking it apart is reported as damage."""
+    """Yield the file's content. An error in the caller's block is reported as a damaged file."""
     if path.is_dir():
         path /= CHECKPOINT_FILE
     with path.open("rb") as file:
         try:
             content = torch.load(file, map_location="cpu", weights_only=True)
-            if content["version"] > VERSION:
+            if content["version"] > _VERSION:
                 raise ModelError(f"{path} is from a newer treadid; upgrade to read it")
             yield content
         except (
@@ -120,13 +125,17 @@ def _checkpoint_of(content: dict[str, Any], path: Path, own: torch.nn.Module | N
     elif not _takes_weights(trained, content):
         raise ModelError(f"{path} is from a run with another network; choose another folder")
     identity = content["identity"]
-    if start := identity.get("--from"):  # described as this release would describe it
+    # Resuming compares this JSON as text, so an older release's is rewritten in the present form.
+    if start := identity.get("--from"):
         identity["--from"] = parse_info(start).model_dump_json()
     return Checkpoint(trained, _example(content), identity)
 
 
 def _takes_weights(trained: Trained, content: dict[str, Any]) -> bool:
-    """Load the weights. A module whose code was edited may take them, but embeds otherwise."""
+    """Load the weights into a user's network, and return whether it is the one that was saved.
+
+    A module whose code was edited may accept the weights, so its embeddings are compared too.
+    """
     try:
         trained.network.load_state_dict(content["weights"])
         difference = content["embeddings"] - torch.from_numpy(trained.embed(_example(content)))

@@ -1,20 +1,10 @@
-"""The research commands. They import torch only when they run.
+"""The research commands: `train`, `export`, `embed`, `evaluate` and `reproduce`.
 
-Options that the research commands share.
-
-`treadid train`
-
-`treadid export`
-
-`treadid embed`
-
-`treadid evaluate`
-
-`treadid reproduce`
+Each imports what it needs only when it runs, so that `--help` is quick and needs no torch.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -23,26 +13,30 @@ import click
 from treadid.cli.options import json_option
 from treadid.cli.output import note, print_json, print_table
 from treadid.files import refuse_overwriting
-from treadid_training.registry import PAPER_NETWORKS, RECIPES, SETTINGS
+from treadid_training.recipes import PAPER_NETWORKS, RECIPES, SETTINGS
 from treadid_training.reproduce.grid import SUBSETS, Experiment, experiments_of, lacking
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from treadid.datasets.format import Dataset
-    from treadid_training.figures import Figure
-    from treadid_training.held_out import Finding
-    from treadid_training.measured import Measured
-    from treadid_training.reproduce.results import Result
-    from treadid_training.results import Evaluation, Training
+    from treadid_training.api import Evaluation, Training
+    from treadid_training.evaluation.figures import Figure
+    from treadid_training.evaluation.held_out import Finding
+    from treadid_training.evaluation.results import Measured
+    from treadid_training.reproduce.study import Summary
+
+_HEADLINE = "named_at_fpir_1"  # the figure that `train --report` prints
 
 
-Command = Callable[..., Any]
-FILE = click.Path(dir_okay=False, path_type=Path)
-FOLDER = click.Path(file_okay=False, path_type=Path)
+# What the commands share
+
+_Command = Callable[..., Any]
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-class Positive(click.FloatRange):
+class _Positive(click.FloatRange):
+    """A finite number above zero."""
+
     def __init__(self) -> None:
         super().__init__(0, min_open=True)
 
@@ -54,24 +48,24 @@ class Positive(click.FloatRange):
         return number
 
 
-dataset_argument = click.argument("dataset", type=click.Path(path_type=Path))
-seed_option = click.option(
+_dataset_argument = click.argument("dataset", type=click.Path(path_type=Path))
+_seed_option = click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
     default=0,
     show_default=True,
     help="Fixes every random choice.",
 )
-device_option = click.option(
+_device_option = click.option(
     "--device",
     default="auto",
     show_default=True,
     help="Where to train: cpu, cuda, cuda:1, ...; auto takes a GPU if there is one.",
 )
-channels_option = click.option(
+_channels_option = click.option(
     "--channel", "channels", multiple=True, help="Use only this channel. May be repeated."
 )
-where_option = click.option(
+_where_option = click.option(
     "--where",
     metavar="LABEL=VALUE",
     multiple=True,
@@ -79,22 +73,27 @@ where_option = click.option(
 )
 
 
-def settings_options(command: Command) -> Command:
+def _settings_options(command: _Command) -> _Command:
     """Add a flag for each setting of a recipe."""
     for name, setting in reversed(SETTINGS.items()):
-        kind = Positive() if setting.least is None else click.IntRange(setting.least)
+        kind = _Positive() if setting.least is None else click.IntRange(setting.least)
         click.option(f"--{name.replace('_', '-')}", type=kind, help=setting.help)(command)
     return command
 
 
-def note_report(folder: Path | None) -> None:
+def _note_report(folder: Path | None) -> None:
     if folder:
-        from treadid_training.report.page import REPORT_FILE
+        from treadid_training.reports.page import REPORT_FILE
 
         note(f"Wrote {folder / REPORT_FILE}")
 
 
-HEADLINE = "named_at_fpir_1"
+def _note_warnings(result: "Training | Evaluation") -> None:
+    for warning in result.warnings:
+        note(f"Warning: {warning}")
+
+
+# train, export and embed
 
 
 @click.command()
@@ -104,18 +103,20 @@ HEADLINE = "named_at_fpir_1"
 @click.option(
     "--recipe", type=click.Choice(list(RECIPES)), help="[default: that of --from, or default]"
 )
-@click.option("--out", type=FOLDER, required=True, help="Folder for the checkpoint and model.onnx.")
+@click.option(
+    "--out", type=_FOLDER, required=True, help="Folder for the checkpoint and model.onnx."
+)
 @click.option("--from", "start", type=click.Path(path_type=Path), help="Fine-tune this checkpoint.")
 @click.option(
     "--report",
-    type=FOLDER,
+    type=_FOLDER,
     help="Hold out 15% of the people, and compare with the shipped model on them in this folder.",
 )
-@where_option
-@channels_option
-@seed_option
-@device_option
-@settings_options
+@_where_option
+@_channels_option
+@_seed_option
+@_device_option
+@_settings_options
 @json_option
 def train(as_json: bool, **keywords: Any) -> None:
     """Train a model on one dataset or several. Run it again to resume.
@@ -126,49 +127,48 @@ def train(as_json: bool, **keywords: Any) -> None:
 
     result = api.train(**keywords)
     out = keywords["out"] / api.MODEL_FILE
-    for warning in result.warnings:
-        note(f"Warning: {warning}")
+    _note_warnings(result)
     if as_json:
         print_json(
-            model_json(result, out) | {"held_out": list(map(_finding_json, result.held_out))}
+            _model_json(result, out) | {"held_out": list(map(_finding_json, result.held_out))}
         )
     else:
-        click.echo(describe_model(result, out))
+        click.echo(_describe_model(result, out))
         _print_findings(result.held_out)
-    note_report(keywords["report"])
+    _note_report(keywords["report"])
 
 
 def _finding_json(finding: "Finding") -> dict[str, Any]:
     about = {"dataset": finding.dataset, "queries": finding.queries, "lack": finding.lack or None}
     if not (measured := finding.measured):
         return about
-    return about | {"gallery_size": measured.gallery_size} | figures_json(measured)
+    return about | {"gallery_size": measured.gallery_size} | _figures_json(measured)
 
 
-def _print_findings(findings: "Sequence[Finding]") -> None:
-    from treadid_training.figures import span
+def _print_findings(findings: Sequence["Finding"]) -> None:
+    from treadid_training.evaluation.figures import span
 
     rows = []
     for finding in findings:
         if (new := finding.measured) and new.against:
-            difference = new.differences[HEADLINE]
-            figures = (new.figures[HEADLINE], new.against.figures[HEADLINE], difference)
+            difference = new.differences[_HEADLINE]
+            figures = (new.figures[_HEADLINE], new.against.figures[_HEADLINE], difference)
             means = (f"{figure.mean:z.1f}" for figure in figures)
             rows.append((*finding[:2], new.gallery_size, *means, span(difference.interval)))
     if rows:
-        click.echo(f"\n{HEADLINE} in percent, on held-out people with one prior each:")
+        click.echo(f"\n{_HEADLINE} in percent, on held-out people with one prior each:")
         columns = ("data", "queries", "gallery", "new", "shipped", "difference", "95% interval")
         print_table(columns, rows)
 
 
 @click.command()
 @click.argument("source", type=click.Path(path_type=Path))
-@click.option("--out", type=FILE, required=True, help="The .onnx file to write.")
+@click.option("--out", type=_FILE, required=True, help="The .onnx file to write.")
 @click.option("--int8", is_flag=True, help="Store the large matrices in 8 bits.")
-@click.option("--dataset", type=FILE, help="For your own ONNX file: people whom it has not met.")
-@where_option
-@channels_option
-@seed_option
+@click.option("--dataset", type=_FILE, help="For your own ONNX file: people whom it has not met.")
+@_where_option
+@_channels_option
+@_seed_option
 @json_option
 def export(as_json: bool, **keywords: Any) -> None:
     """Write a model that a door can use, and check that it embeds as its source does.
@@ -178,15 +178,14 @@ def export(as_json: bool, **keywords: Any) -> None:
     from treadid_training import api
 
     result = api.export(**keywords)
-    for warning in result.warnings:
-        note(f"Warning: {warning}")
+    _note_warnings(result)
     if as_json:
-        print_json(model_json(result, keywords["out"]))
+        print_json(_model_json(result, keywords["out"]))
     else:
-        click.echo(describe_model(result, keywords["out"]))
+        click.echo(_describe_model(result, keywords["out"]))
 
 
-def model_json(result: "Training", out: Path) -> dict[str, Any]:
+def _model_json(result: "Training", out: Path) -> dict[str, Any]:
     return {
         "model": str(out),
         "recipe": result.recipe,
@@ -197,7 +196,7 @@ def model_json(result: "Training", out: Path) -> dict[str, Any]:
     }
 
 
-def describe_model(result: "Training", out: Path) -> str:
+def _describe_model(result: "Training", out: Path) -> str:
     return (
         f"Wrote {out}: {result.summary}. Its embeddings differ from the original's by "
         f"{result.export_error:.1e} of their length at most."
@@ -205,10 +204,10 @@ def describe_model(result: "Training", out: Path) -> str:
 
 
 @click.command()
-@dataset_argument
-@click.option("--model", type=FILE, help="An ONNX model.  [default: the shipped model]")
-@click.option("--out", type=FILE, required=True, help="The .npz file to write.")
-@where_option
+@_dataset_argument
+@click.option("--model", type=_FILE, help="An ONNX model.  [default: the shipped model]")
+@click.option("--out", type=_FILE, required=True, help="The .npz file to write.")
+@_where_option
 @json_option
 def embed(
     dataset: Path, model: Path | None, out: Path, where: tuple[str, ...], as_json: bool
@@ -226,7 +225,10 @@ def embed(
         click.echo(f"Wrote {out}: {passes} embeddings of {dimensions} dimensions.")
 
 
-def parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Literal["all"]:
+# evaluate
+
+
+def _parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Literal["all"]:
     if text.lower() == "all":
         return "all"
     if not text.isdecimal() or int(text) < 1:
@@ -235,10 +237,10 @@ def parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Lit
 
 
 @click.command()
-@dataset_argument
+@_dataset_argument
 @click.option(
     "--model",
-    type=FILE,
+    type=_FILE,
     help="An ONNX model, or embeddings as .npy or .npz.  [default: the shipped model]",
 )
 @click.option("--recipe", type=click.Choice(list(RECIPES)), help="Train this afresh for each fold.")
@@ -261,7 +263,7 @@ def parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Lit
     metavar="N|all",
     default="1",
     show_default=True,
-    callback=parse_priors,
+    callback=_parse_priors,
     help="Passes of each person in the gallery.",
 )
 @click.option("--one-step", is_flag=True, help="Identify from each foot alone.")
@@ -271,14 +273,14 @@ def parse_priors(ctx: click.Context, _: click.Parameter, text: str) -> int | Lit
     help="The door's, or the paper's L2 distance.  [default: door, for treadid's models]",
 )
 @click.option("--int8", is_flag=True, help="With --recipe: test each fold's int8 export.")
-@click.option("--folds", type=FILE, help="Write each person's fold to this CSV file.")
-@click.option("--predictions", type=FILE, help="Write every search to this CSV file.")
-@click.option("--report", type=FOLDER, help="Write report.html and its CSV files to this folder.")
-@where_option
-@channels_option
-@seed_option
-@device_option
-@settings_options
+@click.option("--folds", type=_FILE, help="Write each person's fold to this CSV file.")
+@click.option("--predictions", type=_FILE, help="Write every search to this CSV file.")
+@click.option("--report", type=_FOLDER, help="Write report.html and its CSV files to this folder.")
+@_where_option
+@_channels_option
+@_seed_option
+@_device_option
+@_settings_options
 @json_option
 def evaluate(as_json: bool, **keywords: Any) -> None:
     """Measure a model, or a recipe, on people that it was not trained on."""
@@ -291,26 +293,25 @@ def evaluate(as_json: bool, **keywords: Any) -> None:
     from treadid_training import api
 
     evaluation = api.evaluate(**keywords)
-    for warning in evaluation.warnings:
-        note(f"Warning: {warning}")
+    _note_warnings(evaluation)
     if as_json:
         print_json(_evaluation_json(evaluation))
     else:
-        _print(evaluation)
-    note_report(keywords["report"])
+        _print_evaluation(evaluation)
+    _note_report(keywords["report"])
 
 
-def _print(evaluation: "Evaluation") -> None:
+def _print_evaluation(evaluation: "Evaluation") -> None:
     click.echo(evaluation.heading)
     _print_tables(evaluation)
     for label in evaluation.breakdowns:
-        for part in evaluation.by(label).values():
-            click.echo(f"\nQueries of {part.name}")
-            _print_tables(part)
+        for subset in evaluation.by(label).values():
+            click.echo(f"\nQueries of {subset.name}")
+            _print_tables(subset)
 
 
 def _print_tables(measured: "Measured") -> None:
-    from treadid_training.figures import span
+    from treadid_training.evaluation.figures import span
 
     for heading, figures in measured.tables().items():
         if heading:
@@ -323,42 +324,45 @@ def _print_tables(measured: "Measured") -> None:
 
 
 def _evaluation_json(evaluation: "Evaluation") -> dict[str, Any]:
-    return figures_json(evaluation) | {
+    return _figures_json(evaluation) | {
         "gallery_size": evaluation.gallery_size,
         "priors": evaluation.priors or "all",
         "steps": evaluation.steps,
         "dataset": evaluation.dataset.name,
         "simulated": evaluation.dataset.simulated,
         "by": {
-            label: {value: figures_json(part) for value, part in evaluation.by(label).items()}
+            label: {value: _figures_json(subset) for value, subset in evaluation.by(label).items()}
             for label in evaluation.breakdowns
         },
         "methods": evaluation.methods,
     }
 
 
-def figures_json(measured: "Measured") -> dict[str, Any]:
-    line = _figures(measured.figures) | {
+def _figures_json(measured: "Measured") -> dict[str, Any]:
+    line = _means_json(measured.figures) | {
         "searches": measured.searches,
         "scorer": measured.scorer,
         "people_trained_on": measured.people_trained_on,
     }
     if other := measured.against:
-        line["against"] = {"name": other.name} | figures_json(other)
-        line["differences"] = _figures(measured.differences)
+        line["against"] = {"name": other.name} | _figures_json(other)
+        line["differences"] = _means_json(measured.differences)
     return line
 
 
-def _figures(figures: dict[str, "Figure"]) -> dict[str, Any]:
+def _means_json(figures: dict[str, "Figure"]) -> dict[str, Any]:
     return {name: figure.mean for name, figure in figures.items()} | {
         "intervals": {name: figure.interval for name, figure in figures.items()},
         "folds": {name: figure.folds for name, figure in figures.items()},
     }
 
 
+# reproduce
+
+
 @click.command()
 @click.argument("dataset_path", metavar="DATASET", type=click.Path(path_type=Path))
-@click.option("--out", type=FOLDER, required=True, help="Folder for the results and report.html.")
+@click.option("--out", type=_FOLDER, required=True, help="Folder for the results and report.html.")
 @click.option("--full", is_flag=True, help="Run every value of each axis that is not given below.")
 @click.option(
     "--recipe", "recipes", multiple=True, type=click.Choice(list(PAPER_NETWORKS)), help="A network."
@@ -390,9 +394,9 @@ def _figures(figures: dict[str, "Figure"]) -> dict[str, Any]:
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--dry-run", is_flag=True, help="Count the runs and estimate their time.")
-@where_option
-@seed_option
-@device_option
+@_where_option
+@_seed_option
+@_device_option
 @json_option
 def reproduce(
     dataset_path: Path,
@@ -416,9 +420,9 @@ def reproduce(
     The grid's axes are --recipe, --subset, --channel and --batch-size; each may be repeated.
     Run it again to resume, or to add to the same report.
     """
-    from treadid_training.data import load_one, select
+    from treadid_training.data import load
 
-    dataset = select(load_one(dataset_path), where).dataset
+    dataset = load(dataset_path, where).dataset
     experiments = experiments_of(dataset, full, recipes, subsets, channels, batch_sizes, epochs)
     for subset in SUBSETS if full and not subsets else ():
         if lack := lacking(dataset, subset):
@@ -426,11 +430,10 @@ def reproduce(
 
     from treadid_training.progress import status_line
     from treadid_training.reproduce.estimate import estimate_s
-    from treadid_training.reproduce.results import results_of
+    from treadid_training.reproduce.report import write_study_report
     from treadid_training.reproduce.runner import run_cells
     from treadid_training.reproduce.study import Study
-    from treadid_training.reproduce.tables import write_study_report
-    from treadid_training.training import choose_device
+    from treadid_training.trainer import choose_device
 
     study = Study(out, dataset, seed)
     study.check()
@@ -445,7 +448,7 @@ def reproduce(
     if dry_run:
         _print_estimate(len(cells), len(pending), sum(estimates_s.values()), epochs, as_json)
         return
-    results = results_of(study)
+    results = study.summaries()
     asked_for = [result for result in results if result.experiment in experiments]
     _print_results(asked_for, dataset, as_json)
     note(f"Wrote {write_study_report(study, results)}")
@@ -466,23 +469,21 @@ def _print_estimate(runs: int, pending: int, seconds: float, epochs: int, as_jso
         )
 
 
-def _print_results(results: list["Result"], dataset: "Dataset", as_json: bool) -> None:
-    from treadid_training.figures import span
+def _print_results(results: list["Summary"], dataset: "Dataset", as_json: bool) -> None:
+    from treadid_training.evaluation.figures import span
 
     if as_json:
         for result in results:
-            print_json(
-                result.experiment._asdict()
-                | {
-                    "rank1": result.accuracy.mean,
-                    "macro_f1": result.f1.mean,
-                    "interval": result.accuracy.interval,
-                    "folds": result.accuracy.folds,
-                    "gallery_size": result.gallery_size,
-                    "priors": 1,
-                    "simulated": dataset.simulated,
-                }
-            )
+            figures = {
+                "rank1": result.accuracy.mean,
+                "macro_f1": result.f1.mean,
+                "interval": result.accuracy.interval,
+                "folds": result.accuracy.folds,
+                "gallery_size": result.gallery_size,
+                "priors": 1,
+                "simulated": dataset.simulated,
+            }
+            print_json(result.experiment._asdict() | figures)
         return
     columns = ("recipe", "subset", "input", "batch", "gallery", "rank1", "95% interval")
     rows = [

@@ -1,49 +1,57 @@
-"""Open the datasets that a command or a function is given, and choose their rows and channels.
+"""The data that is trained or tested on: loading it, combining datasets, and holding people out.
 
-What a model was trained on, and which of a dataset's people it has met.
-
-Train on several datasets at once: keep their people apart, and give their curves one form.
+It also records which data a model was trained on, so that an evaluation can recognise it.
 """
 
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treadid.datasets.format import Dataset, load_dataset
-from treadid.datasets.options import Filtering
 from treadid.datasets.public.downloads import Download, find_downloads
 from treadid.datasets.selection import FaultHandler, Where, refuse, rows_where
 from treadid.errors import DatasetError
 from treadid.model.inputs import graph_inputs
-from treadid.model.metadata import Inputs, ModelInfo
+from treadid.model.metadata import Inputs, ModelInfo, Preprocessing
 from treadid.scoring.accuracy import Rows
 from treadid.scoring.weight import log_weights_of
+from treadid_training.progress import Progress
 
 DatasetLike = Dataset | str | os.PathLike[str]
 
+_VALIDATION_SHARE = 1 / 6  # of the training people
+_FEWEST_VALIDATION_PEOPLE = 2
+FEWEST_TRAINING_PEOPLE = 2 * _FEWEST_VALIDATION_PEOPLE  # half to fit to, and half to validate on
+_EXAMPLE_PASSES = 6
 
-def load_one(source: DatasetLike) -> Dataset:
-    if isinstance(source, Dataset):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        raise DatasetError(f"a {type(source).__name__} is no dataset; give a Dataset or its file")
-    return load_dataset(source)
+
+# Loading
 
 
 class Selection(NamedTuple):
+    """A dataset, and what is left of it after `--where` and `--channel`."""
+
     whole: Dataset
     rows: Rows
     dataset: Dataset  # those rows of `whole`, with the chosen channels
 
 
-def select(
-    whole: Dataset, where: Where, channels: Sequence[str] = (), absent: FaultHandler = refuse
+def load(
+    source: DatasetLike, where: Where, channels: Sequence[str] = (), absent: FaultHandler = refuse
 ) -> Selection:
+    """Open one dataset, and select its rows and channels.
+
+    `absent` is told of each value in `where` that no row has.
+    """
+    if not isinstance(source, Dataset | str | os.PathLike):
+        raise DatasetError(f"a {type(source).__name__} is no dataset; give a Dataset or its file")
+    whole = source if isinstance(source, Dataset) else load_dataset(source)
     rows = rows_where(whole, where, absent) if where else np.arange(len(whole))
     dataset = whole.with_channels(channels) if channels else whole
     return Selection(whole, rows, dataset.subset(rows) if where else dataset)
@@ -53,7 +61,7 @@ def load_all(
     sources: DatasetLike | Sequence[DatasetLike],
     where: Where,
     channels: Sequence[str],
-    progress: Callable[[str], None],
+    progress: Progress,
     note: Callable[[str], None],
 ) -> Iterator[Dataset]:
     """Yield each dataset in turn. A folder gives every public download in it."""
@@ -65,9 +73,9 @@ def load_all(
     for source in found:
         if isinstance(source, Download):
             progress(f"importing {source.name}")
-            yield select(_imported(source, note), where, channels, absent).dataset
+            yield load(_imported(source, note), where, channels, absent).dataset
         else:
-            yield select(load_one(source), where, channels, absent).dataset
+            yield load(source, where, channels, absent).dataset
 
 
 def _found_at(source: DatasetLike) -> Sequence[DatasetLike | Download]:
@@ -93,67 +101,35 @@ def _imported(download: Download, note: Callable[[str], None]) -> Dataset:
     return dataset
 
 
-def provenance(datasets: Sequence[Dataset], start: ModelInfo | None = None) -> dict[str, Any]:
-    by_person = [first_fingerprints(dataset) for dataset in datasets]
-    fingerprints = set(_fingerprints(start) if start else ()).union(*by_person)
-    return {
-        "dataset": " + ".join(dataset.name for dataset in datasets),
-        "people": sum(map(len, by_person)),
-        "passes": sum(map(len, datasets)),
-        "simulated": any(dataset.simulated for dataset in datasets),
-        "fingerprints": " ".join(sorted(fingerprints)),
-    }
+# Combining several datasets
 
 
-def first_fingerprints(dataset: Dataset) -> list[str]:
-    """Identify one pass of each person, which is enough to know the data again."""
-    return dataset.subset(np.unique(dataset.person, return_index=True)[1]).fingerprints().tolist()
+def with_distinct_people(datasets: Sequence[Dataset]) -> tuple[list[Dataset], list[str]]:
+    """Prefix each dataset's names with its number, since every lab has a subject 1.
 
-
-def people_trained_on(info: ModelInfo, dataset: Dataset) -> list[str]:
-    """Return the dataset's people that a model is known to have met."""
-    return sorted(set(dataset.person[np.isin(dataset.fingerprints(), _fingerprints(info))]))
-
-
-def _fingerprints(info: ModelInfo) -> list[str]:
-    return cast(str, info.trained_on.get("fingerprints", "")).split()
-
-
-def kept_apart(datasets: Sequence[Dataset]) -> tuple[list[Dataset], list[str]]:
-    """Give each dataset's people names of their own, since every lab has a subject 1.
-
-    Also returns what the user should know of that.
+    Also returns a warning for each two datasets whose shared names may be the same people.
     """
-    notes = []
+    warnings = []
     for one, other in itertools.combinations(datasets, 2):
-        if np.isin(first_fingerprints(one), other.fingerprints()).any():
+        if np.isin(_first_fingerprints(one), other.fingerprints()).any():
             raise DatasetError(f"{one.name} and {other.name} hold the same passes; give only one")
         shared = np.intersect1d(one.people, other.people).tolist()
         # Nobody would take two labs' subject numbers for the same people.
         if names := [name for name in shared if not name.isdecimal()]:
-            notes.append(
+            warnings.append(
                 f"{one.name} and {other.name} share {len(names)} names, such as {names[0]}, which "
                 "are taken for different people. If they are the same, make one dataset of both."
             )
     if len(datasets) == 1:
-        return list(datasets), notes
+        return list(datasets), warnings
     renamed = [
         replace(dataset, person=np.strings.add(f"{number}/", dataset.person))
         for number, dataset in enumerate(datasets)
     ]
-    return renamed, notes
+    return renamed, warnings
 
 
-def shared_filtering(datasets: Sequence[Dataset]) -> Filtering | None:
-    """A model states one threshold and filter, so datasets that state theirs must agree."""
-    stated = {dataset.preprocessing: dataset.name for dataset in datasets if dataset.preprocessing}
-    if len(stated) > 1:
-        made = " and ".join(f"{name} has {filtering}" for filtering, name in stated.items())
-        raise DatasetError(f"{made}; make the datasets with the same --threshold and --cutoff")
-    return next(iter(stated), None)
-
-
-def pooled(datasets: Sequence[Dataset], most_frames: int | None = None) -> Dataset:
+def combined(datasets: Sequence[Dataset], most_frames: int | None = None) -> Dataset:
     """Return one dataset, with the channels that all have and the fewest frames that any has.
 
     Its notes say what was lost or estimated.
@@ -165,12 +141,11 @@ def pooled(datasets: Sequence[Dataset], most_frames: int | None = None) -> Datas
         raise DatasetError("the datasets share no channel; try the `default` recipe, or fewer")
     in_newtons = all(d.unit == "N" or d.body_weight_n is not None for d in datasets)
     frames = min(dataset.frames for dataset in datasets)
-    inputs = Inputs.model_validate(
-        {
-            "channels": channels,
-            "frames": min(frames, most_frames or frames),
-            "unit": "N" if in_newtons else "BW",
-        }
+    inputs = inputs_of(
+        datasets[0],
+        channels=channels,
+        frames=min(frames, most_frames or frames),
+        unit="N" if in_newtons else "BW",
     )
     notes, curves = [], []
     for dataset in datasets:
@@ -178,9 +153,9 @@ def pooled(datasets: Sequence[Dataset], most_frames: int | None = None) -> Datas
             notes.append(f"{' '.join(lost)} of {dataset.name} is left out, as another lacks it.")
         if dataset.unit == "N" and not in_newtons and dataset.body_weight_n is None:
             notes.append(f"{dataset.name} has no body weights, so they are estimated from Fz.")
-            dataset = _weighed(dataset)
+            dataset = _with_estimated_weights(dataset)
         curves.append(graph_inputs(inputs, dataset)["curves"])
-    each = [_columns(dataset) for dataset in datasets]
+    each = [_training_columns(dataset) for dataset in datasets]
     columns: dict[str, Any] = {
         key: np.concatenate([own[key] for own in each])
         for key in each[0]
@@ -196,14 +171,14 @@ def pooled(datasets: Sequence[Dataset], most_frames: int | None = None) -> Datas
     )
 
 
-def _weighed(dataset: Dataset) -> Dataset:
+def _with_estimated_weights(dataset: Dataset) -> Dataset:
     if "Fz" not in dataset.channels:
         raise DatasetError(f"{dataset.name} has neither body weights nor Fz; add body_weight_n")
     return replace(dataset, body_weight_n=np.exp(log_weights_of(dataset)[0]))
 
 
-def _columns(dataset: Dataset) -> dict[str, Any]:
-    """Return what training reads of each row. A row without a recording is one of its own."""
+def _training_columns(dataset: Dataset) -> dict[str, Any]:
+    """Return the labels that training reads. Without recordings, each row counts as one."""
     rows = np.arange(len(dataset))
     return {
         "person": dataset.person,
@@ -211,3 +186,91 @@ def _columns(dataset: Dataset) -> dict[str, Any]:
         "recording": (rows if dataset.recording is None else dataset.recording).astype(str),
         "first_foot": dataset.first_foot,
     }
+
+
+# Holding people out
+
+
+def draw_people(
+    people: NDArray[Any],
+    seed: int,
+    share: float = _VALIDATION_SHARE,
+    fewest: int = _FEWEST_VALIDATION_PEOPLE,
+) -> NDArray[Any]:
+    """Draw a share of the distinct names at random. By default they are enough to validate on."""
+    shuffled = np.random.default_rng(seed).permutation(np.unique(people))
+    return shuffled[: max(fewest, round(share * len(shuffled)))]
+
+
+def split_off(dataset: Dataset, people: NDArray[Any]) -> tuple[Dataset, Dataset]:
+    """Return the passes of everyone else, and those of `people`."""
+    theirs = np.isin(dataset.person, people)
+    return dataset.subset(~theirs), dataset.subset(theirs)
+
+
+def split_validation(
+    dataset: Dataset, seed: int, people: NDArray[Any] | None = None
+) -> tuple[Dataset, Dataset]:
+    """Return the passes to fit to, and the passes to validate on. No one is in both.
+
+    The validation people are `people`, or else are drawn from those with two passes or more. They
+    show when to stop training, and how high strangers score.
+    """
+    names, passes = np.unique(dataset.person, return_counts=True)
+    repeated = names[passes > 1]
+    if len(repeated) < FEWEST_TRAINING_PEOPLE:
+        raise DatasetError(
+            f"too few people to train on: {len(repeated)} with two passes or more; "
+            f"fitting and validating need {FEWEST_TRAINING_PEOPLE}"
+        )
+    return split_off(dataset, draw_people(repeated, seed) if people is None else people)
+
+
+# What a model records of its data
+
+
+def inputs_of(dataset: Dataset, **changes: object) -> Inputs:
+    """Describe a network that reads the dataset's channels, frames and unit, but for `changes`."""
+    as_stored = {"channels": dataset.channels, "frames": dataset.frames, "unit": dataset.unit}
+    return Inputs.model_validate(as_stored | changes)
+
+
+def preprocessing_of(datasets: Sequence[Dataset]) -> Preprocessing:
+    """Return the stance threshold and filter. A model states one, so the datasets must agree."""
+    stated = {dataset.preprocessing: dataset.name for dataset in datasets if dataset.preprocessing}
+    if len(stated) > 1:
+        made = " and ".join(f"{name} has {filtering}" for filtering, name in stated.items())
+        raise DatasetError(f"{made}; make the datasets with the same --threshold and --cutoff")
+    return Preprocessing(**asdict(next(iter(stated)))) if stated else Preprocessing()
+
+
+def example_of(dataset: Dataset) -> Dataset:
+    """Return a few passes from all through the dataset, to check an export on."""
+    return dataset.subset(np.linspace(0, len(dataset) - 1, _EXAMPLE_PASSES).astype(int))
+
+
+def provenance(datasets: Sequence[Dataset], start: ModelInfo | None = None) -> dict[str, Any]:
+    """Return a model's `trained_on`. A fine-tuned model keeps the fingerprints of its `start`."""
+    by_person = [_first_fingerprints(dataset) for dataset in datasets]
+    fingerprints = set(_stored_fingerprints(start) if start else ()).union(*by_person)
+    return {
+        "dataset": " + ".join(dataset.name for dataset in datasets),
+        "people": sum(map(len, by_person)),
+        "passes": sum(map(len, datasets)),
+        "simulated": any(dataset.simulated for dataset in datasets),
+        "fingerprints": " ".join(sorted(fingerprints)),
+    }
+
+
+def people_trained_on(info: ModelInfo, dataset: Dataset) -> list[str]:
+    """Return the dataset's people whom a model is known to have been trained on."""
+    return sorted(set(dataset.person[np.isin(dataset.fingerprints(), _stored_fingerprints(info))]))
+
+
+def _first_fingerprints(dataset: Dataset) -> list[str]:
+    """Return the hash of each person's first pass, which is enough to recognise the data."""
+    return dataset.subset(np.unique(dataset.person, return_index=True)[1]).fingerprints().tolist()
+
+
+def _stored_fingerprints(info: ModelInfo) -> list[str]:
+    return cast(str, info.trained_on.get("fingerprints", "")).split()

@@ -1,19 +1,24 @@
-"""Show on stderr what a long command is doing."""
+"""The status line, which shows on stderr what a long command is doing."""
 
 import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.text import Text
+Progress = Callable[[str], None]
 
-LOG_EVERY_S = 10
+_LOG_EVERY_S = 10
 
 
 @contextmanager
-def status_line() -> Iterator[Callable[[str], None]]:
-    """Yield a function that replaces the line on a terminal, and adds one now and then to a log."""
+def status_line() -> Iterator[Progress]:
+    """Yield a function that shows a line of text.
+
+    On a terminal each line replaces the last. A log gets only one every few seconds.
+    """
+    from rich.console import Console
+    from rich.text import Text
+
     console = Console(stderr=True)
     logged_at_s = -math.inf
 
@@ -21,9 +26,13 @@ def status_line() -> Iterator[Callable[[str], None]]:
         nonlocal logged_at_s
         if console.is_terminal:
             status.update(Text(text))
-        elif time.monotonic() - logged_at_s > LOG_EVERY_S:
+        elif time.monotonic() - logged_at_s > _LOG_EVERY_S:
             console.out(text, highlight=False)
             logged_at_s = time.monotonic()
 
     with console.status("starting") as status:
         yield show
+
+
+def prefixed(progress: Progress, prefix: str) -> Progress:
+    return lambda text: progress(f"{prefix}: {text}")

@@ -1,7 +1,4 @@
-"""The three labs' steps that the shipped model may be fitted to.
-
-Rebuild the model that comes with treadid. docs/reference/model-card.md has the command.
-"""
+"""Rebuilds the model that comes with treadid. docs/reference/model-card.md has the command."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -25,50 +22,91 @@ from treadid.signals import FX, FY, FZ, LOADS, MX, MY
 from treadid_export.model_file import export_model, trace
 from treadid_training.data import provenance
 from treadid_training.recipes.default.network import FRAMES
-from treadid_training.recipes.default.recipe import fit, some_people
-from treadid_training.recipes.default.steps import Source
-from treadid_training.runs import Run
+from treadid_training.recipes.default.recipe import fit
+from treadid_training.recipes.default.steps import LabSteps
+from treadid_training.recipes.interface import Run
 
-CREDITS = (
+_CREDITS = (
     "Schreiber and Moissenet 2019, doi:10.1038/s41597-019-0124-4",
     "Baines, Schwab and van Soest 2018, doi:10.1371/journal.pone.0197428",
     "PhysioNet, Gait in Parkinson's Disease 1.0.0 (Hausdorff et al.)",
 )
+# Each lab's weight in fitting. The walks show every channel and a change of pace, the contacts a
+# change of pace, and the insoles many people in several sessions.
+_WEIGHTS = {"walks": 0.2, "contacts": 0.2, "insoles": 0.7}
+_INVENTED_WEIGHT = 0.8  # of the walkers who are invented from the walks
+# Each lab's weight in the mean embedding. An insole is no plate, and the walks' publisher smoothed
+# them, so neither is like a new floor. The invented walkers get 1 less the walks' weight.
+_CENTRE_WEIGHTS = {"walks": 0.05, "contacts": 0.6, "insoles": 0.0}
+# Both are below the recipe's defaults. Odd events are more common on a floor that is new to the
+# model, and the noise is estimated from so many steps that it needs less shrinkage.
+_SETTINGS = {"limit": 1.4, "shrinkage": 0.15}
 
 
-class Labelled(NamedTuple):
+class _Contact(NamedTuple):
     person: str
-    walk: Pass
+    lone_step: Pass
 
 
 class Corpus:
-    """`index` is walks/index.csv. baines12.npz and curves/insoles165.npz lie beside its folder."""
+    """The three labs' data that the shipped model is fitted to.
+
+    `index` is walks/index.csv. baines12.npz and curves/insoles165.npz lie beside its folder.
+    """
 
     def __init__(self, index: Path) -> None:
-        self.index, data = index, index.resolve().parent.parent
+        data = index.resolve().parent.parent
         walks = import_index(index, ReadOptions()).dataset
         # The very slow walks are one person's, with stances of 2 s, and would swamp the rest.
         self.walks = walks.subset(np.asarray(walks.speed) != "very-slow")
         self.contacts = _contacts(data / "baines12.npz")
         self.insoles = load_dataset(data / "curves" / "insoles165.npz")
 
-    def sources(self) -> dict[str, Source]:
-        """A change of pace counts as noise, and so does an insole's change of session."""
-        contacts = features_of([contact.walk for contact in self.contacts], FRAMES)
+    def labs(self) -> dict[str, LabSteps]:
+        """Return each lab's steps. Only sessions are labelled; changes of pace count as noise."""
+        contacts = features_of([contact.lone_step for contact in self.contacts], FRAMES)
         contacts.curves[:, :, FX] = np.nan
         return {
-            "walks": Source.of(self.walks, self.walks.person),
-            "contacts": Source.of(contacts, np.array([c.person for c in self.contacts])),
-            "insoles": Source.of(
+            "walks": LabSteps.of(self.walks, self.walks.person),
+            "contacts": LabSteps.of(contacts, np.array([c.person for c in self.contacts])),
+            "insoles": LabSteps.of(
                 self.insoles, self.insoles.person, self.insoles.values_of("session")
             ),
         }
 
 
-def _contacts(path: Path) -> list[Labelled]:
+def fit_without(data: Path | Corpus, people: Collection[str] = (), seed: int = 0) -> Model:
+    """Return the shipped model as it would be had it not been trained on these people."""
+    corpus = data if isinstance(data, Corpus) else Corpus(data / "walks" / "index.csv")
+    labs = [
+        replace(lab.subset(kept), weight=_WEIGHTS[name], centre_weight=_CENTRE_WEIGHTS[name])
+        for name, lab in corpus.labs().items()
+        if (kept := ~np.isin(lab.person, list(people))).any()
+    ]
+    trained = fit(labs, _INVENTED_WEIGHT, Run("default", seed, settings=_SETTINGS))
+    datasets = [
+        dataset.subset(kept)
+        for dataset in (corpus.walks, corpus.insoles)
+        if (kept := ~np.isin(dataset.person, list(people))).any()
+    ]
+    contacts = sum(contact.person not in people for contact in corpus.contacts)
+    trained_on = {
+        "dataset": "; ".join(_CREDITS),
+        "people": sum(len(np.unique(lab.person)) for lab in labs),
+        "passes": sum(map(len, datasets)) + contacts,
+        "simulated": False,
+        "fingerprints": " ".join(provenance([dataset])["fingerprints"] for dataset in datasets),
+        "seed": seed,
+    }
+    info = trained.info.model_copy(update={"trained_on": trained_on})
+    example = corpus.walks.subset(np.arange(0, len(corpus.walks), 5))
+    return export_model(trace(trained.network, info.inputs, example), info).model
+
+
+def _contacts(path: Path) -> list[_Contact]:
     """Return the whole steps of a plate that has Fy and four vertical sensors, but no Fx.
 
-    Their sides are not given. Everyone's centre of pressure runs outwards as a right foot's does.
+    The data gives no sides. They are taken as right feet, as their centres of pressure suggest.
     """
     if not path.exists():
         raise DatasetError(f"{path} is missing; docs/reference/model-card.md lists the data")
@@ -83,49 +121,9 @@ def _contacts(path: Path) -> list[Labelled]:
         loads[:, MX], loads[:, MY] = sensors_n @ y_m, -sensors_n @ x_m
         start_s, end_s = data["contact"][row] / rate_hz
         step = Step(1, rate_hz, start_s, end_s, loads[:, FZ].max(), "right", loads)
-        walk = Pass((replace(step, side_known=False),))
-        contacts.append(Labelled(str(data["person"][row]), walk))
+        lone_step = Pass((replace(step, side_known=False),))
+        contacts.append(_Contact(str(data["person"][row]), lone_step))
     return contacts
-
-
-# The walks show every channel and a change of pace, the contacts a change of pace, and the insoles
-# many people in several sessions. The invented walkers are made from the walks.
-SHARES = {"walks": 0.2, "contacts": 0.2, "insoles": 0.7}
-INVENTED_SHARE = 0.8
-# An insole is no plate, and the walks' publisher smoothed them, so neither is like a new floor.
-# The invented walkers take what is left of the walks' share.
-CENTRE_SHARES = {"walks": 0.05, "contacts": 0.6, "insoles": 0.0}
-# More moments are odd on a floor that the model has not met, and its noise rests on many steps.
-SETTINGS = {"limit": 1.4, "shrinkage": 0.15}
-
-
-def fit_without(data: Path | Corpus, people: Collection[str] = (), seed: int = 0) -> Model:
-    """Return the shipped model as it would be had it never met these people."""
-    corpus = data if isinstance(data, Corpus) else Corpus(data / "walks" / "index.csv")
-    sources = [
-        replace(source.subset(kept), share=SHARES[name], centre_share=CENTRE_SHARES[name])
-        for name, source in corpus.sources().items()
-        if (kept := ~np.isin(source.person, list(people))).any()
-    ]
-    aside = np.concatenate([some_people(source.person, seed) for source in sources])
-    trained = fit(sources, INVENTED_SHARE, aside, Run("default", seed, settings=SETTINGS))
-    datasets = [
-        dataset.subset(kept)
-        for dataset in (corpus.walks, corpus.insoles)
-        if (kept := ~np.isin(dataset.person, list(people))).any()
-    ]
-    contacts = sum(contact.person not in people for contact in corpus.contacts)
-    trained_on = {
-        "dataset": "; ".join(CREDITS),
-        "people": sum(len(np.unique(source.person)) for source in sources),
-        "passes": sum(map(len, datasets)) + contacts,
-        "simulated": False,
-        "fingerprints": " ".join(provenance([dataset])["fingerprints"] for dataset in datasets),
-        "seed": seed,
-    }
-    info = trained.info.model_copy(update={"trained_on": trained_on})
-    example = corpus.walks.subset(np.arange(0, len(corpus.walks), 5))
-    return export_model(trace(trained.network, info.inputs, example), info).model
 
 
 @click.command()

@@ -1,0 +1,1 @@
+"""What the recipes share in fitting a network."""

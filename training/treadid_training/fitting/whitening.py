@@ -1,4 +1,4 @@
-"""Within-person whitening: shrink the directions in which one person's passes differ."""
+"""Standardising features, and shrinking the directions in which one person's passes differ."""
 
 from typing import Any
 
@@ -9,11 +9,11 @@ from treadid.errors import DatasetError
 from treadid.scoring.embeddings import group_sums
 from treadid.signals import Floats
 
-CHUNK_ROWS = 4096  # a large dataset would not fit in memory as float64
+_CHUNK_ROWS = 4096  # a large dataset would not fit in memory as float64
 
 
 def mean_and_scale(values: NDArray[Any]) -> tuple[Floats, Floats]:
-    """Return what standardises each feature over the first axis."""
+    """Return each feature's mean and standard deviation over the first axis."""
     mean = values.mean(axis=0, dtype=np.float64)
     squares = sum(np.square(values[rows] - mean).sum(axis=0) for rows in _chunks(len(values)))
     scale = np.sqrt(squares / len(values))
@@ -23,14 +23,6 @@ def mean_and_scale(values: NDArray[Any]) -> tuple[Floats, Floats]:
     return mean, np.where(constant, np.maximum(np.abs(mean), 1.0), scale)
 
 
-def within_person_covariance(vectors: NDArray[Any], person: NDArray[Any]) -> Floats:
-    """Return the covariance of each vector about its own person's mean."""
-    _, index, passes = np.unique(person, return_inverse=True, return_counts=True)
-    means = group_sums(vectors, index, len(passes)).astype(np.float64) / passes[:, None]
-    residuals = (vectors[rows] - means[index[rows]] for rows in _chunks(len(vectors)))
-    return np.asarray(sum(some.T @ some for some in residuals)) / len(vectors)
-
-
 def whitening_matrix(vectors: NDArray[Any], person: NDArray[Any], shrinkage: float) -> Floats:
     """Return W such that `vectors @ W` varies alike in every direction within a person.
 
@@ -38,11 +30,19 @@ def whitening_matrix(vectors: NDArray[Any], person: NDArray[Any], shrinkage: flo
     passes happen not to vary in are not trusted without limit. W is symmetric, so a value keeps its
     meaning, and a left foot's can be compared with a right foot's.
     """
-    variances, directions = np.linalg.eigh(within_person_covariance(vectors, person))
+    variances, directions = np.linalg.eigh(_within_person_covariance(vectors, person))
     if variances.mean() < 1e-12:
         raise DatasetError("no one has two different passes; record each person more than once")
     return directions / np.sqrt(variances + shrinkage * variances.mean()) @ directions.T
 
 
+def _within_person_covariance(vectors: NDArray[Any], person: NDArray[Any]) -> Floats:
+    """Return the covariance of each vector about its own person's mean."""
+    _, index, passes = np.unique(person, return_inverse=True, return_counts=True)
+    means = group_sums(vectors, index, len(passes)).astype(np.float64) / passes[:, None]
+    residuals = (vectors[rows] - means[index[rows]] for rows in _chunks(len(vectors)))
+    return np.asarray(sum(some.T @ some for some in residuals)) / len(vectors)
+
+
 def _chunks(rows: int) -> list[slice]:
-    return [slice(start, start + CHUNK_ROWS) for start in range(0, rows, CHUNK_ROWS)]
+    return [slice(start, start + _CHUNK_ROWS) for start in range(0, rows, _CHUNK_ROWS)]

@@ -1,1 +1,1 @@
-"""The experiments of the paper as a grid of training runs."""
+"""`treadid reproduce`: the experiments of the paper, as a grid of training runs."""

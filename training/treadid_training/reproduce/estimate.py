@@ -1,4 +1,4 @@
-"""How long cells will take, from timing a few training steps on this machine."""
+"""Estimates how long cells will take, by timing a few training steps on this machine."""
 
 import math
 import time
@@ -7,21 +7,22 @@ from functools import cache
 import torch
 
 from treadid.datasets.format import Dataset
-from treadid_training.fitting.triplet_loss import batch_hard_loss
-from treadid_training.recipes.paper import PaperNetwork
+from treadid_training.fitting.triplet_loss import make_optimiser, train_step
+from treadid_training.recipes.paper import DEFAULTS, PaperNetwork
 from treadid_training.reproduce.grid import ALL_CHANNELS, BATCH_SIZES, Cell, subset_of
 
 # No one knows when a run will stop early. On gaitrec140 they take from 25 to 250 epochs.
 ASSUMED_EPOCHS = 100
-# Of a subset's passes, an epoch trains on about 70% and embeds 15%, at a third of the cost.
-EPOCH_SHARE = 0.75
-FEWEST_PASSES = 8
-LONG_STEP_S = 0.25  # the probe grows its batch until a step takes this long
+# An epoch costs as much as training on this share of a subset's passes. It trains on about 70% of
+# them, and embeds another 15%, which costs a third as much for each.
+_EPOCH_SHARE = 0.75
+_FEWEST_PASSES = 8  # in a timed batch
+_LONG_STEP_S = 0.25  # the timed batch grows until a step takes this long
 
 
 def estimate_s(cells: list[Cell], dataset: Dataset, device: str) -> dict[Cell, float]:
     subsets = {cell.experiment.subset for cell in cells}
-    passes = {subset: EPOCH_SHARE * len(subset_of(dataset, subset)) for subset in subsets}
+    passes = {subset: _EPOCH_SHARE * len(subset_of(dataset, subset)) for subset in subsets}
     estimates = {}
     for cell in cells:
         recipe, subset, channel, batch_size, epochs = cell.experiment
@@ -43,20 +44,19 @@ def in_words(seconds: float) -> str:
 def _costs_s(recipe: str, channels: int, frames: int, device: str) -> tuple[float, float]:
     """Return what a training step costs whatever its size, and what each pass adds."""
     network = PaperNetwork(recipe, channels, frames).to(device)
-    optimiser = torch.optim.Adam(network.parameters(), amsgrad=True, fused=True)
+    optimiser = make_optimiser(network, DEFAULTS["learning_rate"])
 
     def step_s(passes: int) -> float:
         curves = torch.randn(passes, 2, channels, frames, device=device)
         started_s = time.perf_counter()
         person = torch.arange(passes, device=device) // 2
-        batch_hard_loss(network(curves), person, margin=1).backward()
-        optimiser.step()
+        train_step(optimiser, network(curves), person, margin=1)
         next(network.parameters()).sum().item()  # waits for a GPU
         return time.perf_counter() - started_s
 
-    few_s = min(step_s(FEWEST_PASSES) for _ in range(3))
-    many = 8 * FEWEST_PASSES
-    while (many_s := min(step_s(many), step_s(many))) < LONG_STEP_S and many < max(BATCH_SIZES):
+    few_s = min(step_s(_FEWEST_PASSES) for _ in range(3))
+    many = 8 * _FEWEST_PASSES
+    while (many_s := min(step_s(many), step_s(many))) < _LONG_STEP_S and many < max(BATCH_SIZES):
         many *= 2
-    pass_s = max(many_s - few_s, 0) / (many - FEWEST_PASSES)
-    return max(few_s - FEWEST_PASSES * pass_s, 0), pass_s
+    pass_s = max(many_s - few_s, 0) / (many - _FEWEST_PASSES)
+    return max(few_s - _FEWEST_PASSES * pass_s, 0), pass_s

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from treadid.errors import DatasetError
-from treadid_training.registry import PAPER_NETWORKS
+from treadid_training.recipes import PAPER_NETWORKS
 
 if TYPE_CHECKING:
     from treadid.datasets.format import Dataset
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 SUBSETS = ("AS-AF", "AS-SF", "PS-AF", "PS-SF")
 BATCH_SIZES = (512, 256, 128, 64, 32)
 ALL_CHANNELS = "all"
-PREFERRED = ("preferred", "p")
+_PREFERRED = ("preferred", "p")
 
 
 class Experiment(NamedTuple):
-    """The defaults are the paper's benchmark."""
+    """One point of the grid. The defaults are the paper's benchmark."""
 
     recipe: str = "paper-fcnn"
     subset: str = SUBSETS[0]
@@ -38,7 +38,7 @@ class Experiment(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """One training run."""
+    """One fold of an experiment, which is one training run."""
 
     experiment: Experiment
     fold: int
@@ -49,9 +49,9 @@ class Cell(NamedTuple):
 
     @staticmethod
     def named(name: str) -> "Cell | None":
-        if not (
-            match := re.fullmatch(r"(paper-\w+)_([A-Z-]+)_([a-zA-Z]+)_(\d+)_(\d+)_(\d+)", name)
-        ):
+        """Return the cell that has this `name`, or None if it is no cell's."""
+        match = re.fullmatch(r"(paper-\w+)_([A-Z-]+)_([a-zA-Z]+)_(\d+)_(\d+)_(\d+)", name)
+        if not match:
             return None
         recipe, subset, channel, batch_size, epochs, fold = match.groups()
         return Cell(Experiment(recipe, subset, channel, int(batch_size), int(epochs)), int(fold))
@@ -66,8 +66,12 @@ def experiments_of(
     batch_sizes: Sequence[int],
     epochs: int,
 ) -> list[Experiment]:
-    """An axis left empty takes the benchmark's value, or with `full` all that the data allows."""
-    dataset.with_channels(sorted(set(channels) - {ALL_CHANNELS}) or dataset.channels)  # they exist
+    """Return every combination of the axes' values, those of Table 3 first.
+
+    An axis left empty takes the benchmark's value, or with `full` all that the data allows.
+    """
+    # This refuses a channel that the dataset lacks.
+    dataset.with_channels(sorted(set(channels) - {ALL_CHANNELS}) or dataset.channels)
     most = None if full else 1
     combinations = itertools.product(
         recipes or list(PAPER_NETWORKS)[:most],
@@ -80,7 +84,7 @@ def experiments_of(
 
 
 def lacking(dataset: "Dataset", subset: str) -> str | None:
-    """Say what the dataset lacks to form a subset."""
+    """Return what the dataset lacks to form a subset, in words, or None."""
     if subset.startswith("PS") and not any(_preferred(dataset)):
         return "a 'speed' of preferred"
     if subset.endswith("SF") and (dataset.same_footwear is None or not dataset.same_footwear.any()):
@@ -100,4 +104,4 @@ def subset_of(dataset: "Dataset", subset: str) -> "Dataset":
 
 def _preferred(dataset: "Dataset") -> list[bool]:
     speeds = () if dataset.speed is None else dataset.speed
-    return [str(speed).lower() in PREFERRED for speed in speeds]
+    return [str(speed).lower() in _PREFERRED for speed in speeds]

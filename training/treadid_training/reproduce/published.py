@@ -4,7 +4,7 @@ They stand beside treadid's own in the report, and are never used in place of a 
 Only `PUBLIC` was measured on ForceID A (184 people); the rest are from the private set of 193.
 """
 
-from treadid_training.figures import Figure
+from treadid_training.evaluation.figures import Figure
 
 
 def _figure(mean: float, lowest_fold: float, highest_fold: float) -> Figure:
@@ -12,7 +12,7 @@ def _figure(mean: float, lowest_fold: float, highest_fold: float) -> Figure:
 
 
 PUBLIC = _figure(85.57, 81.04, 90.90)  # the FCNN's accuracy on AS-AF
-ALL_PRIORS = Figure(94)  # the same, on the private set, with every prior
+ALL_PRIORS = Figure(94)  # the same, on the private set, with every pass enrolled
 
 # (subset, recipe): accuracy and macro F1
 TABLE_3 = {

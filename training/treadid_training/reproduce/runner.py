@@ -1,26 +1,32 @@
-"""Run cells here or on a Dask cluster, keeping each result as it arrives."""
+"""Trains and tests cells, here or on a Dask cluster, and keeps each result as it arrives."""
 
+import contextlib
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from functools import partial
+from pathlib import Path
 
-from treadid.errors import TreadidError
-from treadid_training.reproduce.cell import Outcome, run_cell
+from treadid.datasets.format import Dataset
+from treadid.errors import DatasetError, TreadidError
+from treadid.scoring.accuracy import Trials, nearest_enrolled
+from treadid_training.evaluation.folds import make_folds
+from treadid_training.progress import Progress, prefixed
+from treadid_training.recipes.interface import Run
 from treadid_training.reproduce.estimate import in_words
 from treadid_training.reproduce.grid import Cell
-from treadid_training.reproduce.study import Study
-from treadid_training.runs import prefixed
+from treadid_training.reproduce.study import MORE_ENROLLED, CellResult, Study
 
 CONNECT_TIMEOUT_S = 10
-
-Show = Callable[[str], None]
+# torch has one random generator a process, so a Dask worker's threads must take turns.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def run_cells(
-    study: Study, estimates_s: dict[Cell, float], device: str, scheduler: str | None, show: Show
+    study: Study, estimates_s: dict[Cell, float], device: str, scheduler: str | None, show: Progress
 ) -> None:
-    """Run the cells that `estimates_s` lists. The time left follows their pace so far."""
+    """Run the cells that `estimates_s` lists. The time left is scaled by the pace so far."""
     left_s = dict(estimates_s)
     started_s, pace = time.monotonic(), 1.0
     finished_at_s = started_s
@@ -32,21 +38,43 @@ def run_cells(
 
     cells = list(estimates_s)
     if scheduler:
-        outcomes = _on_cluster(study, cells, device, scheduler, report)
+        results = _on_cluster(study, cells, device, scheduler, report)
     else:
-        outcomes = _here(study, cells, device, report)
+        results = _here(study, cells, device, report)
     done_s = 0.0
-    for cell, outcome in outcomes:
-        study.save(cell, outcome)
+    for cell, result in results:
+        study.save(cell, result)
         done_s += left_s.pop(cell)
         finished_at_s = time.monotonic()
         pace = (finished_at_s - started_s) / done_s
         report(f"finished {cell.name}")
 
 
+def run_cell(
+    cell: Cell,
+    dataset: Dataset,
+    seed: int,
+    device: str,
+    checkpoint: Path | None = None,
+    progress: Progress = lambda text: None,
+) -> CellResult:
+    """Train one cell's network, and search its fold by the paper's rule."""
+    fold = make_folds(cell.experiment.data(dataset), seed)[cell.fold]
+    settings = {"batch_size": cell.experiment.batch_size, "epochs": cell.experiment.epochs}
+    run = Run(cell.experiment.recipe, seed, device, settings, progress=progress)
+    with _ONE_AT_A_TIME:
+        trained = fold.train(run, checkpoint).trained
+    embeddings = trained.embed(fold.test)
+    trials: dict[int | None, Trials] = {1: fold.search(embeddings, nearest_enrolled, 1)}
+    for enrolled in MORE_ENROLLED if cell.experiment.is_main else ():
+        with contextlib.suppress(DatasetError):  # not everyone has that many passes
+            trials[enrolled] = fold.search(embeddings, nearest_enrolled, enrolled)
+    return CellResult(trials, trained.history)
+
+
 def _here(
-    study: Study, cells: list[Cell], device: str, show: Show
-) -> Iterator[tuple[Cell, Outcome]]:
+    study: Study, cells: list[Cell], device: str, show: Progress
+) -> Iterator[tuple[Cell, CellResult]]:
     for cell in cells:
         progress = prefixed(show, cell.name)
         path = study.checkpoint_path(cell)
@@ -54,9 +82,9 @@ def _here(
 
 
 def _on_cluster(
-    study: Study, cells: list[Cell], device: str, scheduler: str, show: Show
-) -> Iterator[tuple[Cell, Outcome]]:
-    """The workers need treadid, but no shared folder: data and results travel through Dask."""
+    study: Study, cells: list[Cell], device: str, scheduler: str, show: Progress
+) -> Iterator[tuple[Cell, CellResult]]:
+    """Run on Dask workers. They need treadid, but no shared folder: Dask carries the data."""
     from distributed import Client, KilledWorker, as_completed
 
     try:

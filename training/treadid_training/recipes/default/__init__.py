@@ -1,0 +1,1 @@
+"""The `default` recipe: a fully connected network that starts from a closed-form solution."""

@@ -3,9 +3,9 @@
     curves -> slopes, less a typical step's -> cosine terms -> whiten -> tanh -> x
     embedding = x + linear(ELU(linear(x, what was seen)))
 
-The embedding has a part for each kind of signal. A part is connected only to its own signals and to
-Fz, so a floor without some channels leaves the other parts as they are, and unlike floors can be
-compared by what they share.
+The embedding has five parts: Fz, the shear, the two centres of pressure, and the twist. Each
+depends only on its own signals and on Fz. So on a floor that lacks some channels the other parts
+stay the same, and steps from different floors can be compared by the parts that both have.
 """
 
 from collections.abc import Callable
@@ -30,24 +30,25 @@ INPUTS = Inputs(
 )
 
 
-class Signal(NamedTuple):
-    terms: int
-    part: int
+class _Signal(NamedTuple):
+    terms: int  # how many cosine terms describe it
+    embedding_part: int
 
 
 SIGNALS = {
-    "Fz": Signal(52, 0),
-    "Fx": Signal(40, 1),
-    "Fy": Signal(40, 1),
-    "Cx": Signal(12, 2),
-    "Cy": Signal(12, 3),
-    "twist": Signal(12, 4),
+    "Fz": _Signal(52, 0),
+    "Fx": _Signal(40, 1),
+    "Fy": _Signal(40, 1),
+    "Cx": _Signal(12, 2),
+    "Cy": _Signal(12, 3),
+    "twist": _Signal(12, 4),
 }
 TERMS = SIGNALS["Fz"].terms
-# Which signal, and which part, each value of an embedding belongs to. The first is the pace.
+# The signal and the part of each value of an embedding. The first value, the pace, counts as Fz.
 SIGNAL_OF = np.r_[0, np.repeat(range(len(SIGNALS)), [s.terms for s in SIGNALS.values()])]
-PART_OF = np.array([signal.part for signal in SIGNALS.values()])[SIGNAL_OF]
-WIDTH = len(PART_OF)
+PART_OF = np.array([signal.embedding_part for signal in SIGNALS.values()])[SIGNAL_OF]
+_WIDTH = len(PART_OF)
+# Each part with the channels that it needs, and whether it needs to know which foot it is.
 PARTS = tuple(
     EmbeddingPart(values=values, needs=needs, lateral=lateral)
     for values, (needs, lateral) in zip(
@@ -63,49 +64,53 @@ PARTS = tuple(
     )
 )
 
-# The log of Fz brings out heel strike and toe-off, which change least with the pace.
-FZ_OFFSET = 0.5  # in mean Fz
-USUAL_STANCE_S = 0.7
+# The network reads log(Fz + offset), which brings out heel strike and toe-off. Those change least
+# with the pace.
+_FZ_OFFSET = 0.5  # in units of mean Fz
+_USUAL_STANCE_S = 0.7
 # A heel strike rings for the same time at any pace, and so over less of a longer stance. The start
 # of the stance is stretched by this power of its length, which undoes part of that.
-HEEL_STRETCH = 0.5
-SEEN_SECTIONS = 10  # of the stance: the hidden layer is told how much of each was seen
-DROPOUT = 0.2
-BATCH_STEPS = 1024
+_HEEL_STRETCH = 0.5
+_SEEN_SECTIONS = 10  # of the stance: the hidden layer is told how much of each was seen
+_DROPOUT = 0.2
+_BATCH_STEPS = 1024
 
 
 class GaitNetwork(nn.Module):
+    """The names of its buffers and layers are keys in checkpoints, and must not change."""
+
     def __init__(self, hidden: int) -> None:
         super().__init__()
         time = np.linspace(0, 1, FRAMES)
         basis = cosine_basis(TERMS, 0.75)
-        # The terms of the running sum of the slopes, without taking that sum.
+        # Takes slopes straight to the cosine terms of their running sum.
         self.from_slopes = constant(np.cumsum(basis[:0:-1], axis=0)[::-1])
-        shift_frames = -HEEL_STRETCH * (FRAMES - 1) * time * (1 - time) ** 3
+        # Takes slopes to the change that the heel's stretch makes in those terms, for unit pace.
+        shift_frames = -_HEEL_STRETCH * (FRAMES - 1) * time * (1 - time) ** 3
         shifted = basis * shift_frames[:, None]
         self.from_stretch = constant((shifted[1:] + shifted[:-1]) / 2)
-        sections = np.eye(SEEN_SECTIONS)[np.arange(FRAMES) * SEEN_SECTIONS // FRAMES]
+        sections = np.eye(_SEEN_SECTIONS)[np.arange(FRAMES) * _SEEN_SECTIONS // FRAMES]
         self.sections = constant(sections / sections.sum(axis=0))
         # These and `whiten` are solved in closed form. The two layers after them are trained.
         self.typical_fz = nn.Buffer(torch.ones(1, FRAMES))
         self.typical_slopes = nn.Buffer(torch.zeros(len(SIGNALS), FRAMES - 1))
         self.slopes_by_pace = nn.Buffer(torch.zeros(len(SIGNALS), FRAMES - 1))
-        self.whiten = nn.Linear(1 + len(SIGNALS) * TERMS, WIDTH, bias=False).requires_grad_(False)
-        self.limits = nn.Buffer(torch.ones(WIDTH))
-        self.dropout = nn.Dropout(DROPOUT)
+        self.whiten = nn.Linear(1 + len(SIGNALS) * TERMS, _WIDTH, bias=False).requires_grad_(False)
+        self.limits = nn.Buffer(torch.ones(_WIDTH))
+        self.dropout = nn.Dropout(_DROPOUT)
         # Without biases, an absent foot embeds to zeros.
-        self.hidden = nn.Linear(WIDTH + SEEN_SECTIONS, hidden, bias=False)
-        self.output = nn.Linear(hidden, WIDTH, bias=False)
+        self.hidden = nn.Linear(_WIDTH + _SEEN_SECTIONS, hidden, bias=False)
+        self.output = nn.Linear(hidden, _WIDTH, bias=False)
         nn.init.zeros_(self.output.weight)
         self.keep_parts_apart()
 
     def forward(self, curves: Tensor, context: Tensor) -> Tensor:
         """Return the left step's embedding, then the right's."""
         steps = self.embed(curves.flatten(0, 1), context[:, :2].reshape(-1, 1))
-        return steps.reshape(-1, 2 * WIDTH)
+        return steps.reshape(-1, 2 * _WIDTH)
 
     def embed(self, curves: Tensor, stance_s: Tensor) -> Tensor:
-        """Take (steps, 8, FRAMES) and (steps, 1), with NaN for whatever was not measured."""
+        """Embed curves (steps, 8, FRAMES) and stance times (steps, 1). NaN means not measured."""
         pace = pace_of(stance_s)
         white = self.whiten(self.terms(self.slopes(curves), pace))
         white = (white / self.limits).tanh() * self.limits
@@ -118,21 +123,23 @@ class GaitNetwork(nn.Module):
         loads, cop = curves.split([6, 2], dim=1)
         fz = curves[:, :1]
         unseen = fz.isnan()
+        # Scale the loads so that the frames that were seen carry as much as a typical step's.
         seen_load = fz.masked_fill(unseen, 0).sum(dim=2, keepdim=True)
         typical_load = torch.where(unseen, 0, self.typical_fz).sum(dim=2, keepdim=True)
         forces, moments = (loads * (typical_load / seen_load)).split(3, dim=1)
-        # Of the moments, only the part along the force does not depend on where the foot landed.
+        # Of the moments, only the component along the force is the same wherever the foot lands.
         twist = (forces * moments).sum(dim=1, keepdim=True)
         fz, shear = forces.split([1, 2], dim=1)
         return fz, shear, cop, twist
 
     def slopes(self, curves: Tensor) -> Tensor:
+        """Return (steps, SIGNALS, FRAMES - 1): each signal's change from frame to frame."""
         fz, *others = self.signals(curves)
-        signals = torch.cat([(fz.clip(min=0) + FZ_OFFSET).log(), *others], dim=1)
+        signals = torch.cat([(fz.clip(min=0) + _FZ_OFFSET).log(), *others], dim=1)
         return signals[..., 1:] - signals[..., :-1]
 
     def measured(self, curves: Tensor) -> Tensor:
-        """Mark (steps, SIGNALS): those that each step shows any of."""
+        """Return (steps, SIGNALS): whether any of each signal was measured in each step."""
         return self.slopes(curves).isfinite().any(dim=2)
 
     def terms(self, slopes: Tensor, pace: Tensor) -> Tensor:
@@ -146,25 +153,25 @@ class GaitNetwork(nn.Module):
         """Zero the weights that would let a part depend on channels that it does not need."""
         hidden, output = self.hidden.weight.data, self.output.weight.data
         # Each part has hidden units in proportion to its values.
-        unit_part = PART_OF[np.arange(len(hidden)) * WIDTH // len(hidden)]
+        unit_part = PART_OF[np.arange(len(hidden)) * _WIDTH // len(hidden)]
         own = unit_part[:, None] == PART_OF
-        hidden[:, :WIDTH] *= torch.from_numpy(own | (PART_OF == 0)).to(hidden)
+        hidden[:, :_WIDTH] *= torch.from_numpy(own | (PART_OF == 0)).to(hidden)
         output *= torch.from_numpy(own.T).to(output)
 
 
 def in_batches(function: Callable[..., Tensor], *steps: Tensor) -> Tensor:
-    """Apply a function to a few steps at a time, so that its workings stay small."""
+    """Apply a function to a few steps at a time, so that its temporary arrays stay small."""
     first = function(*(values[:1] for values in steps))
     results = first.new_empty((len(steps[0]), *first.shape[1:]))
-    for start in range(0, len(results), BATCH_STEPS):
-        rows = slice(start, start + BATCH_STEPS)
+    for start in range(0, len(results), _BATCH_STEPS):
+        rows = slice(start, start + _BATCH_STEPS)
         results[rows] = function(*(values[rows] for values in steps))
     return results
 
 
 def pace_of(stance_s: Tensor) -> Tensor:
     """Return the log of the stance time over a usual one, or 0 if it is unknown."""
-    return (stance_s.masked_fill(stance_s.isnan(), USUAL_STANCE_S) / USUAL_STANCE_S).log()
+    return (stance_s.masked_fill(stance_s.isnan(), _USUAL_STANCE_S) / _USUAL_STANCE_S).log()
 
 
 def cosine_basis(terms: int, boost: float) -> Floats:
@@ -174,4 +181,5 @@ def cosine_basis(terms: int, boost: float) -> Floats:
 
 
 def constant(values: Floats) -> Tensor:
+    """Return a buffer that is left out of checkpoints, because the code can compute it."""
     return nn.Buffer(torch.tensor(values.copy(), dtype=torch.float32), persistent=False)

@@ -1,4 +1,4 @@
-"""The steps that the network learns from: one lab's, or invented ones."""
+"""One lab's steps, in the form in which the `default` network is fitted to them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,36 +12,26 @@ from torch import Tensor
 from treadid.gait.features import Features
 from treadid.model.inputs import input_batches
 from treadid.signals import CHANNELS
-from treadid_training.recipes.default.network import FRAMES, INPUTS, GaitNetwork
-from treadid_training.recipes.default.synthesis import Synthesiser
-
-
-def group_numbers(*labels: NDArray[Any]) -> NDArray[np.intp]:
-    """Number the distinct combinations of labels from 0."""
-    numbers = np.zeros(len(labels[0]), np.intp)
-    for label in labels:
-        values, own = np.unique(label, return_inverse=True)
-        numbers = np.unique(numbers * len(values) + own, return_inverse=True)[1]
-    return numbers
-
-
-STEPS_AN_INVENTED_WALKER = 3
+from treadid_training.recipes.default.network import FRAMES, INPUTS
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class LabSteps:
+    """The steps of one dataset, a row a step. Invented walkers count as a lab of their own."""
+
     curves: Tensor  # (steps, 8, FRAMES), as the network reads them
     stance_s: Tensor  # (steps, 1)
     person: NDArray[Any]
-    foot: NDArray[Any]
-    # (steps, kinds of change): the number of each step's day, pace and shoes, where they are known
+    foot: NDArray[Any]  # 0 for the left, 1 for the right
+    # (steps, conditions): numbers for each step's day, pace and shoes, as far as they are labelled
     conditions: NDArray[np.intp]
     invented: bool = False
-    share: float = 1.0  # how much it counts beside the other sources
-    centre_share: float = 1.0  # and how much it says of a typical step at a new site
+    weight: float = 1.0  # in fitting, beside the other labs
+    centre_weight: float = 1.0  # in the mean embedding of the scorer's prior
 
     @classmethod
-    def of(cls, passes: Features, person: NDArray[Any], *conditions: NDArray[Any]) -> "Source":
+    def of(cls, passes: Features, person: NDArray[Any], *conditions: NDArray[Any]) -> "LabSteps":
+        """Take the passes apart into steps. `person` and each condition have a label a pass."""
         rows, feet = np.nonzero(np.isfinite(passes.curves[:, :, passes.channels.index("Fz"), 0]))
         curves = np.empty((len(rows), len(CHANNELS), FRAMES), np.float32)
         stance_s, done = np.empty((len(rows), 1), np.float32), 0
@@ -58,11 +48,11 @@ class Source:
         )
 
     @cached_property
-    def identity(self) -> NDArray[np.intp]:
-        """Number each person's two feet apart, since they differ and each is compared by itself."""
+    def person_foot(self) -> NDArray[np.intp]:
+        """A number for each step's person and foot. The two feet differ, so each is a class."""
         return group_numbers(self.person, self.foot)
 
-    def subset(self, rows: NDArray[Any]) -> "Source":
+    def subset(self, rows: NDArray[Any]) -> "LabSteps":
         return replace(
             self,
             curves=self.curves[rows],
@@ -73,26 +63,10 @@ class Source:
         )
 
 
-def invent(real: Source, walkers: int, seed: int, share: float) -> Source:
-    """Bend real steps into walkers, each of whom takes a few steps."""
-    signals = torch.cat(GaitNetwork(hidden=1).signals(real.curves), dim=1).double().numpy()
-    synthesiser = Synthesiser(np.random.default_rng(seed))
-    typical = synthesiser.walkers(np.nan_to_num(signals), real.stance_s[:, 0].numpy(), walkers)
-    steps = [synthesiser.step(*typical) for _ in range(STEPS_AN_INVENTED_WALKER)]
-    made, stance_s = (torch.tensor(np.concatenate(x)).float() for x in zip(*steps, strict=True))
-    made[:, np.isnan(signals).all(axis=(0, 2))] = torch.nan
-    forces, cop, twist = made.split([3, 2, 1], dim=1)
-    # Moments along the force give back this twist.
-    moments = twist * forces / forces.square().sum(dim=1, keepdim=True).clip(min=1e-4)
-    person = np.tile(np.arange(walkers), STEPS_AN_INVENTED_WALKER)
-    curves = torch.cat([forces, moments, cop], dim=1)
-    return Source(
-        curves,
-        stance_s[:, None],
-        person,
-        np.zeros_like(person),
-        np.empty((len(person), 0), np.intp),
-        invented=True,
-        share=share,
-        centre_share=1 - real.centre_share,
-    )
+def group_numbers(*labels: NDArray[Any]) -> NDArray[np.intp]:
+    """Number the distinct combinations of labels from 0."""
+    numbers = np.zeros(len(labels[0]), np.intp)
+    for label in labels:
+        values, own = np.unique(label, return_inverse=True)
+        numbers = np.unique(numbers * len(values) + own, return_inverse=True)[1]
+    return numbers

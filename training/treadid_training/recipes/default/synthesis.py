@@ -1,4 +1,4 @@
-"""Invent walkers and their repeated steps by bending real steps in physical ways.
+"""Invents walkers and their repeated steps, by distorting real steps in physical ways.
 
 A few people in one lab cannot show how gait varies elsewhere: in shoes, behind another filter, from
 one step to the next. These steps stand in for that when a dataset is small. They shape the
@@ -8,40 +8,73 @@ network; no threshold or accuracy figure comes from them.
 from functools import cache
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 
 from treadid.signals import Floats
-from treadid_training.recipes.default.network import FRAMES, SIGNALS
+from treadid_training.recipes.default.network import FRAMES, SIGNALS, GaitNetwork
+from treadid_training.recipes.default.steps import LabSteps
 
-FZ, FORCES, SHEARS, COPS = 0, slice(0, 3), slice(1, 3), slice(3, 5)  # within SIGNALS
-ROW = list(SIGNALS)
-TIME = np.linspace(0, 1, FRAMES)  # in stances
-MID_STANCE = np.sqrt(np.sin(np.pi * TIME).clip(0))
-HEEL_STRIKE = TIME / 0.04 * np.exp(1 - TIME / 0.04)
+_STEPS_AN_INVENTED_WALKER = 3
 
-# Standard deviations by channel. Forces are in mean Fz, and the rest is in metres.
-RINGING_MEAN = {"Fx": -0.03, "Fz": 0.25}
-RINGING = {"Fx": 0.04, "Fy": 0.08, "Fz": 0.15}
-OWN_DETAIL = {"Fx": 0.009, "Fy": 0.012, "Fz": 0.02, "twist": 0.001, "Cx": 0.003, "Cy": 0.007}
-STEP_GAIN = {"Fx": 0.06, "Fy": 0.03, "twist": 0.08, "Cx": 0.04, "Cy": 0.012}
-STEP_LEAN = {"Fx": 0.005, "Fy": 0.005}
-STEP_IMPACT = {"Fx": 0.004, "Fy": 0.008, "Fz": 0.016}
-STEP_SWAY = {"Cx": 0.003, "Cy": 0.006}
-STEP_TWIST = {"twist": 0.0007}
+_FZ, _FORCES, _SHEARS, _COPS = 0, slice(0, 3), slice(1, 3), slice(3, 5)  # within SIGNALS
+_ROW = list(SIGNALS)
+_TIME = np.linspace(0, 1, FRAMES)  # in stances
+# Windows that peak at 1, and confine a distortion to one phase of the stance.
+_MID_STANCE = np.sqrt(np.sin(np.pi * _TIME).clip(0))
+_HEEL_STRIKE = _TIME / 0.04 * np.exp(1 - _TIME / 0.04)
+
+# The distortions' sizes by signal, as standard deviations but for the first. Forces are in units of
+# the step's mean Fz, and the rest is in metres. These make one walker differ from another:
+_RINGING_MEAN = {"Fx": -0.03, "Fz": 0.25}
+_RINGING = {"Fx": 0.04, "Fy": 0.08, "Fz": 0.15}
+_OWN_DETAIL = {"Fx": 0.009, "Fy": 0.012, "Fz": 0.02, "twist": 0.001, "Cx": 0.003, "Cy": 0.007}
+# These make one of a walker's steps differ from the next:
+_STEP_GAIN = {"Fx": 0.06, "Fy": 0.03, "twist": 0.08, "Cx": 0.04, "Cy": 0.012}
+_STEP_LEAN = {"Fx": 0.005, "Fy": 0.005}
+_STEP_IMPACT = {"Fx": 0.004, "Fy": 0.008, "Fz": 0.016}
+_STEP_SWAY = {"Cx": 0.003, "Cy": 0.006}
+_STEP_TWIST = {"twist": 0.0007}
 # (to, from, radians): the heading turns the force, and the foot's angle turns the pressure's path.
-STEP_TURNS = (("Fx", "Fy", 0.03), ("Cx", "Cy", 0.04))
-# Load cells lie this far from the height that was assumed, so shear moves the centre of pressure.
-SHEAR_LEAK_M = 0.015
-# Two feet on one plate are parted by a guess at how the trailing one leans as it pushes off.
-DOUBLE_SUPPORT = (0.13, 0.2)  # of a stance
-PARTED_TOE_OFF, PARTED_HEEL_STRIKE = {"Fy": 0.08}, {"Fy": 0.065}
-STEP_WARP = 0.022  # of a stance
-STEP_TIME = 0.03  # of a stance time
+_STEP_TURNS = (("Fx", "Fy", 0.03), ("Cx", "Cy", 0.04))
+# Load cells may lie this far from their assumed height. Shear then moves the centre of pressure.
+_SHEAR_LEAK_M = 0.015
+# Two feet on one plate are separated by estimate, which leaves errors while both are down.
+_DOUBLE_SUPPORT = (0.13, 0.2)  # of a stance
+_SEPARATION_TOE_OFF = {"Fy": 0.08}
+_SEPARATION_HEEL_STRIKE = {"Fy": 0.065}
+_STEP_WARP = 0.022  # how far events move within the stance, as a share of it
+_STEP_TIME = 0.03  # how much the stance time varies, as a share of it
 
 
-class Synthesiser:
-    """Works on (steps, SIGNALS, FRAMES), with forces divided by their step's mean Fz."""
+def invent(real: LabSteps, walkers: int, seed: int, weight: float) -> LabSteps:
+    """Return invented walkers, each of whom takes a few steps."""
+    signals = torch.cat(GaitNetwork(hidden=1).signals(real.curves), dim=1).double().numpy()
+    synthesiser = _Synthesiser(np.random.default_rng(seed))
+    typical = synthesiser.walkers(np.nan_to_num(signals), real.stance_s[:, 0].numpy(), walkers)
+    steps = [synthesiser.step(*typical) for _ in range(_STEPS_AN_INVENTED_WALKER)]
+    made, stance_s = (torch.tensor(np.concatenate(x)).float() for x in zip(*steps, strict=True))
+    made[:, np.isnan(signals).all(axis=(0, 2))] = torch.nan
+    forces, cop, twist = made.split([3, 2, 1], dim=1)
+    # The network computes the twist from moments, so make moments that give it back.
+    moments = twist * forces / forces.square().sum(dim=1, keepdim=True).clip(min=1e-4)
+    person = np.tile(np.arange(walkers), _STEPS_AN_INVENTED_WALKER)
+    curves = torch.cat([forces, moments, cop], dim=1)
+    return LabSteps(
+        curves,
+        stance_s[:, None],
+        person,
+        np.zeros_like(person),
+        np.empty((len(person), 0), np.intp),
+        invented=True,
+        weight=weight,
+        centre_weight=1 - real.centre_weight,
+    )
+
+
+class _Synthesiser:
+    """Distorts arrays of (steps, SIGNALS, FRAMES), whose forces are in units of mean Fz."""
 
     def __init__(self, random: Generator) -> None:
         self._random = random
@@ -51,73 +84,78 @@ class Synthesiser:
         base, towards, away = self._random.integers(len(steps), size=(3, count))
         blend = self._random.normal(0, 0.35, count)
         made = steps[base] + blend[:, None, None] * (steps[towards] - steps[away])
-        made = _resample(made, TIME + 0.025 * self._wander((count, 1), 0.25) * MID_STANCE)
-        made += self._ringing(count) + self._noise(count, OWN_DETAIL, 0.06) * MID_STANCE
+        made = _resample(made, _TIME + 0.025 * self._smooth_noise((count, 1), 0.25) * _MID_STANCE)
+        made += self._ringing(count) + self._noise(count, _OWN_DETAIL, 0.06) * _MID_STANCE
         return self._other_threshold(made), stance_s[base] * self._random.lognormal(0, 0.05, count)
 
     def step(self, typical: Floats, stance_s: Floats) -> tuple[Floats, Floats]:
         """Return one more step of each walker, and its duration."""
         count = len(typical)
-        made = _resample(typical, TIME + STEP_WARP * self._wander((count, 1), 0.25) * MID_STANCE)
-        made[:, FORCES] *= 1 + 0.03 * self._wander((count, 1), 0.15)
-        made *= 1 + self._noise(count, STEP_GAIN, 0.4)
-        made += made[:, FZ, None] * self._noise(count, STEP_LEAN, 0.15)
-        made += self._noise(count, STEP_IMPACT, 0.04) * HEEL_STRIKE
-        made += self._noise(count, STEP_TWIST, 0.12)
-        # The centre of pressure divides by Fz, so it is least sure at the ends.
-        made += self._noise(count, STEP_SWAY, 0.12) / (0.2 + 0.8 * MID_STANCE)
-        for target, source, angle_rad in STEP_TURNS:
+        made = _resample(
+            typical, _TIME + _STEP_WARP * self._smooth_noise((count, 1), 0.25) * _MID_STANCE
+        )
+        made[:, _FORCES] *= 1 + 0.03 * self._smooth_noise((count, 1), 0.15)
+        made *= 1 + self._noise(count, _STEP_GAIN, 0.4)
+        made += made[:, _FZ, None] * self._noise(count, _STEP_LEAN, 0.15)
+        made += self._noise(count, _STEP_IMPACT, 0.04) * _HEEL_STRIKE
+        made += self._noise(count, _STEP_TWIST, 0.12)
+        # The centre of pressure divides by Fz, so it is noisiest at the ends.
+        made += self._noise(count, _STEP_SWAY, 0.12) / (0.2 + 0.8 * _MID_STANCE)
+        for target, source, angle_rad in _STEP_TURNS:
             angle = self._random.normal(0, angle_rad, (count, 1))
-            made[:, ROW.index(target)] += angle * made[:, ROW.index(source)]
-        made += self._parting_error(made)
-        leak_m = self._random.normal(0, SHEAR_LEAK_M, (count, 1, 1))
-        made[:, COPS] += leak_m * made[:, SHEARS] / made[:, FZ, None].clip(0.3)
+            made[:, _ROW.index(target)] += angle * made[:, _ROW.index(source)]
+        made += self._separation_error(made)
+        leak_m = self._random.normal(0, _SHEAR_LEAK_M, (count, 1, 1))
+        made[:, _COPS] += leak_m * made[:, _SHEARS] / made[:, _FZ, None].clip(0.3)
         # What changes from step to step has passed the same low-pass filter as the rest.
         made = typical + gaussian_filter1d(made - typical, 1, mode="nearest")
-        return made, stance_s * self._random.lognormal(0, STEP_TIME, count)
+        return made, stance_s * self._random.lognormal(0, _STEP_TIME, count)
 
-    def _parting_error(self, steps: Floats) -> Floats:
+    def _separation_error(self, steps: Floats) -> Floats:
+        """Return the error that separating two feet leaves at toe-off and at heel strike."""
         count = len(steps)
-        shared = self._random.uniform(*DOUBLE_SUPPORT, (count, 1, 1))
-        leaving, landing = ((TIME - 1) / shared + 1).clip(0), (TIME / shared).clip(max=1)
-        own = steps[:, FZ, None] * leaving * self._noise(count, PARTED_TOE_OFF, 0.08)
-        return own + landing * (1 - landing**2) * self._noise(count, PARTED_HEEL_STRIKE, 0.08)
+        shared = self._random.uniform(*_DOUBLE_SUPPORT, (count, 1, 1))
+        leaving, landing = ((_TIME - 1) / shared + 1).clip(0), (_TIME / shared).clip(max=1)
+        own = steps[:, _FZ, None] * leaving * self._noise(count, _SEPARATION_TOE_OFF, 0.08)
+        return own + landing * (1 - landing**2) * self._noise(count, _SEPARATION_HEEL_STRIKE, 0.08)
 
     def _ringing(self, count: int) -> Floats:
-        """The damped oscillation of a heel strike, which a low filter or a soft heel hides."""
+        """Return a heel strike's damped oscillation, which a low cutoff or a soft heel hides."""
         period, decay = self._random.uniform([0.09, 0.03], [0.2, 0.08], (count, 1, 1, 2)).transpose(
             3, 0, 1, 2
         )
-        size = self._by_channel(RINGING_MEAN) + self._noise(count, RINGING, 0.3)
-        return size * np.sin(2 * np.pi * TIME / period) * np.exp(-TIME / decay)
+        size = self._by_channel(_RINGING_MEAN) + self._noise(count, _RINGING, 0.3)
+        return size * np.sin(2 * np.pi * _TIME / period) * np.exp(-_TIME / decay)
 
     def _other_threshold(self, steps: Floats) -> Floats:
         """Move the ends, as a lab does that cuts the stance at another force than 50 N."""
         early = self._random.uniform(-0.005, 0.01, (len(steps), 1, 1))
         late = self._random.uniform(-0.01, 0.04, (len(steps), 1, 1))
-        time = TIME * (1 + early + late) - early
+        time = _TIME * (1 + early + late) - early
         steps = _resample(steps, time)
-        steps[:, FORCES] *= np.exp(-np.abs(time - time.clip(0, 1)) / 0.025)
+        steps[:, _FORCES] *= np.exp(-np.abs(time - time.clip(0, 1)) / 0.025)
         return steps
 
     def _noise(self, count: int, sizes: dict[str, float], length: float) -> Floats:
+        """Return smooth noise with these standard deviations, and none in the other signals."""
         size = self._by_channel(sizes)
         noise, rows = np.zeros((count, len(size), FRAMES)), np.flatnonzero(size)
-        noise[:, rows] = size[rows] * self._wander((count, len(rows)), length)
+        noise[:, rows] = size[rows] * self._smooth_noise((count, len(rows)), length)
         return noise
 
     def _by_channel(self, sizes: dict[str, float]) -> Floats:
         return np.array([[sizes.get(name, 0.0)] for name in SIGNALS])
 
-    def _wander(self, shape: tuple[int, int], length: float) -> Floats:
-        """Smooth noise of unit variance that forgets itself over `length` of a stance."""
+    def _smooth_noise(self, shape: tuple[int, int], length: float) -> Floats:
+        """Return smooth noise of unit variance. `length` is its correlation length, in stances."""
         white = self._random.standard_normal((shape[0] * shape[1], FRAMES))
         return (white @ _matern_root(length)).reshape(*shape, FRAMES)
 
 
 @cache
 def _matern_root(length: float) -> Floats:
-    lag = np.sqrt(3) * np.abs(TIME[:, None] - TIME) / length
+    """Return the matrix that gives white noise a Matérn 3/2 covariance over the frames."""
+    lag = np.sqrt(3) * np.abs(_TIME[:, None] - _TIME) / length
     return np.linalg.cholesky((1 + lag) * np.exp(-lag) + 1e-9 * np.eye(FRAMES)).T
 
 

@@ -1,0 +1,1 @@
+"""The HTML reports, with their CSV files, plots and methods paragraph."""
