@@ -48,8 +48,8 @@ def delays_ms(floor: str, recogniser: Recogniser) -> list[float]:
     delays = []
     for seed in range(ANSWERS):
         random = np.random.default_rng(seed)
-        strides = Walker(seed).strides(random, rate_hz=RATE_HZ)
-        recording, feet = walk_over(strides, FLOORS[floor], RATE_HZ, random)
+        footfalls = Walker(seed).footfalls(random, rate_hz=RATE_HZ)
+        recording, feet = walk_over(footfalls, FLOORS[floor], RATE_HZ, random)
         lifts = [start + np.flatnonzero(foot.force_n[:, FZ])[-1] for start, foot in feet]
         tracker, decider = GaitTracker(), recogniser.follow()
         for sample, loads in enumerate(recording.loads):

@@ -39,8 +39,8 @@ def paced(real: Pass, stance_s: float) -> Pass:
 
 def walked(passes: list[Pass], floor: str, random: np.random.Generator) -> SimulatedCrossing:
     stance_s, sole = random.uniform(*STANCES_S), SOLES[random.integers(len(SOLES))]
-    strides = footfalls_of([paced(real, stance_s) for real in passes], random, RATE_HZ)
-    return walk_over(strides, FLOORS[floor], RATE_HZ, random, Route("+y", sole=sole))
+    footfalls = footfalls_of([paced(real, stance_s) for real in passes], random, RATE_HZ)
+    return walk_over(footfalls, FLOORS[floor], RATE_HZ, random, Route("+y", sole=sole))
 
 
 def at_middle_s(crossing: SimulatedCrossing) -> float:

@@ -59,7 +59,7 @@ def main() -> None:
                 recording = roll_over(kind, FLOORS[options.floor], RATE_HZ, random)
             else:
                 recording, _ = led(kind, people[seed % len(people)], options.floor, random)
-            counts[summary(source.outcomes(*INPUTS[inputs](recording)))] += 1
+            counts[summary(source.results(*INPUTS[inputs](recording)))] += 1
             counts["guard faults"] += source.health.fault is not None
         print(f"{inputs:7}{kind:11}{'alone' if alone else 'led':6}{dict(counts.most_common())}")
     for kind in AHEAD_M:

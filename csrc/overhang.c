@@ -28,8 +28,8 @@ static void mean_of(reading foot, ptrdiff_t first, ptrdiff_t end, double *mean) 
         add_loads(mean, foot.loads + i * foot.stride, (vector){0, 0}, 1 / (double)(end - first));
 }
 
-/* Counts the slices of the stance until the foot's load reaches an edge or falls short. `inward`
- * points from the tip that is on the floor along the foot. */
+/* Returns the share of the stance that passes before the foot's load reaches an edge or falls
+ * short. `inward` points along the foot, away from the tip that is on the floor. */
 static double share_seen(reading part, reading whole, const tid_floor *floor, vector inward) {
     vector tip_m = tip_of(part), whole_tip_m = tip_of(whole), side = rightward_of(inward);
     double room_m = tid_room(floor, tip_m, inward);

@@ -25,10 +25,11 @@ static bool is_hand_over(const tid_detector *detector, const tid_plate *plate, s
     double m_per_sample = length_m / (double)((dart.to - dart.from) * detector->tick);
     double speed_m_s = m_per_sample * detector->rate_hz;
     if (length_m < LONG_DART_M && speed_m_s < FASTEST_SLOW_ROLL_M_S) return false;
+    /* What is left to rule out is a treadmill's belt. */
     vector half_m = outline_of(detector, plate)->half_m;
     if (2 * larger(half_m.x, half_m.y) < SHORTEST_BELT_M) return true;
-    double stance = (double)(end_of(detector, trail, dart.from) - plate->foot->start);
-    return speed_m_s > FASTEST_BELT_M_S || m_per_sample * stance > LEAST_STRIDE_M;
+    double stance_samples = (double)(end_of(detector, trail, dart.from) - plate->foot->start);
+    return speed_m_s > FASTEST_BELT_M_S || m_per_sample * stance_samples > LEAST_STRIDE_M;
 }
 
 /* What is known at the two ends of a double support. Points are from the plate's centre. */
@@ -66,6 +67,7 @@ static hand_over measure_ends(const tid_detector *detector, const tid_plate *pla
 /* Writes the trailing foot's `own` share of a plate's loads, at the moment when the share `done` of
  * the double support is over. */
 static void trailing_loads(const hand_over *ends, double done, const double *loads, double *own) {
+    /* Find where each foot presses at this moment. The lever between them splits the load. */
     vector dart_m = minus(ends->heel_m, ends->toe_m);
     vector toe_m = plus(ends->toe_m, times(done, ends->carried_m));
     vector heel_m = minus(ends->heel_m, times(1 - done, ends->carried_m));
@@ -121,6 +123,7 @@ static void split_load(tid_detector *detector, tid_plate *plate, stretch dart) {
         add_loads(loads_at(detector, leading->ring, sample), own, arm_of(detector, leading, plate),
                   -1);
     }
+    /* With the load split, the trailing foot lifted earlier and the leading one landed earlier. */
     while (trailing->last_loaded > first && !is_loaded(detector, trailing, trailing->last_loaded))
         trailing->last_loaded--;
     int64_t start = first;
@@ -150,7 +153,7 @@ void tid_separate_feet(tid_detector *detector, tid_plate *plate) {
     int64_t first = detector->next - detector->tick;
     if (first < plate->since) return;
     mean_loads(detector, plate->ring, first, detector->next, mean);
-    if (mean[TID_FZ] < THRESHOLD_N) { /* under less, the centre of pressure is mostly noise */
+    if (mean[TID_FZ] < THRESHOLD_N) { /* the centre of pressure of so light a load is noise */
         end_trail(detector, plate);
         return;
     }

@@ -25,7 +25,7 @@ static uint32_t windows_before_jump(const tid_tare *tare, double excess_n) {
     return excess_n < 0 ? NEGATIVE_JUMP_WINDOWS : LIGHT_JUMP_WINDOWS;
 }
 
-/* Takes a window's mean for the zero if it has been steady for long enough, and says if it did. */
+/* Makes a window's mean the zero once it has been steady for long enough. Returns true if so. */
 static bool follow_jump(tid_tare *tare, const double *mean, bool quiet) {
     const double *steady = tare->steady;
     if (!quiet || fabs(mean[TID_FZ] - steady[TID_FZ]) > STEADY_WINDOWS_N) {

@@ -2,6 +2,7 @@
  *
  * It owns no memory and does no I/O: the caller supplies state and buffers. cffi reads this header
  * too, so declarations stay plain C and constants are enums. floor_limits.h holds the limits.
+ * A "scan" is one sample of every channel, or of every plate.
  *
  *   frame.c       bytes into counts, and back    shared with the firmware
  *   calibrate.c   counts into loads

@@ -21,8 +21,10 @@ SEEDS = range(6)
 
 def walked(floor, seed):
     random = np.random.default_rng(seed)
-    strides = Walker(seed).strides(random, rate_hz=RATE_HZ)
-    return walk_over(strides, FLOORS[floor], RATE_HZ, random, Route(sole=SOLES[seed % len(SOLES)]))
+    footfalls = Walker(seed).footfalls(random, rate_hz=RATE_HZ)
+    return walk_over(
+        footfalls, FLOORS[floor], RATE_HZ, random, Route(sole=SOLES[seed % len(SOLES)])
+    )
 
 
 def true_foot(step, feet):

@@ -93,11 +93,12 @@ def results_of(tracker: GaitTracker, blocks: Iterable[Block]) -> Iterator[Result
 
 
 def in_landing_order(step: Step) -> tuple[float, int]:
-    """Return the key that sorts a recording's steps, which also tells each from the others."""
+    """Return the key that sorts a recording's steps. No two of them have the same key."""
     return step.start_s, step.plate
 
 
 def blocks_of(recording: RecordedLoads) -> Iterator[Block]:
+    """Yield a recording's samples as a stream of blocks."""
     for first in range(0, max(len(recording.loads), 1), _BLOCK_SAMPLES):
         rows = slice(first, first + _BLOCK_SAMPLES)
         saturated = None if recording.saturated is None else recording.saturated[rows]
@@ -109,8 +110,8 @@ def blocks_of(recording: RecordedLoads) -> Iterator[Block]:
 def opening_tare(recording: RecordedLoads) -> Floats:
     """Return what each plate reads when empty, (plates, 6), even if a foot is on it at first."""
     rate_hz = recording.layout.rate_hz
-    window = max(round(limits.TARE_WINDOW_S * rate_hz), 1)
-    loads = recording.loads[: round(limits.TARE_SEARCH_S * rate_hz)]
+    window = max(round(limits.OPENING_WINDOW_S * rate_hz), 1)
+    loads = recording.loads[: round(limits.OPENING_SEARCH_S * rate_hz)]
     windows, plates = len(loads) // window, loads.shape[1]
     rows, split = slice(windows * window), (windows, window, plates)
     with np.errstate(all="ignore"):  # damaged numbers overflow, and are left out below
@@ -129,7 +130,7 @@ def _opening_blocks(blocks: Iterator[Block]) -> list[Block]:
     for block in blocks:
         opening.append(block)
         samples += len(block.loads)
-        if samples >= limits.TARE_SEARCH_S * block.layout.rate_hz:
+        if samples >= limits.OPENING_SEARCH_S * block.layout.rate_hz:
             break
     return opening
 
@@ -159,8 +160,8 @@ def _empty_reading(means: Floats, walked_on: bool) -> Floats:
     # The empty level is the lowest steady one, as a foot's load changes quickly near zero.
     change = np.abs(np.diff(means, axis=0))
     # The moments must be steady too. On a treadmill's one plate, Fz rests in each mid-stance.
-    steady = change[:, FZ] < limits.TARE_STEADY_N
-    steady &= change[:, MX] + change[:, MY] < limits.TARE_STEADY_NM
+    steady = change[:, FZ] < limits.OPENING_STEADY_N
+    steady &= change[:, MX] + change[:, MY] < limits.OPENING_STEADY_NM
     steady_n = fz_n[:-1][steady]
     if not len(steady_n):
         return np.zeros(6)
@@ -171,11 +172,11 @@ def _empty_reading(means: Floats, walked_on: bool) -> Floats:
     if level_n > core.LIGHTEST_WALKER_N and (not walked_on or falls_below):
         return np.zeros(6)
     # A light and steady opening is the zero. Any lower level comes from a later jump of the zero.
-    opening_n = fz_n[: limits.TARE_OPENING_WINDOWS]
+    opening_n = fz_n[: limits.OPENING_WINDOWS]
     opens_light = opening_n[0] < max(level_n, 0) + core.LIGHTEST_WALKER_N
-    if opens_light and np.ptp(opening_n) < limits.TARE_OPENING_RANGE_N:
-        return means[: limits.TARE_OPENING_WINDOWS][_near_median(opening_n)].mean(axis=0)
-    empty = means[np.abs(fz_n - level_n) < limits.TARE_LEVEL_RANGE_N][: limits.TARE_MOST_WINDOWS]
+    if opens_light and np.ptp(opening_n) < limits.OPENING_RANGE_N:
+        return means[: limits.OPENING_WINDOWS][_near_median(opening_n)].mean(axis=0)
+    empty = means[np.abs(fz_n - level_n) < limits.EMPTY_LEVEL_RANGE_N][: limits.MOST_EMPTY_WINDOWS]
     return empty[_near_median(empty[:, FZ])].mean(axis=0)
 
 

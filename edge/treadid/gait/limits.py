@@ -7,22 +7,22 @@ The limits by which the C core finds and measures a contact are in csrc/floor_li
 
 from treadid.signals import ChannelSet
 
-# ---- A file's empty reading (analysis.py)
+# ---- The tare that a file opens with (analysis.py)
 
-# It is looked for in this much of the file. From there on, the detector follows drift and jumps.
-TARE_SEARCH_S = 30.0
+# The empty reading is looked for in this much of a file. The detector then follows it as it drifts.
+OPENING_SEARCH_S = 30.0
 # The signal is averaged over windows so short that some fit between two steps on a treadmill.
-TARE_WINDOW_S = 0.03
+OPENING_WINDOW_S = 0.03
 # Neighbouring windows read the same if they differ by less. A foot's load changes faster.
-TARE_STEADY_N = 8.0
-TARE_STEADY_NM = 4.0
+OPENING_STEADY_N = 8.0
+OPENING_STEADY_NM = 4.0
 # A file whose first few windows stay within this range opens with an empty plate.
-TARE_OPENING_WINDOWS = 10
-TARE_OPENING_RANGE_N = 16.0
+OPENING_WINDOWS = 10
+OPENING_RANGE_N = 16.0
 # Otherwise the tare comes from the first windows that are this near the lowest steady level. Later
 # ones may have drifted.
-TARE_LEVEL_RANGE_N = 20.0
-TARE_MOST_WINDOWS = 30
+EMPTY_LEVEL_RANGE_N = 20.0
+MOST_EMPTY_WINDOWS = 30
 
 # ---- The quality gate: force and time (gate.py)
 

@@ -24,7 +24,7 @@ _STRETCH_S, _STRETCH_WHEELED_M = 0.35, 0.2
 
 
 def in_windows(values: NDArray[np.number], size: int) -> Floats:
-    """Return (windows, size, ...), leaving out the samples after the last whole window."""
+    """Cut samples into (windows, size, ...), leaving out those after the last whole window."""
     windows = len(values) // size
     return values[: windows * size].reshape(windows, size, *values.shape[1:]).astype(np.float64)
 
