@@ -89,7 +89,7 @@ class Hall:
         """What gait alone makes of a pass. `named` may be someone else's name."""
         crossing_id = same_as.crossing_id if same_as else uuid4()
         self.walkers[crossing_id] = self.ids.get(walker)
-        walk = pass_of(weight_n or WEIGHTS_N[walker], crossing_id, direction)
+        pass_ = pass_of(weight_n or WEIGHTS_N[walker], crossing_id, direction)
         name = walker if named is True and walker in ("Ada", "Ben") else named
         person_id = self.ids.get(name)
         return Decision(
@@ -99,8 +99,8 @@ class Hall:
             crossing=same_as.crossing if same_as else next(self._numbers),
             crossing_id=crossing_id,
             direction=direction,
-            walk=walk,
-            walks=(walk,),
+            walk=pass_,
+            walks=(pass_,),
             **fields,
         )
 

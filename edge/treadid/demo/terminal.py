@@ -38,7 +38,7 @@ def run_demo(
             bridge.play(loads)
             results: list[Pass | Rejection] = []
             while not results or tracker.busy:
-                results += next(updates).outcomes
+                results += next(updates).results
                 require_connected(source)
             return results
 

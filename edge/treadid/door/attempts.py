@@ -25,7 +25,7 @@ from treadid.door.outcomes import OPENINGS, Outcome
 from treadid.gait.reasons import NOT_A_WALK, TWO_PEOPLE
 from treadid.settings import Settings
 
-_CLOSE_BEHIND_S = 0.4  # within this of a crossing's end, the floor has reported a close follower
+_CLOSE_BEHIND_S = 0.4  # someone who is close behind shows on the floor this soon after a crossing
 _FIRST_STEP_S = 0.7  # the floor reports a crossing only once its first step is over
 _LONGEST_APPROACH_S = 3.5  # from a reader before the floor to the first step on the floor
 _LAST_PASS_S = 0.3  # a pass may be decided this long after its walker has left the floor
@@ -275,6 +275,7 @@ class Attempts:
         for attempt in self._in(State.ANSWERED, State.ACCOUNTING):
             if attempt.crossing and attempt.crossing.ended_at is None:
                 continue
+            # A card that opened unconfirmed waits out its window, in case a rival crossing comes.
             unproven = attempt.claim and not (attempt.claim.needs_crossing or attempt.is_confirmed)
             if not unproven or now - attempt.at > self._window_s:
                 attempt.state = State.CLOSED

@@ -24,7 +24,7 @@ UnderWay = frozenset[UUID]  # the crossings that are on the floor
 
 
 class Arrival(NamedTuple):
-    """One item of the queue. A set of crossings follows each read that changed anything."""
+    """A pass, a rejection, or the news that the crossings on the floor have changed."""
 
     content: Pass | Rejection | UnderWay
     at: float  # monotonic
@@ -32,6 +32,8 @@ class Arrival(NamedTuple):
 
 
 class Acquisition:
+    """`work` fills `arrivals`, on a thread of its own."""
+
     def __init__(self, source: Source, faults: Faults, broadcast: Broadcast) -> None:
         self.health = source.health
         self.layout: Layout | None = None  # None until the first sample
@@ -50,14 +52,14 @@ class Acquisition:
             for block in update.blocks:
                 self.layout = block.layout
                 self._view.add_block(block)
-            for result in update.outcomes:
+            for result in update.results:
                 self._enqueue(result, stopping)
             # A short crossing may begin and end within one read, which leaves the set the same.
-            if update.outcomes or self._tracker.under_way != under_way:
+            if update.results or self._tracker.under_way != under_way:
                 under_way = self._tracker.under_way
                 self._enqueue(under_way, stopping)
             # Drawing waits for a read without a pass, so that it does not delay the decision.
-            if self.layout and not update.outcomes and (tare := self._tracker.tare) is not None:
+            if self.layout and not update.results and (tare := self._tracker.tare) is not None:
                 self._view.publish(self.layout, tare)
             self.heartbeat_at = time.monotonic()
             if stopping.is_set():

@@ -79,7 +79,10 @@ class DoorContext:
 
 
 class Doorkeeper:
-    """`work` and `run_once` are for the door's thread. Any thread may use the rest."""
+    """Owns the `Door`, and the queue of jobs by which other threads reach it.
+
+    `work` and `run_once` are for the door's own thread. Any thread may use the rest.
+    """
 
     def __init__(self, context: DoorContext) -> None:
         self._context = context
@@ -293,14 +296,14 @@ class _Responder:
         opened_as = attempt.outcome if attempt.is_admitted else None
         # These hold unless the block below gets to its end, so any failure keeps the door shut.
         outcome, event = Outcome.FAULT, None
-        bits, waits = None, False
+        credential, waits = None, False
         with self._logging(attempt.decision, _event_kind(attempt), Outcome.FAULT):
             # In one transaction, so that nobody is barred or forgotten between rules and log.
             with store.transaction():
                 conditions = self._conditions(attempt)
                 judged = opened_as or door.judge(attempt, conditions)
                 if not (waits := door.waits_for_card(attempt, judged, clock())):
-                    bits = self._credential(attempt) if judged in RELEASES else None
+                    credential = self._credential(attempt) if judged in RELEASES else None
                     logged = self._log(attempt, judged, conditions.is_visitor)
             final = opened_as or door.check_delay(attempt, judged, clock())
             if waits:
@@ -311,8 +314,8 @@ class _Responder:
         if event and outcome in RELEASES and not opened_as:
             if outcome == Outcome.OPENED:
                 self._context.outputs.pulse_relay()
-            if self._context.panel and bits:
-                self._context.panel.send(event.id, bits)
+            if self._context.panel and credential:
+                self._context.panel.send(event.id, credential)
         self._show(door.light(attempt, outcome, waits))
         door.remember(attempt, outcome, clock())
         if event:

@@ -41,7 +41,7 @@ class Faults:
         self._lock = threading.Lock()
 
     def add_check(self, component: Component, check: Callable[[], str | None]) -> None:
-        """Let `current` find a fault with `check`, for a component too stuck to report it."""
+        """Have `current` call `check`. It is for a thread that cannot report while it is stuck."""
         self._checks = {**self._checks, component: check}
 
     def report(self, component: Component, message: str | None) -> None:
@@ -72,4 +72,5 @@ class Faults:
             return dict(self._messages)
 
     def any_of(self, *components: Component) -> bool:
+        """Return whether any of these has a fault. It runs no checks, and takes no lock."""
         return any(component in self._messages for component in components)

@@ -36,20 +36,22 @@ _MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def _return_free_memory() -> None:
-    """Give the holes in glibc's heap back to the system. They would add up to 10 MB a day."""
+    """Give the holes in glibc's heap back to the system. They grow by about 10 MB a day."""
     if _MALLOC_TRIM:
         _MALLOC_TRIM(ctypes.c_size_t(0))
 
 
 @dataclass
 class _Chore:
-    component: Component | None  # under which a failure is reported; with None it is ignored
+    component: Component | None  # the fault to report if it fails, or None to ignore a failure
     every_s: float
     run: Callable[[], object]
     due_at: float = -math.inf
 
 
 class Housekeeping:
+    """Runs each chore at the start and then at its interval. A fault is retried each minute."""
+
     def __init__(self, settings: Settings, recogniser: Recogniser, faults: Faults) -> None:
         self.last_backup: float | None = None
         self._settings = settings

@@ -31,7 +31,7 @@ PANEL_TIMEOUT_S = 3.0  # a panel polls several times a second
 # A credential that the panel has not fetched within this is withdrawn. Otherwise it would open the
 # door for whoever stands there when the panel comes back.
 FETCH_S = 1.0
-ANSWER_S = 3.0  # for how long after that the panel's lamp counts as its answer
+ANSWER_S = 3.0  # once it is fetched, the panel has this long to answer by setting the lamp
 
 # A reader saves up cards while nobody polls it, and hands them over once it is connected again.
 # Their bearers have gone by then, so cards are ignored until none has come for this long.
@@ -84,11 +84,11 @@ class OsdpReader:
         return ShownCard.from_bits(_unpack(event.data, event.bits))
 
     def show(self, light: Light) -> None:
-        lit = osdp.commands.TemporaryLEDParams(
+        lit = commands.TemporaryLEDParams(
             on_color=_COLOURS[light], on_count=1, timer_count=round(LIGHT_S * _LED_TICKS_A_SECOND)
         )
         if self.connected:
-            self._bus.submit_command(self._address, osdp.commands.LED(temporary=lit))
+            self._bus.submit_command(self._address, commands.LED(temporary=lit))
 
     def close(self) -> None:
         self._line.close(self._bus)
@@ -120,7 +120,7 @@ class _Delivery:
     """One credential on its way to the panel."""
 
     event_id: str
-    until: float
+    until: float  # the deadline: first for fetching it, and then for the answer
     answer: PanelAnswer | None = None
 
 
@@ -259,7 +259,7 @@ class _Line(osdp.Channel):
         _refill_rand()
         bus.ctx.refresh()
 
-    # libosdp calls these three from C, which no exception can cross. `wait` raises it later.
+    # libosdp calls these three from C, where they must not raise. They keep the error for `wait`.
 
     def read(self, max_bytes: int) -> bytes:
         try:
@@ -289,7 +289,7 @@ class _Line(osdp.Channel):
         # `teardown` does that, and it fails unless the bus has a thread to stop.
         bus.start()
         bus.teardown()
-        del self.info, self._port  # libosdp keeps this object for ever
+        del self.info, self._port  # libosdp never frees a channel, so leave this one empty
 
 
 def _read_key(path: Path, table: str) -> bytes:
@@ -327,7 +327,7 @@ def _unpack(data: bytes, bits: int) -> str:
 _STATE_BYTES = 256  # the most that glibc uses
 _HEADER_BYTES = 4  # where glibc notes the generator's kind and position
 
-# Loaded by its own name, since another C library's rand would ignore the table.
+# glibc is loaded by name, so that this fails with a C library whose rand would ignore the table.
 _glibc = ctypes.CDLL("libc.so.6")
 _glibc.malloc.restype = ctypes.POINTER(ctypes.c_ubyte * _STATE_BYTES)
 # It is never freed, because rand may still be called while Python shuts down.
