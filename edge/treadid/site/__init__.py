@@ -11,6 +11,6 @@
 Only a door that has joined a site imports psycopg.
 """
 
-from treadid.site.sync import Sync, start_sync
+from treadid.site.sync import Sync
 
-__all__ = ["Sync", "start_sync"]
+__all__ = ["Sync"]

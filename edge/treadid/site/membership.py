@@ -61,20 +61,11 @@ class SiteStatus:
         return line
 
 
-def read_membership(store: Store) -> Membership | None:
-    return store.site.membership()
-
-
 def require_membership(store: Store) -> Membership:
     """Return this device's membership, or raise SiteError if it has joined no site."""
     if (membership := store.site.membership()) is None:
         raise SiteError("this device is not a door of a site. Run: treadid site join URL")
     return membership
-
-
-def count_unsent(store: Store) -> tuple[int, int]:
-    """Return how many changes and how many events the site has yet to hear of."""
-    return store.site.count_unsent()
 
 
 def leave(store: Store) -> None:

@@ -138,7 +138,3 @@ class Sync:
         else:
             self._retry_s = min(2 * self._retry_s, _MAX_RETRY_S)
         self._outage = outage
-
-
-def start_sync(store: Store) -> Sync:
-    return Sync(store)
