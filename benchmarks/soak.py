@@ -87,7 +87,7 @@ class Report:
         return [promise for promise, broken in checks.items() if broken]
 
 
-def walk_at(rate_hz, number, seed, day=0):
+def crossing_at(rate_hz, number, seed, day=0):
     walk = everyday_crossing(number, seed, day)
     loads = averaged(walk.loads, walk.layout.rate_hz / rate_hz)
     return replace(walk, layout=replace(walk.layout, rate_hz=rate_hz), loads=loads)
@@ -97,7 +97,7 @@ def prepare(home, rate_hz):
     """Enrol the walkers and open the metrics. Returns a request for them."""
     with Recogniser.open(home) as recogniser:
         for number in WALKERS:
-            passes = [analyse(walk_at(rate_hz, number, seed)).passes[0] for seed in range(4)]
+            passes = [analyse(crossing_at(rate_hz, number, seed)).passes[0] for seed in range(4)]
             recogniser.enroll(name_of(number), passes, force=True)
     with Store.open(home) as store:
         store.set_allowed_in(store.named(BARRED).id, False)
@@ -133,7 +133,10 @@ def damage(steps, start_s, gaps_s, sample_s):
 
 
 def judge(played, incidents, lines, sample_s=0):
-    """Walk through the decisions beside the walks. Walkers take turns, so a slip shows."""
+    """Match the decisions to the crossings, in order, and count the mistakes.
+
+    Walkers take turns, so a missing or extra decision shows as a wrong name.
+    """
     spans = [(each.start_s, each.end_s) for each in incidents if each.end_s > each.start_s]
     gaps_s = np.array(spans).reshape(-1, 2)
     decided = [
@@ -163,6 +166,7 @@ def judge(played, incidents, lines, sample_s=0):
 
 
 def is_from(line, name, states, next_name):
+    """Return whether a line of output is the answer to this walker's crossing."""
     closest = line["candidates"][0]["person"]
     if line["steps"] == 2:
         return closest == name
@@ -175,7 +179,7 @@ def soak(folder, hours, seed=0, walk_every_s=20, fault_every_s=30, rate_hz=2000,
     home = folder / "home"
     request = prepare(home, rate_hz)
     recordings = [
-        (name_of(n), walk_at(rate_hz, n, lap, day=lap), lap % 2 == 0)
+        (name_of(n), crossing_at(rate_hz, n, lap, day=lap), lap % 2 == 0)
         for lap in range(4, 12)
         for n in WALKERS
     ]
@@ -212,7 +216,7 @@ def soak(folder, hours, seed=0, walk_every_s=20, fault_every_s=30, rate_hz=2000,
             played_s = playback.start_s + walk_every_s + spare_s * (pauses[-1] - 1)
             report.hours = round(played_s / 3600, 2)
             report.times_real_time = round(played_s / clock_s)
-            settle(report, played, incidents, lambda: with_verdicts(lines, home), request)
+            settle(report, played, incidents, lambda: with_outcomes(lines, home), request)
             report.exited = run.poll() is not None
         finally:
             run.kill()
@@ -221,7 +225,7 @@ def soak(folder, hours, seed=0, walk_every_s=20, fault_every_s=30, rate_hz=2000,
 
 
 def heap_mb(pid):
-    """Mapped files are left out: the kernel may drop their pages, which would hide growth."""
+    """Return a process's resident memory, less mapped files, which the kernel may drop at will."""
     _, resident, mapped = map(int, Path(f"/proc/{pid}/statm").read_text().split()[:3])
     return round((resident - mapped) * resource.getpagesize() / 1e6, 1)
 
@@ -231,7 +235,7 @@ def wait_for(event, run):
         assert run.poll() is None, "run exited"
 
 
-def with_verdicts(lines, home):
+def with_outcomes(lines, home):
     """Return the decisions that have been logged, each with what the door did."""
     with Store.open(home) as store:
         events = store.events.page(limit=None)[::-1]

@@ -13,7 +13,7 @@ static const enum board_pin BUSY[ADC_CHIPS] = {PIN_BUSY_A, PIN_BUSY_B};
 
 const struct adc ADC = {.scan_cycles = BOARD_HZ / 2000};
 
-/* A chip stays dead until it is reset: one whose power returned converts, but not correctly. */
+/* A chip counts as dead until it is reset, because after a power cut it converts wrongly. */
 static uint8_t dead_chips;
 static unsigned scans_while_dead;
 
@@ -58,7 +58,7 @@ static bool read_chip(unsigned chip, int16_t *counts) {
 float adc_volts_per_count(void) { return (board_read_pin(PIN_RANGE) ? 10.0f : 5.0f) / 32768; }
 
 void adc_start(void) {
-    board_start_spi(SPI_MODE_2); /* it shifts on rising edges, so its bits are taken on falling */
+    board_start_spi(SPI_MODE_2); /* the chip shifts on rising edges, so read on falling ones */
     reset_chips();
     start_conversion();
 }
@@ -72,5 +72,6 @@ uint8_t adc_scan(int16_t counts[ADC_CHANNELS]) {
     uint8_t failed = dead_chips;
     if (failed && ++scans_while_dead == SCANS_BETWEEN_RETRIES) reset_chips();
     start_conversion();
-    return failed | dead_chips; /* one that does not start now may have gone before it was read */
+    /* A chip that fails to start this conversion may have died before the last one was read. */
+    return failed | dead_chips;
 }

@@ -12,10 +12,11 @@ enum {
     FRAME_WORDS = 10, /* a response, eight channels and a CRC (8.5.1.7) */
     ALL_CHIPS = (1 << ADC_CHIPS) - 1,
     SCANS_BETWEEN_RESTARTS = 100,
-    READY_POLLS = 20000, /* pauses that outlast three conversions */
+    READY_POLLS = 20000, /* this many pauses last longer than three conversions */
 };
 
-/* A restart, by the scans since it began. The filters settle until RUNNING. */
+/* The stages of a restart, as the number of scans since it began. Between CONFIGURE and RUNNING
+ * the chips' filters settle. */
 enum { HOLD_RESET, RELEASE_RESET, CONFIGURE, RUNNING = CONFIGURE + 5 };
 
 enum { NULL_COMMAND = 0, WRITE_REGISTERS = 0x6000, READ_REGISTER = 0xA000, ADDRESS_SHIFT = 7 };
@@ -26,7 +27,7 @@ static const uint16_t SETTINGS[REGISTERS] = {
     0x7777, /* GAIN1 and GAIN2: 128 on every channel */
     0x7777,
 };
-/* STATUS, which answers NULL_COMMAND: not reset since, 24-bit words, and news on every channel. */
+/* STATUS, which answers NULL_COMMAND: not reset since, 24-bit words, and every channel ready. */
 enum { STATUS_CHECKED = 0x07FF, STATUS_SOUND = 0x01FF };
 
 static const enum board_pin CS[ADC_CHIPS] = {PIN_CS_A, PIN_CS_B};
@@ -66,7 +67,7 @@ static bool exchange(unsigned chip, uint16_t words[FRAME_WORDS]) {
     return ok && words[FRAME_WORDS - 1] == crc;
 }
 
-/* The reply opens with the response to the command before this one. */
+/* Sends a command. The reply's first word answers the command before this one. */
 static bool command(unsigned chip, unsigned code, uint16_t reply[FRAME_WORDS]) {
     for (unsigned word = 0; word < FRAME_WORDS; word++) reply[word] = word ? 0 : (uint16_t)code;
     return exchange(chip, reply);
@@ -84,7 +85,7 @@ static bool configure(unsigned chip) {
     return true;
 }
 
-/* Each chip queues two results (8.5.1.9.1). This takes about a fifth of a conversion. */
+/* Discards the two results that each chip queues (8.5.1.9.1), in about a fifth of a conversion. */
 static void empty_queues(void) {
     uint16_t reply[FRAME_WORDS];
     for (unsigned frame = 0; frame < 2 * ADC_CHIPS; frame++) {
@@ -113,7 +114,7 @@ static void synchronise(void) {
     board_restart_timer();
 }
 
-/* Returns the chips that answer, whether or not they are dead. */
+/* Reads every chip's counts. Returns a bit for each that answers, even if it counts as dead. */
 static uint8_t read_chips(int16_t counts[ADC_CHANNELS]) {
     uint8_t answering = 0;
     for (unsigned chip = 0; chip < ADC_CHIPS; chip++) {
@@ -144,7 +145,8 @@ uint8_t adc_scan(int16_t counts[ADC_CHANNELS]) {
         for (unsigned chip = 0; chip < ADC_CHIPS; chip++) dead_chips |= !configure(chip) << chip;
         synchronise();
     } else {
-        /* A restart interrupts both chips, so there is none for a chip that is simply absent. */
+        /* A restart interrupts both chips, so it is tried only for a dead chip that answers. One
+         * that is simply absent would otherwise interrupt the other for ever. */
         uint8_t answering = read_chips(counts);
         if (answering & dead_chips && scan == SCANS_BETWEEN_RESTARTS) scans_since_restart = 0;
     }

@@ -6,7 +6,7 @@
 #define APB1_HZ (BOARD_HZ / 4)
 #define BAUD 1000000u
 
-/* A poll takes 5 to 20 cycles. The clocks start at 16 MHz, so theirs give up within 0.1 s. */
+/* A poll takes 5 to 20 cycles, so at the 16 MHz of start-up a wait for a clock ends in 0.1 s. */
 #define CRYSTAL_POLLS 80000u
 #define CLOCK_POLLS 10000u
 #define SPI_POLLS 200u /* a byte takes 256 cycles */
@@ -39,8 +39,8 @@ static bool wait_for(const volatile uint32_t *reg, uint32_t bits, uint32_t polls
     return false;
 }
 
-/* A clock that never reports ready is not waited for. Emulators have none; on a real board the
- * core stays at 16 MHz, the baud rate is wrong and the host accepts nothing. */
+/* Carries on if a clock never reports ready, as in an emulator. On a real board that fails safe:
+ * the core stays at 16 MHz, so the baud rate is wrong and the host accepts nothing. */
 static void start_clocks(void) {
     RCC_CR |= RCC_CR_HSEON;
     wait_for(&RCC_CR, RCC_CR_HSERDY, CRYSTAL_POLLS);

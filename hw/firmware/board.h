@@ -1,5 +1,4 @@
-/* All that the bridge needs of a board. board.c is the Feather STM32F405; the tests have a model.
- */
+/* What the bridge needs of a board. board.c is the Feather STM32F405; the tests have a model. */
 #ifndef BOARD_H
 #define BOARD_H
 
@@ -26,7 +25,7 @@ enum board_pin {
 /* Starts the watchdog, the clocks, the pins and the UART. */
 void board_start(void);
 
-/* At 5.25 MHz. */
+/* Starts SPI to the ADCs, at 5.25 MHz. */
 void board_start_spi(enum board_spi_mode mode);
 
 /* Turns PIN_CONVST into a clock with a period of BOARD_ADC_CLOCK_CYCLES. */
@@ -35,10 +34,10 @@ void board_start_adc_clock(void);
 /* Calls `tick` from a timer interrupt from now on. */
 void board_start_timer(uint32_t period_cycles, void (*tick)(void));
 
-/* The next tick comes one period from now, even if one is overdue. */
+/* Puts the next tick one period from now, even if one is overdue. */
 void board_restart_timer(void);
 
-/* Differs from one reset to the next. */
+/* Returns a number that differs from one reset to the next. */
 uint32_t board_boot_id(void);
 
 void board_write_pin(enum board_pin pin, bool high);

@@ -25,11 +25,11 @@ struct batch {
 static struct batch queue[QUEUE_BATCHES];
 static atomic_uint queued, taken;
 
-/* The interrupt's own. */
+/* Used only by the interrupt. */
 static uint32_t scans, dropped_scans;
 static unsigned scans_in_batch;
 
-/* The main loop's own. */
+/* Used only by the main loop. */
 static tid_crc crc;
 static uint32_t boot_id;
 static tid_description description;
@@ -50,7 +50,7 @@ static void scan(void) {
     int16_t *counts = batch->counts + scans_in_batch * ADC_CHANNELS;
     uint8_t failed = adc_scan(counts);
     batch->status.dead_adcs |= failed;
-    /* A host takes these as saturated, even if it misses the status. */
+    /* A failed chip's counts are sent as saturated, in case the host misses the status frame. */
     for (unsigned channel = 0; channel < ADC_CHANNELS; channel++) {
         if (failed >> channel / ADC_CHANNELS_PER_CHIP & 1) counts[channel] = INT16_MIN;
     }
@@ -105,7 +105,8 @@ void bridge_send(void) {
     if (output_sent < output_size) {
         output_sent += board_uart_write(output[output_sent]);
     } else if (taken != queued) {
-        /* Only a running timer and a draining UART lead here, so either's failure resets us. */
+        /* This is reached only while both the timer and the UART work. If either stops, the
+         * watchdog resets the board. */
         board_feed_watchdog();
         output_size = output_sent = 0;
         add_batch(&queue[taken % QUEUE_BATCHES]);

@@ -7,7 +7,7 @@ extern uint32_t stack_top[], data_in_flash[], data_start[], data_end[], bss_star
 int main(void);
 void reset_handler(void);
 
-/* The host sees a new boot ID, and joins no step across it. */
+/* Handles every fault. The host then sees a new boot ID, and joins no step across the reset. */
 static void reboot(void) {
     SCB_AIRCR = SCB_AIRCR_SYSRESETREQ;
     for (;;) continue;

@@ -22,7 +22,7 @@ PIP_INSTALL := $(VENV)/bin/pip install --quiet --ignore-installed --no-warn-conf
 
 .PHONY: check wheel clean
 
-# x86-64 runs the same copy of the source, so a stale or edited checkout cannot differ from it.
+# x86-64 runs the very source that the wheel was built from, so edits to the checkout do not matter.
 check: wheel
 	cd $(BUILD)/source && $(VENV)/bin/python setup.py --quiet build_ext --inplace
 	rm -rf $(BUILD)/site

@@ -14,7 +14,7 @@ header_uart=/dev/treadid
 source_url=
 wheel=
 needs_reboot=false
-undo=true # what puts things right, should the script end early
+undo=true # the command that undoes the work so far, if the script ends early
 source "$here/upgrade.sh"
 
 usage() {
@@ -82,7 +82,7 @@ install_debian_packages() {
 
 build_wheel() {
     say "Building treadid"
-    # From a copy, or the build would leave files that root owns in the checkout.
+    # Build from a copy, so that no files owned by root are left in the checkout.
     mkdir "$scratch/source"
     tar -C "$here/../.." --exclude-from="$here/not-source.txt" -c . | tar -C "$scratch/source" -x
     "$venv/bin/pip" wheel --no-deps --wheel-dir "$scratch" "$scratch/source"
@@ -158,7 +158,8 @@ reload_system() {
     systemctl daemon-reload
 }
 
-# Leaves only the version in use. The copy of the gallery would outlive `people forget`.
+# Removes all but the version in use, and the saved copy of the gallery, because `people forget`
+# does not reach that copy.
 clean_up() {
     "$undo"
     rm -rf "$scratch" "$saved"

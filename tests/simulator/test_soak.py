@@ -16,7 +16,7 @@ def test_the_judge_notices_a_missed_pass_a_decision_on_damage_and_a_wrong_openin
     played = [(name, steps, True, SimpleNamespace(start_s=10 * n)) for n, name in enumerate("AB")]
     incidents = [Incident("drop", 11.5, 11.51, 20)]
 
-    def verdict(*decisions):
+    def mistakes(*decisions):
         lines = [
             {
                 "door": "opened",
@@ -30,11 +30,11 @@ def test_the_judge_notices_a_missed_pass_a_decision_on_damage_and_a_wrong_openin
         tally = judge(played, incidents, lines)
         return tally["missed_passes"], tally["decided_from_damage"], tally["wrong_openings"]
 
-    assert verdict(("A", 2), ("B", 1)) == (0, 0, 0)
-    assert verdict(("B", 1)) == (1, 0, 0)
-    assert verdict(("A", 2), ("B", 2)) == (0, 1, 1)
-    assert verdict(("A", 2), ("B", 1), ("B", 1)) == (0, 1, 1)
-    assert verdict(("A", 2), ("A", 1)) == (0, 0, 1)
+    assert mistakes(("A", 2), ("B", 1)) == (0, 0, 0)
+    assert mistakes(("B", 1)) == (1, 0, 0)
+    assert mistakes(("A", 2), ("B", 2)) == (0, 1, 1)
+    assert mistakes(("A", 2), ("B", 1), ("B", 1)) == (0, 1, 1)
+    assert mistakes(("A", 2), ("A", 1)) == (0, 0, 1)
 
 
 def test_the_judge_tells_the_next_walkers_lone_step_from_a_wrong_name():

@@ -36,6 +36,11 @@ def test_a_lost_frame_is_filled_in_however_the_stream_is_cut(size):
     assert len(results(blocks)[-1].steps) == 2
 
 
+def test_blocks_that_overlap_are_passed_on_as_they_are():
+    blocks, bridged = through_filler(WALK, 1500, lost=-10)
+    assert ([block.first_sample for block in blocks], bridged) == ([0, 1490], 0)
+
+
 def test_a_longer_gap_is_not():
     blocks, bridged = through_filler(WALK, 1500, lost=11)
     assert (bridged, len(joined(blocks))) == (0, len(WALK.loads) - 11)

@@ -31,7 +31,6 @@ PATIENCE_S = 120.0  # for each reading
 _TOLERANCE = 0.02  # of the weight
 _CORRECTABLE = (0.8, 1.25)  # a ratio beyond these is a mistake in the settings
 
-
 # Where to stand, in quarters of the tile from its middle, as seen when facing the floor's +y.
 _SPOTS = {
     "near left": (-1, -1),
@@ -50,9 +49,8 @@ _LIKE_BEFORE = 0.3  # and this share of the very first spot's reading, which dri
 # A rigid top leaves one pattern of gains unmeasured. This weight pulls the gains together.
 _GAIN_RIDGE = 0.02
 _MOST_GAIN_RATIO = 3.0  # between the cells of one tile
-_AS_DRAWN_M = (
-    0.08  # RMS. Within this the settings' places are kept, as a tape measure is more exact
-)
+# Within this RMS distance the settings' places are kept, as a tape measure is more exact than feet.
+_AS_DRAWN_M = 0.08
 
 
 @dataclass(frozen=True)
@@ -273,6 +271,8 @@ def _fit_tile(plate: int, tile: CellsPlate, readings: Floats, weight_n: float) -
     if idle:
         remedy = f"No load shows on {name_inputs(idle)}. Check its wires, and that its foot stands."
         return TileFit(plate, remedy=remedy)
+    # Start from gains that differ only in sign, then change them by least squares so that every
+    # spot weighs the same. `borne` is each cell's share of the weight on each spot.
     signs = np.sign(readings.sum(axis=0))
     alike = signs * weight_n / (readings @ signs).mean()
     borne = readings * alike / weight_n
@@ -299,7 +299,8 @@ def _places_m(tile: CellsPlate, borne: Floats) -> tuple[tuple[float, float], ...
         return ()
     axes = level_axes(tile.plate().yaw_rad)
     spots_m = np.array(list(_SPOTS.values())) * (np.abs(axes.T) @ tile.size_m) / 4 @ axes.T
-    # A load and its place have three degrees of freedom. The rest is the top's twist, and noise.
+    # Solve borne @ places = spots, at rank 3: a load and its place have three degrees of freedom,
+    # and the fourth holds only the top's twist and noise.
     left, sizes, right = np.linalg.svd(borne, full_matrices=False)
     found_m = right[:3].T / sizes[:3] @ left[:, :3].T @ spots_m
     if tile.places_m:

@@ -29,9 +29,10 @@ _KEPT_S = 120.0  # the checks need no more, so a long `doctor --walk` stays smal
 _WIRING_CHECKS = ("scale", "dead", "swapped", "placement", "unloaded")
 _RATE_TOLERANCE = 0.02
 _ARRIVAL_JITTER_S = 0.1  # by which even the promptest read may be late
-# The shares of all samples that may be lost.
-_FILLED_SHARE = 0.01  # if they were filled in. More shows a bad line, though no step suffers yet
-_UNFILLED_SHARE = 0.0001  # if not. That is a frame in 50 s, which costs about one step in 70
+# The share of samples that may be lost and filled in. More shows a bad line, though steps survive.
+_FILLED_SHARE = 0.01
+# The share that may stay lost. It is a frame in 50 s, which costs about one step in 70.
+_UNFILLED_SHARE = 0.0001
 
 
 class Examination:

@@ -92,7 +92,7 @@ def out_of_step(step: StepSummary, other: StepSummary, first: bool, plate: Plate
     to_other_m = _nan_unless(to_other_m, (_STEP_M[0] < apart_m) & (apart_m < _STEP_M[1]))
     course_m = to_other_m if first else -to_other_m
     misfits = [_angle_misfit(step.push, course_m), _angle_misfit(step.roll_m, course_m)]
-    if np.isfinite(other.push).all():
+    if np.isfinite(other.push).all():  # the other is a whole step, so this one leans towards it
         axes = level_axes(plate.yaw_rad)
         sideways = axes[np.abs(step.push @ axes.T).argmin(axis=1)]
         if plate.channels is ChannelSet.SIX_AXIS:

@@ -29,9 +29,9 @@ _REPORTED_DOUBT = 0.45
 _WHOLE_S = (LEAST_STANCE_S, 1.5)  # the length of a contact that may be all of one stance
 _BEARING = 0.6  # of a contact's peak: above this the foot bears the walker
 _NONSENSE = 5.0  # loads this impossible count even if no single mistake explains them
-_DEAD_EXPLAINS = (
-    0.8  # of a misfit. Under 1, so that a swap which mends it all is the likelier cause
-)
+# The share of a misfit that a dead input explains. It is under 1, so that a swap which explains all
+# of it is the likelier cause.
+_DEAD_EXPLAINS = 0.8
 # The evidence from an input that rests in mid-stance only. It is not clear, because a sound Mz
 # rests then too if the foot is in the middle of the plate and does not twist.
 _RESTING_EVIDENCE = 0.7

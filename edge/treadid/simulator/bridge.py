@@ -26,25 +26,24 @@ from treadid.gait.analysis import opening_tare
 from treadid.gait.limits import CROSSING_GAP_S
 from treadid.settings.file import Wiring
 from treadid.signals import FZ, Floats, Layout, RecordedLoads
+from treadid.simulator.crossing import NOISE
 from treadid.simulator.faults import BYTE_FAULTS, FaultSchedule, Incident
 from treadid.simulator.terminal import Stopped, Terminal
-from treadid.simulator.walker import NOISE, RATE_HZ, walkway
+from treadid.simulator.walker import RATE_HZ, walkway
 
 _RANGE_V = 10.0  # the AD7606's
 _CELL_RANGE_V = 1.2 / 128  # the ADS131M08 at its highest gain
-_LEAST_CELL_N_A_VOLT = 20_000  # tells cells from amplified plates, which need a few thousand
+_LEAST_CELL_N_A_VOLT = 20_000  # an amplified plate has a few thousand N a volt at most
 _RANGES = np.array([1000.0, 1000.0, 4000.0, 600.0, 600.0, 300.0])  # of each load, in N and N*m
 _HEADROOM = 0.9  # the share of a range that a recording may use, which leaves room for drift
 _BEYOND_ANY_RAIL = np.finfo(np.float32).max  # a load that is sent as a saturated count
 _MAX_PLATES = 16  # the protocol's limit
-
 
 _FRAME_S = 0.005
 _FRAME_VALUES = 1023  # the most counts that fit a frame
 _FRAMES_A_CHUNK = 50  # each chunk starts with a description, and has one fault at most
 _CATCH_UP_S = 0.25  # after a longer delay the stream carries on late, rather than in a burst
 _LEAST_UNPLUGGED_S = 0.3  # by the clock, so that the reader finds the port gone at any speed
-
 
 _LEAD_IN_S = 1.0  # of empty floor, from which a reader gets its tare
 _PAUSE_S = CROSSING_GAP_S + 0.5  # of empty floor, which ends a crossing and decides a lone step
@@ -84,9 +83,8 @@ def load_digitiser(layout: Layout, peaks: Floats | float = 0.0) -> Digitiser:
     """Return a digitiser that sends loads and the plates' geometry, in ranges that hold `peaks`."""
     doublings = np.ceil(np.log2(np.maximum(peaks / (_HEADROOM * _RANGES), 1)))
     # The wire carries float32, so the counts are made with exactly the scales that are sent.
-    scales = (
-        np.tile(_RANGES * 2**doublings / INT16_RAIL, len(layout.plates)).astype(np.float32).tolist()
-    )
+    each_plate = (_RANGES * 2**doublings / INT16_RAIL).astype(np.float32).tolist()
+    scales = each_plate * len(layout.plates)
     description = core.Description(0, layout.rate_hz, tuple(scales), True, layout.plates)
     measured = np.concatenate([plates.measured(plate.channels) for plate in layout.plates])
     return Digitiser(description, np.diag(measured / scales))
@@ -146,7 +144,7 @@ class Transmitter:
         self._faults = faults
         self._on_incident = on_incident
         self._boot_id = secrets.randbits(32)
-        self._silent_scans = self._outage_scans = 0
+        self._silent_scans = self._outage_scans = 0  # of an outage: those left, and all of them
         self._outage = ""
         self._outage_began_s = 0.0
         self.played_s = 0.0
@@ -185,7 +183,8 @@ class Transmitter:
     def _encode(self, loads: Floats, fault: str | None) -> bytes:
         """Return a description and the frames of some loads, damaged by `fault` if any."""
         whole = np.isfinite(loads.sum(axis=(1, 2)))
-        # Drift is worked out for each sample. A chunk can last a minute, and would begin in a jump.
+        # Drift is worked out for each sample, because a chunk can last over a minute. One value
+        # for all of it would make the zero jump between chunks.
         times_s = self.played_s + np.arange(len(loads)) / self.rate_hz
         drift = self._faults.drift(times_s, self.digitiser.plates)
         counts = self.digitiser.counts(np.where(whole[:, None, None], loads + drift, 0))

@@ -82,7 +82,7 @@ _BETWEEN_STEPS = 0.2
 
 RATE_HZ = 2000.0
 _PLATE_SIZE_M = (0.5, 0.6)
-_SPEEDS = (0.4, 1.5)
+_SPEEDS = (0.4, 1.5)  # the slowest and fastest, relative to the preferred speed
 # A walker who aims for the plates lands no further than this from the middle of one.
 _AIM_M = 0.1
 

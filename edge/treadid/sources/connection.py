@@ -144,6 +144,7 @@ class GapFiller:
         return passed
 
     def _release(self) -> list[RawBlock]:
+        """Return the blocks that were held back, and keep their end as the next gap's near side."""
         released, self._after = self._after, []
         if self._before and _gap_between(self._before[-1], released[0]) != 0:
             self._before = []

@@ -57,7 +57,7 @@ def read_passes(source: Source) -> Iterator[Result]:
 
 
 def paced_reads(source: Source, tracker: GaitTracker | None = None) -> Iterator[list[RawBlock]]:
-    """Yield every read. It pauses between them unless `tracker` is busy or there is a backlog."""
+    """Yield every read, pausing between them unless `tracker` is busy or there is a backlog."""
     backlog_s = 0.0
     while True:
         began_s = time.monotonic()

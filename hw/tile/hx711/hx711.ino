@@ -7,7 +7,8 @@ const unsigned long PERIOD_US = 12500;
 long counts[CELLS];
 unsigned long printed_us;
 
-// Each chip runs on its own clock. Read with the others, it could update halfway through.
+// Each chip is read alone, when it is ready. It runs on its own clock, so in a read of all chips
+// together it could update halfway through.
 void read_if_ready(int cell) {
   int data = FIRST_PIN + 2 * cell, clock = data + 1;
   if (digitalRead(data) == HIGH) return;
