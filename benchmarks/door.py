@@ -60,7 +60,7 @@ def roster_of(model: Model, entries) -> Roster:
 
 
 def answer(roster: Roster, crossing: Crossing, card: str | None = None) -> Decision:
-    decider, crossing_id = Decider(lambda: roster, STRANGER_PERCENT, named=None), uuid4()
+    decider, crossing_id = Decider(lambda: roster, STRANGER_PERCENT), uuid4()
     for walk in crossing:
         line = decider.decide(replace(walk, crossing_id=crossing_id), 1, card)
     return line

@@ -1,4 +1,4 @@
-"""The answer to a walk."""
+"""The answer to a crossing, as plain data. `recognition/decider.py` makes it."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,36 +10,38 @@ from treadid.gait.step import Pass
 
 @dataclass(frozen=True)
 class Candidate:
+    """One of the people who scored highest."""
+
     person: str
     score: float
 
 
 @dataclass(frozen=True)
 class Decision:
-    """Who walked, or that they are unknown, or why the walk could not be used."""
+    """Who walked, or that they are unknown, or why the crossing could not be used."""
 
     decision: Literal["match", "unknown", "rejected"]
     person: str | None = None  # only a match carries a name
-    score: float | None = None  # higher is closer
-    steps: int = 0
-    crossing: int = 1
+    score: float | None = None  # a log-likelihood ratio: higher is closer
+    steps: int = 0  # 2, or 1 for a lone step, or 0 if rejected
+    crossing: int = 1  # counts the crossings of one file or stream
     direction: str | None = None
-    reason: str | None = None
-    threshold: float | None = None
+    reason: str | None = None  # a documented code for why nobody was named
+    threshold: float | None = None  # the score that a match needs
     simulated: bool = False
     candidates: tuple[Candidate, ...] | None = None
     person_id: str | None = None
-    walk: Pass | None = field(default=None, repr=False, compare=False)
+    walk: Pass | None = field(default=None, repr=False, compare=False)  # the latest pass
     crossing_id: UUID | None = field(default=None, repr=False, compare=False)
-    # The crossing's passes so far, to check a claim against. `walk` is the latest.
+    # The crossing's passes so far, so that a card can be checked against them later.
     walks: tuple[Pass, ...] = field(default=(), repr=False, compare=False)
-    repeated: bool = False  # an earlier line of this crossing gave its answer
+    repeated: bool = False  # an earlier decision on this crossing already gave its answer
     withheld_id: str | None = field(default=None, repr=False)  # who matched, but is suspended
     provenance: Provenance | None = field(default=None, repr=False, compare=False)
 
     @property
     def notes(self) -> list[str]:
-        """What was assumed or repaired in reading the walk's file."""
+        """What was assumed or repaired in reading the crossing's file."""
         return list(self.provenance.notes) if self.provenance else []
 
     def as_dict(self) -> dict[str, Any]:

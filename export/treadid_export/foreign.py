@@ -1,4 +1,4 @@
-"""Take an ONNX file that was made elsewhere, and give its input and output treadid's form."""
+"""Adapts an ONNX file that was made elsewhere, so that its input and output have treadid's form."""
 
 from pathlib import Path
 
@@ -11,11 +11,11 @@ from treadid.model.inputs import Floats32
 from treadid.model.metadata import METADATA_KEY
 from treadid.model.runtime import open_session
 
-INPUT = "curves"
+_INPUT = "curves"
 
 
 def read_foreign(path: Path) -> onnx.ModelProto | None:
-    """Return the file with its weights, unless it is treadid's own, or is no ONNX file at all."""
+    """Load an ONNX file with its weights. Return None if it is treadid's own, or is not ONNX."""
     try:
         file = onnx.load(path, format="protobuf")
     except onnx.checker.ValidationError as error:
@@ -27,7 +27,10 @@ def read_foreign(path: Path) -> onnx.ModelProto | None:
 
 
 def conformed(file: onnx.ModelProto, curves: Floats32) -> bytes:
-    """Make the graph read one pass that is shaped like those of `curves`, and try it."""
+    """Make the graph read one pass, shaped like those of `curves`, and check that it runs.
+
+    Raises ModelError if it needs any other input.
+    """
     graph, wanted = file.graph, curves.shape[1:]
     weights = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in weights]
@@ -37,9 +40,9 @@ def conformed(file: onnx.ModelProto, curves: Floats32) -> bytes:
             f"the graph reads {found}, and must read only float32 curves of the shape "
             f"(passes, {', '.join(map(str, wanted))}); export it so, or choose other channels"
         )
-    if inputs[0].name != INPUT:
-        graph.node.insert(0, helper.make_node("Identity", [INPUT], [inputs[0].name]))
-    inputs[0].CopyFrom(_declared(INPUT, wanted))
+    if inputs[0].name != _INPUT:
+        graph.node.insert(0, helper.make_node("Identity", [_INPUT], [inputs[0].name]))
+    inputs[0].CopyFrom(_declared(_INPUT, wanted))
     output = graph.output[0].name
     graph.ClearField("value_info")  # these may fix the number of passes
     graph.ClearField("output")
@@ -50,9 +53,10 @@ def conformed(file: onnx.ModelProto, curves: Floats32) -> bytes:
 
 
 def run(content: bytes, curves: Floats32) -> Floats32:
+    """Embed passes one by one. Raises ModelError if the graph fails."""
     session = open_session(content)
     try:
-        return np.concatenate([session.run(None, {INPUT: one[None]})[0] for one in curves])
+        return np.concatenate([session.run(None, {_INPUT: one[None]})[0] for one in curves])
     except Exception as error:  # onnxruntime's errors share no other base
         raise ModelError(
             "the graph fails on one pass alone; export it with an example of one pass"

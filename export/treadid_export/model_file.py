@@ -1,6 +1,6 @@
-"""Turn a torch network into an ONNX graph.
+"""Makes the one self-describing ONNX file that the device runs, and checks it against torch.
 
-Make the one self-describing ONNX file that the device runs, and check it against torch.
+`trace` turns a network into a graph, and `export_model` adds the metadata and the seal.
 """
 
 import copy
@@ -22,13 +22,71 @@ from treadid.model.runtime import Model, sealed
 from treadid_export.quantisation import quantise
 
 OPSET = 18
+# How far an embedding may lie from the original's, as a share of its length.
+FLOAT_TOLERANCE = 1e-3
+_INT8_TOLERANCE = 0.1
 
 
-def to_onnx(network: torch.nn.Module, example: Mapping[str, Floats32]) -> onnx.ModelProto:
-    """An example of several passes gives a graph for any number, and one of one a graph for one.
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A network as ONNX, without treadid's metadata, and the passes to check it on."""
+
+    content: bytes
+    example: Features  # two passes or more
+    expected: Floats32  # the original's embeddings of them, for each of `_feet`
+
+
+@dataclass(frozen=True)
+class Exported:
+    model: Model
+    error: float  # the largest that the check met, as a share of the embedding's length
+
+
+def trace(
+    network: torch.nn.Module, inputs: Inputs, example: Features, one_pass: bool = False
+) -> Graph:
+    """Turn a network into an ONNX graph. This takes seconds, whereas `export_model` is quick.
+
+    With `one_pass`, the graph takes a pass at a time. Ordinary torch code, such as `len(x)`, can
+    be exported only for a fixed number of them.
 
     Raises ModelError if the network does something that ONNX cannot.
     """
+    network = copy.deepcopy(network).cpu().eval()
+    traced = passes_of(example, slice(1)) if one_pass else example
+    content = _to_onnx(network, graph_inputs(inputs, traced)).SerializeToString()
+    expected = []
+    for foot in _feet(inputs):
+        feeds = graph_inputs(inputs, example, foot)
+        with torch.no_grad():
+            expected.append(network(**{name: torch.from_numpy(x) for name, x in feeds.items()}))
+    return Graph(content, example, torch.stack(expected).numpy())
+
+
+def export_model(graph: Graph, info: ModelInfo, int8: bool = False) -> Exported:
+    """Make a model of a graph and its metadata, and check it in the device's runtime.
+
+    Raises ModelError if it does not give the original network's embeddings.
+    """
+    file = onnx.load_from_string(graph.content)
+    if int8:
+        quantise(file)
+    info = info.model_copy(update={"version": METADATA_VERSION})  # it may be an old checkpoint's
+    onnx.helper.set_model_props(file, {METADATA_KEY: info.model_dump_json()})
+    model = Model(sealed(file.SerializeToString()))
+    error = _error(model, graph)
+    if not error <= (_INT8_TOLERANCE if int8 else FLOAT_TOLERANCE):
+        remedy = (
+            "export it without --int8"
+            if int8
+            else "a pass must embed the same every time, alone or in any batch"
+        )
+        raise ModelError(f"the ONNX model differs from torch by {error:.2%}; {remedy}")
+    return Exported(model, error)
+
+
+def _to_onnx(network: torch.nn.Module, example: Mapping[str, Floats32]) -> onnx.ModelProto:
+    """Export a network. If the example has only one pass, so must every input to the graph."""
     passes = {0: torch.export.Dim("passes")} if len(example["curves"]) > 1 else None
     # The exporter talks of its own internals, which no user of treadid can act on.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -54,7 +112,7 @@ def to_onnx(network: torch.nn.Module, example: Mapping[str, Floats32]) -> onnx.M
     model = program.model_proto
     # Debugging notes hold stack traces, and with them the paths of the machine that exported.
     graph = model.graph
-    for part in (
+    for element in (
         graph,
         *graph.node,
         *graph.input,
@@ -62,74 +120,17 @@ def to_onnx(network: torch.nn.Module, example: Mapping[str, Floats32]) -> onnx.M
         *graph.value_info,
         *graph.initializer,
     ):
-        part.ClearField("metadata_props")
+        element.ClearField("metadata_props")
     return model
 
 
-# How far an embedding may lie from the original's, as a share of its length.
-FLOAT_TOLERANCE = 1e-3
-INT8_TOLERANCE = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Graph:
-    """A network as ONNX, without treadid's metadata, and what to check it on."""
-
-    content: bytes
-    example: Features  # two passes or more
-    expected: Floats32  # the original's embeddings of them, for each of `_feet`
-
-
-@dataclass(frozen=True)
-class Exported:
-    model: Model
-    error: float  # the largest that the check met, as a share of the embedding's length
-
-
-def trace(
-    network: torch.nn.Module, inputs: Inputs, example: Features, one_pass: bool = False
-) -> Graph:
-    """This takes seconds, and `export_model` very little. Raises ModelError.
-
-    With `one_pass`, the graph takes a pass at a time. Ordinary torch code, such as `len(x)`, can
-    be exported only for a fixed number of them.
-    """
-    network = copy.deepcopy(network).cpu().eval()
-    traced = passes_of(example, slice(1)) if one_pass else example
-    content = to_onnx(network, graph_inputs(inputs, traced)).SerializeToString()
-    expected = []
-    for foot in _feet(inputs):
-        feeds = graph_inputs(inputs, example, foot)
-        with torch.no_grad():
-            expected.append(network(**{name: torch.from_numpy(x) for name, x in feeds.items()}))
-    return Graph(content, example, torch.stack(expected).numpy())
-
-
-def export_model(graph: Graph, info: ModelInfo, int8: bool = False) -> Exported:
-    """Raises ModelError if the device's runtime does not give the expected embeddings."""
-    file = onnx.load_from_string(graph.content)
-    if int8:
-        quantise(file)
-    info = info.model_copy(update={"version": METADATA_VERSION})  # it may be an old checkpoint's
-    onnx.helper.set_model_props(file, {METADATA_KEY: info.model_dump_json()})
-    model = Model.from_bytes(sealed(file.SerializeToString()))
-    error = _error(model, graph)
-    if not error <= (INT8_TOLERANCE if int8 else FLOAT_TOLERANCE):
-        remedy = (
-            "export it without --int8"
-            if int8
-            else "a pass must embed the same every time, alone or in any batch"
-        )
-        raise ModelError(f"the ONNX model differs from torch by {error:.2%}; {remedy}")
-    return Exported(model, error)
-
-
 def _feet(inputs: Inputs) -> list[Side | None]:
+    """Return each value of `foot` that the model can be run with."""
     return [None, "left", "right"] if inputs.one_step else [None]
 
 
 def _error(model: Model, graph: Graph) -> float:
-    """Compare the original's batch with the device's runtime, on the batch and on each pass."""
+    """Return the largest error against the original, for passes in a batch and one by one."""
     example, errors = graph.example, []
     passes = [passes_of(example, slice(row, row + 1)) for row in range(len(example))]
     for foot, expected in zip(_feet(model.info.inputs), graph.expected, strict=True):

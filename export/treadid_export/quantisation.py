@@ -1,4 +1,4 @@
-"""Store and multiply a graph's large matrices as 8-bit integers.
+"""Makes a graph store and multiply its large matrices as 8-bit integers.
 
 onnxruntime's dynamic quantisation scales a whole batch at once, so a pass would embed differently
 beside other passes. Here each row has a scale of its own.
@@ -14,12 +14,13 @@ from onnx import helper, numpy_helper
 
 from treadid.model.inputs import Floats32
 
-FEWEST_WEIGHTS = 4096  # a smaller matrix saves nothing
-# Both sides are unsigned about 128: mixed signs overflow 16 bits on x86 processors without VNNI.
-ZERO_POINT = 128
-CONSTANTS: dict[str, NDArray[Any]] = {
-    "int8.zero": np.array(ZERO_POINT, np.uint8),
-    "int8.offset": np.array(ZERO_POINT + 0.5, np.float32),  # the cast rounds down
+_FEWEST_WEIGHTS = 4096  # a smaller matrix saves nothing
+# Both factors are unsigned bytes with 128 for zero. A signed byte times an unsigned one overflows
+# 16 bits on x86 processors without VNNI.
+_ZERO_POINT = 128
+_CONSTANTS: dict[str, NDArray[Any]] = {
+    "int8.zero": np.array(_ZERO_POINT, np.uint8),
+    "int8.offset": np.array(_ZERO_POINT + 0.5, np.float32),  # the cast rounds down
     "int8.steps": np.array(127, np.float32),
     "int8.tiny": np.array(1e-30, np.float32),
     "int8.last_axis": np.array([-1]),
@@ -36,12 +37,12 @@ def quantise(model: onnx.ModelProto) -> None:
             nodes.append(node)
             continue
         name = node.output[0]
-        scale = np.maximum(np.abs(matrix).max(axis=0) / 127, CONSTANTS["int8.tiny"])
-        weights = (np.rint(matrix / scale) + ZERO_POINT).astype(np.uint8)
+        scale = np.maximum(np.abs(matrix).max(axis=0) / 127, _CONSTANTS["int8.tiny"])
+        weights = (np.rint(matrix / scale) + _ZERO_POINT).astype(np.uint8)
         for key, values in {f"{name}.weights": weights, f"{name}.scale": scale}.items():
             constants[key] = numpy_helper.from_array(values, key)
         nodes += _integer_product(node.input[0], name, node.input[2:])
-    constants |= {key: numpy_helper.from_array(values, key) for key, values in CONSTANTS.items()}
+    constants |= {key: numpy_helper.from_array(values, key) for key, values in _CONSTANTS.items()}
     used = {name for node in nodes for name in node.input}
     graph.ClearField("node")
     graph.node.extend(nodes)
@@ -56,13 +57,14 @@ def _matrix_of(node: onnx.NodeProto, constants: dict[str, onnx.TensorProto]) -> 
     options = {option.name: helper.get_attribute_value(option) for option in node.attribute}
     shape = constants[node.input[1]].dims
     plain = options.get("alpha", 1) == options.get("beta", 1) == 1 and not options.get("transA")
-    if not plain or len(shape) != 2 or math.prod(shape) < FEWEST_WEIGHTS:
+    if not plain or len(shape) != 2 or math.prod(shape) < _FEWEST_WEIGHTS:
         return None
     matrix = numpy_helper.to_array(constants[node.input[1]])
     return matrix.T if options.get("transB") else matrix
 
 
 def _integer_product(rows: str, out: str, bias: list[str]) -> list[onnx.NodeProto]:
+    """Return nodes that quantise each of `rows`, multiply in integers, and scale back to `out`."""
     nodes: list[onnx.NodeProto] = []
 
     def add(operation: str, *inputs: str, to: int | None = None) -> str:

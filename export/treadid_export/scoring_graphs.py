@@ -12,8 +12,10 @@ import onnx
 from treadid.scoring.templates import QUERY_STEP, QUERY_ZERO
 from treadid_export.model_file import OPSET
 
-# Each piece is its inputs, then its operations, in ONNX's text format. K is the projected width.
-PROJECT = (
+# Each piece is its inputs, then its operations, in ONNX's text format. The sizes are S steps,
+# E embedding values, K projected dimensions, N templates, U kinds of template, P probes and R rows
+# to score. W is 2 K, for both feet, and F is 3 K, for both feet and their sum.
+_PROJECT = (
     "float[S, E] steps, float[E, K] projection, float[K] offset",
     """
     centred = Gemm(steps, projection, offset)
@@ -21,9 +23,10 @@ PROJECT = (
     """,
 )
 
-# A search is bound by memory, so it first ranks every template roughly, at one byte a value.
-# Leaving out the zero points selects onnxruntime's matrix-vector kernel; `rough_bias` has them.
-SHORTLIST = (
+# A search is limited by memory bandwidth, so it first ranks every template roughly, at one byte a
+# value. The zero points are folded into `rough_bias`: without them onnxruntime uses a faster
+# kernel.
+_SHORTLIST = (
     """float[1, 2, S] foot_shares, int8[W, N] rough_templates,
     float[N] rough_scale, float[N] rough_bias, int64[1] count""",
     f"""
@@ -41,9 +44,10 @@ SHORTLIST = (
     """,
 )
 
-# The log-likelihood ratio is quadratic in the two feet of each dimension. Written in the left
-# foot, the right foot and their sum, it has no cross terms: it is [q, q^2, 1] times a matrix.
-SCORE = (
+# The gait ratio of `treadid/scoring/plda.py` is quadratic in the two feet of each dimension.
+# Written in the left foot, the right foot and their sum, it has no cross terms. So for a probe q it
+# is [q, q^2, 1] times a matrix.
+_SCORE = (
     """float[N, 2, K] means, int64[N] kinds, float[U, F] precisions, float[F] stranger_precision,
     float[U] constants""",
     """
@@ -67,12 +71,12 @@ SCORE = (
     scores = Gemm<transB = 1, beta = -0.5>(q, linear, even)
     """,
 )
-GIVEN_ROWS = ("float[P, 2, K] feet, int64[R] rows", "")
+_GIVEN_ROWS = ("float[P, 2, K] feet, int64[R] rows", "")
 
 GRAPHS = {
-    "project": ([PROJECT], "float[S, K] projected"),
-    "score": ([GIVEN_ROWS, SCORE], "float[P, R] scores"),
-    "search": ([PROJECT, SHORTLIST, SCORE], "int64[R] rows, float[1, R] scores"),
+    "project": ([_PROJECT], "float[S, K] projected"),
+    "score": ([_GIVEN_ROWS, _SCORE], "float[P, R] scores"),
+    "search": ([_PROJECT, _SHORTLIST, _SCORE], "int64[R] rows, float[1, R] scores"),
 }
 
 

@@ -61,8 +61,8 @@ def test_a_network_that_mixes_passes_fails_the_check():
 
 
 def test_a_graph_with_other_weights_fails_the_check(monkeypatch):
-    other, to_onnx = Network().eval(), model_file.to_onnx
+    other, to_onnx = Network().eval(), model_file._to_onnx
     other.both.weight.data *= 1.01
-    monkeypatch.setattr(model_file, "to_onnx", lambda _, example: to_onnx(other, example))
+    monkeypatch.setattr(model_file, "_to_onnx", lambda _, example: to_onnx(other, example))
     with pytest.raises(ModelError, match="differs from torch"):
         export_model(Network(), INFO, PASSES)

@@ -47,7 +47,7 @@ def changed(**fields):
 )
 def test_bad_metadata_is_refused_with_its_cause(text, message):
     with pytest.raises(ModelError, match=message):
-        Model.from_bytes(with_metadata(text))
+        Model(with_metadata(text))
 
 
 @pytest.mark.parametrize("length", [0, 10, 100_000])

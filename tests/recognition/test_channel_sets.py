@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.real_steps import on
-from tests.recognition.walkers import NAMES, pass_of, passes_of
+from tests.recognition.walkers import NAMES, pass_of, passes_of, verify
 from treadid.recognition.recogniser import Recogniser
 from treadid.signals import ChannelSet
 
@@ -23,7 +23,7 @@ def test_a_walk_scores_by_the_channels_that_both_have(enrolled, walked_on, steps
     walk = on(pass_of(1, 9), walked_on, steps)
     fuller, poorer = (recogniser.identify(some, 3) for some in (walk, on(walk, enrolled_on, steps)))
     assert fuller.candidates[0].person == NAMES[1]
-    assert recogniser.verify(NAMES[1], walk).score == pytest.approx(fuller.score, abs=1e-3)
+    assert verify(recogniser, NAMES[1], walk).score == pytest.approx(fuller.score, abs=1e-3)
     if steps == 2:  # alone, a foot whose side is known meets half a template
         assert fuller.decision == poorer.decision
         assert fuller.score == pytest.approx(poorer.score, abs=0.2)

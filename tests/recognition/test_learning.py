@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.recognition.walkers import STRANGER, lone, pass_of, walker
+from tests.recognition.walkers import STRANGER, lone, pass_of, verify, walker
 from treadid.gait.analysis import analyse
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.people import LearntFrom
@@ -236,7 +236,7 @@ def test_each_checked_crossing_is_tried_once_as_an_impostor_s_and_a_twin_shows(r
         return [counts.get(outcome, 0) for outcome in outcomes]
 
     def log(seed, **checked):
-        store.events.append(recogniser.verify("Ada", pass_of(0, seed)), keep_steps=True, **checked)
+        store.events.append(verify(recogniser, "Ada", pass_of(0, seed)), keep_steps=True, **checked)
 
     store = recogniser.store
     outcomes = ("other_card_passed", "other_card_refused", "left_out_named", "left_out_unknown")

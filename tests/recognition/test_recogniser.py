@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.recognition.walkers import NAMES, STRANGER, lone, pass_of, passes_of
+from tests.recognition.walkers import NAMES, STRANGER, lone, pass_of, passes_of, verify
+from treadid import Gallery
 from treadid.errors import DuplicateWalker, GalleryError, ModelError
 from treadid.gait.step import Rejection
 from treadid.gallery.store import Store
@@ -41,7 +42,7 @@ def test_the_threshold_follows_the_setting_and_the_gallery(recogniser):
     walk = pass_of(0, 9)
     usual = recogniser.identify(walk).threshold
     assert Recogniser(recogniser.store, 0.1).identify(walk).threshold > usual
-    assert recogniser.verify("Ada", walk).threshold < usual
+    assert verify(recogniser, "Ada", walk).threshold < usual
 
 
 @pytest.mark.parametrize("index", [0, 1])
@@ -68,10 +69,10 @@ def test_two_close_candidates_give_unknown(recogniser):
 
 
 def test_verify_names_only_the_person_claimed(recogniser):
-    assert recogniser.verify("ada", pass_of(0, 9)).person == "Ada"
-    assert recogniser.verify("Ada", pass_of(2, 9)).decision == "unknown"
-    with pytest.raises(GalleryError, match="nobody is called"):
-        recogniser.verify("Zed", pass_of(0, 9))
+    assert verify(recogniser, "ada", pass_of(0, 9)).person == "Ada"
+    assert verify(recogniser, "Ada", pass_of(2, 9)).decision == "unknown"
+    with Gallery() as gallery, pytest.raises(GalleryError, match="nobody is called"):
+        gallery.verify("Zed", pass_of(0, 9))
 
 
 def test_follows_changes_made_elsewhere(recogniser, home):
@@ -82,7 +83,7 @@ def test_follows_changes_made_elsewhere(recogniser, home):
         assert recogniser.identify(walk).person == "Ava"
         other.set_suspended(ada, True)
         assert recogniser.identify(walk).reason == "suspended"
-        assert recogniser.verify("Ava", walk).person is None
+        assert verify(recogniser, "Ava", walk).person is None
         other.forget(ada)
     assert {c.person for c in recogniser.identify(walk, 5).candidates} == {"Ben", "Cy"}
 

@@ -35,6 +35,10 @@ def lone(walk, index=0):
     return replace(walk, steps=(walk.steps[index],))
 
 
+def verify(recogniser, name, pass_):
+    return recogniser.verify_crossing(recogniser.store.named(name).id, [pass_])
+
+
 def recorded(folder, number, seed, **conditions):
     path = folder / f"walker-{number}-{seed}.tread"
     write_recording(path, walker(number).walk(seed, **conditions))

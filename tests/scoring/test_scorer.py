@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal, norm
 
 from treadid.model.metadata import Inputs, ModelInfo
-from treadid.scoring import impostors, plda, weight
+from treadid.scoring import plda, weight
 from treadid.scoring.embeddings import FULL_COVERAGE, Probe, embedded_steps
 from treadid.scoring.plda import fit_plda
-from treadid.scoring.scorer import Scorer, rate_for_each
+from treadid.scoring.scorer import DEVIATES, Scorer, rate_per_comparison, score_reached_by
 from treadid_export import scoring_graphs
 
 WIDTH = 40
@@ -60,10 +60,10 @@ def textbook_ratio(model, enrolled, probe):
     visit, sign, count, means = map(np.array, zip(*visits, strict=True))
     same_visit, total = visit[:, None] == visit, 0
     for k, values in enumerate(means.T):
-        between = model.person[k] + np.outer(sign, sign) * model.asymmetry[k]
-        unseen = (1 / count - 1).clip(0) * (between[0, 0] + model.noise[k])
-        error = np.diag((plda.VISIT_NOISE + 1 / count.clip(1)) * model.noise[k] + unseen)
-        error += plda.VISIT_SPREAD * between * same_visit
+        between = model.between[k] + np.outer(sign, sign) * model.asymmetry[k]
+        unseen = (1 / count - 1).clip(0) * (between[0, 0] + model.within[k])
+        error = np.diag((plda.VISIT_WITHIN + 1 / count.clip(1)) * model.within[k] + unseen)
+        error += plda.VISIT_BETWEEN * between * same_visit
         total += multivariate_normal(cov=between + error).logpdf(values)
         total -= multivariate_normal(cov=between * same_visit + error).logpdf(values)
     return total
@@ -86,10 +86,10 @@ def test_the_graph_gives_the_textbook_likelihood_ratio(enrolled_feet, feet, shar
 
 def test_a_large_gallery_finds_its_own_directions_and_an_empty_one_has_the_prior():
     large, empty = (fit_plda(INFO, WIDTH, FULL_COVERAGE, people(count)) for count in (2000, 0))
-    found = np.sort(large.person / large.noise)[::-1]
+    found = np.sort(large.between / large.within)[::-1]
     # The mean of six steps still holds a sixth of their noise.
     assert found == pytest.approx((PERSON / NOISE) ** 2 + 1 / 6, rel=0.25)
-    assert empty.person / empty.noise == pytest.approx(np.ones(WIDTH))
+    assert empty.between / empty.within == pytest.approx(np.ones(WIDTH))
 
 
 @settings(max_examples=20)
@@ -108,7 +108,7 @@ def test_the_stranger_rate_is_a_ceiling_over_all_the_looks_of_a_crossing(size):
     percent, named = 5, []
     for seed in range(max(60 // size, 4)):
         scorer, templates, _ = fitted(size, seed)
-        rate = rate_for_each(percent, size)
+        rate = rate_per_comparison(percent, size)
         for steps in people(min(10 * size, 300), (0, 1) * 4, seed=1000 + seed):
             margins = []
             for count in (2, 3, 4, 6, 8):
@@ -123,7 +123,7 @@ def test_the_stranger_rate_is_a_ceiling_over_all_the_looks_of_a_crossing(size):
 def test_a_threshold_is_the_quantile_of_gait_and_weight_together():
     random, by_weight = np.random.default_rng(0), (np.array([-5.0, 2.0]), np.array([0.8, 0.2]))
     drawn = random.normal(-9, 3, 1_000_000) + random.choice(by_weight[0], 1_000_000, p=by_weight[1])
-    level = impostors.level_reached(0.001, -9 + 3 * impostors.DEVIATES, by_weight)
+    level = score_reached_by(0.001, -9 + 3 * DEVIATES, by_weight)
     assert level == pytest.approx(np.quantile(drawn, 0.999), abs=0.1)
 
 

@@ -1,4 +1,4 @@
-"""The gallery, for a program."""
+"""`treadid.Gallery`: enrolling, identifying and managing people from a Python program."""
 
 import logging
 import os
@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Card:
-    """A card's number cannot be read back: the gallery keeps only a keyed hash."""
+    """A person's card. Its number cannot be read back: the gallery keeps only a keyed hash."""
 
     id: str
     added: datetime
@@ -105,15 +105,16 @@ class Gallery:
         options: ReadOptions | None = None,
         tell: Callable[[str], object] = _log.info,
     ) -> Enrolment:
-        """As `enroll`, taking `live_walks` until `passes`, or else enough, are one person's.
+        """As `enroll`, from `live_walks`.
 
+        It stops when it has `passes` of one person, or by default enough for a good template.
         `tell` is given a line of advice after each walk.
         """
-        # Checked before anyone walks.
+        # A bad name or consent is refused here, before anyone has walked for nothing.
         name, consent = clean_name(name), None if consent is None else clean_consent(consent)
         self._warn_of_model()
-        outcomes = iter_walks(walks, options)
-        walked = capture_live(self._recogniser, name, outcomes, passes, one_step, tell)
+        stream = iter_walks(walks, options)
+        walked = capture_live(self._recogniser, name, stream, passes, one_step, tell)
         with _audited():
             return self._recogniser.enroll(name, walked, consent, force)
 
@@ -137,7 +138,8 @@ class Gallery:
         """As `identify`, but only the person claimed can be named."""
         self._warn_of_model()
         decider = self._recogniser.follow()
-        return [decider.verify(name, outcome) for outcome in iter_walks(walks, options)]
+        stream = iter_walks(walks, options)
+        return [decider.decide(result, claimed_id=self._id(name)) for result in stream]
 
     def use_model(self, model: ModelLike | None) -> None:
         """Switch to an .onnx file, to what `train` made, or with None to the shipped model.
@@ -246,7 +248,7 @@ class Gallery:
         self, walks: Walks, candidates: int, options: ReadOptions | None
     ) -> Iterator[Decision]:
         decider = self._recogniser.follow()
-        return (decider.decide(outcome, candidates) for outcome in iter_walks(walks, options))
+        return (decider.decide(result, candidates) for result in iter_walks(walks, options))
 
     def _warn_of_model(self) -> None:
         if caution := self._recogniser.model.caution:
@@ -257,6 +259,7 @@ class Gallery:
 
 
 def _audited() -> AbstractContextManager[None]:
+    """Record the changes that are made within it as this user's, in the audit log."""
     return acting_as(system_user(), "python")
 
 

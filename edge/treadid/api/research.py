@@ -1,4 +1,4 @@
-"""Datasets and embeddings, for a notebook."""
+"""The Python API for research: building datasets, and embedding passes."""
 
 import os
 import warnings
@@ -115,8 +115,8 @@ def embed(
         return embeddings
     if out or where:
         raise DatasetError("`out` and `where` need a dataset; make one with `build_dataset`")
-    passes = (walk for walk in iter_walks(walks, options) if isinstance(walk, Pass))
-    if not (embedded := [_embed_pass(walk, loaded) for walk in passes]):
+    passes = (result for result in iter_walks(walks, options) if isinstance(result, Pass))
+    if not (embedded := [_embed_pass(pass_, loaded) for pass_ in passes]):
         raise ModelError("there is no good step to embed. A Recording's steps say why")
     return np.concatenate(embedded)
 
@@ -124,12 +124,13 @@ def embed(
 def _embed_rows(dataset: Dataset, model: Model) -> NDArray[np.float32]:
     if dataset.steps == 2:
         return model.embed(dataset)
+    # A dataset of single steps is embedded a foot at a time, and then put back in its order.
     rows = {foot: np.flatnonzero(sides.stored_as(dataset, foot)) for foot in FEET}
-    parts = [model.embed(dataset.subset(own), foot) for foot, own in rows.items() if len(own)]
-    return np.concatenate(parts)[np.argsort(np.concatenate(list(rows.values())))]
+    by_foot = [model.embed(dataset.subset(own), foot) for foot, own in rows.items() if len(own)]
+    return np.concatenate(by_foot)[np.argsort(np.concatenate(list(rows.values())))]
 
 
-def _embed_pass(walk: Pass, model: Model) -> NDArray[np.float32]:
-    whole = tuple(step for step in walk.steps if step.whole)
+def _embed_pass(pass_: Pass, model: Model) -> NDArray[np.float32]:
+    whole = tuple(step for step in pass_.steps if step.whole)
     foot = whole[0].side if len(whole) == 1 else None
     return model.embed(features_of([Pass(whole)], model.frames), foot)

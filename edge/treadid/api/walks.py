@@ -1,4 +1,7 @@
-"""Passes from a file or a live source."""
+"""Reads passes from files and live sources.
+
+The public API calls any such input "walks": see `Walks`.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -11,7 +14,7 @@ from treadid.home import resolve_home
 from treadid.recordings import ReadOptions, read_blocks
 
 PathLike = str | os.PathLike[str]
-# A recording or its path, what `read_walks` or `live_walks` gives, one item of that, or several.
+# A recording or its path, a pass, a rejection, or any iterable of those.
 Walks = PathLike | Pass | Rejection | Iterable["Walks"]
 
 
@@ -42,21 +45,21 @@ def iter_walks(walks: Walks, options: ReadOptions | None = None) -> Iterator[Pas
 
 
 def iter_walks_quietly(walks: Walks, options: ReadOptions | None) -> Iterable[Pass | Rejection]:
-    """As `iter_walks`, for a caller that tells the notes itself."""
+    """As `iter_walks`, but without warnings, for a caller that reports the notes itself."""
     if isinstance(walks, str | os.PathLike):
         stream = read_blocks(walks, options)
         return track(stream, provenance=Provenance(os.fspath(walks), stream.notes))
     if isinstance(walks, Pass | Rejection):
         return [walks]
-    return (outcome for some in walks for outcome in iter_walks_quietly(some, options))
+    return (result for some in walks for result in iter_walks_quietly(some, options))
 
 
-def _with_warnings(outcomes: Iterable[Pass | Rejection]) -> Iterator[Pass | Rejection]:
+def _with_warnings(stream: Iterable[Pass | Rejection]) -> Iterator[Pass | Rejection]:
     files: dict[Provenance, None] = {}
-    for outcome in outcomes:
-        if file := outcome.provenance:
+    for result in stream:
+        if file := result.provenance:
             files[file] = None
             file.tell(warn_of_note)
-        yield outcome
+        yield result
     for file in files:  # some repairs are noted only at a file's end
         file.tell(warn_of_note)

@@ -1,4 +1,4 @@
-"""Turn features into what a graph reads. Training and the device share this conversion."""
+"""Converts features into what a model's graph reads. Training and the device both use it."""
 
 from collections.abc import Iterator
 from dataclasses import fields
@@ -15,18 +15,20 @@ from treadid.model.metadata import Inputs
 
 Floats32 = NDArray[np.float32]
 
-# The columns of `context`. NaN marks what is unknown; `in_newtons` is 0 for body weights.
+# The columns of the graph's `context` input. An unknown value is NaN. `in_newtons` is 1, or 0 if
+# the loads are in body weights.
 CONTEXT = ("left_stance_s", "right_stance_s", "step_s", "body_weight_n", "in_newtons")
-LENGTHS = ("Cx", "Cy")
+_LENGTH_CHANNELS = ("Cx", "Cy")  # in metres, whatever the unit of the loads
 BATCH_PASSES = 256  # bounds the memory that a large dataset or network takes
 
 
 def graph_inputs(
     inputs: Inputs, features: Features, foot: Side | None = None
 ) -> dict[str, Floats32]:
-    """Return `curves`, and `context` if asked for. With `foot`, all that needs the other is NaN.
+    """Return the graph's inputs by name: `curves`, and `context` if the model reads that.
 
-    Raises ModelError, naming what the data lacks.
+    With `foot`, everything that depends on the other foot is NaN. Raises ModelError, naming what
+    the data lacks.
     """
     if foot and not inputs.one_step:
         raise ModelError("this model needs two steps. Use a model of the `default` recipe.")
@@ -34,7 +36,7 @@ def graph_inputs(
     rows, absent = _channel_rows(inputs.channels, inputs.optional_channels, features.channels)
     curves = features.curves.take(rows, axis=2).astype(np.float32, copy=False)
     if curves.shape[3] != inputs.frames:
-        # As one matrix, since NumPy would multiply each foot's few rows by themselves.
+        # One large product is faster than the small one for each foot that NumPy would do.
         rows_of_frames = curves.reshape(-1, curves.shape[3])
         resampled = rows_of_frames @ _interpolation(curves.shape[3], inputs.frames)
         curves = resampled.reshape(*curves.shape[:3], inputs.frames)
@@ -42,7 +44,7 @@ def graph_inputs(
         curves[:, :, absent] = np.nan
     unit = _convert_unit(curves, names, features, inputs.unit)
     if inputs.order == "walked":
-        _restore_walk(curves, names, features)
+        _restore_order_walked(curves, names, features)
     if foot:
         curves[:, int(foot == "left")] = np.nan
     if not inputs.context:
@@ -59,6 +61,7 @@ def input_batches(
 
 
 def passes_of(features: Features, rows: slice) -> Features:
+    """Return the features of some of the passes."""
     columns: dict[str, Any] = {f.name: getattr(features, f.name) for f in fields(Features)}
     columns |= {name: x[rows] for name, x in columns.items() if isinstance(x, np.ndarray)}
     return Features(**columns)
@@ -68,6 +71,7 @@ def passes_of(features: Features, rows: slice) -> Features:
 def _channel_rows(
     required: tuple[str, ...], optional: tuple[str, ...], present: tuple[str, ...]
 ) -> tuple[NDArray[np.intp], list[int]]:
+    """Return where the data has each of the model's channels, and which of them it lacks."""
     if missing := [name for name in required if name not in present]:
         raise ModelError(
             f"the model needs {' '.join(missing)}, and the data has only {' '.join(present)}. "
@@ -80,7 +84,7 @@ def _channel_rows(
 
 @lru_cache
 def _interpolation(frames: int, wanted: int) -> Floats32:
-    """The (frames, wanted) matrix of linear interpolation."""
+    """Return the (frames, wanted) matrix that resamples a curve by linear interpolation."""
     distance = np.arange(frames)[:, None] - np.linspace(0, frames - 1, wanted)
     return np.maximum(1 - np.abs(distance), 0).astype(np.float32)
 
@@ -97,12 +101,15 @@ def _convert_unit(curves: Floats32, names: tuple[str, ...], features: Features, 
             f"body_weight_n. Add it, or use a model trained on data in {features.unit}."
         )
     scale = features.body_weight_n if unit == "N" else 1 / features.body_weight_n
-    curves[:, :, [name not in LENGTHS for name in names]] *= scale[:, None, None, None]
+    curves[:, :, [name not in _LENGTH_CHANNELS for name in names]] *= scale[:, None, None, None]
     return unit
 
 
-def _restore_walk(curves: Floats32, names: tuple[str, ...], features: Features) -> None:
-    """Undo the mirror and put the leading foot first, in place. Unless told, the left leads."""
+def _restore_order_walked(curves: Floats32, names: tuple[str, ...], features: Features) -> None:
+    """Undo the right foot's mirror and put the leading foot first, in place.
+
+    If the data does not say which foot led, the left is taken to.
+    """
     curves[:, 1, [name in MIRRORED for name in names]] *= -1
     if features.first_foot is not None:
         right_first = features.first_foot == "right"

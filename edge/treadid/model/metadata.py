@@ -1,4 +1,7 @@
-"""What a model file says of itself: one JSON object in the ONNX metadata, under `METADATA_KEY`."""
+"""What a model file says about itself: one JSON object in its ONNX metadata, under `METADATA_KEY`.
+
+The fields of these classes are the keys of that object, so renaming one would break stored models.
+"""
 
 import base64
 import json
@@ -27,11 +30,11 @@ FIRST_SEALED_VERSION = 2
 Channel = Literal["Fx", "Fy", "Fz", "Mx", "My", "Mz", "Cx", "Cy"]
 
 
-class Strict(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Inputs(Strict):
+class Inputs(_Strict):
     """What the graph reads: `curves` (passes, 2, channels, frames), and perhaps `context`."""
 
     channels: tuple[Channel, ...] = Field(min_length=1)
@@ -39,30 +42,32 @@ class Inputs(Strict):
     unit: Literal["N", "BW", "any"]
     # "feet": left, then right mirrored. "walked": in the order walked and not mirrored.
     order: Literal["feet", "walked"] = "feet"
-    optional_channels: tuple[Channel, ...] = ()  # follow `channels`; NaN where the data has none
-    context: bool = False  # whether it reads the times and the weight too
-    one_step: bool = False  # whether one foot may be NaN
-    # Each half of the embedding comes from one foot alone, whose unseen frames may be NaN.
+    optional_channels: tuple[Channel, ...] = ()  # after `channels`; NaN if the data lacks them
+    context: bool = False  # whether it also reads stance times and body weight
+    one_step: bool = False  # whether it can embed one step, with the other foot NaN
+    # Whether each half of the output comes from one foot alone. Unseen frames may then be NaN.
     step_by_step: bool = False
 
 
-class Preprocessing(Strict):
-    """How the curves were made. A door refuses a model that asks for others than these."""
+class Preprocessing(_Strict):
+    """How the curves were made. A door refuses a model that differs from these defaults."""
 
     threshold_n: float = 50
     filter_order: int = 4
     cutoff_hz: float = 30
 
 
-class EmbeddingPart(Strict):
-    """A run of each step's values, and what a floor must measure for them to mean anything."""
+class EmbeddingPart(_Strict):
+    """Consecutive values of an embedding, and what a floor must measure to give them meaning."""
 
-    values: int = Field(ge=1)
+    values: int = Field(ge=1)  # how many
     needs: ChannelSet
-    lateral: bool = False  # they also need to know whether the foot was the left or the right
+    lateral: bool = False  # whether they also need the foot's side to be known
 
 
-class Covariance(Strict):
+class Covariance(_Strict):
+    """A covariance matrix, stored compactly. It must be positive definite."""
+
     triangle: Base64Bytes = Field(repr=False)  # the lower one, by rows, as little-endian float32
 
     @classmethod
@@ -91,39 +96,41 @@ def _symmetric(triangle: bytes, size: int) -> Floats:
     return lower + np.tril(lower, -1).T
 
 
-class Tail(Strict):
-    """The normal distribution that strangers' higher standardised scores follow."""
+class Tail(_Strict):
+    """The normal distribution that fits the upper tail of impostors' standardised gait scores."""
 
-    middle: float = 2
-    spread: float = Field(default=2.2, ge=0)
+    middle: float = 2  # its mean
+    spread: float = Field(default=2.2, ge=0)  # its standard deviation
 
 
-class Prior(Strict):
+class Prior(_Strict):
     """What the scorer assumes of a site until its gallery shows better.
 
     The defaults are cautious ones, for a model whose training measured none of this.
     """
 
     centre: tuple[float, ...] = ()  # of a step's embedding; empty for zero
-    # From step to step, from person to person, and of half the difference between a person's feet.
+    # Within a person, between people, and of asymmetry: half the difference between the two feet.
     covariances: tuple[Covariance, Covariance, Covariance] | None = None
-    strangers: tuple[Tail, Tail] = (Tail(), Tail())  # of their crossings, and of their lone steps
-    people: int = 0  # how many held-out people `strangers` rests on
+    strangers: tuple[Tail, Tail] = (Tail(), Tail())  # for whole crossings, and for lone steps
+    people: int = 0  # how many held-out people `strangers` was measured on
 
 
-class ModelInfo(Strict):
+class ModelInfo(_Strict):
+    """All of a model's metadata."""
+
     version: int = METADATA_VERSION
     recipe: str
     inputs: Inputs
-    parts: tuple[EmbeddingPart, ...] = ()  # without any, a step's values are one part
-    unused_values: int = Field(default=0, ge=0)  # at the end of the graph's output
+    parts: tuple[EmbeddingPart, ...] = ()  # if empty, the whole embedding is one part
+    unused_values: int = Field(default=0, ge=0)  # ignored, at the end of the graph's output
     prior: Prior = Prior()
     preprocessing: Preprocessing = Preprocessing()
     trained_on: dict[str, JsonValue] = Field(default_factory=dict)  # for people to read
 
 
 def parse_info(text: str) -> ModelInfo:
-    """Raises ModelError if the metadata is damaged, or of a newer version."""
+    """Read a model's metadata. Raises ModelError if it is damaged, or of a newer version."""
     try:
         fields = json.loads(text)
         if fields["version"] > METADATA_VERSION:
@@ -141,13 +148,13 @@ def parse_info(text: str) -> ModelInfo:
 
 
 def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
-    """Versions 1 and 2 described a cosine or a distance, with its thresholds, and had no prior."""
-    scoring, calibration = fields.pop("scoring"), fields.pop("calibration", None) or {}
+    """Convert metadata of version 1 or 2, which described its own scoring and had no prior."""
+    scoring, thresholds = fields.pop("scoring"), fields.pop("calibration", None) or {}
     return fields | {
         "parts": [
             {key: part[key] for key in EmbeddingPart.model_fields}
             for part in scoring.get("parts", ())
         ],
         "unused_values": 2 if scoring.get("weight_penalty") else 0,  # a body weight, and its trust
-        "prior": {"people": calibration.get("people", 0)},
+        "prior": {"people": thresholds.get("people", 0)},
     }

@@ -1,9 +1,8 @@
-"""A model file's check of itself. Damaged weights still run, and would shift every score.
+"""Loads a model's ONNX file, checks it, and runs it to turn passes into embeddings.
 
-The seal is one more entry of ONNX metadata, appended to the file. Its value is the SHA-256, in
-hexadecimal, of all bytes before that value. It finds accidents, not forgery.
-
-A model: one ONNX file that turns passes into embeddings.
+A file ends in a *seal*: one more entry of ONNX metadata, whose value is the SHA-256, in
+hexadecimal, of all the bytes before it. Damaged weights would still run, and would shift every
+score. The seal finds such accidents, but not forgery.
 """
 
 import hashlib
@@ -21,29 +20,15 @@ from treadid.gait.step import Side
 from treadid.model.inputs import BATCH_PASSES, CONTEXT, Floats32, graph_inputs, input_batches
 from treadid.model.metadata import FIRST_SEALED_VERSION, METADATA_KEY, ModelInfo, parse_info
 
-# In protobuf: metadata_props (field 14, 82 bytes), its key (field 1), and the head of its value.
-SEAL = b"\x72\x52\x0a\x0etreadid.sha256\x12\x40"
-
-
-def sealed(content: bytes) -> bytes:
-    return content + SEAL + hashlib.sha256(content + SEAL).hexdigest().encode()
-
-
-def check_seal(content: bytes, required: bool) -> None:
-    """Raises ModelError if the seal is broken, or is missing where it is required."""
-    body, seal, _ = content.rpartition(SEAL)
-    if (seal or required) and not (seal and content.startswith(sealed(body))):
-        raise ModelError(
-            "the model is damaged: it fails its own checksum. Copy it again, or export it again."
-        )
-
-
 SHIPPED_FILE = "shipped.onnx"
-TRUSTED_PEOPLE = 10  # behind a prior
+TRUSTED_PEOPLE = 10  # a prior that was checked on fewer held-out people earns a warning
+# The seal up to its value, in protobuf: metadata_props (field 14, 82 bytes long), then its key
+# (field 1), then the tag and length of its value.
+_SEAL = b"\x72\x52\x0a\x0etreadid.sha256\x12\x40"
 
 
 class Model:
-    """Thread-safe. The constructors raise ModelError for a file that is no treadid model."""
+    """A loaded model. Thread-safe. Raises ModelError if the content is not a treadid model."""
 
     def __init__(self, content: bytes) -> None:
         self.content = content
@@ -59,12 +44,9 @@ class Model:
                 "Add that with `treadid export FILE --dataset DATASET --out model.onnx`."
             )
         self.info: ModelInfo = parse_info(text)
-        self.step_values = self._check_graph()  # in the embedding of a step, or of a pair
-        check_seal(content, required=self.info.version >= FIRST_SEALED_VERSION)
-
-    @classmethod
-    def from_bytes(cls, content: bytes) -> "Model":
-        return cls(content)
+        # The length of one step's embedding, or of a pass's if the model needs both steps at once.
+        self.step_values = self._check_graph()
+        _check_seal(content, required=self.info.version >= FIRST_SEALED_VERSION)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
@@ -82,6 +64,7 @@ class Model:
 
     @property
     def one_step(self) -> bool:
+        """Whether the model can embed a step without its neighbour."""
         return self.info.inputs.one_step
 
     @property
@@ -90,7 +73,7 @@ class Model:
 
     @property
     def caution(self) -> str | None:
-        """Say why the stranger rate cannot be relied on, if so."""
+        """A warning for the user if the stranger rate cannot be relied on with this model."""
         if self.info.trained_on.get("simulated"):
             cause = "was trained on simulated walkers"
         elif self.info.prior.people < TRUSTED_PEOPLE:
@@ -103,7 +86,7 @@ class Model:
         )
 
     def embed(self, features: Features, foot: Side | None = None) -> Floats32:
-        """Return (passes, dimensions). Every pass must hold both feet, or else `foot`.
+        """Return embeddings shaped (passes, values). With `foot`, use only that foot's step.
 
         Frames, channels and units are converted. Raises ModelError if that cannot be done.
         """
@@ -114,6 +97,7 @@ class Model:
         return np.concatenate([self._session.run(self._outputs, some)[0] for some in batches])
 
     def _check_graph(self) -> int:
+        """Check the graph's shapes against the metadata, and return `step_values`."""
         inputs = self.info.inputs
         expected = {"curves": [2, len(inputs.channels + inputs.optional_channels), inputs.frames]}
         if inputs.context:
@@ -131,7 +115,7 @@ class Model:
 
 
 class HasModel(Protocol):
-    """What `train` returns."""
+    """Anything that carries a model, as the result of `train` does."""
 
     @property
     def model(self) -> Model: ...
@@ -141,6 +125,7 @@ ModelLike = str | os.PathLike[str] | Model | HasModel
 
 
 def load_model(model: ModelLike | None) -> Model:
+    """Return the model that a user means. None means the shipped one."""
     if model is None:
         return Model.shipped()
     if isinstance(model, str | os.PathLike):
@@ -153,6 +138,7 @@ def load_model(model: ModelLike | None) -> Model:
 
 
 def open_session(content: bytes) -> Any:
+    """Return an onnxruntime session on one CPU thread. Raises ModelError."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -166,3 +152,17 @@ def open_session(content: bytes) -> Any:
         raise ModelError(
             "this is not an ONNX model, or it is damaged. Make one with `treadid train`."
         ) from error
+
+
+def sealed(content: bytes) -> bytes:
+    """Return an ONNX file with its seal appended."""
+    return content + _SEAL + hashlib.sha256(content + _SEAL).hexdigest().encode()
+
+
+def _check_seal(content: bytes, required: bool) -> None:
+    """Raises ModelError if the seal is broken, or is missing where it is required."""
+    body, seal, _ = content.rpartition(_SEAL)
+    if (seal or required) and not (seal and content.startswith(sealed(body))):
+        raise ModelError(
+            "the model is damaged: it fails its own checksum. Copy it again, or export it again."
+        )

@@ -1,9 +1,8 @@
-"""Collects the passes for an enrolment, from recordings or as they are walked.
+"""The three ways to capture the passes of an enrolment.
 
-The walks of one enrolment that an operator watches, and which of them count as the person's.
-
-Anyone may cross the floor meanwhile. A walk that may be someone else's is put in doubt, and stays
-there until the operator confirms it, whatever is walked afterwards.
+- `enrol_recorded` takes them from recordings.
+- `capture_live` takes them as they are walked, and advises the walker.
+- `SupervisedEnrolment` also takes them live, while an operator settles whose each crossing is.
 """
 
 import math
@@ -14,7 +13,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from treadid.errors import GalleryError
-from treadid.gait.step import Pass, Rejection
+from treadid.gait.step import Pass, Rejection, Result
 from treadid.recognition.decider import explain
 from treadid.recognition.enrolment import (
     Advice,
@@ -22,36 +21,47 @@ from treadid.recognition.enrolment import (
     looks_like,
     passes_to_enrol,
     provenances_of,
-    walk_probe,
+    sampled_probe,
 )
 from treadid.recognition.passes import crossings_of
 from treadid.recognition.recogniser import Recogniser
 from treadid.signals import GRAVITY_M_S2
 
-Outcome = Pass | Rejection
-Tell = Callable[[str], object]
+# Two weights agree if they lie within this many standard errors. Nobody's weight changes during an
+# enrolment, so they should differ by their errors alone.
+_MOST_STANDARD_ERRORS = 3
+# The standard error of the weight from an earlier enrolment, since clothes and bodies change.
+_ENROLLED_WEIGHT_ERROR = 0.03
+# Supervised crossings need a z-score this much higher than recorded ones do, in order to agree. A
+# needless doubt costs the operator only a click.
+_SUPERVISED_MARGIN = 0.8
+TWO_WALKERS = "Two people seem to have crossed, and either may have walked this."
 
 
 def enrol_recorded(
     recogniser: Recogniser,
     name: str,
-    recordings: Iterable[tuple[str, Sequence[Outcome]]],
+    recordings: Iterable[tuple[str, Sequence[Result]]],
     consent: str | None,
     force: bool,
     one_step: bool,
-    tell: Tell,
+    tell: Callable[[str], object],
 ) -> Enrolment:
-    """Enrol the usable passes of named recordings. `tell` is given their readers' notes."""
+    """Enrol the usable passes of some recordings, each of which is given with its name.
+
+    `tell` is called with each note on what was assumed or repaired in reading them.
+    """
     labels: dict[Pass, str] = {}
     unused: list[str] = []
     notes: list[str] = []
-    for recording, outcomes in recordings:
-        for file in provenances_of(passes_to_enrol(outcomes, one_step)):
-            file.refuse_guesses()  # now, or the error would repeat a note
-        for file in provenances_of(outcomes):
+    for recording, results in recordings:
+        # Refuse before the notes are told, since the error repeats the note on the guess.
+        for file in provenances_of(passes_to_enrol(results, one_step)):
+            file.refuse_guesses()
+        for file in provenances_of(results):
             file.tell(tell)
             notes += file.named_notes
-        for label, crossing in _crossings(recording, outcomes):
+        for label, crossing in _labelled_crossings(recording, results):
             usable = passes_to_enrol(crossing, one_step)
             labels |= dict.fromkeys(usable, label)
             if not usable:
@@ -62,34 +72,28 @@ def enrol_recorded(
     return replace(done, left_out=(*unused, *done.left_out), notes=tuple(dict.fromkeys(notes)))
 
 
-def _crossings(recording: str, outcomes: Sequence[Outcome]) -> Iterator[tuple[str, list[Outcome]]]:
-    """Yield each crossing's outcomes, after the words to find it by."""
-    crossings: dict[tuple[UUID | None, int], list[Outcome]] = {}
-    for outcome in outcomes:
-        crossings.setdefault((outcome.crossing_id, outcome.crossing), []).append(outcome)
-    for (_, number), crossing in crossings.items():
-        yield (recording if len(crossings) == 1 else f"{recording}, crossing {number}"), crossing
-
-
 def capture_live(
     recogniser: Recogniser,
     name: str,
-    outcomes: Iterable[Outcome],
+    stream: Iterable[Result],
     wanted: int | None,
     one_step: bool,
-    tell: Tell,
+    tell: Callable[[str], object],
 ) -> list[Pass]:
-    """Take passes until `wanted` of them, or else enough, are one person's, or until Ctrl-C."""
+    """Take passes until `wanted` of them, or else enough, are one person's, or until Ctrl-C.
+
+    `tell` is called with advice after each. Nothing is stored.
+    """
     passes: list[Pass] = []
     try:
-        for outcome in outcomes:
-            if not (usable := passes_to_enrol([outcome], one_step)):
-                tell(f"Not used: {_why_unused(outcome)}")
+        for result in stream:
+            if not (usable := passes_to_enrol([result], one_step)):
+                tell(f"Not used: {_why_unused(result)}")
                 continue
             passes += usable
             advice = recogniser.assess(passes, name)
-            if doubt := next((out.why for out in advice.left_out if outcome in out.walk), None):
-                tell(f"Walk {len(crossings_of(passes))} is set aside. {doubt}")
+            if why := next((out.why for out in advice.left_out if result in out.passes), None):
+                tell(f"Walk {len(crossings_of(passes))} is set aside. {why}")
                 continue
             good = len(advice.kept)
             if good >= wanted if wanted else advice.enough:
@@ -101,21 +105,9 @@ def capture_live(
     return passes
 
 
-def _why_unused(outcome: Outcome) -> str:
-    if isinstance(outcome, Rejection):
-        return explain(outcome.reason)
-    return "Only one step was good, and enrolment needs two in a row (or --one-step)."
-
-
-# Nobody's weight changes during an enrolment, so two weights differ by their errors alone.
-MOST_STANDARD_ERRORS = 3
-ENROLLED_WEIGHT_ERROR = 0.03  # of an earlier enrolment's weight, since clothes and bodies change
-# Walks must be this much more alike than recordings must, as a needless doubt costs only a click.
-LIKENESS_MARGIN = 0.8
-TWO_WALKERS = "Two people seem to have crossed, and either may have walked this."
-
-
 class Weight(NamedTuple):
+    """A measured body weight: the log of it in newtons, and the standard error of that."""
+
     log_n: float
     error: float
 
@@ -125,58 +117,71 @@ class Weight(NamedTuple):
 
     def agrees_with(self, other: "Weight") -> bool:
         error = math.hypot(self.error, other.error)
-        return abs(self.log_n - other.log_n) <= MOST_STANDARD_ERRORS * error
+        return abs(self.log_n - other.log_n) <= _MOST_STANDARD_ERRORS * error
 
 
 @dataclass(eq=False)
 class OfferedCrossing:
+    """A crossing that was made during a supervised enrolment."""
+
     number: int  # from 1
     time: float
-    outcomes: Sequence[Pass | Rejection]  # of one crossing
+    results: Sequence[Result]
     weight: Weight | None = None
-    doubt: str | None = None  # why it may be someone else's, as a sentence
-    member_id: str | None = None  # whom that sentence names
+    doubt: str | None = None  # a sentence on why it may be someone else's
+    member_id: str | None = None  # the member whom that sentence names
     confirmed: bool = False  # by the operator
 
     @property
+    def outcomes(self) -> Sequence[Result]:
+        return self.results
+
+    @property
     def passes(self) -> list[Pass]:
-        return [outcome for outcome in self.outcomes if isinstance(outcome, Pass)]
+        return [one for one in self.results if isinstance(one, Pass)]
 
     def weighs_like(self, other: "OfferedCrossing") -> bool:
         return not (self.weight and other.weight) or self.weight.agrees_with(other.weight)
 
 
 class SupervisedEnrolment:
-    """For one thread at a time. Call `review` after each change."""
+    """The crossings of an enrolment that an operator watches, and which count as the person's.
+
+    Anyone may cross the floor meanwhile. A crossing that may be someone else's is put in doubt, and
+    stays so until the operator confirms it, whatever is walked afterwards. Call `review` after each
+    change. For one thread at a time.
+    """
 
     def __init__(self, recogniser: Recogniser, name: str) -> None:
         self.name = name
-        self.walks: dict[int, OfferedCrossing] = {}  # by number
+        self.crossings: dict[int, OfferedCrossing] = {}  # by number
+        self.walks = self.crossings
         self._recogniser = recogniser
         self._last_number = 0
 
     @property
     def counted(self) -> list[OfferedCrossing]:
-        return [walk for walk in self.walks.values() if walk.passes and not walk.doubt]
+        """The crossings that have a good pass and are not in doubt."""
+        return [one for one in self.crossings.values() if one.passes and not one.doubt]
 
-    def add(self, crossing: Sequence[Pass | Rejection]) -> None:
+    def add(self, results: Sequence[Result]) -> None:
+        """Add one whole crossing."""
         self._last_number += 1
-        walk = self.walks[self._last_number] = OfferedCrossing(
-            self._last_number, time.time(), crossing
-        )
-        walk.weight = self._weigh(walk.passes)
+        crossing = OfferedCrossing(self._last_number, time.time(), results)
+        self.crossings[crossing.number] = crossing
+        crossing.weight = self._weigh(crossing.passes)
 
     def confirm(self, number: int) -> None:
-        self.walks[number].confirmed, self.walks[number].doubt = True, None
+        self.crossings[number].confirmed, self.crossings[number].doubt = True, None
 
     def discard(self, number: int) -> None:
-        self.walks.pop(number, None)
+        self.crossings.pop(number, None)
 
     def review(self) -> Advice:
-        """Put in doubt what may be someone else's, and say what the other walks come to."""
-        self._follow_names()
-        confirmed = [walk for walk in self.counted if walk.confirmed]
-        advice = self._assess(confirmed, LIKENESS_MARGIN)
+        """Put in doubt the crossings that may be someone else's, and return advice on the rest."""
+        self._update_names()
+        confirmed = [crossing for crossing in self.counted if crossing.confirmed]
+        advice = self._assess(confirmed, _SUPERVISED_MARGIN)
         enrolled_weight = _enrolled_weight(advice)
         self._doubt_by_gait(advice)
         self._doubt_by_weight(enrolled_weight)
@@ -191,75 +196,95 @@ class SupervisedEnrolment:
         card: str | None = None,
         chosen: Sequence[OfferedCrossing] | None = None,
     ) -> Enrolment:
-        """Store the walks that count, or else just those that the operator has `chosen`."""
-        walks = self.counted if chosen is None else chosen
-        doubted = [walk for walk in self.walks.values() if walk.doubt and walk not in walks]
-        labels = {some: f"Walk {walk.number}" for walk in walks for some in walk.passes}
+        """Store the crossings that the operator has `chosen`, or by default all that count."""
+        kept = self.counted if chosen is None else chosen
+        doubted = [one for one in self.crossings.values() if one.doubt and one not in kept]
+        labels = {pass_: f"Walk {one.number}" for one in kept for pass_ in one.passes}
         if doubted and not (labels or card):
             raise GalleryError("every walk is in doubt. Confirm those that were theirs")
         done = self._recogniser.enroll(
             self.name, list(labels), consent, force, labels=labels, card=card, vouched=labels.keys()
         )
-        doubts = (f"Walk {walk.number}: {walk.doubt}" for walk in doubted)
-        return replace(done, left_out=(*doubts, *done.left_out))
+        sentences = (f"Walk {one.number}: {one.doubt}" for one in doubted)
+        return replace(done, left_out=(*sentences, *done.left_out))
 
     def _weigh(self, passes: Sequence[Pass]) -> Weight | None:
-        """A step that fell partly off the plates can put a weight out by a third."""
-        strides = [some for some in passes if all(step.whole for step in some.steps)]
+        """Weigh the walker by whole steps only: a partly seen one can be out by a third."""
+        strides = [pass_ for pass_ in passes if all(step.whole for step in pass_.steps)]
         steps = [replace(one, steps=(step,)) for one in passes for step in one.steps if step.whole]
-        probe = walk_probe(self._recogniser.model, strides or steps)
+        probe = sampled_probe(self._recogniser.model, strides or steps)
         return Weight(probe.log_weight, probe.weight_error) if probe else None
 
-    def _follow_names(self) -> None:
-        """A doubt lasts, but the member whom it names may be renamed or forgotten."""
-        for walk in self.walks.values():
-            if walk.doubt and walk.member_id:
-                member = self._recogniser.store.get(walk.member_id)
-                walk.doubt = looks_like(member.name if member else None)
+    def _update_names(self) -> None:
+        """Reword each doubt that names a member, who may since have been renamed or forgotten."""
+        for crossing in self.crossings.values():
+            if crossing.doubt and crossing.member_id:
+                member = self._recogniser.store.get(crossing.member_id)
+                crossing.doubt = looks_like(member.name if member else None)
 
     def _assess(self, vouched: Iterable[OfferedCrossing], margin: float = 0) -> Advice:
         passes = _passes(self.counted)
         return self._recogniser.assess(passes, self.name, set(_passes(vouched)), margin)
 
     def _doubt_by_gait(self, advice: Advice) -> None:
-        for walk in self.counted:
+        for crossing in self.counted:
             for left_out in advice.left_out:
-                if left_out.in_doubt and left_out.walk[0] in walk.outcomes:
-                    walk.doubt, walk.member_id = left_out.why, left_out.member_id
+                if left_out.in_doubt and left_out.passes[0] in crossing.results:
+                    crossing.doubt, crossing.member_id = left_out.why, left_out.member_id
 
     def _doubt_by_weight(self, enrolled: Weight | None) -> None:
-        """Hold each walk to those that were confirmed or came before it."""
-        accepted = [walk.weight for walk in self.counted if walk.confirmed and walk.weight]
-        for walk in self.counted:
-            if walk.confirmed or walk.weight is None:
+        """Doubt each crossing that weighs like none that was confirmed, or accepted before it."""
+        accepted = [one.weight for one in self.counted if one.confirmed and one.weight]
+        for crossing in self.counted:
+            if crossing.confirmed or (weight := crossing.weight) is None:
                 continue
             references = accepted or ([enrolled] if enrolled else [])
-            if references and not any(map(walk.weight.agrees_with, references)):
+            if references and not any(map(weight.agrees_with, references)):
                 where = "in the other walks" if accepted else "when they were enrolled"
-                weights = f"{walk.weight.kg:.0f} kg, against {references[0].kg:.0f} kg {where}"
-                walk.doubt = f"This walker weighs {weights}."
+                weights = f"{weight.kg:.0f} kg, against {references[0].kg:.0f} kg {where}"
+                crossing.doubt = f"This walker weighs {weights}."
             else:
-                accepted.append(walk.weight)
+                accepted.append(weight)
 
     def _doubt_if_outnumbered(self) -> None:
-        """Doubt all that counts if someone else who is not a member has crossed as often."""
+        """Doubt every crossing if another non-member has crossed as often as the presumed person.
+
+        Nothing then says which of the two is the one to enrol.
+        """
         if not (counted := self.counted):
             return
-        doubted = [walk for walk in self.walks.values() if walk.doubt and not walk.member_id]
-        same = [it for it in doubted if it.doubt == TWO_WALKERS and it.weighs_like(counted[0])]
-        others = [walk for walk in doubted if walk not in same]
-        most_by_another = max((sum(map(walk.weighs_like, others)) for walk in others), default=0)
+        doubted = [one for one in self.crossings.values() if one.doubt and not one.member_id]
+        same = [one for one in doubted if one.doubt == TWO_WALKERS and one.weighs_like(counted[0])]
+        others = [one for one in doubted if one not in same]
+        most_by_another = max((sum(map(one.weighs_like, others)) for one in others), default=0)
         if len(counted) + len(same) <= most_by_another:
-            for walk in counted:
-                walk.doubt = TWO_WALKERS
+            for crossing in counted:
+                crossing.doubt = TWO_WALKERS
+
+
+def _labelled_crossings(
+    recording: str, results: Sequence[Result]
+) -> Iterator[tuple[str, list[Result]]]:
+    """Yield each crossing of a recording, with the words by which a user can find it."""
+    crossings: dict[tuple[UUID | None, int], list[Result]] = {}
+    for one in results:
+        crossings.setdefault((one.crossing_id, one.crossing), []).append(one)
+    for (_, number), crossing in crossings.items():
+        yield (recording if len(crossings) == 1 else f"{recording}, crossing {number}"), crossing
+
+
+def _why_unused(result: Result) -> str:
+    if isinstance(result, Rejection):
+        return explain(result.reason)
+    return "Only one step was good, and enrolment needs two in a row (or --one-step)."
 
 
 def _enrolled_weight(advice: Advice) -> Weight | None:
-    """Return what a member weighed before, unless the walks are not like theirs anyway."""
+    """Return what a member weighed when enrolled, unless the walker's gait is not theirs anyway."""
     if advice.enrolled_log_weight is None or advice.other_walker:
         return None
-    return Weight(advice.enrolled_log_weight, ENROLLED_WEIGHT_ERROR)
+    return Weight(advice.enrolled_log_weight, _ENROLLED_WEIGHT_ERROR)
 
 
-def _passes(walks: Iterable[OfferedCrossing]) -> list[Pass]:
-    return [some for walk in walks for some in walk.passes]
+def _passes(crossings: Iterable[OfferedCrossing]) -> list[Pass]:
+    return [pass_ for crossing in crossings for pass_ in crossing.passes]

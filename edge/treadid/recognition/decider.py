@@ -1,9 +1,14 @@
-"""The open-set rule: when the closest person is close enough, and alone enough, to be named.
+"""Turns the passes of a crossing into its decision: a match, unknown or rejected.
 
-Follows crossings pass by pass, and gives each one answer.
+Each pass adds its steps to the crossing's probe, and the probe is then scored again. Each such
+scoring is a *look*. A look names the best-scoring person if all of these hold:
 
-Every pass is a look at all that the crossing has shown so far. The first look that names someone
-is the answer, since a door acts on it; later lines repeat it.
+1. Their score reaches its threshold. `scoring/scorer.py` explains both.
+2. It leads the next person's score by at least `_LEAST_LEAD`.
+3. They are not suspended.
+
+The first look that names someone is the crossing's answer, since a door acts on it at once. The
+decisions on later passes repeat it.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,16 +19,26 @@ import numpy as np
 
 from treadid.decision import Candidate, Decision
 from treadid.gait import reasons
-from treadid.gait.step import Pass, Rejection
-from treadid.gallery.people import Person
+from treadid.gait.step import Pass, Rejection, Result
 from treadid.model.runtime import Model
-from treadid.recognition.probes import extended, refusal
+from treadid.recognition.probes import extended, why_unreadable
 from treadid.recognition.roster import Hit, Roster
 from treadid.scoring.embeddings import Probe
 
-LEAST_LEAD = 1.0  # over the next person: a score is a log, so this is nearly three times as likely
-MEMBER_SHARE = 0.9  # of the crossings at a door that greets people; the rest are strangers'
-RIVALS = 8  # those who are further off hardly change a probability
+_LEAST_LEAD = 1.0  # a score is a logarithm, so this lead means nearly three times as likely
+# A threshold already allows for all of a crossing's looks at two steps or more. A look at a lone
+# step is one more chance for a stranger, so that look gets only this share of the stranger rate,
+# and so do the later ones. Together they stay within the rate, since they have that step in common.
+LONE_LOOK_SHARE = 0.6
+# Only this many passes of a crossing are scored. On a treadmill a crossing never ends, and a
+# stranger must not get new chances for ever.
+KEPT_PASSES = 12
+# This many crossings are remembered at once, since the passes of people side by side interleave.
+_OPEN_CROSSINGS = 8
+
+# For `likeliest`: the share of a door's crossings that members make, and how many of the closest
+# people are weighed. Those who are further off hardly change the probability.
+_MEMBER_SHARE, _PEOPLE_WEIGHED = 0.9, 8
 
 REASONS = {
     "nobody_enrolled": "Nobody is enrolled with steps like these. Run `treadid enroll`.",
@@ -38,199 +53,154 @@ REASONS = {
 }
 
 
-def explain(reason: str) -> str:
-    return REASONS.get(reason) or reasons.ADVICE[reason]
-
-
-def reason_to_withhold(best: Hit, rival: Hit | None, threshold: float) -> str | None:
-    """Return why `best` may not be named, or None. `rival` is someone else who could be."""
-    if not best.score >= threshold:  # NaN names nobody
-        return "below_threshold"
-    if rival is not None and best.score - rival.score < LEAST_LEAD:
-        return "ambiguous" if best.score >= rival.score else "closer_to_another"
-    return "suspended" if best.entry.suspended else None
-
-
-def likeliest_of(closest: list[Hit], people: int) -> tuple[str, float] | None:
-    """Return the closest person's name, with the probability that it was they and nobody else."""
-    if not closest or closest[0].entry.suspended:
-        return None
-    # A score is the log of a likelihood over a stranger's.
-    members = np.log(MEMBER_SHARE / people) + [hit.score for hit in closest]
-    anyone = np.logaddexp.reduce([*members, np.log(1 - MEMBER_SHARE)])
-    return closest[0].entry.name, float(np.exp(members[0] - anyone))
-
-
-def decided(
-    walk: Pass,
-    walks: tuple[Pass, ...],
-    steps: int,
-    best: Hit | None,
-    reason: str | None,
-    threshold: float | None = None,
-    listed: list[Hit] | None = None,
-) -> Decision:
-    named = best.entry if best is not None and reason is None else None
-    return Decision(
-        decision="match" if named else "unknown",
-        person=named.name if named else None,
-        score=None if best is None else best.score,
-        steps=steps,
-        crossing=walk.crossing,
-        direction=walk.direction,
-        reason=reason,
-        threshold=threshold,
-        simulated=walk.simulated,
-        candidates=None if listed is None else tuple(map(_candidate, listed)),
-        person_id=named.id if named else None,
-        walk=walk,
-        crossing_id=walk.crossing_id,
-        walks=walks,
-        withheld_id=best.entry.id if best and reason == "suspended" else None,
-        provenance=walk.provenance,
-    )
-
-
-def rejected(outcome: Pass | Rejection, reason: str, candidates: int = 0) -> Decision:
-    return Decision(
-        decision="rejected",
-        crossing=outcome.crossing,
-        direction=outcome.direction,
-        reason=reason,
-        simulated=outcome.simulated,
-        candidates=() if candidates else None,
-        crossing_id=outcome.crossing_id,
-        provenance=outcome.provenance,
-    )
-
-
-def _candidate(hit: Hit) -> Candidate:
-    return Candidate(hit.entry.name, hit.score)
-
-
-# Thresholds allow for all the looks of two steps or more. A look at a lone step is one more chance
-# for a stranger, so it and any later looks each get this share of the rate. Together they stay
-# within it, since the later ones hold that step too.
-LONE_LOOK_SHARE = 0.6
-OPEN_CROSSINGS = 8  # the passes of people side by side come interleaved
-# A treadmill's crossing never ends, and a stranger must not get new chances for ever.
-KEPT_PASSES = 12
-
-
 @dataclass
-class _Looks:
+class _Evidence:
     """What one crossing has shown so far."""
 
-    model: Model  # behind `probe`
+    model: Model  # that embedded `probe`
     probe: Probe | None = None
-    walks: tuple[Pass, ...] = ()
-    answer: Decision | None = None
-    rate_share: float = 1
+    passes: tuple[Pass, ...] = ()  # those that added to `probe`
+    rate_share: float = 1  # of the stranger rate, for each look
+    answer: Decision | None = None  # the first match
+
+    def add(self, pass_: Pass) -> None:
+        if len(self.passes) >= KEPT_PASSES:
+            return
+        probe = extended(self.model, self.probe, self.passes[-1] if self.passes else None, pass_)
+        if probe and probe is not self.probe:
+            self.probe, self.passes = probe, (*self.passes, pass_)
+            if probe.is_lone and self.model.one_step:
+                self.rate_share = LONE_LOOK_SHARE
 
     @property
     def steps(self) -> int:
+        """A decision's `steps`: 2 if any pass had two that could be used, and otherwise 1."""
         if self.model.one_step and self.probe and len(self.probe.feet) == 1:
-            return 1  # too little was seen of any other to count
-        return max(len(walk.steps) for walk in self.walks)
-
-    def add(self, walk: Pass) -> None:
-        if len(self.walks) < KEPT_PASSES:
-            probe = extended(self.model, self.probe, self.walks[-1] if self.walks else None, walk)
-            if probe and probe is not self.probe:
-                self.probe, self.walks = probe, (*self.walks, walk)
-                if probe.is_lone and self.model.one_step:
-                    self.rate_share = LONE_LOOK_SHARE
+            return 1
+        return max(len(pass_.steps) for pass_ in self.passes)
 
 
 class Decider:
-    """Decides on the passes of files or a stream in turn. For one thread."""
+    """Decides on the passes of files or of a stream, in the order in which they come.
 
-    def __init__(
-        self, roster: Callable[[], Roster], stranger_percent: float, named: Callable[[str], Person]
-    ) -> None:
-        self._named = named
+    `roster` is called for each pass, so that a change to the gallery counts at once. A decider
+    remembers the crossings that are under way, and is for one thread.
+    """
+
+    def __init__(self, roster: Callable[[], Roster], stranger_percent: float) -> None:
         self._roster = roster
         self._stranger_percent = stranger_percent
-        self._open: dict[tuple[UUID | None, int, str | None], _Looks] = {}
+        self._open: dict[tuple[UUID | None, int, str | None], _Evidence] = {}
 
     def decide(
-        self, outcome: Pass | Rejection, candidates: int = 0, claimed_id: str | None = None
+        self, result: Result, candidates: int = 0, claimed_id: str | None = None
     ) -> Decision:
-        """Return the crossing's result so far. With a claim, only that person can be named."""
-        if isinstance(outcome, Rejection):
-            return rejected(outcome, outcome.reason, candidates)
+        """Add a pass to its crossing, and return the decision on that crossing so far.
+
+        `candidates` is how many of the closest people to list. With `claimed_id`, as from a card,
+        only that person can be named.
+        """
+        if isinstance(result, Rejection):
+            return rejected(result, result.reason, candidates)
         roster = self._roster()
-        crossing = self._crossing_of(outcome, claimed_id, roster.model)
-        crossing.add(outcome)
-        if crossing.probe is None:
-            line = rejected(outcome, refusal(roster.model, outcome) or "unreadable", candidates)
-        else:
-            line = self._look(roster, crossing, crossing.probe, outcome, candidates, claimed_id)
-        if crossing.answer:
-            return _repeated(roster, crossing.answer, line)
-        if line.person_id:
-            crossing.answer = line
-        return line
+        evidence = self._evidence_for(result, claimed_id, roster.model)
+        evidence.add(result)
+        decision = self._look(roster, evidence, result, candidates, claimed_id)
+        if evidence.answer:
+            return _repeat(roster, evidence.answer, decision)
+        if decision.person_id:
+            evidence.answer = decision
+        return decision
 
-    def decide_crossing(self, walk: Sequence[Pass], claimed_id: str | None = None) -> Decision:
-        """Return the one answer to a crossing's passes."""
-        crossing_id = uuid4()
-        for some in walk:
-            line = self.decide(replace(some, crossing_id=crossing_id), claimed_id=claimed_id)
-            if line.person_id:
+    def decide_crossing(self, passes: Sequence[Pass], claimed_id: str | None = None) -> Decision:
+        """Return the one answer to a whole crossing."""
+        crossing_id = uuid4()  # stored passes have none, and would each count as a crossing
+        for pass_ in passes:
+            decision = self.decide(replace(pass_, crossing_id=crossing_id), claimed_id=claimed_id)
+            if decision.person_id:
                 break
-        return replace(line, walks=tuple(walk), crossing_id=walk[0].crossing_id)
-
-    def verify(self, name: str, outcome: Pass | Rejection) -> Decision:
-        """As `decide`, for a claim by name. Raises GalleryError if nobody has it."""
-        return self.decide(outcome, claimed_id=self._named(name).id)
-
-    def _crossing_of(self, walk: Pass, claimed_id: str | None, model: Model) -> _Looks:
-        if walk.crossing_id is None:  # made by hand, so nothing says what it belongs with
-            return _Looks(model)
-        key = (walk.crossing_id, walk.crossing, claimed_id)
-        crossing = self._open[key] = self._open.pop(key, _Looks(model))  # the newest comes last
-        if len(self._open) > OPEN_CROSSINGS:
-            del self._open[next(iter(self._open))]
-        if crossing.model is not model:
-            crossing.model, crossing.probe, crossing.walks = model, None, ()
-        return crossing
+        return replace(decision, walks=tuple(passes), crossing_id=passes[0].crossing_id)
 
     def _look(
         self,
         roster: Roster,
-        crossing: _Looks,
-        probe: Probe,
-        walk: Pass,
+        evidence: _Evidence,
+        latest: Pass,
         candidates: int,
         claimed_id: str | None,
     ) -> Decision:
+        """Score the crossing's probe, and decide on that alone."""
+        if (probe := evidence.probe) is None:
+            return rejected(latest, why_unreadable(roster.model, latest), candidates)
         hits = roster.search(probe, max(2, candidates))
-        listed = hits[:candidates] if candidates else None
         best = roster.score(probe, claimed_id) if claimed_id else next(iter(hits), None)
-        if best is None:
-            reason, threshold = "nobody_enrolled", None
-            return decided(walk, crossing.walks, crossing.steps, None, reason, threshold, listed)
-        # A claim gives a stranger one template to resemble, not the whole gallery.
-        percent = self._stranger_percent * crossing.rate_share
-        threshold = best.threshold(probe, percent, 1 if claimed_id else len(roster))
-        rival = next((hit for hit in hits if hit.entry.id != best.entry.id), None)
-        if claimed_id and rival and not self._outdoes(rival, best, probe, len(roster)):
-            rival = None
-        withheld = reason_to_withhold(best, rival, threshold)
-        return decided(walk, crossing.walks, crossing.steps, best, withheld, threshold, listed)
+        threshold: float | None = None
+        reason: str | None = "nobody_enrolled"
+        if best is not None:
+            # A claim gives a stranger one person to resemble, and not the whole gallery.
+            people = 1 if claimed_id else len(roster)
+            threshold = best.threshold(probe, self._stranger_percent * evidence.rate_share, people)
+            rival = next((hit for hit in hits if hit.entry.id != best.entry.id), None)
+            if claimed_id and rival and not self._overrides_claim(rival, best, probe, len(roster)):
+                rival = None
+            reason = _reason_not_to_name(best, threshold, rival)
+        named = best.entry if best is not None and reason is None else None
+        return Decision(
+            decision="match" if named else "unknown",
+            person=named.name if named else None,
+            person_id=named.id if named else None,
+            withheld_id=best.entry.id if best and reason == "suspended" else None,
+            score=None if best is None else best.score,
+            threshold=threshold,
+            reason=reason,
+            candidates=tuple(map(_candidate, hits[:candidates])) if candidates else None,
+            steps=evidence.steps,
+            walk=latest,
+            walks=evidence.passes,
+            crossing=latest.crossing,
+            crossing_id=latest.crossing_id,
+            direction=latest.direction,
+            simulated=latest.simulated,
+            provenance=latest.provenance,
+        )
 
-    def _outdoes(self, rival: Hit, claimed: Hit, probe: Probe, people: int) -> bool:
-        """Whether the walk would be named as another member's, were there no claim."""
+    def _overrides_claim(self, rival: Hit, claimed: Hit, probe: Probe, people: int) -> bool:
+        """Whether another member scores higher, and high enough to be named without any claim."""
         named = rival.score >= rival.threshold(probe, self._stranger_percent, people)
         return named and rival.score > claimed.score
 
+    def _evidence_for(self, pass_: Pass, claimed_id: str | None, model: Model) -> _Evidence:
+        """Return what this pass's crossing has shown before it."""
+        if pass_.crossing_id is None:  # made by hand, so nothing says which passes it belongs with
+            return _Evidence(model)
+        key = (pass_.crossing_id, pass_.crossing, claimed_id)
+        # Taking it out and putting it back keeps the least recently used crossing first.
+        evidence = self._open[key] = self._open.pop(key, _Evidence(model))
+        if len(self._open) > _OPEN_CROSSINGS:
+            del self._open[next(iter(self._open))]
+        if evidence.model is not model:  # two models' embeddings cannot be joined
+            evidence.model, evidence.probe, evidence.passes = model, None, ()
+        return evidence
 
-def _repeated(roster: Roster, answer: Decision, line: Decision) -> Decision:
-    """Return the line for a pass that follows its crossing's answer."""
-    if line.person_id == answer.person_id:
-        return replace(line, repeated=True)
-    again = replace(answer, walk=line.walk, walks=line.walks, repeated=True)
+
+def _reason_not_to_name(best: Hit, threshold: float, rival: Hit | None) -> str | None:
+    """Return why `best` may not be named, or None if they may. `rival` is the next person."""
+    if not best.score >= threshold:  # written so that a NaN names nobody
+        return "below_threshold"
+    if rival is not None and best.score - rival.score < _LEAST_LEAD:
+        return "ambiguous" if best.score >= rival.score else "closer_to_another"
+    return "suspended" if best.entry.suspended else None
+
+
+def _repeat(roster: Roster, answer: Decision, latest: Decision) -> Decision:
+    """Return the decision on a pass that comes after its crossing's answer.
+
+    It names the same person, whatever the latest look found, unless they have since been suspended
+    or forgotten.
+    """
+    if latest.person_id == answer.person_id:
+        return replace(latest, repeated=True)
+    again = replace(answer, walk=latest.walk, walks=latest.walks, repeated=True)
     entry = roster.get(answer.person_id or "")
     if entry and not entry.suspended:
         return replace(again, person=entry.name)
@@ -239,7 +209,44 @@ def _repeated(roster: Roster, answer: Decision, line: Decision) -> Decision:
         decision="unknown",
         person=None,
         person_id=None,
-        candidates=line.candidates,
+        candidates=latest.candidates,
         reason="suspended" if entry else "below_threshold",
         withheld_id=entry.id if entry else None,
     )
+
+
+def _candidate(hit: Hit) -> Candidate:
+    return Candidate(hit.entry.name, hit.score)
+
+
+def rejected(result: Result, reason: str, candidates: int = 0) -> Decision:
+    """Return the decision on a crossing that could not be scored."""
+    return Decision(
+        decision="rejected",
+        crossing=result.crossing,
+        direction=result.direction,
+        reason=reason,
+        simulated=result.simulated,
+        candidates=() if candidates else None,
+        crossing_id=result.crossing_id,
+        provenance=result.provenance,
+    )
+
+
+def explain(reason: str) -> str:
+    """Return the sentence that tells a user what a decision's reason code means."""
+    return REASONS.get(reason) or reasons.ADVICE[reason]
+
+
+def likeliest(roster: Roster, passes: Sequence[Pass]) -> tuple[str, float] | None:
+    """Return the name of the member who most probably made a crossing, and that probability.
+
+    No threshold applies, so this is for greetings and must never open a door.
+    """
+    closest = roster.closest_to(passes, _PEOPLE_WEIGHED)
+    if not closest or closest[0].entry.suspended:
+        return None
+    # Bayes' rule in logarithms: a score is the log of a member's likelihood over a stranger's.
+    members = np.log(_MEMBER_SHARE / len(roster)) + [hit.score for hit in closest]
+    anyone = np.logaddexp.reduce([*members, np.log(1 - _MEMBER_SHARE)])
+    return closest[0].entry.name, float(np.exp(members[0] - anyone))

@@ -1,11 +1,14 @@
 """What a door learns from the crossings that a card or an operator vouches for.
 
-- A crossing that is beyond doubt a member's joins their template, and keeps it fresh. One that only
-  just confirms their card teaches nothing, however often it does: so would a look-alike's. Nor
-  does any while their card may be in other hands.
-- While a card is enough, its crossings are candidates, and name nobody. Candidates that agree over
-  several days are enrolled: a learner's first ones, or a new way of walking in a grace period.
-- An operator's word needs no such agreement.
+A stored pass has one of three origins, and each has its own rule:
+
+- *Confirmed.* A crossing that confirms a member's card beyond doubt joins their template, and keeps
+  it fresh. One that only just confirms the card teaches nothing, however often it does so, because
+  a look-alike's would too. Nothing is learnt while the card may be in other hands.
+- *Candidate.* While a card alone is enough to get in, its crossings are kept as candidates, which
+  are in no template. That is so for a new member who is being learnt, and in a grace period.
+- *Enrolled.* Candidates that agree over several days are enrolled. So is a crossing that an
+  operator says was the member's, as a new way of walking, with no need for others to agree.
 """
 
 import math
@@ -27,95 +30,113 @@ from treadid.gallery.people import (
 from treadid.gallery.store import Store
 from treadid.recognition.decider import Decider
 from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Assessment
-from treadid.recognition.passes import PACE_RATIO, Walk, count_steps, crossings_of, stance_s
+from treadid.recognition.passes import PACE_RATIO, count_steps, crossings_of, known_stances_s
 from treadid.recognition.roster import Roster
 
-# A lucky impostor only just passes. Beyond doubt is what this share of the stranger rate reach.
+# A crossing is beyond doubt if it passes the threshold for this share of the stranger rate. A lucky
+# impostor only just passes the ordinary one.
 SURE_SHARE = 0.01
-# A look-alike who keeps trying reaches even that in the end, but is often refused on the way.
+# A card teaches nothing for this long after it came with a crossing that was refused, or reviewed
+# as someone else's. A look-alike who keeps trying passes even the higher threshold in the end, but
+# is often refused on the way.
 SUSPECT_DAYS = 14
 MAX_CONFIRMED_PASSES = 10
-PASSES_A_CROSSING = 3
-# Crossings kept of one day. Those of a day are alike, and it is other days that a template lacks.
-CONFIRMED_A_DAY, CANDIDATES_A_DAY = 1, 3
-AGREEING_WALKS, AGREEING_DAYS = 5, 3  # of two steps; twice as many lone steps
-MAX_CANDIDATE_WALKS = 12
-SETTLED_WALKS = 2  # the newest, which must show no new pace
-PASS_GAP_S = 0.001  # stored passes are sorted by time, so this keeps a crossing's in order
+_PASSES_A_CROSSING = 3  # the most that are stored of a candidate or an enrolled crossing
+# The most crossings that are kept from one day. A day's crossings are alike, and what a template
+# lacks is other days.
+_CONFIRMED_A_DAY, _CANDIDATES_A_DAY = 1, 3
+# Candidates are enrolled when this many crossings agree, from this many days. A lone step counts as
+# half a crossing.
+_AGREEING_CROSSINGS, _AGREEING_DAYS = 5, 3
+_MAX_CANDIDATE_CROSSINGS = 12
+_SETTLED_CROSSINGS = 2  # enrolment waits until this many of the newest have shown no new pace
+_PASS_GAP_S = 0.001  # stored passes are sorted by time, so this keeps a crossing's passes in order
 
 
 class Learning:
-    """Each method needs a transaction, and returns the id of a pass if the gallery gained any."""
+    """Adds crossings to people's passes by the rules above.
+
+    Each public method must be called in a transaction. It returns the id of a pass that it stored,
+    or None if it stored none.
+    """
 
     def __init__(self, store: Store, roster: Roster, stranger_percent: float) -> None:
         self._store = store
         self._roster = roster
         self._stranger_percent = stranger_percent
 
-    def from_card(self, person_id: str, walk: Sequence[Pass], lesson: LearntFrom) -> str | None:
+    def from_card(self, person_id: str, crossing: Sequence[Pass], lesson: LearntFrom) -> str | None:
         """Learn from a crossing that nobody but the card's bearer can have made."""
         if (person := self._consenting(person_id)) is None:
             return None
-        if self._confirms(person, walk, SURE_SHARE) and not person.learning:
-            if self._count_of_day(person, "confirmed", lesson) >= CONFIRMED_A_DAY:
+        if self._confirms(person, crossing, SURE_SHARE) and not person.learning:
+            if self._count_of_day(person, "confirmed", lesson) >= _CONFIRMED_A_DAY:
                 return None
             if self._store.events.card_was_misused(person.id, lesson.time - SUSPECT_DAYS * DAY_S):
                 return None
-            return self._add_confirmed(person, walk, lesson)
+            return self._add_confirmed(person, crossing, lesson)
         if not (person.learning or person.in_grace(lesson.time)):
             return None
-        if self._count_of_day(person, "candidate", lesson) >= CANDIDATES_A_DAY:
+        if self._count_of_day(person, "candidate", lesson) >= _CANDIDATES_A_DAY:
             return None
-        pass_id = self._add(person, walk, "candidate", lesson)
+        pass_id = self._add(person, crossing, "candidate", lesson)
         return self._enrol_agreeing(person, lesson) or pass_id
 
-    def from_review(self, person_id: str, walk: Sequence[Pass], lesson: LearntFrom) -> str | None:
+    def from_review(
+        self, person_id: str, crossing: Sequence[Pass], lesson: LearntFrom
+    ) -> str | None:
         """Learn from a crossing that an operator says was this person's, however unlike them."""
         if (person := self._consenting(person_id)) is None:
             return None
-        if self._confirms(person, walk):
-            return self._add_confirmed(person, walk, lesson)
-        advice = self._assessment(person).advise(walk)
-        if advice.duplicate or not advice.kept:  # a slip would let that other member in as them
+        if self._confirms(person, crossing):
+            return self._add_confirmed(person, crossing, lesson)
+        advice = self._assessment(person).advise(crossing)
+        # If the crossing is clearly another member's, the operator has probably picked the wrong
+        # name, and learning it would let that member in as this person.
+        if advice.duplicate or not advice.kept:
             return None
-        if not person.enrolled_passes:  # one crossing is too little to need from then on
-            return self._add(person, walk, "candidate", lesson)
-        self._make_room(person, PASSES_A_CROSSING, lesson)
-        return self._add(person, walk, "enrolled", lesson)
+        # Once someone has enrolled passes their walk is required, and one crossing is too few.
+        if not person.enrolled_passes:
+            return self._add(person, crossing, "candidate", lesson)
+        self._make_room(person, _PASSES_A_CROSSING, lesson)
+        return self._add(person, crossing, "enrolled", lesson)
 
     def _consenting(self, person_id: str) -> Person | None:
+        """Return the person, unless they are gone or do not want their walk to be learnt."""
         person = self._store.get(person_id)
         refuses = person is None or person.entry == "card_only" or person.agreed is False
         return None if refuses else person
 
-    def _confirms(self, person: Person, walk: Sequence[Pass], rate_share: float = 1) -> bool:
-        percent = self._stranger_percent * rate_share
-        decider = Decider(lambda: self._roster, percent, self._store.named)
-        return decider.decide_crossing(walk, person.id).person_id is not None
+    def _confirms(self, person: Person, crossing: Sequence[Pass], rate_share: float = 1) -> bool:
+        decider = Decider(lambda: self._roster, self._stranger_percent * rate_share)
+        return decider.decide_crossing(crossing, person.id).person_id is not None
 
     def _assessment(self, person: Person) -> Assessment:
         return Assessment(self._roster, self._stranger_percent, person.id, ())
 
     def _count_of_day(self, person: Person, origin: Origin, lesson: LearntFrom) -> int:
+        """Return how many crossings of this origin the person has from the lesson's day."""
         day = date.fromtimestamp(lesson.time)
         held = self._store.pass_fields(person.id).values()
         of_day = (one for one in held if date.fromtimestamp(one["time"]) == day)
         return len({one["batch"] for one in of_day if one["origin"] == origin})
 
-    def _add(self, person: Person, walk: Sequence[Pass], origin: Origin, lesson: LearntFrom) -> str:
+    def _add(
+        self, person: Person, crossing: Sequence[Pass], origin: Origin, lesson: LearntFrom
+    ) -> str:
         lessons = {
-            some: lesson._replace(time=lesson.time + place * PASS_GAP_S)
-            for place, some in enumerate(_fullest(walk, PASSES_A_CROSSING))
+            pass_: lesson._replace(time=lesson.time + place * _PASS_GAP_S)
+            for place, pass_ in enumerate(_fullest(crossing, _PASSES_A_CROSSING))
         }
         return self._store.add_passes(person.id, list(lessons), origin, lessons)[0]
 
-    def _add_confirmed(self, person: Person, walk: Sequence[Pass], lesson: LearntFrom) -> str:
+    def _add_confirmed(self, person: Person, crossing: Sequence[Pass], lesson: LearntFrom) -> str:
         confirmed = _ids(self._store, person.id, lambda one: one["origin"] == "confirmed")
         self._push_out(person, confirmed[: 1 - MAX_CONFIRMED_PASSES], lesson)
-        return self._add(person, _fullest(walk, 1), "confirmed", lesson)
+        return self._add(person, _fullest(crossing, 1), "confirmed", lesson)
 
     def _make_room(self, person: Person, passes: int, lesson: LearntFrom) -> None:
-        """The oldest of the enrolled passes that were learnt make way. The operator's stay."""
+        """Push out the oldest enrolled passes that were learnt, but none of an enrolment's."""
         learnt = _ids(
             self._store, person.id, lambda it: it["origin"] == "enrolled" and "event" in it
         )
@@ -123,13 +144,14 @@ class Learning:
         self._push_out(person, learnt[: max(surplus, 0)], lesson)
 
     def _push_out(self, person: Person, pass_ids: list[str], lesson: LearntFrom) -> None:
-        """Remove passes to make room. For a review, only put them aside, so that Undo is whole."""
+        """Remove passes to make room. A review only sets them aside, for Undo to bring back."""
         store = self._store
         if lesson.card is None:
             store.displace_passes(person.id, pass_ids, by=lesson.event)
         else:
             store.remove_passes(person.id, pass_ids)
-        # Once a review's own pass has left the template, undoing it frees no room.
+        # Delete the passes that a review set aside once that review's own pass has left the
+        # template. Undoing it would then free no room for them.
         held = store.pass_fields(person.id, displaced_too=True)
         events = {one.get("event") for one in held.values() if not is_displaced(one)}
         needed = {None, lesson.event, *events}
@@ -141,10 +163,10 @@ class Learning:
         store = self._store
         candidates = [one for one in store.passes(person.id) if one.origin == "candidate"]
         events = list(dict.fromkeys(one.event for one in candidates))
-        outdated = [one for one in candidates if one.event in events[:-MAX_CANDIDATE_WALKS]]
+        outdated = [one for one in candidates if one.event in events[:-_MAX_CANDIDATE_CROSSINGS]]
         store.remove_passes(person.id, [one.id for one in outdated])
         lessons = {
-            one.walk: LearntFrom(one.time, one.event or "", one.card)
+            one.pass_: LearntFrom(one.time, one.event or "", one.card)
             for one in candidates[len(outdated) :]
         }
         if not _are_enough(lessons, list(lessons)):
@@ -153,9 +175,10 @@ class Learning:
         agreeing = list(advice.kept)
         if advice.looks_like or not _are_enough(lessons, agreeing):
             return None
-        if lessons[agreeing[-1]].event != newest.event or not _shows_paces(crossings_of(agreeing)):
+        if lessons[agreeing[-1]].event != newest.event or not _paces_have_settled(agreeing):
             return None
-        # Passes that were confirmed against no template, as release 0.2 stored, may be anybody's.
+        # Release 0.2 stored confirmed passes for people who had no template to confirm them
+        # against. Those may be anybody's, so they go with the candidates.
         unproven = ("candidate",) if person.enrolled_passes else ("candidate", "confirmed")
         store.remove_passes(person.id, _ids(store, person.id, lambda it: it["origin"] in unproven))
         self._make_room(person, len(agreeing), newest)
@@ -165,8 +188,8 @@ class Learning:
 def unlearn(store: Store, event: Event) -> str | None:
     """Take out what an event's review taught, and put back the passes that it displaced.
 
-    Of an event without a review, take out what its card taught. If a reviewed event keeps such a
-    pass, return its id.
+    If the event has no review, take out what its card taught instead. If it has one, what its card
+    taught stays, and the id of that pass is returned.
     """
     if not (person_id := event.taught_id):
         return None
@@ -179,7 +202,8 @@ def unlearn(store: Store, event: Event) -> str | None:
     by_card = [one for one in taught if event.review and held[one].get("card") is not None]
     store.remove_passes(person_id, set(taught) - set(by_card))
     displaced = {key: one for key, one in held.items() if one.get("displaced_by") == event.id}
-    # Another door may have removed a lost card, and what it taught, before it heard of the review.
+    # Put back nothing that was taught by a card which the person no longer has. Another door may
+    # have removed that card as lost before it heard of the review.
     cards = {None, CLAIMED_BY_NAME, *(card.digest for card in store.cards.of(person_id))}
     suspect = {pass_id for pass_id, one in displaced.items() if one.get("card") not in cards}
     store.remove_passes(person_id, suspect)
@@ -193,22 +217,25 @@ def _ids(store: Store, person_id: str, is_meant: Callable[[PassFields], bool]) -
     return [pass_id for pass_id, described in held.items() if is_meant(described)]
 
 
-def _fullest(walk: Sequence[Pass], count: int) -> Sequence[Pass]:
-    """Return the run of passes that has the most whole steps."""
-    runs = [walk[first : first + count] for first in range(max(len(walk) - count, 0) + 1)]
-    return max(runs, key=lambda run: sum(step.whole for some in run for step in some.steps))
+def _fullest(crossing: Sequence[Pass], count: int) -> Sequence[Pass]:
+    """Return the `count` consecutive passes that have the most whole steps."""
+    runs = [crossing[first : first + count] for first in range(max(len(crossing) - count, 0) + 1)]
+    return max(runs, key=lambda run: sum(step.whole for pass_ in run for step in pass_.steps))
 
 
 def _are_enough(lessons: dict[Pass, LearntFrom], passes: Sequence[Pass]) -> bool:
-    crossings = len({lessons[some].event for some in passes})
-    days = len({date.fromtimestamp(lessons[some].time) for some in passes})
-    return min(crossings, count_steps(passes) // 2) >= AGREEING_WALKS and days >= AGREEING_DAYS
+    """Whether these candidates are of enough crossings and days to be enrolled."""
+    crossings = len({lessons[pass_].event for pass_ in passes})
+    days = len({date.fromtimestamp(lessons[pass_].time) for pass_ in passes})
+    return (
+        min(crossings, count_steps(passes) // 2) >= _AGREEING_CROSSINGS and days >= _AGREEING_DAYS
+    )
 
 
-def _shows_paces(walks: Sequence[Walk]) -> bool:
-    """Whether the newest walks are at paces that the earlier ones have shown."""
-    stances_s = [time_s for walk in walks if not math.isnan(time_s := stance_s(walk))]
-    earlier, newest = stances_s[:-SETTLED_WALKS], stances_s[-SETTLED_WALKS:]
+def _paces_have_settled(passes: Sequence[Pass]) -> bool:
+    """Whether the newest crossings are at paces that the earlier ones have shown."""
+    stances_s = known_stances_s(crossings_of(passes))
+    earlier, newest = stances_s[:-_SETTLED_CROSSINGS], stances_s[-_SETTLED_CROSSINGS:]
     margin = math.sqrt(PACE_RATIO)
     return bool(earlier) and all(
         min(earlier) / margin <= time_s <= max(earlier) * margin for time_s in newest

@@ -1,4 +1,4 @@
-"""Saying who really walked. A walk that an operator vouches for joins that person's template."""
+"""An operator's review of a logged event: saying who really walked, and taking that back."""
 
 from treadid.gallery.events import Event
 from treadid.gallery.people import LearntFrom
@@ -7,9 +7,10 @@ from treadid.recognition.recogniser import Recogniser
 
 
 def review_event(recogniser: Recogniser, event_id: str, name: str | None) -> Event:
-    """Confirm or correct an event, replacing any earlier review. No name means a stranger.
+    """Confirm or correct an event, replacing any earlier review, and learn from its crossing.
 
-    A stranger's steps are left for housekeeping to delete, so that a slip can be undone.
+    A `name` of None means that a stranger walked. Their steps are left for housekeeping to delete
+    later, so that a mistaken review can be undone.
     """
     store = recogniser.store
     with store.transaction():
@@ -20,14 +21,14 @@ def review_event(recogniser: Recogniser, event_id: str, name: str | None) -> Eve
             return store.events.review(event_id, person_id, event.pass_id)
         unlearn(store, event)
         pass_id = None
-        if person_id and (walk := store.events.walks(event_id)):
+        if person_id and (crossing := store.events.passes(event_id)):
             lesson = LearntFrom(event.time, event_id)
-            pass_id = recogniser.learning().from_review(person_id, walk, lesson)
+            pass_id = recogniser.learning().from_review(person_id, crossing, lesson)
         return store.events.review(event_id, person_id, pass_id)
 
 
 def undo_review(recogniser: Recogniser, event_id: str) -> Event:
-    """Take back a review and what it taught. Without one, take out what the door learnt itself."""
+    """Take back a review and what it taught. If there was none, take out what the card taught."""
     store = recogniser.store
     with store.transaction():
         store.events.clear_review(event_id, unlearn(store, store.events.existing(event_id)))

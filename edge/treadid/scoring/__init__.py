@@ -1,1 +1,4 @@
-"""The scorer that a gallery fits for itself, and the measures of how well a model does."""
+"""Scores a crossing against the people enrolled, and sets the thresholds that a score must reach.
+
+Start with `scorer`, which explains what a score is and how its threshold is set.
+"""

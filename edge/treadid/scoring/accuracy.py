@@ -1,6 +1,9 @@
-"""Accuracy figures of a set of searches, all in percent.
+"""Measures a model's accuracy on a dataset, by the paper's test protocol. A door never uses it.
 
-The paper's test protocol: who is tested together, and which passes are priors and queries.
+The people are split into folds (`folds_of`). In each round of a fold, some of each person's passes
+are enrolled, and the others are queries that search that gallery (`search`). The paper calls an
+enrolled pass a prior, so `priors` is the number enrolled for each person. The scores of all the
+searches are the `Trials`, from which each figure is computed, in percent.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,19 +19,26 @@ from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
 from treadid.signals import Floats
 
-Indexes = NDArray[np.intp]
+Rows = NDArray[np.intp]
+Vectors = NDArray[Any]
+# Takes the queries and each person's enrolled passes, and gives scores shaped (queries, people).
+Compare = Callable[[Vectors, Sequence[Vectors]], Vectors]
+
+PAPER_FOLDS = 7
+PAPER_FOLD_SHARE = 0.15  # of the people, in each fold but the last
+SMALLEST_FOLD = 4  # people
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Searches of one gallery, a row a search."""
+    """The searches of one gallery. Each array but `people` has a row for each search."""
 
     people: NDArray[np.str_]
     scores: NDArray[Any]  # (searches, people); higher is closer
-    truth: Indexes  # into `people`
-    query_row: Indexes  # into the dataset
-    prior_row: Indexes  # the first of the true person's priors
-    round: Indexes
+    truth: Rows  # who made the query, as an index into `people`
+    query_row: Rows  # the query's row in the dataset
+    prior_row: Rows  # the dataset's row of the true person's first enrolled pass
+    round: Rows
 
     @cached_property
     def genuine(self) -> NDArray[Any]:
@@ -39,8 +49,8 @@ class Trials:
         return self.scores[self._is_other()]
 
     @cached_property
-    def rival(self) -> Indexes:
-        """Who scores best with each query's own person out of the gallery."""
+    def rival(self) -> Rows:
+        """For each search, the best-scoring person other than the true one."""
         return np.where(self._is_other(), self.scores, -np.inf).argmax(axis=1)
 
     @cached_property
@@ -49,11 +59,14 @@ class Trials:
 
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
-        """A tie counts as wrong, or a model that scores everyone alike would get some right."""
+        """Whether the true person scored highest.
+
+        A tie counts as wrong, so that a model that scores everyone alike gets nothing right.
+        """
         return self.genuine > self.best_other
 
     @property
-    def predicted(self) -> Indexes:
+    def predicted(self) -> Rows:
         return np.where(self.correct, self.truth, self.rival)
 
     def take(self, searches: NDArray[Any]) -> "Trials":
@@ -65,6 +78,7 @@ class Trials:
 
 
 def rank1(trials: Trials) -> float:
+    """Return how often the true person scores highest."""
     return 100 * float(trials.correct.mean())
 
 
@@ -90,7 +104,7 @@ def cmc(trials: Trials) -> Floats:
 def det(trials: Trials) -> tuple[Floats, Floats]:
     """Return the false match and false non-match rates as the threshold rises."""
     genuine, impostor = np.sort(trials.genuine), np.sort(trials.impostor)
-    # Only at a genuine score, and just past it, does the curve turn a corner.
+    # The curve has corners only at a genuine score and just past it, so no other threshold matters.
     thresholds = np.unique([genuine, np.nextafter(genuine, np.inf)])
     false_match = 1 - np.searchsorted(impostor, thresholds) / len(impostor)
     false_non_match = np.searchsorted(genuine, thresholds) / len(genuine)
@@ -108,25 +122,19 @@ def missed_at(gaps: Floats | float, false_match: Floats, false_non_match: Floats
 
 
 def named_at_fpir(trials: Trials, fpir_percent: float = 1.0) -> float:
-    """Return how often the right name is given, if a stranger gets a name this often."""
+    """Return how often the right name is given, when this share of strangers are named.
+
+    Each query also plays a stranger, by leaving its own person out of the gallery.
+    """
     threshold = np.percentile(trials.best_other, 100 - fpir_percent)
     return 100 * float(np.mean(trials.correct & (trials.genuine > threshold)))
 
 
-Rows = NDArray[np.intp]
-Vectors = NDArray[Any]
-# (queries, each person's priors) -> (queries, people); higher is closer
-Compare = Callable[[Vectors, Sequence[Vectors]], Vectors]
-
-PAPER_FOLDS = 7
-PAPER_FOLD_SHARE = 0.15
-SMALLEST_FOLD = 4
-
-
 def folds_of(dataset: Dataset, seed: int) -> list[Rows]:
-    """Return each fold's test rows, in the order in which they serve as priors.
+    """Return each fold's test rows, in the order in which they take turns to be enrolled.
 
-    A dataset's own `fold` fixes both. Otherwise the seed draws both, as in the paper.
+    If the dataset has a `fold` column, that and the order of its rows are used. Otherwise the seed
+    draws the folds and the order, as in the paper.
     """
     if dataset.fold is not None:
         tested = np.unique(dataset.fold[dataset.fold >= 0])
@@ -152,12 +160,12 @@ def _split_people(people: NDArray[np.str_]) -> list[NDArray[np.str_]]:
     return np.array_split(people, count)
 
 
-def nearest_enrolled(queries: Vectors, priors: Sequence[Vectors]) -> Vectors:
-    """The paper's rule: minus the L2 distance to each person's closest prior."""
-    queries, gallery = queries.astype(np.float64), np.concatenate(priors, dtype=np.float64)
+def nearest_enrolled(queries: Vectors, enrolled: Sequence[Vectors]) -> Vectors:
+    """Score by the paper's rule: minus the L2 distance to each person's closest enrolled pass."""
+    queries, gallery = queries.astype(np.float64), np.concatenate(enrolled, dtype=np.float64)
     squared = (queries**2).sum(axis=1)[:, None] - 2 * queries @ gallery.T + (gallery**2).sum(axis=1)
-    first_priors = np.cumsum([0, *map(len, priors[:-1])])
-    return -np.sqrt(np.minimum.reduceat(squared, first_priors, axis=1).clip(0))
+    first_rows = np.cumsum([0, *map(len, enrolled[:-1])])
+    return -np.sqrt(np.minimum.reduceat(squared, first_rows, axis=1).clip(0))
 
 
 def search(
@@ -169,8 +177,8 @@ def search(
 ) -> Trials:
     """Search a gallery of the dataset's people with every query, round after round.
 
-    Each person has `priors` passes in the gallery, or with None all that they may have.
-    `chosen` replaces the rounds of the paper's protocol.
+    Each person has `priors` passes in the gallery, or with None as many as possible.
+    `chosen` gives other rounds than those of the paper's protocol.
     """
     people, person = np.unique(dataset.person, return_inverse=True)
     if len(people) < 2:
@@ -180,19 +188,23 @@ def search(
         rounds(dataset, priors) if chosen is None else chosen
     ):
         scores = compare(embeddings[queries], [embeddings[rows] for rows in gallery])
-        own_prior = np.array([rows[0] for rows in gallery])[person[queries]]
-        searches.append((scores, queries, own_prior, np.full(len(queries), number)))
+        own_enrolled = np.array([rows[0] for rows in gallery])[person[queries]]
+        searches.append((scores, queries, own_enrolled, np.full(len(queries), number)))
     if not searches:
         raise DatasetError(
             f"no pass of {dataset.name} is left to be a query: a person needs one besides "
             "their priors, from another recording; ask for fewer priors or add passes"
         )
-    scores, queries, own_prior, numbers = map(np.concatenate, zip(*searches, strict=True))
-    return Trials(people, scores, person[queries], queries, own_prior, numbers)
+    scores, queries, own_enrolled, numbers = map(np.concatenate, zip(*searches, strict=True))
+    return Trials(people, scores, person[queries], queries, own_enrolled, numbers)
 
 
 def rounds(dataset: Dataset, priors: int | None) -> Iterator[tuple[list[Rows], Rows]]:
-    """Yield each round's priors, person by person, and its queries."""
+    """Yield each round's enrolled rows, person by person, and its query rows.
+
+    People are enrolled from their first session. If anyone has later sessions, only those are
+    queries. No query comes from a recording that is enrolled in the same round.
+    """
     recording = np.arange(len(dataset)) if dataset.recording is None else dataset.recording
     own_rows = [np.flatnonzero(dataset.person == name) for name in dataset.people]
     session = _session_order(dataset)
@@ -217,6 +229,7 @@ def _galleries(
     across_sessions: bool,
     recording: NDArray[Any],
 ) -> list[list[Rows]]:
+    """Return each round's enrolled rows. `pools` holds each person's rows that may be enrolled."""
     shortest = min(pools, key=len)
     if priors is None and across_sessions:
         return [pools]

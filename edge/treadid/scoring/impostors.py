@@ -1,10 +1,12 @@
-"""What strangers score, and so the threshold that keeps them to a given rate.
+"""Estimates the distribution of impostor scores, from which `scorer.py` sets the thresholds.
 
-A door has no strangers to learn from. But a member who is left out of a fit is a stranger to it,
-so members take turns at that. A door needs rates far rarer than they can show, so their scores are
-summed up as a normal distribution, which strangers' higher scores follow closely. Scores are first
-standardised by what the PLDA expects, so that one distribution serves templates and probes of any
-number of steps.
+A door has no strangers to learn from. But a member who is left out of a fit is a stranger to that
+fit, so the members take turns at it (`held_out_scores`). A threshold is needed at rates far rarer
+than their scores can show, so a normal distribution is fitted to the higher ones, which follow it
+closely (`fit_tails`). The scores are first standardised by what the PLDA expects of them, so that
+one distribution serves templates and probes of any number of steps.
+
+That covers gait. What body weight adds to an impostor's score is a histogram (`weight_histogram`).
 """
 
 import math
@@ -21,98 +23,117 @@ from treadid.scoring.plda import Plda
 from treadid.scoring.templates import Templates
 from treadid.signals import Floats
 
-FOLDS = 6
-MOST_HELD_OUT, MOST_TEMPLATES = 150, 200  # more would add time, and little certainty
-# The left and right steps at each look that a crossing gets. A stranger is named if any passes.
-LOOKS = ((1, 1), (2, 1), (2, 2), (3, 3), (4, 4))
-LONE_LOOKS = ((1, 0), (0, 1))  # each is a crossing of its own
-# The prior counts for as many pairs as it was measured on, within these limits. A site moves the
-# middle more than the spread, and few pairs show it.
-FEWEST_PRIOR_PAIRS, MOST_PRIOR_PAIRS, MIDDLE_TRUST = 10, 25, 0.5
-SAME_WEIGHT_PAIRS = 3  # beside the gallery's own, this many pairs are taken to weigh the same
-CAUTION = 0.6  # standard errors added to the distribution's middle and spread
-RARE_PAIRS = 3  # the rarest score that is fitted has this many pairs above it
-FITTED_DEVIATIONS = 1.0  # how far below that score the fit reaches
-LIKE_WEIGHT = 0.25  # the gap in log weight over which likeness in gait fades
-TAIL_GAIN = 0.5  # pairs who are alike anyway gain this share of what the average pair does
-WEIGHT_SAMPLES = 64
+_FOLDS = 6
+# How many members are left out, and how many others each is compared with. More would add time,
+# and little certainty.
+_MOST_HELD_OUT_PEOPLE, MOST_COMPARED_PEOPLE = 150, 200
+# A crossing is scored again after each pass, and each such scoring is a "look". A stranger is named
+# if any look passes, so an impostor's score is the best of these numbers of (left, right) steps.
+_CROSSING_LOOKS = ((1, 1), (2, 1), (2, 2), (3, 3), (4, 4))
+_LONE_LOOKS = ((1, 0), (0, 1))  # each of these counts as a crossing of its own
+
+# The model's prior counts for as many pairs of people as it was measured on, within these limits.
+_FEWEST_PRIOR_PAIRS, _MOST_PRIOR_PAIRS = 10, 25
+# The prior's mean counts for only this share of those pairs. The mean differs more from site to
+# site than the standard deviation does, and a few of the site's own pairs are enough to show it.
+_PRIOR_MEAN_TRUST = 0.5
+_SAFETY_STANDARD_ERRORS = 0.6  # added to the distribution's mean and to its standard deviation
+# The distribution is fitted to a range of the higher scores. The range ends at the score that this
+# many pairs exceed, and begins this many standard deviations below that.
+_PAIRS_ABOVE_FIT, _FITTED_DEVIATIONS = 3, 1.0
+
+# People of similar weight walk a little more alike. The effect fades over this gap in log weight.
+_SIMILAR_WEIGHT_GAP = 0.25
+# The high-scoring pairs, which set the threshold, show this share of the average pair's effect.
+_TAIL_WEIGHT_EFFECT = 0.5
+_EQUAL_WEIGHT_PAIRS = 3  # imagined pairs of equal weight, which are added to the gallery's own
+_HISTOGRAM_BINS = 64
 
 _NORMAL = NormalDist()
-DEVIATES = np.linspace(-9, 9, 361)
-_LOG_TAIL = np.log([math.erfc(deviate / math.sqrt(2)) / 2 for deviate in DEVIATES])
 
 
 class HeldOutScores(NamedTuple):
-    """Standardised scores of members who were left out, each against every other member."""
+    """The standardised gait scores of members who were left out, against the other members."""
 
     crossings: Floats  # the best look of each
     lone_steps: Floats
 
 
-def fit_tails(held_out: HeldOutScores, pairs: int, prior: Prior) -> tuple[Tail, Tail]:
-    """Weigh a prior against the scores of this many pairs of people."""
-    trust = min(max(math.comb(prior.people, 2), FEWEST_PRIOR_PAIRS), MOST_PRIOR_PAIRS)
-    crossings, lone_steps = (
-        _tail_of(scores, pairs, expected, trust)
-        for scores, expected in zip(held_out, prior.strangers, strict=True)
-    )
-    return crossings, lone_steps
-
-
-def _tail_of(scores: Floats, pairs: int, prior: Tail, trust: int) -> Tail:
-    # Quantiles hardly move for one duplicate, however high that pair scores.
-    rarest = -_NORMAL.inv_cdf(min(max(RARE_PAIRS / pairs, 0.002), 0.1))
-    deviates = rarest - np.linspace(0, FITTED_DEVIATIONS, 12)
-    spread, middle = np.polyfit(deviates, np.quantile(scores, list(map(_NORMAL.cdf, deviates))), 1)
-    middle = np.average([prior.middle, middle], weights=[trust * MIDDLE_TRUST, pairs])
-    spread = np.average([prior.spread, max(spread, 0)], weights=[trust, pairs - 1])
-    return Tail(middle=middle, spread=spread)
-
-
-def cautious(tail: Tail, pairs: int) -> Tail:
-    """Allow for the chance that these few pairs of people are less alike than most."""
-    error = CAUTION * tail.spread / math.sqrt(pairs + FEWEST_PRIOR_PAIRS)
-    return Tail(middle=tail.middle + error, spread=tail.spread + error)
+class Histogram(NamedTuple):
+    scores: Floats  # the upper edge of each bin
+    shares: Floats  # they add up to 1
 
 
 def held_out_scores(
     fit: Callable[[Sequence[EmbeddedSteps]], Plda], people: Sequence[EmbeddedSteps], sided: bool
 ) -> HeldOutScores:
-    folds, by_fold, weight_gaps = min(FOLDS, len(people)), [], []
-    for fold in range(min(folds, math.ceil(MOST_HELD_OUT * folds / len(people)))):
+    """Leave the people out of the fit a fold at a time, and score them against those in it."""
+    folds, by_fold, weight_gaps = min(_FOLDS, len(people)), [], []
+    for fold in range(min(folds, math.ceil(_MOST_HELD_OUT_PEOPLE * folds / len(people)))):
         members = [own for place, own in enumerate(people) if place % folds != fold]
-        enrolled, left_out = evenly_spaced(members, MOST_TEMPLATES), people[fold::folds]
-        looks = _looks(Templates(fit(members), enrolled, sided, 0), left_out, LOOKS + LONE_LOOKS)
+        enrolled, left_out = evenly_spaced(members, MOST_COMPARED_PEOPLE), people[fold::folds]
+        looks = _score_looks(Templates(fit(members), enrolled, sided, today=0), left_out)
         by_fold.append(looks.reshape(len(looks), -1))
-        weight_gaps.append(np.subtract.outer(_weights(left_out), _weights(enrolled)).ravel())
-    looks, gaps = np.hstack(by_fold), np.concatenate(weight_gaps)
-    crossings, lone_steps = looks[: len(LOOKS)].max(axis=0), looks[len(LOOKS) :]
-    gain = _gain_at_equal_weight(crossings, gaps)
+        gaps = np.subtract.outer(_log_weights(left_out), _log_weights(enrolled))
+        weight_gaps.append(gaps.ravel())
+    looks = np.hstack(by_fold)
+    crossings, lone_steps = looks[: len(_CROSSING_LOOKS)].max(axis=0), looks[len(_CROSSING_LOOKS) :]
+    gain = _gain_at_equal_weight(crossings, np.concatenate(weight_gaps))
     return HeldOutScores(crossings + gain, (lone_steps + gain)[np.isfinite(lone_steps)])
 
 
-def _weights(people: Sequence[EmbeddedSteps]) -> Floats:
-    return np.array([own["log_weight"].mean() for own in people])
+def fit_tails(held_out: HeldOutScores, pairs: int, prior: Prior) -> tuple[Tail, Tail]:
+    """Return the distributions for crossings and for lone steps.
 
-
-def _gain_at_equal_weight(scores: Floats, weight_gaps: Floats) -> Floats:
-    """Return how much more each pair's gait would score if the two weighed the same.
-
-    People of one weight walk a little more alike, and it is they whom weight does not turn away.
+    Each is an average of the model's prior and a fit to the scores of this many pairs of people.
     """
-    unlike = 1 - np.exp(-((weight_gaps / LIKE_WEIGHT) ** 2))
-    centred = unlike - unlike.mean()
-    return TAIL_GAIN * max(-centred @ scores / (centred @ centred + 1), 0) * unlike
+    prior_pairs = min(max(math.comb(prior.people, 2), _FEWEST_PRIOR_PAIRS), _MOST_PRIOR_PAIRS)
+    crossings, lone_steps = (
+        _fit_tail(scores, pairs, expected, prior_pairs)
+        for scores, expected in zip(held_out, prior.strangers, strict=True)
+    )
+    return crossings, lone_steps
 
 
-def _looks(
-    templates: Templates, strangers: Sequence[EmbeddedSteps], looks: Sequence[tuple[int, int]]
-) -> Floats:
-    """Return (looks, strangers, members). It is minus infinity where a look has no step."""
+def with_safety_margin(tail: Tail, pairs: int) -> Tail:
+    """Raise and widen a distribution, in case its few pairs of people are less alike than most."""
+    margin = _SAFETY_STANDARD_ERRORS * tail.spread / math.sqrt(pairs + _FEWEST_PRIOR_PAIRS)
+    return Tail(middle=tail.middle + margin, spread=tail.spread + margin)
+
+
+def weight_histogram(log_weight: Floats, variance: Floats) -> Histogram:
+    """Return what body weight adds to the scores of these members against each other."""
+    table = weight.log_ratio(log_weight[:, None, None], weight.mixtures(log_weight, variance))
+    # Each pair is in the table twice, so it counts half each time. The diagonal stands for pairs
+    # of equal weight: a few members may all differ by chance, but some stranger will match one.
+    counts = np.where(np.eye(len(table), dtype=bool), _EQUAL_WEIGHT_PAIRS / len(table), 0.5)
+    shares, edges = np.histogram(table, _HISTOGRAM_BINS, weights=counts)
+    return Histogram(edges[1:], shares / shares.sum())
+
+
+def _fit_tail(scores: Floats, pairs: int, prior: Tail, prior_pairs: int) -> Tail:
+    # A line is fitted to the scores' quantiles against those of a standard normal. Quantiles hardly
+    # move when one person is enrolled twice, however high that pair scores.
+    highest = -_NORMAL.inv_cdf(min(max(_PAIRS_ABOVE_FIT / pairs, 0.002), 0.1))
+    deviates = highest - np.linspace(0, _FITTED_DEVIATIONS, 12)
+    quantiles = np.quantile(scores, list(map(_NORMAL.cdf, deviates)))
+    deviation, mean = np.polyfit(deviates, quantiles, 1)
+    return Tail(
+        middle=np.average([prior.middle, mean], weights=[prior_pairs * _PRIOR_MEAN_TRUST, pairs]),
+        spread=np.average([prior.spread, max(deviation, 0)], weights=[prior_pairs, pairs - 1]),
+    )
+
+
+def _score_looks(templates: Templates, strangers: Sequence[EmbeddedSteps]) -> Floats:
+    """Return standardised gait scores, shaped (looks, strangers, members).
+
+    A look takes a stranger's first steps of each foot. If they have none, it scores minus infinity.
+    """
+    looks = _CROSSING_LOOKS + _LONE_LOOKS
     steps, owner = joined(strangers)
     foot, projected = 2 * owner + steps["foot"], templates.plda.project(steps["embedding"])
     order = np.argsort(foot, kind="stable")
-    place = np.empty_like(order)
+    place = np.empty_like(order)  # of each step among those of the same person's same foot
     place[order] = np.arange(len(order)) - np.searchsorted(foot[order], foot[order])
     scores = np.full((len(looks), len(strangers), len(templates.person)), -np.inf)
     for look, by_row in zip(looks, scores, strict=True):
@@ -120,30 +141,24 @@ def _looks(
         counts = np.bincount(foot[taken], minlength=2 * len(strangers)).reshape(-1, 2)
         sums = group_sums(projected[taken], foot[taken], counts.size).reshape(len(counts), 2, -1)
         feet = sums / counts.clip(1)[..., None].astype(np.float32)
-        for kind in {(left, right) for left, right in counts.tolist()} - {(0, 0)}:
-            theirs = (counts == kind).all(axis=1)
-            ratios = templates.gait_ratios(feet[theirs], kind)
-            by_row[theirs] = templates.comparison(kind).standardised(ratios, templates.kinds)
+        # Strangers who have the same numbers of steps are scored together.
+        for shown in {(left, right) for left, right in counts.tolist()} - {(0, 0)}:
+            theirs = (counts == shown).all(axis=1)
+            ratios = templates.gait_ratios(feet[theirs], shown)
+            by_row[theirs] = templates.comparison(shown).standardised(ratios, templates.kinds)
     return templates.best_by_person(scores)
 
 
-def weight_ratios(log_weight: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """Return what body weight adds to members' scores against each other, as a histogram."""
-    table = weight.log_ratio(log_weight[:, None, None], weight.mixtures(log_weight, variance))
-    others = ~np.eye(len(table), dtype=bool)
-    # Few members may differ in weight by chance, though the people who pass their door do not.
-    weights = np.where(others, 0.5, SAME_WEIGHT_PAIRS / len(table))
-    shares, edges = np.histogram(table, WEIGHT_SAMPLES, weights=weights)
-    return edges[1:], shares / shares.sum()
+def _log_weights(people: Sequence[EmbeddedSteps]) -> Floats:
+    return np.array([own["log_weight"].mean() for own in people])
 
 
-def level_reached(rate: float, by_gait: Floats, by_weight: tuple[Floats, Floats]) -> float:
-    """Return the score that this share of strangers reach, with their gait and weight together.
+def _gain_at_equal_weight(scores: Floats, weight_gaps: Floats) -> Floats:
+    """Return how much more each pair's gait would score if the two people weighed the same.
 
-    `by_gait` is the gait score at each of `DEVIATES` above the middle of a `Tail`.
+    The impostors who matter are those whom body weight does not turn away, and they also walk a
+    little more like the member. The size of that effect is a regression of score on weight gap.
     """
-    ratios, shares = by_weight
-    gait_alone = np.interp(-_NORMAL.inv_cdf(rate), DEVIATES, by_gait)
-    levels = np.linspace(gait_alone + ratios.min(), gait_alone + ratios.max(), 32)
-    rates = np.exp(np.interp(levels[:, None] - ratios, by_gait, _LOG_TAIL)) @ shares
-    return float(np.interp(-math.log(rate), -np.log(rates), levels))
+    unlike = 1 - np.exp(-((weight_gaps / _SIMILAR_WEIGHT_GAP) ** 2))
+    centred = unlike - unlike.mean()
+    return _TAIL_WEIGHT_EFFECT * max(-centred @ scores / (centred @ centred + 1), 0) * unlike

@@ -1,17 +1,30 @@
-"""Runs the graphs that project steps, and score and search templates.
+"""The gait half of the score: probabilistic linear discriminant analysis (PLDA), and its fit.
 
-export/treadid_export/scoring_graphs.py defines them.
+The PLDA takes a step's embedding to be a sum of independent normal terms:
 
-The model of gait behind every score: probabilistic linear discriminant analysis (PLDA).
+    left step  = centre + person + asymmetry + noise
+    right step = centre + person - asymmetry + noise
 
-A step's embedding is `centre + person + asymmetry + noise` for the left foot, and the same with
-the asymmetry subtracted for the right. After `project` the dimensions are independent, so each
-needs only a 2 x 2 covariance over the two feet. Such arrays are shaped (..., 2, 2, dimensions).
-docs/reference/model-card.md has the equations.
+`person` has the between-person covariance. `asymmetry` is how that person's feet differ. `noise`
+has the within-person covariance: it is how one person's steps vary. `fit_plda` estimates the centre
+and the three covariances from a gallery.
 
-Fits the PLDA to a gallery. Each estimate is drawn towards the model's prior.
+`Plda.project` turns embeddings onto axes along which those terms are independent. Each dimension
+can then be treated by itself, with a 2 x 2 covariance over the left and the right foot. With its
+variances b (between), a (asymmetry) and w (within):
 
-So an empty gallery has the prior, and a large one its own statistics.
+    S    = [[b + a, b - a], [b - a, b + a]]      how people's two feet vary about the centre
+    E(n) = w * diag(0.4 + 1 / n) + 0.07 * S      the error of a mean of n (left, right) steps
+    G    = S (S + E(n))^-1                       the gain for a person with n enrolled steps
+
+If their enrolled steps have the mean m, their template is G m: the mean, shrunk towards the centre
+because it holds some noise. A probe that is the mean q of r steps has, with U = S + E(r),
+
+    gait = sum over the dimensions of  log Normal(q; G m, U - G S) - log Normal(q; 0, U)
+
+The first density is the genuine one, and the second the impostor's. `Plda.comparison` prepares
+the terms that do not depend on q or m, and an ONNX graph does the rest. Arrays of 2 x 2 matrices
+are shaped (..., 2, 2, dimensions).
 """
 
 from collections.abc import Sequence
@@ -27,6 +40,7 @@ from treadid.model.inputs import Floats32
 from treadid.model.metadata import ModelInfo
 from treadid.model.runtime import open_session
 from treadid.scoring.embeddings import (
+    Counts,
     EmbeddedSteps,
     covered_values,
     group_sums,
@@ -35,150 +49,142 @@ from treadid.scoring.embeddings import (
 )
 from treadid.signals import Floats
 
-Graph = Literal["project", "score", "search"]
-
-
-def run(graph: Graph, feeds: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
-    session, outputs = _session(graph)
-    return session.run(outputs, feeds)
-
-
-@cache
-def _session(graph: Graph) -> tuple[Any, list[str]]:
-    session = open_session(files("treadid.scoring").joinpath(f"graphs/{graph}.onnx").read_bytes())
-    return session, [output.name for output in session.get_outputs()]
-
-
 # The steps of one visit share a pace, shoes and a mood, so no number of them shows the person
-# exactly. What they share varies by these fractions of the noise and of the spread between people.
-VISIT_NOISE, VISIT_SPREAD = 0.4, 0.07
-CEILING = 1.25  # no ratio exceeds a stranger's by more than this many times the right person's lead
-OVERCONFIDENCE = 0.42  # times the root of the dimensions
-NO_STEP = 1e-6  # stands for a count of zero, whose noise is infinite
-SAME_FOOT, OTHER_FOOT = np.eye(2)[..., None], np.eye(2)[::-1, :, None]
+# exactly. What they share varies by these fractions of the within- and between-person covariance.
+VISIT_WITHIN, VISIT_BETWEEN = 0.4, 0.07
+_OVERCONFIDENCE = 0.42  # multiplied by the square root of the number of dimensions
+# No gait ratio lies further above the impostors' mean than this many times the genuine mean does.
+_CEILING = 1.25
+_NO_STEP = 1e-6  # stands in for a count of zero, which would divide by zero
+_SAME_FOOT, _OTHER_FOOT = np.eye(2)[..., None], np.eye(2)[::-1, :, None]
+
+# A fit is an average of the gallery and the model's prior. These say how many of the gallery's own
+# observations the prior counts for. The overall size of a covariance is soon learnt, but its shape
+# has far more numbers in it, and so needs more.
+_CENTRE_PRIOR_PEOPLE = 0.5
+_SIZE_PRIOR_STEPS, _SHAPE_PRIOR_STEPS = 4, 200
+_SIZE_PRIOR_PEOPLE, _SHAPE_PRIOR_PEOPLE_PER_VALUE = 3, 0.55
+# The within-person, between-person and asymmetry variances, for a model that carries no prior.
+_DEFAULT_VARIANCES = (1, 1, 0.3)
+# A squared residual counts for at most this many times the median one. That limits the effect of a
+# stumble, or of another person's step that was enrolled by mistake.
+_LARGEST_RESIDUAL = 2
+# Only this share of the measured asymmetry is kept. The difference between a person's feet is
+# small, so much of what a few steps show of it is noise.
+_ASYMMETRY_TRUST = 0.75
+# The within-person covariance is at least this share of the between-person one, by their traces.
+# Steps that were enrolled in one go can repeat more closely than anyone walks from day to day.
+_LEAST_WITHIN = 0.2
 
 
 class Comparison(NamedTuple):
-    """How a probe of some number of steps is scored against each kind of template."""
+    """What is needed to score a probe of a given number of steps against each kind of template.
 
-    feeds: dict[str, Floats32]  # for the `score` and `search` graphs
-    # What the model expects of each kind's log-likelihood ratio.
-    stranger_mean: Floats
-    stranger_deviation: Floats
-    genuine_lead: Floats  # of the right person's mean over a stranger's
+    Templates are of one kind when they hold the same numbers of left and right steps.
+    """
+
+    feeds: dict[str, Floats32]  # inputs of the `score` and `search` graphs
+    # What the PLDA expects of the gait ratios, for each kind of template.
+    impostor_mean: Floats
+    impostor_deviation: Floats
+    genuine_lead: Floats  # the mean genuine ratio, less `impostor_mean`
 
     def standardised(self, ratios: NDArray[Any], kinds: NDArray[np.intp]) -> Floats:
-        """Return ratios in standard deviations above a stranger's, on a scale without a ceiling.
+        """Return gait ratios in standard deviations above the impostors' mean.
 
-        A ratio is much like a cosine, which cannot rise far above that of the right person. So a
-        high one is stretched as a cosine is, by Fisher's transform.
+        Projected steps have unit length, so a ratio has a ceiling, as a cosine does, and high ones
+        bunch up below it. Fisher's transform (arctanh) stretches them out to a normal shape.
         """
-        ceiling = CEILING * self.genuine_lead[kinds]
-        lead = (ratios - self.stranger_mean[kinds]) / ceiling
+        ceiling = _CEILING * self.genuine_lead[kinds]
+        lead = (ratios - self.impostor_mean[kinds]) / ceiling
         stretched = np.where(lead > 0, np.arctanh(lead.clip(0, 0.999)), lead)
-        return stretched * ceiling / self.stranger_deviation[kinds]
+        return stretched * ceiling / self.impostor_deviation[kinds]
 
     def ratios(self, standardised: Floats, kind: int) -> Floats:
-        """Undo `standardised`."""
-        ceiling = CEILING * self.genuine_lead[kind]
-        stretched = standardised * self.stranger_deviation[kind] / ceiling
-        return self.stranger_mean[kind] + ceiling * np.minimum(np.tanh(stretched), stretched)
+        """Turn standardised scores back into gait ratios."""
+        ceiling = _CEILING * self.genuine_lead[kind]
+        stretched = standardised * self.impostor_deviation[kind] / ceiling
+        return self.impostor_mean[kind] + ceiling * np.minimum(np.tanh(stretched), stretched)
 
 
 @dataclass(frozen=True, eq=False)
 class Plda:
-    projection: Floats32  # (values, dimensions)
-    offset: Floats32
-    # Variances in each dimension. All of them together add up to 1, a projected step's length.
-    noise: Floats
-    person: Floats
+    """A fitted PLDA: the projection, and the three variances in each projected dimension."""
+
+    projection: Floats32  # (embedding values, dimensions)
+    offset: Floats32  # subtracts the centre
+    # Over all the dimensions these add up to 1, the squared length of a projected step.
+    within: Floats
+    between: Floats
     asymmetry: Floats
 
     @cached_property
     def overconfidence(self) -> float:
-        """The factor by which ratios overstate the evidence: dimensions are not independent."""
-        return OVERCONFIDENCE * len(self.noise) ** 0.5
+        """The factor by which gait ratios overstate the evidence."""
+        return _OVERCONFIDENCE * len(self.within) ** 0.5
 
     def project(self, embeddings: NDArray[Any]) -> Floats32:
-        """Return each step as a unit vector, which keeps an odd step from deciding a match."""
+        """Project steps and scale each to unit length, so that no odd step decides a match."""
         steps = embeddings.astype(np.float32)
         feeds = {"steps": steps, "projection": self.projection, "offset": self.offset}
-        return run("project", feeds)[0]
+        return run_graph("project", feeds)[0]
 
     def gains(self, counts: NDArray[Any]) -> Floats:
-        """Return what turns the mean of (left, right) steps into the best guess at the person."""
-        return _product(self._between, _inverse(self._between + self._error(counts)))
+        """Return G, which turns the mean of this many (left, right) steps into a template."""
+        people = self._people_covariance
+        return _product(people, _inverse(people + self._error_of_mean(counts)))
 
-    def comparison(self, enrolled: NDArray[Any], probe: tuple[float, float]) -> Comparison:
-        """`enrolled` is (kinds, 2): the left and right steps behind each kind of template."""
-        known = _product(self.gains(enrolled), self._between)
-        stranger = self._between + self._error(np.array(probe))
-        genuine = stranger - known
+    def comparison(self, enrolled: NDArray[Any], probe: Counts) -> Comparison:
+        """Prepare to score probes that hold this many (left, right) steps.
+
+        `enrolled` is shaped (kinds, 2): the left and right steps behind each kind of template.
+        """
+        explained = _product(self.gains(enrolled), self._people_covariance)  # G S
+        impostor = self._people_covariance + self._error_of_mean(np.array(probe))  # U
+        genuine = impostor - explained
         precision = _inverse(genuine)
-        constants = np.log(_determinant(stranger) / _determinant(genuine)).sum(axis=-1)
+        constants = np.log(_determinant(impostor) / _determinant(genuine)).sum(axis=-1)
         feeds = {
             "precisions": _without_cross_terms(precision),
-            "stranger_precision": _without_cross_terms(_inverse(stranger)),
+            "stranger_precision": _without_cross_terms(_inverse(impostor)),
             "constants": constants.astype(np.float32),
         }
-        pull = _product(precision, known)
-        variance = _trace(_product(pull, _product(precision, stranger)))
-        return Comparison(feeds, constants / 2 - _trace(pull), np.sqrt(variance), _trace(pull))
+        # The ratio is a quadratic form in normal vectors, so its mean and variance are traces.
+        signal = _product(precision, explained)
+        variance = _trace(_product(signal, _product(precision, impostor)))
+        return Comparison(feeds, constants / 2 - _trace(signal), np.sqrt(variance), _trace(signal))
 
     @property
-    def _between(self) -> Floats:
-        person, asymmetry = self.person, self.asymmetry
-        return SAME_FOOT * (person + asymmetry) + OTHER_FOOT * (person - asymmetry)
+    def _people_covariance(self) -> Floats:
+        """S, the covariance of the left and the right foot from person to person."""
+        between, asymmetry = self.between, self.asymmetry
+        return _SAME_FOOT * (between + asymmetry) + _OTHER_FOOT * (between - asymmetry)
 
-    def _error(self, counts: NDArray[Any]) -> Floats:
-        """Return the covariance of the mean of one visit's steps about the person.
+    def _error_of_mean(self, counts: NDArray[Any]) -> Floats:
+        """Return E, the covariance of the mean of one visit's steps about the person's true gait.
 
-        A count below 1 is a step that was seen in part. What is missing of it is unknown, and so
-        varies as much as any step does.
+        A count below 1 is a partly seen step. What is missing of it is unknown, and so varies as
+        much as any step of anybody does. A foot with no step has so large an error that it drops
+        out of the score.
         """
-        counts = np.maximum(counts, NO_STEP)[..., None, None]
-        noise = (VISIT_NOISE + 1 / np.maximum(counts, 1)) * self.noise
-        unseen = np.maximum(1 / counts - 1, 0) * (self.noise + self.person + self.asymmetry)
-        return SAME_FOOT * (noise + unseen) + VISIT_SPREAD * self._between
+        counts = np.maximum(counts, _NO_STEP)[..., None, None]
+        noise = (VISIT_WITHIN + 1 / np.maximum(counts, 1)) * self.within
+        unseen = np.maximum(1 / counts - 1, 0) * (self.within + self.between + self.asymmetry)
+        return _SAME_FOOT * (noise + unseen) + VISIT_BETWEEN * self._people_covariance
 
 
-def _product(one: Floats, other: Floats) -> Floats:
-    return np.einsum("...ijk,...jlk->...ilk", one, other)
+def run_graph(
+    name: Literal["project", "score", "search"], feeds: dict[str, NDArray[Any]]
+) -> list[NDArray[Any]]:
+    """Run one of the ONNX graphs that `treadid_export/scoring_graphs.py` defines."""
+    session, outputs = _session(name)
+    return session.run(outputs, feeds)
 
 
-def _trace(matrices: Floats) -> Floats:
-    return np.einsum("...iik->...", matrices)
-
-
-def _determinant(matrices: Floats) -> Floats:
-    return matrices[..., 0, 0, :] * matrices[..., 1, 1, :] - matrices[..., 0, 1, :] ** 2
-
-
-def _inverse(symmetric: Floats) -> Floats:
-    adjugate = symmetric[..., ::-1, ::-1, :] * (SAME_FOOT - OTHER_FOOT)
-    return adjugate / _determinant(symmetric)[..., None, None, :]
-
-
-def _without_cross_terms(symmetric: Floats) -> Floats32:
-    """Return a quadratic form's coefficients of left^2, right^2 and (left + right)^2."""
-    left, right, cross = symmetric[..., 0, 0, :], symmetric[..., 1, 1, :], symmetric[..., 0, 1, :]
-    return np.concatenate([left - cross, right - cross, cross], axis=-1, dtype=np.float32)
-
-
-# How many of the gallery's own observations the prior counts for. The size of a variance is soon
-# learnt, but the shape of a covariance has far more numbers in it.
-CENTRE_PRIOR_PEOPLE = 0.5
-SIZE_PRIOR_STEPS, SHAPE_PRIOR_STEPS = 4, 200
-SIZE_PRIOR_PEOPLE, SHAPE_PRIOR_PEOPLE_A_VALUE = 3, 0.55
-# A stumble, or another's step enrolled by mistake, counts as this many typical squared residuals.
-LARGEST_RESIDUAL = 2
-# Of the noise, the person and the asymmetry, for a model that has no prior.
-USUAL_VARIANCES = (1, 1, 0.3)
-# The difference between a person's feet is small, so much of what few steps show of it is noise.
-ASYMMETRY_TRUST = 0.75
-# Steps that were enrolled in one go can repeat more closely than anyone walks from day to day. So
-# the noise is at least this share of the spread between people.
-LEAST_NOISE = 0.2
+@cache
+def _session(name: str) -> tuple[Any, list[str]]:
+    session = open_session(files("treadid.scoring").joinpath(f"graphs/{name}.onnx").read_bytes())
+    return session, [output.name for output in session.get_outputs()]
 
 
 class Observations(NamedTuple):
@@ -189,28 +195,75 @@ class Observations(NamedTuple):
 
 
 class Decomposition(NamedTuple):
+    """Some people's steps, split into the terms of the PLDA."""
+
     centre: Floats
-    noise: Observations
-    person: Observations
-    asymmetry: Observations
+    within: Observations  # each step, less the mean of that person's same foot
+    between: Observations  # each person's mean, less the centre
+    asymmetry: Observations  # half the difference between each person's feet
+
+
+def fit_plda(info: ModelInfo, width: int, coverage: int, people: Sequence[EmbeddedSteps]) -> Plda:
+    """Fit a PLDA to people's steps, using only the embedding values that this coverage gives.
+
+    Each estimate is drawn towards the model's prior. So a gallery of nobody gets the prior, and a
+    large one gets its own statistics.
+    """
+    prior, used = info.prior, covered_values(info.parts, width, coverage)
+    centre = np.array(prior.centre) if prior.centre else np.zeros(width)
+    if prior.covariances:
+        expected = [covariance.matrix() for covariance in prior.covariances]
+    else:
+        expected = [variance * np.eye(width) for variance in _DEFAULT_VARIANCES]
+    scale = 1.0
+    if people:
+        steps, owner = joined(people)
+        values = steps["embedding"].astype(np.float64)
+        # Values that are zero for everyone, as twist is on some plates, were never measured.
+        used = used & values.any(axis=0) if values[:, used].any() else used
+        values = (values - centre)[:, used]
+        seen = decompose(values, steps, owner, len(people))
+        centre[used] += seen.centre
+        # The prior gives only proportions, so it is scaled to the size of this site's embeddings.
+        expected_square = sum(matrix.diagonal()[used].mean() for matrix in expected)
+        scale = (np.square(values).mean() + 1e-30) / expected_square
+    else:
+        nothing = Observations(np.empty((0, used.sum())), 0)
+        seen = Decomposition(centre, nothing, nothing, nothing)
+
+    part = part_numbers(info.parts, width)[used]
+    prior_within, prior_between, prior_asymmetry = (scale * m[used][:, used] for m in expected)
+    shape_people = _SHAPE_PRIOR_PEOPLE_PER_VALUE * len(part)
+    within = _covariance(seen.within, prior_within, part, _SIZE_PRIOR_STEPS, _SHAPE_PRIOR_STEPS)
+    between = _covariance(seen.between, prior_between, part, _SIZE_PRIOR_PEOPLE, shape_people)
+    asymmetry = _covariance(seen.asymmetry, prior_asymmetry, part, _SIZE_PRIOR_PEOPLE, shape_people)
+    shortfall = max(_LEAST_WITHIN * between.trace() - within.trace(), 0)
+    within += shortfall * prior_within / prior_within.trace()
+
+    axes, variances = _diagonalise(within, between, _ASYMMETRY_TRUST * asymmetry)
+    projection = np.zeros((width, len(axes)), np.float32)
+    projection[used] = axes
+    return Plda(projection, (-centre @ projection).astype(np.float32), *variances)
 
 
 def decompose(
     values: Floats, steps: EmbeddedSteps, owner: NDArray[np.intp], people: int
 ) -> Decomposition:
-    """Split steps' values, which are about the prior's centre, into the terms of the model."""
+    """Split steps into the terms of the PLDA.
+
+    `values` are the embeddings of `steps` less the prior's centre, and `owner` says whose each is.
+    """
     foot, share = 2 * owner + steps["foot"], steps["share"][:, None].astype(np.float64)
     counts = np.bincount(foot, minlength=2 * people)
-    means = group_sums(values * share, foot, 2 * people) / group_sums(share, foot, 2 * people).clip(
-        1e-9
-    )
+    sums, shares = (group_sums(rows, foot, 2 * people) for rows in (values * share, share))
+    means = sums / shares.clip(1e-9)
     residuals = ((values - means[foot]) * np.sqrt(share))[counts[foot] > 1]
     if len(residuals):
         squares = np.vecdot(residuals, residuals)[:, None] + 1e-30
-        residuals *= np.sqrt(np.minimum(1, LARGEST_RESIDUAL * np.median(squares) / squares))
+        residuals *= np.sqrt(np.minimum(1, _LARGEST_RESIDUAL * np.median(squares) / squares))
     feet, feet_seen = means.reshape(people, 2, -1), (counts.reshape(people, 2) > 0).sum(axis=1)
     persons = feet.sum(axis=1) / feet_seen[:, None]
-    centre = persons.sum(axis=0) / (people + CENTRE_PRIOR_PEOPLE)
+    centre = persons.sum(axis=0) / (people + _CENTRE_PRIOR_PEOPLE)
     asymmetries = (feet[:, 0] - feet[:, 1])[feet_seen == 2] / 2
     return Decomposition(
         centre,
@@ -220,62 +273,61 @@ def decompose(
     )
 
 
-def fit_plda(info: ModelInfo, width: int, coverage: int, people: Sequence[EmbeddedSteps]) -> Plda:
-    """Fit to the values that steps of this coverage have. There need be no people."""
-    prior, used = info.prior, covered_values(info.parts, width, coverage)
-    centre = np.array(prior.centre) if prior.centre else np.zeros(width)
-    if prior.covariances:
-        expected = [covariance.matrix() for covariance in prior.covariances]
-    else:
-        expected = [variance * np.eye(width) for variance in USUAL_VARIANCES]
-    scale = 1.0
-    if people:
-        steps, owner = joined(people)
-        values = steps["embedding"].astype(np.float64)
-        # Values that are zero for everyone, as twist is on some plates, were never measured.
-        used = used & values.any(axis=0) if values[:, used].any() else used
-        values = (values - centre)[:, used]
-        sample = decompose(values, steps, owner, len(people))
-        centre[used] += sample.centre
-        # The prior gives proportions. How large embeddings are at this site, the gallery shows.
-        expected_square = sum(matrix.diagonal()[used].mean() for matrix in expected)
-        scale = (np.square(values).mean() + 1e-30) / expected_square
-    else:
-        nothing = Observations(np.empty((0, used.sum())), 0)
-        sample = Decomposition(centre, nothing, nothing, nothing)
-    part = part_numbers(info.parts, width)[used]
-    noise, person, asymmetry = (scale * matrix[used][:, used] for matrix in expected)
-    people_prior = SHAPE_PRIOR_PEOPLE_A_VALUE * len(part)
-    within = _covariance(sample.noise, noise, part, SIZE_PRIOR_STEPS, SHAPE_PRIOR_STEPS)
-    between = _covariance(sample.person, person, part, SIZE_PRIOR_PEOPLE, people_prior)
-    apart = _covariance(sample.asymmetry, asymmetry, part, SIZE_PRIOR_PEOPLE, people_prior)
-    within += max(LEAST_NOISE * between.trace() - within.trace(), 0) * noise / noise.trace()
-    axes, diagonals = _diagonalise(within, between, ASYMMETRY_TRUST * apart)
-    projection = np.zeros((width, len(axes)), np.float32)
-    projection[used] = axes
-    return Plda(projection, (-centre @ projection).astype(np.float32), *diagonals)
-
-
 def _covariance(
     seen: Observations,
-    expected: Floats,
+    prior: Floats,
     part: NDArray[np.intp],
-    size_prior: int,
-    shape_prior: float,
+    size_count: int,
+    shape_count: float,
 ) -> Floats:
-    """Draw a covariance towards the expected one, with its parts resized to what was seen."""
+    """Estimate a covariance from observations, drawn towards the prior one.
+
+    First the prior is resized to the observations, in each part of the embedding separately. Then
+    the two are averaged. The prior counts for `size_count` observations in the first stage, and for
+    `shape_count` in the second.
+    """
     scatter = seen.rows.T @ seen.rows
-    traces, expected_traces = (np.bincount(part, m.diagonal())[part] for m in (scatter, expected))
-    resize = np.sqrt((traces / expected_traces + size_prior) / (seen.freedom + size_prior))
-    target = expected * resize * resize[:, None]
-    return (scatter + shape_prior * target) / (seen.freedom + shape_prior)
+    traces, prior_traces = (np.bincount(part, m.diagonal())[part] for m in (scatter, prior))
+    resize = np.sqrt((traces / prior_traces + size_count) / (seen.freedom + size_count))
+    resized = prior * resize * resize[:, None]
+    return (scatter + shape_count * resized) / (seen.freedom + shape_count)
 
 
-def _diagonalise(noise: Floats, person: Floats, asymmetry: Floats) -> tuple[Floats, Floats]:
-    """Return axes along which noise and feet are independent, and the three variances on each."""
-    whiten = np.linalg.inv(np.linalg.cholesky(noise)).T
-    between, rotation = np.linalg.eigh(whiten.T @ (person + asymmetry) @ whiten)
+def _diagonalise(within: Floats, between: Floats, asymmetry: Floats) -> tuple[Floats, Floats]:
+    """Return axes that make `within` and `between + asymmetry` diagonal, and the three variances.
+
+    The axes are scaled so that a step varies equally along each, and has an expected length of 1.
+    """
+    whiten = np.linalg.inv(np.linalg.cholesky(within)).T
+    of_foot, rotation = np.linalg.eigh(whiten.T @ (between + asymmetry) @ whiten)
     axes = whiten @ rotation
-    apart = (axes * (asymmetry @ axes)).sum(axis=0)
-    scale = 1 / ((1 + between) * len(axes))
-    return axes * np.sqrt(scale), np.array([np.ones_like(apart), between - apart, apart]) * scale
+    of_asymmetry = (axes * (asymmetry @ axes)).sum(axis=0)
+    variances = np.array([np.ones_like(of_foot), of_foot - of_asymmetry, of_asymmetry])
+    scale = 1 / ((1 + of_foot) * len(axes))
+    return axes * np.sqrt(scale), variances * scale
+
+
+# Algebra on stacks of 2 x 2 matrices. The trace is also summed over the dimensions.
+
+
+def _product(one: Floats, other: Floats) -> Floats:
+    return np.einsum("...ijk,...jlk->...ilk", one, other)
+
+
+def _trace(matrices: Floats) -> Floats:
+    return np.einsum("...iik->...", matrices)
+
+
+def _determinant(symmetric: Floats) -> Floats:
+    return symmetric[..., 0, 0, :] * symmetric[..., 1, 1, :] - symmetric[..., 0, 1, :] ** 2
+
+
+def _inverse(symmetric: Floats) -> Floats:
+    adjugate = symmetric[..., ::-1, ::-1, :] * (_SAME_FOOT - _OTHER_FOOT)
+    return adjugate / _determinant(symmetric)[..., None, None, :]
+
+
+def _without_cross_terms(symmetric: Floats) -> Floats32:
+    """Return a quadratic form's coefficients of left^2, right^2 and (left + right)^2."""
+    left, right, cross = symmetric[..., 0, 0, :], symmetric[..., 1, 1, :], symmetric[..., 0, 1, :]
+    return np.concatenate([left - cross, right - cross, cross], axis=-1, dtype=np.float32)

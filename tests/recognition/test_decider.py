@@ -93,7 +93,7 @@ def test_a_look_at_a_lone_step_uses_up_some_of_the_stranger_rate(recogniser):
     crossing = one_crossing(lone(pass_of(STRANGER, 8)), pass_of(STRANGER, 9))
     last = [decider.decide(walk) for walk in crossing][-1]
     probe = crossing_probe(recogniser.model, crossing)
-    (hit,) = recogniser._rosters.current().search(probe, 1)
+    (hit,) = recogniser.roster().search(probe, 1)
     assert last.threshold == pytest.approx(hit.threshold(probe, LONE_LOOK_SHARE, 3))
     assert last.threshold > hit.threshold(probe, 1, 3)
 
