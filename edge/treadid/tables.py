@@ -1,6 +1,6 @@
-"""CSV files and workbooks, in and out. The content tells which a file is, never its name.
+"""Reading and writing CSV files and workbooks, and parsing the numbers in their cells.
 
-Numbers as instruments and spreadsheets write them.
+A file's content decides whether it is text or a workbook. Its name is never used.
 """
 
 import codecs
@@ -26,26 +26,39 @@ from treadid.files import write_atomically
 Cell = str | float  # a workbook's numbers and truth values keep their types; all else is text
 Row = list[Cell]
 
-# With more code pages to choose from, a short file's "Núñez" is silently read in the wrong one.
+# The list is short on purpose. With more code pages, "Núñez" in a short file is misread silently.
 ENCODINGS = ("utf_8", "utf_16", "cp1252")
 CHUNK_CHARS = 2**19
-LONGEST_LINE_CHARS = 2**21
+_LONGEST_LINE_CHARS = 2**21
 MAX_TABLE_BYTES = 4 * 2**30
-# All of a members' list or an index is examined, since its one accent may be in its last row.
-EXAMINED_BYTES = 64 * 2**20
-# What reading a workbook may take. Cells in memory are some times larger than in the file.
-WORKBOOK_BASE_BYTES, WORKBOOK_GROWTH = 128 * 2**20, 12
+# How much is read to choose the encoding. It covers all of a members' list or an index, whose only
+# accented letter may be in the last row.
+_EXAMINED_BYTES = 64 * 2**20
+# The workbook reader may use this much memory, plus this multiple of the unpacked file's size.
+_WORKBOOK_BASE_BYTES, _WORKBOOK_GROWTH = 128 * 2**20, 12
 
 _ZIP_MAGIC = b"PK\x03\x04"  # .xlsx and .ods
 _XLS_MAGIC = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_READER = Path(__file__).with_name("workbook_reader.py")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
+# Blanks, and what programs print in place of a number that does not exist.
+_MISSING = re.compile(
+    r"|-|n/?a|null|none|[+-]?(nan|inf|1[.,]#)(inity|ind|inf|qnan|\(ind\))?0*|#[a-z/0]+[!?]?", re.I
+)
+# Numbers with thousands separators, by their decimal mark.
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'\u00a0\u202f]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'\u00a0\u202f]\d{3})+(,\d*)?"),
+}
+# A mark that is followed by any number of digits but three must be a decimal mark.
+_DECIMALS = r"(\d{1,2}|\d{4,})(?![\d.,])"
+
 
 @dataclass(frozen=True)
 class Worksheet:
     name: str
-    packed_rows: list[bytes]  # a quarter of the size of the rows themselves
+    packed_rows: list[bytes]  # marshalled, which takes a quarter of the memory
 
     def rows(self) -> Iterator[Row]:
         """Yield every row from cell A1 on, all of one length."""
@@ -54,7 +67,7 @@ class Worksheet:
 
 @dataclass(frozen=True)
 class TableFile:
-    """A file, or a file's content. What is wrong with it is raised as `error`, under `name`."""
+    """A table in a file or in bytes. Its faults are raised as `error`, beginning with `name`."""
 
     source: Path | bytes
     name: str
@@ -78,9 +91,9 @@ class TableFile:
         return self._magic() in (_ZIP_MAGIC, _XLS_MAGIC)
 
     def texts(
-        self, examined_bytes: int = EXAMINED_BYTES, encodings: Sequence[str] = ENCODINGS
+        self, examined_bytes: int = _EXAMINED_BYTES, encodings: Sequence[str] = ENCODINGS
     ) -> Iterator[str]:
-        """Yield a text file in runs of whole lines, in the encoding that its opening is in."""
+        """Yield a text file in runs of whole lines. Its first bytes decide the encoding."""
         with self._open() as content:
             encoding = _encoding_of(_opening(content, examined_bytes), encodings)
             content.seek(0)
@@ -88,13 +101,13 @@ class TableFile:
                 raise self._not_text()
             with io.TextIOWrapper(content, encoding, errors="replace") as file:
                 while text := file.read(CHUNK_CHARS):
-                    if len(rest := file.readline(LONGEST_LINE_CHARS)) == LONGEST_LINE_CHARS:
+                    if len(rest := file.readline(_LONGEST_LINE_CHARS)) == _LONGEST_LINE_CHARS:
                         raise self._refusal("has a line that never ends. Export it again")
                     yield text.removeprefix("\ufeff") + rest
 
     def sheets(self) -> Generator[Worksheet, None, None]:
         """Yield a workbook's sheets that are not empty, the hidden ones last."""
-        memory_bytes = WORKBOOK_BASE_BYTES + WORKBOOK_GROWTH * self._checked_size()
+        memory_bytes = _WORKBOOK_BASE_BYTES + _WORKBOOK_GROWTH * self._checked_size()
         command = [sys.executable, "-P", str(_WORKBOOK_READER), str(memory_bytes)]
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -128,7 +141,7 @@ class TableFile:
         if "\0" in opening[:1024]:
             raise self._not_text()
         top = opening.split("\n", 50)[:50]
-        # The separator is on most lines; a decimal comma or one in a name is not in the header.
+        # Take the mark that is on the most lines. A comma in numbers or names misses the header.
         delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in top))
         lines = itertools.chain.from_iterable(map(io.StringIO, itertools.chain([opening], texts)))
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -151,6 +164,7 @@ class TableFile:
             return content.read(4)
 
     def _checked_size(self) -> int:
+        """Return the size in bytes, unpacked if it is a workbook, and refuse one too large."""
         with self._open() as content:
             size_bytes = content.seek(0, io.SEEK_END)
             if size_bytes <= self.max_bytes and self._magic() == _ZIP_MAGIC:
@@ -181,38 +195,8 @@ class TableFile:
         )
 
 
-def _opening(content: BinaryIO, size_bytes: int) -> bytes:
-    """Return about the first `size_bytes`, without cutting a character in two."""
-    opening = content.read(size_bytes)
-    for _ in range(100):
-        if not opening[-1:].isascii():
-            opening += content.read(2)
-    return opening
-
-
-def _encoding_of(content: bytes, encodings: Sequence[str]) -> str | None:
-    from charset_normalizer import from_bytes
-
-    # The arguments ask which encoding is valid, and turn off the guess at which reads better.
-    # A table has too few words for that guess, which takes a UTF-8 "€" for three letters.
-    match = from_bytes(
-        content,
-        steps=1,
-        chunk_size=1,
-        threshold=float("inf"),
-        cp_isolation=list(encodings),
-        preemptive_behaviour=False,
-    ).best()
-    return match.encoding if match else None
-
-
-def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
-    """Whether a quoted cell has swallowed rows. An address or a note has far fewer separators."""
-    line_breaks = cell.count("\n")
-    return line_breaks > 0 and 2 * cell.count(delimiter) >= line_breaks * (width - 1)
-
-
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a CSV file atomically, with `columns` as its header."""
     with write_atomically(path) as file:
         write_rows(file, itertools.chain([columns], rows))
 
@@ -224,25 +208,9 @@ def write_rows(file: BinaryIO, rows: Iterable[Iterable[object]]) -> None:
         writer.writerow([_escaped(cell) if isinstance(cell, str) else cell for cell in row])
 
 
-def _escaped(text: str) -> str:
-    """Keep a spreadsheet from running the text as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
 def unescaped(text: str) -> str:
+    """Remove the apostrophe that `write_rows` puts before text that looks like a formula."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-# Blanks, and what programs print in place of a number that does not exist.
-_MISSING = re.compile(
-    r"|-|n/?a|null|none|[+-]?(nan|inf|1[.,]#)(inity|ind|inf|qnan|\(ind\))?0*|#[a-z/0]+[!?]?", re.I
-)
-_GROUPED = {
-    ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'\u00a0\u202f]\d{3})+(\.\d*)?"),
-    ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'\u00a0\u202f]\d{3})+(,\d*)?"),
-}
-# What follows a mark that cannot be separating thousands.
-_DECIMALS = r"(\d{1,2}|\d{4,})(?![\d.,])"
 
 
 def decimal_mark(cells: list[str]) -> str:
@@ -277,9 +245,48 @@ def parse_number(cell: str, mark: str) -> float | None:
 
 
 def header_number(cell: str) -> float | None:
-    """Return the finite number in a cell that stands alone, so that either mark is a decimal."""
+    """Return the finite number in a single cell, taking its last "." or "," as the decimal mark."""
     for mark in sorted(".,", key=cell.rfind, reverse=True):
         value = parse_number(cell, mark)
         if value is not None and abs(value) < float("inf"):
             return value
     return None
+
+
+def _opening(content: BinaryIO, size_bytes: int) -> bytes:
+    """Return about the first `size_bytes`, without cutting a character in two."""
+    opening = content.read(size_bytes)
+    for _ in range(100):
+        if not opening[-1:].isascii():
+            opening += content.read(2)
+    return opening
+
+
+def _encoding_of(content: bytes, encodings: Sequence[str]) -> str | None:
+    from charset_normalizer import from_bytes
+
+    # The arguments ask which encoding is valid, and turn off the guess at which reads better.
+    # A table has too few words for that guess, which takes a UTF-8 "€" for three letters.
+    match = from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        cp_isolation=list(encodings),
+        preemptive_behaviour=False,
+    ).best()
+    return match.encoding if match else None
+
+
+def _holds_rows(cell: str, delimiter: str, width: int) -> bool:
+    """Whether a cell of several lines is really rows that follow an unclosed quote.
+
+    A true cell of several lines, such as an address, has far fewer separators.
+    """
+    line_breaks = cell.count("\n")
+    return line_breaks > 0 and 2 * cell.count(delimiter) >= line_breaks * (width - 1)
+
+
+def _escaped(text: str) -> str:
+    """Keep a spreadsheet from running the text as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text

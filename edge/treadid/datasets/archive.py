@@ -1,4 +1,4 @@
-"""A lab's own recordings, through the same pipeline as the device's."""
+"""Importing a lab's own recordings, through the same pipeline as a door's."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,24 +13,17 @@ from treadid.datasets import cells, index, measures, moments, sides
 from treadid.datasets.format import Dataset, Exclusion, fingerprints_of, nothing_usable
 from treadid.datasets.index import IndexEntry
 from treadid.datasets.options import DEFAULT_FILTERING, ImportOptions
-from treadid.datasets.progress import track
 from treadid.datasets.recording import DROPPED, Recording
 from treadid.errors import DatasetError, RecordingError
 from treadid.gait import reasons
 from treadid.gait.features import MEASURED, Features, channels_of
 from treadid.gait.step import Pass
+from treadid.progress import track
 from treadid.recordings import ReadOptions, read_recording
 from treadid.recordings.geometry import OFF_CENTRE_M
 from treadid.signals import ChannelSet
 
-
-@dataclass(frozen=True, eq=False)
-class ImportedDataset:
-    dataset: Dataset
-    entries: Sequence[IndexEntry] = ()  # of a folder, to draft its index from
-
-
-_COPY_N = 2.0  # two real walks differ by tens of newtons somewhere
+_COPY_N = 2.0  # copies differ by less than this everywhere; real passes, by tens of newtons
 _LACKING = {
     "has_cop": ("no_moments", "It has no moments, and most others have. Export those as well."),
     "has_shear": ("no_shear", "It has no Fx and Fy, and most others have. Export those as well."),
@@ -38,11 +31,13 @@ _LACKING = {
 
 
 @dataclass(frozen=True, eq=False)
-class _Walk:
+class _FileRows:
+    """The rows that one recording gives to a dataset."""
+
     entry: IndexEntry
     features: Features
     channels: ChannelSet
-    fingerprints: Sequence[str]  # of single steps: their passes'
+    fingerprints: Sequence[str]  # if the rows are single steps, that of each one's pass
     simulated: bool
     centred: bool  # its moments are known to be about its plates' centres
     notes: Sequence[str]
@@ -51,31 +46,36 @@ class _Walk:
         return self.features.curves[:, :, list(map(self.features.channels.index, channels))]
 
 
-def import_index(
-    path: Path, options: ReadOptions, plan: ImportOptions | None = None
-) -> ImportedDataset:
-    plan = plan or ImportOptions()
-    return ImportedDataset(_dataset(path, _read_all(index.read_index(path), options, plan), plan))
+def import_listed(path: Path, options: ReadOptions, plan: ImportOptions) -> Dataset:
+    """Import the recordings that an index lists."""
+    return _dataset(path, _read_all(index.read_index(path), options, plan), plan)
 
 
 def import_folder(
-    folder: Path, file_pattern: str, options: ReadOptions, plan: ImportOptions
-) -> ImportedDataset:
-    """Import the files that fit a pattern, noting in their entries why any is left out."""
-    entries, unmatched = index.find_entries(folder, file_pattern)
-    outcomes = _read_all(entries, options, plan)
+    folder: Path,
+    pattern: str,
+    options: ReadOptions,
+    plan: ImportOptions,
+    draft_index_beside: Path | None,
+) -> Dataset:
+    """Import the files that fit a pattern, and draft an index that says why any is left out."""
+    entries, unmatched = index.find_entries(folder, pattern)
+    results = _read_all(entries, options, plan)
+    dataset = _dataset(folder, results, plan)
     noted = [
-        replace(entry, exclude=f"{outcome.reason}: {outcome.detail}")
-        if isinstance(outcome, Exclusion)
+        replace(entry, exclude=f"{result.reason}: {result.detail}")
+        if isinstance(result, Exclusion)
         else entry
-        for entry, outcome in zip(entries, outcomes, strict=True)
+        for entry, result in zip(entries, results, strict=True)
     ]
-    return ImportedDataset(replace(_dataset(folder, outcomes, plan), unmatched=unmatched), noted)
+    drafted = index.draft_index(noted, draft_index_beside) if draft_index_beside else None
+    return replace(dataset, unmatched=unmatched, index=drafted)
 
 
 def import_recordings(
     labelled: Iterable[tuple[Recording, Mapping[str, object]]], plan: ImportOptions
 ) -> Dataset:
+    """Make a dataset of recordings that are in memory, each given with its labels."""
     pairs = list(labelled)
     if not all(isinstance(pair, Sequence) and isinstance(pair[0], Recording) for pair in pairs):
         raise DatasetError('give each Recording with its labels: (recording, {"person": "P1"})')
@@ -84,32 +84,34 @@ def import_recordings(
         raise DatasetError("give one recording or more, all read with one threshold and cut-off")
     plan = replace(plan, preprocessing=chosen.pop())
     entries = index.entries_of([(recording.name, labels) for recording, labels in pairs])
-    outcomes = [_walk(entry, pair[0], plan) for entry, pair in zip(entries, pairs, strict=True)]
-    return _dataset("the list", _without_misfits(outcomes), plan)
+    results = [_rows_of(entry, pair[0], plan) for entry, pair in zip(entries, pairs, strict=True)]
+    return _dataset("the list", _without_misfits(results), plan)
 
 
 def _read_all(
     entries: Sequence[IndexEntry], options: ReadOptions, plan: ImportOptions
-) -> list[_Walk | Exclusion]:
+) -> list[_FileRows | Exclusion]:
     return _without_misfits([_read(e, options, plan) for e in track(entries, "Reading recordings")])
 
 
-def _read(entry: IndexEntry, options: ReadOptions, plan: ImportOptions) -> _Walk | Exclusion:
+def _read(entry: IndexEntry, options: ReadOptions, plan: ImportOptions) -> _FileRows | Exclusion:
+    """Read one entry's file, and return its rows or the reason why it has none."""
     if entry.exclude:
         return Exclusion(entry.file, "excluded", entry.exclude)
     try:
         recording = Recording(
             read_recording(entry.path, options), str(entry.path), plan.preprocessing
         )
-        walk = _walk(entry, recording.overrule(keep=entry.keep, drop=entry.drop), plan)
+        each = _rows_of(entry, recording.overrule(keep=entry.keep, drop=entry.drop), plan)
     except RecordingError as error:
         cause = str(error).removeprefix(f"{entry.path}: ")
         return Exclusion(entry.file, "unreadable", f"{cause[:1].upper()}{cause[1:]}.")
     given = len(options.plate_centres_m) > 0
-    return replace(walk, centred=True) if given and isinstance(walk, _Walk) else walk
+    return replace(each, centred=True) if given and isinstance(each, _FileRows) else each
 
 
-def _walk(entry: IndexEntry, recording: Recording, plan: ImportOptions) -> _Walk | Exclusion:
+def _rows_of(entry: IndexEntry, recording: Recording, plan: ImportOptions) -> _FileRows | Exclusion:
+    """Return a recording's whole passes, or whole steps, or the reason why it has none."""
     steps = recording.steps
     rows = pairs = [
         p for p in recording.passes if len(p.steps) == 2 and all(s.whole for s in p.steps)
@@ -118,14 +120,14 @@ def _walk(entry: IndexEntry, recording: Recording, plan: ImportOptions) -> _Walk
     if plan.single_steps:
         rows = [Pass((step,)) for step in steps if step.ok and step.whole]
         of_pairs = fingerprints_of(sides.stored(pairs)).tolist() if pairs else []
-        by_step = {s: mark for walk, mark in zip(pairs, of_pairs, strict=True) for s in walk.steps}
+        by_step = {s: mark for pair, mark in zip(pairs, of_pairs, strict=True) for s in pair.steps}
         fingerprints = [by_step.get(row.steps[0], "") for row in rows]
     if not rows:
         reason, advice = _why_none(recording)
         return Exclusion(entry.file, reason, " ".join([advice, *recording.notes]))
     centred = all(recording.plates[s.plate - 1].size_m for row in rows for s in row.steps)
     channels = reduce(and_, map(channels_of, rows))
-    return _Walk(
+    return _FileRows(
         entry,
         sides.stored(rows),
         channels,
@@ -137,6 +139,7 @@ def _walk(entry: IndexEntry, recording: Recording, plan: ImportOptions) -> _Walk
 
 
 def _why_none(recording: Recording) -> tuple[str, str]:
+    """Return the reason code and the advice for a recording that gives no row."""
     faults = [
         step.reason if step.whole else step.reason or reasons.PARTIAL_FOOT
         for step in recording.steps
@@ -149,71 +152,79 @@ def _why_none(recording: Recording) -> tuple[str, str]:
     return reason, reasons.ADVICE[reason]
 
 
-def _without_misfits(outcomes: list[_Walk | Exclusion]) -> list[_Walk | Exclusion]:
-    """Leave out copies, and the few files that would cost all the others some channels."""
-    sets = [outcome.channels for outcome in outcomes if isinstance(outcome, _Walk)]
+def _without_misfits(results: list[_FileRows | Exclusion]) -> list[_FileRows | Exclusion]:
+    """Leave out duplicate recordings, and those that lack channels which most others have.
+
+    A dataset holds only the channels that all its rows share, so one such file would remove them
+    all.
+    """
+    sets = [result.channels for result in results if isinstance(result, _FileRows)]
     usual = [has for has in _LACKING if 2 * sum(getattr(own, has) for own in sets) > len(sets)]
-    kept: dict[tuple[bytes, int], list[_Walk]] = {}
-    for place, walk in enumerate(outcomes):
-        if not isinstance(walk, _Walk):
+    kept: dict[tuple[bytes, int], list[_FileRows]] = {}
+    for place, each in enumerate(results):
+        if not isinstance(each, _FileRows):
             continue
-        timing, load = _timing(walk.features), int(np.nanmean(walk.curves(["Fz"])) // _COPY_N)
+        timing, load = _timing(each.features), int(np.nanmean(each.curves(["Fz"])) // _COPY_N)
         alike = (other for near in (-1, 0, 1) for other in kept.get((timing, load + near), []))
-        if lacking := [has for has in usual if not getattr(walk.channels, has)]:
-            outcomes[place] = Exclusion(walk.entry.file, *_LACKING[lacking[0]])
-        elif first := next((other for other in alike if _is_copy(walk, other)), None):
+        if lacking := [has for has in usual if not getattr(each.channels, has)]:
+            results[place] = Exclusion(each.entry.file, *_LACKING[lacking[0]])
+        elif first := next((other for other in alike if _is_copy(each, other)), None):
             detail = f"It is the same recording as {first.entry.file}."
-            outcomes[place] = Exclusion(walk.entry.file, "duplicate", detail)
+            results[place] = Exclusion(each.entry.file, "duplicate", detail)
         else:
-            kept.setdefault((timing, load), []).append(walk)
-    return outcomes
+            kept.setdefault((timing, load), []).append(each)
+    return results
 
 
 def _timing(features: Features) -> bytes:
-    """Return a key that copies share, so that each walk is compared with only a few others."""
+    """Return a key that copies share, so that each file is compared with only a few others."""
     times_s = [features.stance_s, features.step_s]
     return b"".join(np.round(time_s, 2).tobytes() for time_s in times_s if time_s is not None)
 
 
-def _is_copy(walk: _Walk, other: _Walk) -> bool:
-    """A copy would be its own perfect prior, even if an export to text has rounded it."""
-    return bool(np.nanmax(np.abs(walk.curves(["Fz"]) - other.curves(["Fz"]))) < _COPY_N)
+def _is_copy(each: _FileRows, other: _FileRows) -> bool:
+    """Whether two files hold the same recording, even if an export to text has rounded it.
+
+    In an evaluation, a copy would match its enrolled twin perfectly.
+    """
+    return bool(np.nanmax(np.abs(each.curves(["Fz"]) - other.curves(["Fz"]))) < _COPY_N)
 
 
 def _dataset(
-    source: Path | str, outcomes: Sequence[_Walk | Exclusion], plan: ImportOptions
+    source: Path | str, results: Sequence[_FileRows | Exclusion], plan: ImportOptions
 ) -> Dataset:
-    exclusions = [outcome for outcome in outcomes if isinstance(outcome, Exclusion)]
-    if not (walks := [outcome for outcome in outcomes if isinstance(outcome, _Walk)]):
+    """Join the rows of all files into a dataset, with notes on whatever looks wrong."""
+    exclusions = [result for result in results if isinstance(result, Exclusion)]
+    if not (files := [result for result in results if isinstance(result, _FileRows)]):
         raise nothing_usable(source, exclusions, plan.single_steps)
-    entries = [walk.entry for walk in walks for _ in range(len(walk.features))]
+    entries = [each.entry for each in files for _ in range(len(each.features))]
     columns: dict[str, Any] = index.label_columns(entries)
     for name in (
         "first_foot",
         "stance_s",
         *([] if plan.single_steps else ["step_s", "body_weight_n"]),
     ):
-        columns[name] = np.concatenate([getattr(walk.features, name) for walk in walks])
+        columns[name] = np.concatenate([getattr(each.features, name) for each in files])
     if plan.single_steps:
-        columns["fingerprint"] = np.array([mark for walk in walks for mark in walk.fingerprints])
-    channels = MEASURED[reduce(and_, (walk.channels for walk in walks))]
-    curves = np.concatenate([walk.curves(channels) for walk in walks])
-    moments_about, notes = _moments_about(walks, channels, plan)
+        columns["fingerprint"] = np.array([mark for each in files for mark in each.fingerprints])
+    channels = MEASURED[reduce(and_, (each.channels for each in files))]
+    curves = np.concatenate([each.curves(channels) for each in files])
+    moments_about, notes = _moments_about(files, channels, plan)
     if "session" in columns:
-        columns["session"], doubts = cells.dated_sessions(columns["session"])
-        notes += doubts
+        columns["session"], date_notes = cells.dated_sessions(columns["session"])
+        notes += date_notes
     known = {name: columns[name] for name in index.LABELS if name in columns}
     notes += cells.lookalikes(known | columns["labels"])
-    files = [cells.printable(entry.file) for entry in entries]
-    notes += sides.notes_on(columns["first_foot"], files)
-    measured_n = columns.get("body_weight_n", np.full(len(files), np.nan))
-    notes += measures.notes_on(columns["labels"], measured_n, files)
-    notes += _readers_notes(walks)
+    names = [cells.printable(entry.file) for entry in entries]
+    notes += sides.notes_on(columns["first_foot"], names)
+    measured_n = columns.get("body_weight_n", np.full(len(names), np.nan))
+    notes += measures.body_weight_notes(columns["labels"], measured_n, names)
+    notes += _readers_notes(files)
     return Dataset(
         curves=moments.about_feet(curves, channels) if moments_about == "foot" else curves,
         channels=channels,
-        recording=np.array(files),
-        simulated=any(walk.simulated for walk in walks),
+        recording=np.array(names),
+        simulated=any(each.simulated for each in files),
         preprocessing=plan.preprocessing,
         moments_about=moments_about,
         notes=tuple(notes),
@@ -222,32 +233,32 @@ def _dataset(
     )
 
 
-def _readers_notes(walks: Sequence[_Walk]) -> list[str]:
+def _readers_notes(files: Sequence[_FileRows]) -> list[str]:
     """Give each note once, with the files that it is about, the commonest first."""
-    files: dict[str, list[str]] = {}
-    for walk in walks:
-        for note in walk.notes:
-            files.setdefault(note, []).append(walk.entry.file)
+    names: dict[str, list[str]] = {}
+    for each in files:
+        for note in each.notes:
+            names.setdefault(note, []).append(each.entry.file)
     return [
         f"{first}{f' and {len(others)} more' if others else ''}: {note}"
-        for note, (first, *others) in sorted(files.items(), key=lambda item: -len(item[1]))
+        for note, (first, *others) in sorted(names.items(), key=lambda item: -len(item[1]))
     ]
 
 
 def _moments_about(
-    walks: Sequence[_Walk], channels: Sequence[str], plan: ImportOptions
+    files: Sequence[_FileRows], channels: Sequence[str], plan: ImportOptions
 ) -> tuple[str | None, list[str]]:
-    """Choose the point that moments are about, and warn unless it is every plate's centre."""
+    """Return "plate" or "foot" for the point that moments are about, and any notes on it."""
     if "Mx" not in channels:
         return None, []
-    unsure = [walk for walk in walks if not walk.centred]
+    unsure = [each for each in files if not each.centred]
     if plan.moments_about or not unsure:
         return plan.moments_about or "plate", []
-    for walk in unsure:
-        offsets_m = moments.foot_offsets_m(walk.curves(channels), channels)
+    for each in unsure:
+        offsets_m = moments.foot_offsets_m(each.curves(channels), channels)
         if (away_m := np.nanmax(np.linalg.norm(offsets_m, axis=-1))) > OFF_CENTRE_M:
             return "foot", [
-                f"The moments of {walk.entry.file} are about an origin {away_m:.2f} m from a foot, "
+                f"The moments of {each.entry.file} are about an origin {away_m:.2f} m from a foot, "
                 "so hardly its plate's centre. To make the files comparable, every step's moments "
                 "are taken about its own mean centre of pressure (--moments-about)."
             ]
@@ -255,3 +266,27 @@ def _moments_about(
         f"{len(unsure)} of the files do not say where their plates' centres are, so Mx, My and Mz "
         "may be about different origins. If they are, give --moments-about foot."
     ]
+
+
+@dataclass(frozen=True)
+class ImportedDataset:
+    dataset: Dataset
+    entries: Sequence[IndexEntry] = ()
+
+
+def import_index(path: Path, options: ReadOptions) -> ImportedDataset:
+    return ImportedDataset(import_listed(path, options, ImportOptions()))
+
+
+def read_folder(
+    folder: Path, pattern: str, options: ReadOptions, plan: ImportOptions
+) -> ImportedDataset:
+    entries, unmatched = index.find_entries(folder, pattern)
+    results = _read_all(entries, options, plan)
+    noted = [
+        replace(entry, exclude=f"{result.reason}: {result.detail}")
+        if isinstance(result, Exclusion)
+        else entry
+        for entry, result in zip(entries, results, strict=True)
+    ]
+    return ImportedDataset(replace(_dataset(folder, results, plan), unmatched=unmatched), noted)

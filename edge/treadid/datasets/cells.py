@@ -1,7 +1,4 @@
-"""A table's cells as labels, and the tables that a dataset writes.
-
-Labels that a spreadsheet or a slip of the hand has spelt in a way that would mislead.
-"""
+"""The labels of a dataset, such as person and session: cleaning, ordering and checking them."""
 
 import re
 import unicodedata
@@ -14,10 +11,20 @@ from numpy.typing import NDArray
 
 from treadid.tables import unescaped
 
-UNLABELLED = "unknown"
+UNLABELLED = "unknown"  # the value of a label that a row lacks
+
+_Labels = NDArray[np.str_]
+
+# The date formats to try, with a space for each separator. Only a four-digit year can come first.
+_DATES = ["%Y %m %d"] + [
+    f"{order} {year}"
+    for order in ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
+    for year in ("%Y", "%y")
+]
 
 
 def column_name(cell: object) -> str:
+    """Return a heading as an identifier: "Body mass (kg)" becomes "body_mass_kg"."""
     return re.sub(r"[\W_]+", "_", label(cell).lower()).strip("_")
 
 
@@ -32,40 +39,38 @@ def printable(name: str) -> str:
 
 
 def label(cell: object) -> str:
-    """Return a cell as a name: 12.0 is 12, and stray spaces and escapes are gone."""
+    """Return a cell as a label. 12.0 becomes 12, and extra spaces and CSV escapes are removed."""
     text = " ".join(unicodedata.normalize("NFC", unescaped(str(cell))).split())
     return re.sub(r"^(\d+)\.0+$", r"\1", text)
 
 
-Labels = NDArray[np.str_]
+def dated_sessions(sessions: _Labels) -> tuple[_Labels, list[str]]:
+    """Rewrite sessions that are dates as 2024-01-31, so that they sort by time.
 
-# With a space for each separator. The year is first only where it has four digits.
-_DATES = ["%Y %m %d"] + [
-    f"{order} {year}"
-    for order in ("%d %m", "%m %d", "%d %b", "%b %d", "%d %B", "%B %d")
-    for year in ("%Y", "%y")
-]
-
-
-def dated_sessions(sessions: Labels) -> tuple[Labels, list[str]]:
-    """Return dates as 2024-01-31, which sorts by time, or else a note of why that cannot be."""
+    The second result holds a note if they are dates, but the day cannot be told from the month.
+    """
     typed = np.unique(sessions).tolist()
     spaced = [" ".join(re.split(r"[-./, ]+", session)) for session in typed]
-    readings = set()
+    interpretations = set()
     for form in _DATES:
         with suppress(ValueError):
-            readings.add(tuple(datetime.strptime(day, form).date().isoformat() for day in spaced))
-    if len(readings) == 1:
-        return np.array(readings.pop())[np.searchsorted(typed, sessions)], []
-    doubt = (
+            interpretations.add(
+                tuple(datetime.strptime(day, form).date().isoformat() for day in spaced)
+            )
+    if len(interpretations) == 1:
+        return np.array(interpretations.pop())[np.searchsorted(typed, sessions)], []
+    note = (
         f"Sessions such as {typed[0]} may have the day or the month first, so they may be taken "
         "in the wrong order. Write dates as 2024-01-31."
     )
-    return sessions, [doubt] if readings and len(typed) > 1 else []
+    return sessions, [note] if interpretations and len(typed) > 1 else []
 
 
-def lookalikes(columns: Mapping[str, Labels]) -> list[str]:
-    """Return a note for each value that only spaces, a final stop or wide letters set apart."""
+def lookalikes(columns: Mapping[str, _Labels]) -> list[str]:
+    """Return a note for each two values of a label that are probably one, spelt two ways.
+
+    They differ only in spaces, letter case, final punctuation or full-width letters.
+    """
     notes = []
     for name, column in columns.items():
         seen: dict[str, str] = {}

@@ -1,6 +1,7 @@
-"""The index of a lab's recordings: which file is whose.
+"""The index of a lab's recordings, which gives each file's person and other labels.
 
-Find a folder's recordings, and read their labels from their paths.
+It is read from a table (`read_index`), or found from the paths in a folder by a pattern
+(`find_entries`).
 """
 
 import codecs
@@ -25,7 +26,7 @@ from treadid.errors import DatasetError
 from treadid.files import write_atomically
 
 LABELS = ("person", "session", "speed", "footwear")
-MAX_RECORDINGS = 200_000
+_MAX_RECORDINGS = 200_000
 _KNOWN = ("file", *LABELS, "exclude", "keep", "drop")
 _SYNONYMS = {
     "filename": "file",
@@ -35,9 +36,14 @@ _SYNONYMS = {
     "shoes": "footwear",
 }
 
+EXAMPLE_PATTERN = "'{person}/{session}/*.c3d'"
+_WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
 
 @dataclass(frozen=True)
 class IndexEntry:
+    """One recording and its labels."""
+
     file: str  # as the index or the folder names it
     path: Path
     person: str
@@ -45,17 +51,13 @@ class IndexEntry:
     speed: str = ""
     footwear: str = ""
     exclude: str = ""  # why it is to be left out
-    keep: Sequence[int] = ()  # steps, against the gate
+    keep: Sequence[int] = ()  # the indexes of steps to keep, although the quality gate rejects them
     drop: Sequence[int] = ()
     others: Mapping[str, str] = field(default_factory=dict)  # any further labels
 
 
-def check_count(recordings: int) -> None:
-    if recordings > MAX_RECORDINGS:
-        raise DatasetError(f"there are over {MAX_RECORDINGS:,} recordings. Import them in parts")
-
-
 def read_index(path: Path) -> list[IndexEntry]:
+    """Read an index from a CSV file or a workbook. Raises DatasetError."""
     rows = tables.TableFile(path, str(path), DatasetError).rows()
     for _, row in itertools.islice(rows, 50):
         names = _column_names(row)
@@ -77,10 +79,36 @@ def read_index(path: Path) -> list[IndexEntry]:
             )
         by_name = dict(zip(names, map(str, row), strict=False))
         entry = _entry(f"{path}, row {number}", by_name)
-        entries[number] = replace(entry, path=_path(locate, entry.file, by_name.get("path")))
-        check_count(len(entries))
+        entries[number] = replace(entry, path=_entry_path(locate, entry.file, by_name.get("path")))
+        _check_count(len(entries))
     _check_entries(path, entries)
-    return _with_distinct_files(with_one_spelling(list(entries.values())))
+    return _with_distinct_files(_with_one_spelling(list(entries.values())))
+
+
+def find_entries(folder: Path, pattern: str) -> tuple[list[IndexEntry], int]:
+    """Return an entry for each file in a folder that fits the pattern, labelled by its path.
+
+    The second result counts the files that have the same extensions but do not fit.
+    """
+    matcher = _compile_pattern(pattern)
+    entries, others = [], []
+    for file in _files_under(folder):
+        if found := matcher.fullmatch(file):
+            labels: dict[str, Any] = {
+                name: cells.label(text) for name, text in found.groupdict().items()
+            }
+            entries.append(IndexEntry(file, folder / file, **labels))
+            _check_count(len(entries))
+        else:
+            others.append(Path(file))
+    if not entries:
+        alike = [file for file in others if file.suffix.lower() == Path(pattern).suffix.lower()]
+        held = f"files such as {(alike or others)[0]}" if others else "no files"
+        raise DatasetError(
+            f"nothing in {folder} fits {pattern!r}: it holds {held}. Adjust --pattern"
+        )
+    suffixes = {entry.path.suffix.lower() for entry in entries}
+    return _with_one_spelling(entries), sum(file.suffix.lower() in suffixes for file in others)
 
 
 def entries_of(labelled: Sequence[tuple[str, Mapping[str, object]]]) -> list[IndexEntry]:
@@ -92,11 +120,57 @@ def entries_of(labelled: Sequence[tuple[str, Mapping[str, object]]]) -> list[Ind
             _entry(f"the list, row {number}", row | {"file": name}), path=Path(str(number))
         )
     _check_entries("the list", entries)
-    return _with_distinct_files(with_one_spelling(list(entries.values())))
+    return _with_distinct_files(_with_one_spelling(list(entries.values())))
+
+
+def label_columns(entries: Sequence[IndexEntry]) -> dict[str, Any]:
+    """Return a dataset's labels, given the entry of each of its rows."""
+
+    def columns(rows: list[Mapping[str, str]]) -> dict[str, Any]:
+        names = dict.fromkeys(name for row in rows for name in row if row[name])
+        return {name: np.array([row.get(name) or UNLABELLED for row in rows]) for name in names}
+
+    known = columns([{name: getattr(entry, name) for name in LABELS} for entry in entries])
+    if "footwear" in known:
+        worn: dict[str, set[str]] = {}
+        for entry in entries:
+            worn.setdefault(entry.person, set()).add(entry.footwear)
+        known["same_footwear"] = np.array([worn[e.person] == {e.footwear} - {""} for e in entries])
+    return known | {"labels": columns([entry.others for entry in entries])}
+
+
+def draft_index(entries: Sequence[IndexEntry], beside: Path) -> Path:
+    """Write an index beside a dataset, never over one that may have been edited."""
+    rows = [["file", *LABELS, "exclude"]]
+    for entry in entries:
+        file = os.path.relpath(
+            entry.path.parent.resolve() / entry.path.name, beside.parent.resolve()
+        )
+        labels = [getattr(entry, name) for name in (*LABELS, "exclude")]
+        rows.append([Path(file).as_posix(), *labels])
+    text = io.BytesIO()
+    tables.write_rows(text, rows)
+    # Without the byte-order mark, Excel misreads accents.
+    content = codecs.BOM_UTF8 + text.getvalue()
+    path, copy = beside.with_suffix(".index.csv"), 1
+    while path.exists() and path.read_bytes() != content:
+        copy += 1
+        path = beside.with_suffix(f".index-{copy}.csv")
+    with write_atomically(path) as file_out:
+        file_out.write(content)
+    return path
+
+
+def _check_count(recordings: int) -> None:
+    if recordings > _MAX_RECORDINGS:
+        raise DatasetError(f"there are over {_MAX_RECORDINGS:,} recordings. Import them in parts")
 
 
 def _column_names(header: Iterable[object]) -> list[str]:
-    """A synonym stands for a known column only if the header lacks that column's own name."""
+    """Return a header's names in their standard spelling, such as "person" for "Subject".
+
+    A synonym is renamed only if the header lacks the standard name.
+    """
     spelt = map(cells.column_name, header)
     names = [
         bare if (bare := name.replace("_", "")) in (*_KNOWN, *_SYNONYMS) else name for name in spelt
@@ -108,6 +182,7 @@ def _column_names(header: Iterable[object]) -> list[str]:
 
 
 def _entry(where: str, row: dict[str, str]) -> IndexEntry:
+    """Return the entry of one row, as yet without its path. `where` names the row in errors."""
     file = tables.unescaped(row.get("file", "").strip() or row.get("path", "").strip())
     labels: dict[str, Any] = {name: cells.label(row.get(name, "")) for name in (*LABELS, "exclude")}
     if labels["exclude"].lower() in ("no", "n", "false", "0"):
@@ -128,8 +203,8 @@ def _entry(where: str, row: dict[str, str]) -> IndexEntry:
     )
 
 
-def _path(locate: Callable[[str], Path], file: str, other: str | None) -> Path:
-    """Beside a `file` column, a `path` may be the file's folder or its whole path."""
+def _entry_path(locate: Callable[[str], Path], file: str, other: str | None) -> Path:
+    """Return a row's file. If the row also has a `path`, that may be its folder or whole path."""
     other = tables.unescaped((other or "").strip())
     tried = [f"{other}/{file}", other] if other else []
     found = (path for name in tried if os.path.isfile(path := locate(name)))  # noqa: PTH113
@@ -137,7 +212,7 @@ def _path(locate: Callable[[str], Path], file: str, other: str | None) -> Path:
 
 
 def _with_distinct_files(entries: list[IndexEntry]) -> list[IndexEntry]:
-    """Files of one name in different folders are different recordings, and must be called so."""
+    """Add the path to the name of each file that shares its name with a different file."""
     paths: dict[str, set[Path]] = {}
     for entry in entries:
         paths.setdefault(entry.file, set()).add(entry.path)
@@ -147,31 +222,19 @@ def _with_distinct_files(entries: list[IndexEntry]) -> list[IndexEntry]:
     ]
 
 
-def label_columns(entries: Sequence[IndexEntry]) -> dict[str, Any]:
-    """Return a dataset's labels, given the entry of each of its rows."""
-
-    def columns(rows: list[Mapping[str, str]]) -> dict[str, Any]:
-        names = dict.fromkeys(name for row in rows for name in row if row[name])
-        return {name: np.array([row.get(name) or UNLABELLED for row in rows]) for name in names}
-
-    known = columns([{name: getattr(entry, name) for name in LABELS} for entry in entries])
-    if "footwear" in known:
-        worn: dict[str, set[str]] = {}
-        for entry in entries:
-            worn.setdefault(entry.person, set()).add(entry.footwear)
-        known["same_footwear"] = np.array([worn[e.person] == {e.footwear} - {""} for e in entries])
-    return known | {"labels": columns([entry.others for entry in entries])}
-
-
 def _locate(folder: Path, listing: Callable[[Path], dict[str, list[Path]]], file: str) -> Path:
-    """Windows has backslashes and ignores letter case. A Mac also splits its accents."""
+    """Return the path of a file that an index names, even if the index came from another system.
+
+    Windows uses backslashes and ignores letter case. A Mac also stores accents as separate
+    characters.
+    """
     path = folder
-    for part in Path(file.replace("\\", "/")).parts:
+    for component in Path(file.replace("\\", "/")).parts:
         alike = []
         with suppress(OSError):  # the reader will say what is wrong with the path
-            if not (path / part).exists():
-                alike = listing(path).get(_folded(part), [])
-        path = alike[0] if len(alike) == 1 else path / part
+            if not (path / component).exists():
+                alike = listing(path).get(_folded(component), [])
+        path = alike[0] if len(alike) == 1 else path / component
     return path
 
 
@@ -197,7 +260,7 @@ def _check_entries(path: Path | str, entries: dict[int, IndexEntry]) -> None:
         )
 
 
-def with_one_spelling(entries: Sequence[IndexEntry]) -> list[IndexEntry]:
+def _with_one_spelling(entries: Sequence[IndexEntry]) -> list[IndexEntry]:
     """Make labels that differ only in letter case the same."""
     people: dict[str, str] = {}
     sessions: dict[str, str] = {}
@@ -214,74 +277,27 @@ def with_one_spelling(entries: Sequence[IndexEntry]) -> list[IndexEntry]:
     ]
 
 
-def draft_index(entries: Sequence[IndexEntry], beside: Path) -> Path:
-    """Write an index beside a dataset, never over one that may have been edited."""
-    rows = [["file", *LABELS, "exclude"]]
-    for entry in entries:
-        file = os.path.relpath(
-            entry.path.parent.resolve() / entry.path.name, beside.parent.resolve()
-        )
-        labels = [getattr(entry, name) for name in (*LABELS, "exclude")]
-        rows.append([Path(file).as_posix(), *labels])
-    text = io.BytesIO()
-    tables.write_rows(text, rows)
-    # Without the byte-order mark, Excel misreads accents.
-    content = codecs.BOM_UTF8 + text.getvalue()
-    path, copy = beside.with_suffix(".index.csv"), 1
-    while path.exists() and path.read_bytes() != content:
-        copy += 1
-        path = beside.with_suffix(f".index-{copy}.csv")
-    with write_atomically(path) as file_out:
-        file_out.write(content)
-    return path
-
-
-EXAMPLE = "'{person}/{session}/*.c3d'"
-_WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-
-
-def find_entries(folder: Path, pattern: str) -> tuple[list[IndexEntry], int]:
-    """Return the files that fit, and how many others have the same extensions."""
-    matcher = _compile(pattern)
-    entries, others = [], []
-    for file in _files(folder):
-        if found := matcher.fullmatch(file):
-            labels: dict[str, Any] = {
-                name: cells.label(text) for name, text in found.groupdict().items()
-            }
-            entries.append(IndexEntry(file, folder / file, **labels))
-            check_count(len(entries))
-        else:
-            others.append(Path(file))
-    if not entries:
-        alike = [file for file in others if file.suffix.lower() == Path(pattern).suffix.lower()]
-        held = f"files such as {(alike or others)[0]}" if others else "no files"
-        raise DatasetError(
-            f"nothing in {folder} fits {pattern!r}: it holds {held}. Adjust --pattern"
-        )
-    suffixes = {entry.path.suffix.lower() for entry in entries}
-    return with_one_spelling(entries), sum(file.suffix.lower() in suffixes for file in others)
-
-
-def _compile(pattern: str) -> re.Pattern[str]:
+def _compile_pattern(pattern: str) -> re.Pattern[str]:
     pattern = pattern.replace("\\", "/").removeprefix("./")
-    parts, seen = [], set()
-    for part in re.split(r"(\{[^{}]*\}|\*\*/|\*+|\?)", pattern):
-        name = part[1:-1].lower() if re.fullmatch(r"\{.*\}", part) else None
+    components, seen = [], set()
+    for component in re.split(r"(\{[^{}]*\}|\*\*/|\*+|\?)", pattern):
+        name = component[1:-1].lower() if re.fullmatch(r"\{.*\}", component) else None
         if name is None:
-            parts.append(_WILDCARDS.get(part, re.escape(part)))
+            components.append(_WILDCARDS.get(component, re.escape(component)))
         elif name in LABELS:
-            parts.append(f"(?P={name})" if name in seen else f"(?P<{name}>[^/]+?)")
+            components.append(f"(?P={name})" if name in seen else f"(?P<{name}>[^/]+?)")
             seen.add(name)
         else:
             fields = " ".join(f"{{{label}}}" for label in LABELS)
-            raise DatasetError(f"--pattern has the unknown field {part}. Use {fields}, or *")
+            raise DatasetError(f"--pattern has the unknown field {component}. Use {fields}, or *")
     if "person" not in seen:
-        raise DatasetError(f"--pattern does not say where {{person}} is. For example: {EXAMPLE}")
-    return re.compile("".join(parts), re.I)
+        raise DatasetError(
+            f"--pattern does not say where {{person}} is. For example: {EXAMPLE_PATTERN}"
+        )
+    return re.compile("".join(components), re.I)
 
 
-def _files(folder: Path) -> Iterator[str]:
+def _files_under(folder: Path) -> Iterator[str]:
     """Yield relative paths in order, through links, without hidden files such as ._walk.c3d."""
 
     def refuse(error: OSError) -> None:

@@ -1,4 +1,4 @@
-"""One point for all of a dataset's moments, when its files took them about different ones."""
+"""Taking each step's moments about the foot, for files that took them about different points."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treadid.plates import centre_of_pressure
+from treadid.signals import FZ, LOADS, MX, MY
+
 
 def foot_offsets_m(curves: NDArray[Any], channels: Sequence[str]) -> NDArray[Any]:
     """Return each step's mean centre of pressure, seen from the point that its moments are about.
 
     `curves` is (..., channels, frames), and the result (..., 2).
     """
-    fz, mx, my = (curves[..., channels.index(name), :].sum(axis=-1) for name in ("Fz", "Mx", "My"))
-    return np.stack([-my / fz, mx / fz], axis=-1)
+    sums = np.zeros((*curves.shape[:-2], len(LOADS)), curves.dtype)
+    for load in (FZ, MX, MY):
+        sums[..., load] = curves[..., channels.index(LOADS[load]), :].sum(axis=-1)
+    return centre_of_pressure(sums)
 
 
 def about_feet(curves: NDArray[Any], channels: Sequence[str]) -> NDArray[Any]:

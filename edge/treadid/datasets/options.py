@@ -1,7 +1,4 @@
-"""The choices that a researcher may make in turning contacts into curves.
-
-The commands' reading and filtering flags, as keywords of Python calls.
-"""
+"""A researcher's options for making curves and datasets, and their form as Python keywords."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -9,25 +6,40 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, TypeVar
 
 from treadid import core
-from treadid.core.curves import CUTOFF_HZ
 from treadid.errors import DatasetError
 from treadid.recordings import ReadOptions
 
-THRESHOLDS_N = (10.0, 100.0)
-CUTOFFS_HZ = (5.0, 500.0)
+_THRESHOLDS_N = (10.0, 100.0)
+_CUTOFFS_HZ = (5.0, 500.0)
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# The flags whose fields have another name, because a field's name includes its unit.
+_FIELD_OF_FLAG = {
+    "threshold": "threshold_n",
+    "cutoff": "cutoff_hz",
+    "rate": "rate_hz",
+    "start": "start_s",
+    "end": "end_s",
+    "plate_size": "plate_size_m",
+    "plate_centre": "plate_centres_m",
+}
 
 
 @dataclass(frozen=True)
 class Filtering:
-    """The defaults are the paper's, and the only ones that a door uses."""
+    """The force that bounds a stance, and the low-pass filter's cut-off.
+
+    The defaults are the paper's, and a door uses no others.
+    """
 
     threshold_n: float = core.THRESHOLD_N
-    cutoff_hz: float = CUTOFF_HZ
+    cutoff_hz: float = core.CUTOFF_HZ
 
     def __post_init__(self) -> None:
         for what, value, (low, high), unit in [
-            ("stance threshold", self.threshold_n, THRESHOLDS_N, "N"),
-            ("filter's cut-off", self.cutoff_hz, CUTOFFS_HZ, "Hz"),
+            ("stance threshold", self.threshold_n, _THRESHOLDS_N, "N"),
+            ("filter's cut-off", self.cutoff_hz, _CUTOFFS_HZ, "Hz"),
         ]:
             if not low <= value <= high:
                 raise DatasetError(
@@ -47,30 +59,20 @@ class ImportOptions:
 
     preprocessing: Filtering = DEFAULT_FILTERING
     single_steps: bool = False
-    moments_about: str | None = None  # by default the plate's centre, unless a file hides it
+    # "plate" or "foot"; by default "plate", unless its centre is in doubt
+    moments_about: str | None = None
 
     def __post_init__(self) -> None:
         if self.moments_about not in (None, "plate", "foot"):
             raise DatasetError(f"moments cannot be about {self.moments_about!r}. Use plate or foot")
 
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+def flags_in_signature(function: _Function) -> _Function:
+    """List every flag in a function's signature, in place of `**flags`.
 
-# These settings name their unit, which their flags do not.
-_SETTINGS = {
-    "threshold": "threshold_n",
-    "cutoff": "cutoff_hz",
-    "rate": "rate_hz",
-    "start": "start_s",
-    "end": "end_s",
-    "plate_size": "plate_size_m",
-    "plate_centre": "plate_centres_m",
-}
-
-
-def flags_in_signature(function: Function) -> Function:
-    """Show each flag in place of a function's `**flags`, for `help` and a notebook's completion."""
-    flag_of = {setting: flag for flag, setting in _SETTINGS.items()}
+    This lets `help` and a notebook's completion show them.
+    """
+    flag_of = {setting: flag for flag, setting in _FIELD_OF_FLAG.items()}
     defaults = asdict(Filtering()) | asdict(ReadOptions()) | {"level": False}
     signature = inspect.signature(function)
     *own, _ = signature.parameters.values()
@@ -86,7 +88,7 @@ def with_flags(
     options: ReadOptions | None, preprocessing: Filtering, flags: Mapping[str, Any]
 ) -> tuple[ReadOptions, Filtering]:
     """Return the settings with these flags applied, such as {"rate": 1000} for --rate 1000."""
-    given = {_SETTINGS.get(flag, flag): value for flag, value in flags.items()}
+    given = {_FIELD_OF_FLAG.get(flag, flag): value for flag, value in flags.items()}
     if "level" in given:
         given["tilted"] = False if given.pop("level") else given.get("tilted")
     if len(centres := given.get("plate_centres_m", ())) and not hasattr(centres[0], "__len__"):

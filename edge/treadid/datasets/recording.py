@@ -1,6 +1,7 @@
-"""A recording as a researcher handles it: its signals, and every step that was found in them.
+"""The public `Recording`: one file's signals, and every step that was found in them.
 
-A researcher's own verdicts on steps, in place of the quality gate's.
+A researcher may overrule the quality gate by keeping or dropping steps. The feet are then paired
+again here.
 """
 
 import copy
@@ -15,13 +16,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treadid import signals
-from treadid.datasets import cells, measures
-from treadid.datasets.measures import Row, Steps, measure_rows, write_curves, write_table
+from treadid.datasets.cells import printable
+from treadid.datasets.measures import (
+    Row,
+    Steps,
+    body_weights,
+    measure_rows,
+    write_curves,
+    write_table,
+)
 from treadid.datasets.options import Filtering, flags_in_signature, with_flags
 from treadid.errors import RecordingError
 from treadid.gait import reasons
 from treadid.gait.analysis import Analysis, analyse, in_landing_order
 from treadid.gait.features import MEASURED, features_of
+from treadid.gait.limits import LONGEST_FLIGHT_S
 from treadid.gait.provenance import warn_of_note
 from treadid.gait.step import WHOLE, Pass, Rejection, Side, Step
 from treadid.recordings import ReadOptions, read_recording, reader
@@ -31,6 +40,8 @@ PathLike = str | os.PathLike[str]
 
 _SHOWN_STEPS = 12
 
+DROPPED = "dropped"  # the reason of a step that a researcher dropped
+
 
 class Recording:
     """Signals from force plates, and the steps in them. Use `read` or `from_arrays`.
@@ -39,7 +50,7 @@ class Recording:
     """
 
     def __init__(self, read: signals.RecordedLoads, name: str, preprocessing: Filtering) -> None:
-        self.name = cells.printable(name)
+        self.name = printable(name)
         self._read = read
         self.preprocessing = preprocessing
         found = analyse(read, preprocessing.threshold_n, self.name)
@@ -127,22 +138,25 @@ class Recording:
 
     @property
     def passes(self) -> list[Pass]:
-        """Each two good steps in a row, and each good step that has no such neighbour."""
+        """Every two consecutive good steps, and each good step that has no such neighbour."""
         return self.analysis.passes
 
     def __iter__(self) -> Iterator[Pass | Rejection]:
-        return iter(self.analysis.outcomes)
+        return iter(self.analysis.results)
 
     def overrule(self, *, keep: Collection[int] = (), drop: Collection[int] = ()) -> Self:
-        """Return a copy in which these places of `steps` are good and whole, or are dropped."""
+        """Return a copy in which the steps at `keep` are good and whole, and those at `drop` not.
+
+        Both hold indexes into `steps`.
+        """
         changed = copy.copy(self)
         if len(keep) or len(drop):
-            with reader.blamed_on(self.name):
-                changed.analysis = overruled(self.analysis, keep, drop, self.simulated)
+            with reader.errors_naming(self.name):
+                changed.analysis = _overruled(self.analysis, keep, drop, self.simulated)
         return changed
 
     def measures(self) -> list[Row]:
-        """Return a dict for each step: its verdict, times, peaks, impulses, loading rate."""
+        """Return a dict for each step: its quality, times, peaks, impulses and loading rate."""
         return list(measure_rows(self._steps()))
 
     def save_measures(self, path: PathLike) -> None:
@@ -160,6 +174,7 @@ class Recording:
         save_plot(self._read, self.analysis, Path(self.name).name, Path(path))
 
     def _steps(self) -> Iterator[Steps]:
+        """Yield all the steps as one batch, for `measures` and the tables."""
         if not (steps := self.steps):
             return
         # Only a foot that is known to be the right one is mirrored.
@@ -185,11 +200,12 @@ class Recording:
             "start_s": [round(step.start_s, 5) for step in steps],
         }
         by_channel = dict(zip(CHANNELS, curves.swapaxes(0, 1), strict=True))
-        weights = measures.weights({}, weight_n)
+        weights = body_weights({}, weight_n)
         yield Steps(labels, by_channel, stance_s, step_s, other_stance_s, *weights)
 
     def _warned(self) -> Self:
-        if provenance := self.analysis.outcomes[0].provenance:
+        """Issue the reader's notes as warnings, and return the recording."""
+        if provenance := self.analysis.results[0].provenance:
             provenance.tell(warn_of_note)
         return self
 
@@ -201,41 +217,29 @@ class Recording:
             f"passes {len(self.analysis.pairs)}",
             *(
                 f"  step {place}: plate {step.plate}, {step.start_s:.3f} to {step.end_s:.3f} s, "
-                f"{step.peak_n:.0f} N, {_verdict(step)}"
+                f"{step.peak_n:.0f} N, {_describe(step)}"
                 for place, step in enumerate(steps[:_SHOWN_STEPS])
             ),
             *(["  ..."] if len(steps) > _SHOWN_STEPS else []),
-            *(f"  note: {cells.printable(note)}" for note in self.notes),
+            *(f"  note: {printable(note)}" for note in self.notes),
         ]
         return "\n".join(lines)
 
 
-def _verdict(step: Step) -> str:
-    seen = "" if step.whole else f", {step.seen[1] - step.seen[0]:.0%} seen"
-    return step.reason or (step.side if step.side_known else "good") + seen
-
-
-DROPPED = "dropped"
-_LONGEST_FLIGHT_S = 0.1
-
-
 def with_steps(analysis: Analysis, steps: Sequence[Step]) -> Analysis:
-    """Return the same analysis with changed copies of all its steps."""
+    """Return the analysis with each of its steps replaced by the changed copy in `steps`."""
     by_landing = {in_landing_order(step): step for step in steps}
 
     def exchanged(old: tuple[Step, ...]) -> tuple[Step, ...]:
         return tuple(by_landing[in_landing_order(step)] for step in old)
 
-    return replace(
-        analysis,
-        footprints=[
-            replace(at, step=step) for at, step in zip(analysis.footprints, steps, strict=True)
-        ],
-        outcomes=[replace(each, steps=exchanged(each.steps)) for each in analysis.outcomes],
+    return Analysis(
+        [replace(at, step=step) for at, step in zip(analysis.footprints, steps, strict=True)],
+        [replace(each, steps=exchanged(each.steps)) for each in analysis.results],
     )
 
 
-def overruled(
+def _overruled(
     analysis: Analysis, keep: Collection[int], drop: Collection[int], simulated: bool
 ) -> Analysis:
     """Keep and drop steps by their places in `analysis.steps`, and pair the feet anew."""
@@ -249,24 +253,34 @@ def overruled(
     for place in drop:
         steps[place] = replace(steps[place], reason=DROPPED)
     for place in (kept := sorted(at for at in set(keep) if not (steps[at].ok and steps[at].whole))):
-        steps[place] = _kept(steps, place)
+        steps[place] = _kept_step(steps, place)
     analysis = with_steps(analysis, steps)
-    passes = _passes(analysis, {steps[place] for place in kept}, simulated)
+    passes = _paired_again(analysis, {steps[place] for place in kept}, simulated)
     if passes:
-        failed = [each for each in analysis.outcomes if isinstance(each, Rejection)]
+        failed = [each for each in analysis.results if isinstance(each, Rejection)]
         still_failed = [each for each in failed if not any(step.ok for step in each.steps)]
-        outcomes: list[Pass | Rejection] = [*passes, *still_failed]
-        outcomes.sort(key=lambda each: each.steps[0].start_s)
-        return replace(analysis, outcomes=outcomes)
+        results: list[Pass | Rejection] = [*passes, *still_failed]
+        results.sort(key=lambda each: each.steps[0].start_s)
+        return Analysis(analysis.footprints, results)
     reason = DROPPED if drop else reasons.most_telling(step.reason for step in steps)
     rejection = Rejection(
         reason, tuple(analysis.steps), simulated=simulated, provenance=steps[0].provenance
     )
-    return replace(analysis, outcomes=[rejection])
+    return Analysis(analysis.footprints, [rejection])
 
 
-def _kept(steps: list[Step], place: int) -> Step:
-    """Feet alternate, so a good neighbour tells the side better than a doubtful step's own push."""
+def _describe(step: Step) -> str:
+    """Return why a step was rejected, or else its side and how much of it was seen."""
+    seen = "" if step.whole else f", {step.seen[1] - step.seen[0]:.0%} seen"
+    return step.reason or (step.side if step.side_known else "good") + seen
+
+
+def _kept_step(steps: list[Step], place: int) -> Step:
+    """Return a rejected or partial step as a good and whole one.
+
+    Its own forces are doubtful, so its side is taken from a good neighbour if it has one: feet
+    alternate.
+    """
     step = replace(steps[place], reason=None, seen=WHOLE, whole_stance_s=None)
     for first, second in itertools.pairwise(steps[max(place - 1, 0) : place + 2]):
         neighbour = first if second is steps[place] else second
@@ -277,13 +291,15 @@ def _kept(steps: list[Step], place: int) -> Step:
 
 
 def _follows(first: Step, second: Step) -> bool:
-    return (first.start_s + first.end_s) / 2 < second.start_s <= first.end_s + _LONGEST_FLIGHT_S
+    """Whether the second step lands in the first one's later half, or just after it lifts."""
+    return (first.start_s + first.end_s) / 2 < second.start_s <= first.end_s + LONGEST_FLIGHT_S
 
 
-def _passes(analysis: Analysis, kept: set[Step], simulated: bool) -> list[Pass]:
+def _paired_again(analysis: Analysis, kept: set[Step], simulated: bool) -> list[Pass]:
+    """Return the passes that the good steps make, now that some are `kept` and others dropped."""
     good = [step for step in analysis.steps if step.ok]
     groups: list[tuple[Step, ...]] = [
-        walk.steps for walk in analysis.passes if len(walk.steps) == 2
+        pass_.steps for pass_ in analysis.passes if len(pass_.steps) == 2
     ]
     groups += [
         (first, second)
@@ -294,8 +310,8 @@ def _passes(analysis: Analysis, kept: set[Step], simulated: bool) -> list[Pass]:
     paired = {step for steps in groups for step in steps}
     groups += [(step,) for step in good if step.whole and step not in paired]
     # A new pass belongs to the crossing of a step that had one, or else begins its own.
-    belongs = {step: walk for walk in analysis.passes for step in walk.steps}
-    crossings = itertools.count(max(each.crossing for each in analysis.outcomes) + 1)
+    belongs = {step: pass_ for pass_ in analysis.passes for step in pass_.steps}
+    crossings = itertools.count(max(each.crossing for each in analysis.results) + 1)
     passes = []
     for steps in sorted(groups, key=lambda steps: steps[0].start_s):
         known = next((belongs[step] for step in steps if step in belongs), None)

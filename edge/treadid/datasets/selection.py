@@ -1,4 +1,4 @@
-"""Choose a dataset's rows by their labels, as `--where` does."""
+"""Choosing a dataset's rows by their labels, as `--where` does."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,7 +10,7 @@ from treadid.datasets import cells
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
 
-SHOWN_VALUES = 12
+_SHOWN_VALUES = 12
 
 # "speed=fast,slow", "person!=P3", several of those, or {"speed": ["fast", "slow"]}
 Where = str | Iterable[str] | Mapping[str, object]
@@ -18,13 +18,14 @@ FaultHandler = Callable[[str], object]
 
 
 def refuse(fault: str) -> None:
+    """Raise the fault as DatasetError. This is the default FaultHandler."""
     raise DatasetError(fault)
 
 
 def rows_where(dataset: Dataset, where: Where, absent: FaultHandler = refuse) -> NDArray[np.intp]:
     """Return the rows that have one of the wanted values of every label. Case does not matter.
 
-    `absent` is told of each value that no row has, and by default raises DatasetError.
+    `absent` is called with a message for each value that no row has. By default it raises it.
     """
     wanted: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for label, kept, values in _conditions(where):
@@ -43,13 +44,13 @@ def has_value(
     """Mark the rows with any of the values."""
     column = folded_values(dataset, label)
     known = sorted(set(column.tolist()), key=cells.natural_order)
-    # Commas part values, unless the label itself holds them.
-    parts = [part for v in values for part in ([v] if _fold(v) in known else v.split(","))]
-    for part in parts:
-        if _fold(part) not in known:
-            shown = ", ".join(known[:SHOWN_VALUES]) + ", ..." * (len(known) > SHOWN_VALUES)
-            absent(f"no {label} in {dataset.name} is {part!r}; choose from {shown}")
-    return np.isin(column, list(map(_fold, parts)))
+    # Commas separate values, unless the whole text is itself a value of the label.
+    listed = [value for v in values for value in ([v] if _fold(v) in known else v.split(","))]
+    for value in listed:
+        if _fold(value) not in known:
+            shown = ", ".join(known[:_SHOWN_VALUES]) + ", ..." * (len(known) > _SHOWN_VALUES)
+            absent(f"no {label} in {dataset.name} is {value!r}; choose from {shown}")
+    return np.isin(column, list(map(_fold, listed)))
 
 
 def folded_values(dataset: Dataset, label: str) -> NDArray[np.str_]:

@@ -1,7 +1,7 @@
-"""How a dataset stores steps whose side the plates did not show.
+"""How a dataset stores a row whose steps are not known to be left or right.
 
-Such a row has a blank `first_foot`. Its first step lies where a left foot would, and its second,
-mirrored, where a right foot would. So the row keeps the order walked, and claims no side.
+Such a row has a blank `first_foot`. Its first step is stored in the left foot's place, and its
+second, mirrored, in the right foot's. So the row keeps the order walked, and claims no side.
 """
 
 from collections.abc import Sequence
@@ -19,16 +19,11 @@ UNKNOWN = ""
 
 def stored(passes: Sequence[Pass]) -> Features:
     """Return the passes as a dataset's rows."""
-    known = [all(step.side_known for step in walk.steps) for walk in passes]
+    known = [all(step.side_known for step in pass_.steps) for pass_ in passes]
     features = features_of(
-        [walk if own else _left_first(walk) for walk, own in zip(passes, known, strict=True)]
+        [pass_ if own else _left_first(pass_) for pass_, own in zip(passes, known, strict=True)]
     )
     return replace(features, first_foot=np.where(known, np.array(features.first_foot), UNKNOWN))
-
-
-def _left_first(walk: Pass) -> Pass:
-    steps = (replace(step, side=foot) for step, foot in zip(walk.steps, FEET, strict=False))
-    return replace(walk, steps=tuple(steps))
 
 
 def unknown(features: Features) -> NDArray[np.bool_]:
@@ -39,16 +34,17 @@ def unknown(features: Features) -> NDArray[np.bool_]:
 
 
 def stored_as(steps: Features, foot: Side) -> NDArray[np.bool_]:
-    """Mark the single steps that lie in this foot's place."""
+    """Mark the rows of single steps whose step is stored in this foot's place."""
     return np.asarray((steps.first_foot == "right") == (foot == "right"))
 
 
 def unmirror(steps: NDArray[Any], channels: Sequence[str], which: NDArray[np.bool_]) -> None:
-    """Undo the mirror of some of (steps, channels, frames), in place."""
+    """Undo the mirroring of the steps that `which` marks in (steps, channels, frames), in place."""
     steps[np.ix_(which, np.isin(channels, MIRRORED))] *= -1
 
 
 def notes_on(first_foot: NDArray[np.str_], files: Sequence[str]) -> list[str]:
+    """Return a note if any row has no side. `files` names each row's recording."""
     rows = np.flatnonzero(first_foot == UNKNOWN)
     return [
         f"Nothing shows which foot is which in {len(rows)} of the {len(files)} rows, first in "
@@ -56,3 +52,8 @@ def notes_on(first_foot: NDArray[np.str_], files: Sequence[str]) -> list[str]:
         "pressure with each plate's place and size (--plate-centre, --plate-size)."
         for row in rows[:1]
     ]
+
+
+def _left_first(pass_: Pass) -> Pass:
+    steps = (replace(step, side=foot) for step, foot in zip(pass_.steps, FEET, strict=False))
+    return replace(pass_, steps=tuple(steps))

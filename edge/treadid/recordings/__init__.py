@@ -1,4 +1,16 @@
-"""File readers. NumPy is imported only when a file is read."""
+"""Reading recordings of force plates, in any supported format, as loads in the floor's frame.
+
+`reader` opens a file and hands it to its module in `formats`, which is where a new format goes.
+Formats with named columns share the code in `tabular`. Every format then takes the same steps:
+
+1. Take an excerpt of the file's numbers in which someone stands on each plate (`stream`).
+2. From the excerpt, work out the units and signs (`physics`) and the axes and the plates' places
+   (`geometry`). The result is each plate's `wiring`, a map from the file's columns to its loads.
+3. Apply the wirings to the whole file, a block at a time (`stream`).
+4. Repair spikes and short gaps, and reject steps that have a dead channel (`mending`).
+
+The command line imports this module for its flags, so NumPy is loaded only when a file is read.
+"""
 
 import os
 from collections.abc import Iterable
@@ -17,20 +29,23 @@ def read_recording(
     path: str | os.PathLike[str], options: ReadOptions | None = None
 ) -> "RecordedLoads":
     """Read a whole file. Raises RecordingError, naming the file, the cause and the remedy."""
-    from treadid.recordings import reader as opening
+    from treadid.recordings import reader
 
-    return opening.collect(opening.open_recording(path, options), path)
+    return reader.read_whole(path, options or ReadOptions())
 
 
 def read_blocks(path: str | os.PathLike[str], options: ReadOptions | None = None) -> "Stream":
-    """Follow a file of any length in bounded memory. Damage is raised when it is reached."""
-    from treadid.recordings import reader as opening
+    """Open a file of any length, to be read block by block in bounded memory.
 
-    return opening.open_recording(path, options)
+    Raises RecordingError, either at once or when the iteration reaches a damaged block.
+    """
+    from treadid.recordings import reader
+
+    return reader.open_stream(path, options or ReadOptions())
 
 
 def distinct(files: Iterable[str], options: ReadOptions) -> list[str]:
-    """Leave out each file that is read with an earlier one, as another plate of its set."""
-    from treadid.recordings import reader as opening
+    """Return one file for each recording: walk_FP2.csv is dropped if walk_FP1.csv brings it in."""
+    from treadid.recordings import reader
 
-    return opening.distinct(files, options)
+    return reader.one_file_each(files, options)

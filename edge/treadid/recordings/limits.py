@@ -1,19 +1,13 @@
-"""How large a recording may be."""
+"""The limits on a recording's size, rate and plates, and on the size of one block."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from treadid.core import MAX_RATE_HZ, MIN_RATE_HZ
 from treadid.errors import RecordingError
-from treadid.recordings.options import ReadOptions
 from treadid.signals import Layout
 
 _BLOCK_S, _MOST_BLOCK_VALUES = 10.0, 2**17
-
-
-def block_rows(layout: Layout) -> int:
-    """Return the length of a block: enough for whole steps, and little memory."""
-    return min(round(_BLOCK_S * layout.rate_hz), _MOST_BLOCK_VALUES // (6 * len(layout.plates)))
-
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_PLATE_SAMPLES = 60_000_000  # over four hours of two plates at 2000 Hz; 2.9 GB in memory
@@ -21,6 +15,7 @@ MAX_PLATES = 32
 
 
 def check_file(path: Path) -> None:
+    """Refuse a path that is not a file, or a file that is empty or too large."""
     size_bytes = path.stat().st_size
     if not path.is_file():
         raise RecordingError("it is not a file. Name the recordings themselves")
@@ -33,15 +28,16 @@ def check_file(path: Path) -> None:
         )
 
 
-def check_plates(plates: int, options: ReadOptions) -> None:
+def check_plates(plates: int, chosen: Sequence[int] = ()) -> None:
+    """Refuse too many plates, or a `chosen` plate number (from 1) that does not exist."""
     if plates > MAX_PLATES:
         raise RecordingError(f"it has {plates} plates and the limit is {MAX_PLATES}. Export fewer")
-    for number in set(options.plates) - set(range(1, plates + 1)):
+    for number in set(chosen) - set(range(1, plates + 1)):
         raise RecordingError(f"it has no plate {number}. Choose --plates from 1 to {plates}")
 
 
 def check_length(samples: int, plates: int) -> None:
-    """Check what is to be held in memory. A stream may be of any length."""
+    """Refuse a recording that is too long to hold in memory. Streaming has no such limit."""
     if samples * plates > MAX_PLATE_SAMPLES:
         raise RecordingError(
             f"it has about {samples * plates:,} samples over all plates and the limit is "
@@ -55,3 +51,8 @@ def check_rate(rate_hz: float) -> None:
             f"its rate is {rate_hz:g} Hz, and treadid needs {MIN_RATE_HZ:g} to {MAX_RATE_HZ:g} Hz. "
             "Export the forces at the plates' own rate"
         )
+
+
+def block_rows(layout: Layout) -> int:
+    """Return how many samples make a block: enough for whole steps, yet little memory."""
+    return min(round(_BLOCK_S * layout.rate_hz), _MOST_BLOCK_VALUES // (6 * len(layout.plates)))

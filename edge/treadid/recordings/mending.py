@@ -1,6 +1,8 @@
-"""Channels that a file has, but that are dead or stuck. The law is that of live plates.
+"""Finding and handling faults in a file's loads: dead channels, lone spikes and short gaps.
 
-Faults in a file's loads that the samples around them show: spikes, gaps and dead channels.
+A channel that is dead under half of the steps or more is left out of its plate. One that is dead
+under fewer spoils only those steps. Files and live plates share the test for a dead channel,
+`sampling.stillness`, and the way of filling a gap, `sampling.bridging`.
 """
 
 import itertools
@@ -14,7 +16,6 @@ from numpy.typing import NDArray
 
 from treadid import plates
 from treadid.errors import RecordingError
-from treadid.plates import LEVERS_M
 from treadid.recordings import geometry, physics
 from treadid.recordings.limits import block_rows
 from treadid.recordings.options import FileReading
@@ -22,33 +23,47 @@ from treadid.recordings.wiring import ColumnWiring, as_measured
 from treadid.sampling import bridging, stillness
 from treadid.signals import FZ, MX, MZ, Block, ChannelSet, Floats, Layout, Plate
 
-_OWN_SHARE = 0.5  # of an input's worth: a load that gets less of it has only its crosstalk
-_LEAST_SWING = 0.05  # of its peak, by which a foot's load varies
+# A load depends on a column if it gets this share of the column's effect. Less is crosstalk.
+_LEAST_DIRECT_SHARE = 0.5
+_LEAST_SWING = 0.05  # a foot's load varies by at least this share of its peak
 
-Still = NDArray[np.bool_]  # for each input
+_Still = NDArray[np.bool_]  # for each input, whether it stayed still under a step
+
+_SMALLEST_SPIKE = np.array([200.0] * 3 + [50.0] * 3)  # N and N*m
+# A spike is this many times the changes around it. A heel strike or a ringing plate moves the
+# neighbouring samples too, and so is left alone.
+_TIMES_ITS_NEIGHBOURS = 4
+_NEIGHBOURS = 2  # on each side
+_CUBIC = np.array([-1, 4, 0, 4, -1]) / 6  # weights that interpolate the middle of five samples
+_HALF_STANCE_S = 0.75  # half of the longest stance, so that a step at a block's edge is seen whole
+
+_Repairs = tuple[np.ndarray, np.ndarray, Floats]  # the rows, their plates, and their new loads
 
 
 def without_dead(
     wiring: ColumnWiring, excerpt: Floats, up: int, rate_hz: float, reading: FileReading
 ) -> ColumnWiring:
-    """Leave out the loads that rest on a dead column. The wiring is in SI units already."""
+    """Return a wiring, already in SI units, without the loads that depend on a dead column.
+
+    Raises RecordingError if the vertical force is one of them.
+    """
     if reading.options.as_stated:
         return wiring
     vertical = np.arange(3) == up
     loads = wiring.loads(excerpt) @ plates.rotation(geometry.floor_axes(vertical * 1.0)).T
-    worth = np.zeros((excerpt.shape[1], 6))  # of each column's unit to each load
-    for vector, part in [(wiring.force, slice(MX)), (wiring.moment, slice(MX, 6))]:
+    newtons_per_unit = np.zeros((excerpt.shape[1], 6))  # each column's effect on each load
+    for vector, which in [(wiring.force, slice(MX)), (wiring.moment, slice(MX, 6))]:
         if vector:
-            worth[vector.columns, part] += np.abs(vector.weights)
+            newtons_per_unit[vector.columns, which] += np.abs(vector.weights)
     if wiring.point and not wiring.moment:
-        worth[wiring.point.columns, MX:] += np.abs(wiring.point.weights) * physics.span(
+        newtons_per_unit[wiring.point.columns, MX:] += np.abs(wiring.point.weights) * physics.span(
             loads[:, FZ]
         )
-    worth /= plates.LEVERS_M
-    used = np.flatnonzero(worth.any(axis=1))
-    newtons = np.linalg.norm(worth[used], axis=1)
+    newtons_per_unit /= plates.LEVERS_M
+    used = np.flatnonzero(newtons_per_unit.any(axis=1))
+    newtons = np.linalg.norm(newtons_per_unit[used], axis=1)
     dead = _mostly(_still_inputs(excerpt[:, used], newtons, loads, rate_hz).values(), len(used))
-    spoilt = (worth[used] > _OWN_SHARE * newtons[:, None])[dead].any(axis=0)
+    spoilt = (newtons_per_unit[used] > _LEAST_DIRECT_SHARE * newtons[:, None])[dead].any(axis=0)
     if spoilt[up]:
         raise RecordingError(
             "one of a plate's vertical sensors is dead or stuck under load. Mend it, leave the "
@@ -65,7 +80,7 @@ def without_dead(
 
 def alive_in(blocks: Iterable[Block], layout: Layout) -> list[ChannelSet]:
     """Return each plate's channels, less those that its steps show to be dead."""
-    stills: list[list[Still]] = [[] for _ in layout.plates]
+    stills: list[list[_Still]] = [[] for _ in layout.plates]
     for block in blocks:
         for at, still in enumerate(stills):
             still += _still_loads(block.loads[:, at], layout.plates[at], layout.rate_hz).values()
@@ -74,7 +89,45 @@ def alive_in(blocks: Iterable[Block], layout: Layout) -> list[ChannelSet]:
     ]
 
 
-def spoilt_steps(layout: Layout, loads: Floats) -> Iterator[tuple[int, int]]:
+def note_lost(at: int, declared: ChannelSet, alive: ChannelSet, reading: FileReading) -> None:
+    """Note the channels that plate `at` has lost, unless the user did not want them anyway."""
+    wanted = declared & ChannelSet(reading.options.channels or declared)
+    shear, cop = wanted.has_shear > alive.has_shear, wanted.has_cop > alive.has_cop
+    if lost := " and ".join(["the shear"] * shear + ["the centre of pressure"] * cop):
+        reading.may_repair(
+            f"Plate {at + 1} has a dead or missing channel in {lost}, so it is read as {alive}"
+        )
+
+
+def without_spoilt_steps(
+    blocks: Iterator[Block], layout: Layout, reading: FileReading
+) -> Iterator[Block]:
+    """Mark one sample as lost in each step that has a dead channel, so that it is rejected."""
+
+    def find(loads: Floats) -> _Repairs:
+        rows, plates = np.array([*_spoilt_steps(layout, loads)], int).reshape(-1, 2).T
+        return rows, plates, np.full((len(rows), 6), np.nan)
+
+    note = "A step with a dead channel on {} at {:.1f} s counts as lost{} (--as-stated)."
+    return _mended(
+        blocks, min(round(_HALF_STANCE_S * layout.rate_hz), block_rows(layout)), find, note, reading
+    )
+
+
+def without_spikes(blocks: Iterator[Block], reading: FileReading) -> Iterator[Block]:
+    """Replace each one-sample spike with a value interpolated from its neighbours."""
+    note = "A lone spike on {} at {:.3f} s is removed{} (--keep-spikes)."
+    return _mended(blocks, _NEIGHBOURS, _lone_spikes, note, reading)
+
+
+def bridged(blocks: Iterator[Block], rate_hz: float, reading: FileReading) -> Iterator[Block]:
+    """Fill the gaps that are short enough not to matter."""
+    note = "A missing sample on {} at {:.3f} s is filled in{} (--as-stated)."
+    margin = bridging.longest_gap(rate_hz) + bridging.flank(rate_hz)
+    return _mended(blocks, margin, partial(_short_gaps, rate_hz), note, reading)
+
+
+def _spoilt_steps(layout: Layout, loads: Floats) -> Iterator[tuple[int, int]]:
     """Yield the middle row and the plate of each step under which a channel is dead."""
     for at, plate in enumerate(layout.plates):
         if plate.channels is not ChannelSet.FZ:
@@ -83,34 +136,29 @@ def spoilt_steps(layout: Layout, loads: Floats) -> Iterator[tuple[int, int]]:
                     yield row, at
 
 
-def note_lost(at: int, declared: ChannelSet, alive: ChannelSet, reading: FileReading) -> None:
-    """Say what a plate has lost, of the channels that the user wants."""
-    wanted = declared & ChannelSet(reading.options.channels or declared)
-    shear, cop = wanted.has_shear > alive.has_shear, wanted.has_cop > alive.has_cop
-    if lost := " and ".join(["the shear"] * shear + ["the centre of pressure"] * cop):
-        reading.repairs(
-            f"Plate {at + 1} has a dead or missing channel in {lost}, so it is read as {alive}"
-        )
-
-
-def _alive(plate: Plate, dead: Still) -> ChannelSet:
+def _alive(plate: Plate, dead: _Still) -> ChannelSet:
+    """Return the channels that a plate has left, given which of its six loads are dead."""
     return plate.channels & ChannelSet.of(shear=not dead[:FZ].any(), cop=not dead[MX:MZ].any())
 
 
-def _mostly(stills: Collection[Still], inputs: int) -> Still:
+def _mostly(stills: Collection[_Still], inputs: int) -> _Still:
     """Mark the inputs that are still under half of the steps or more."""
     return np.mean(list(stills), axis=0) >= 0.5 if stills else np.zeros(inputs, bool)
 
 
-def _still_loads(loads: Floats, plate: Plate, rate_hz: float) -> dict[int, Still]:
+def _still_loads(loads: Floats, plate: Plate, rate_hz: float) -> dict[int, _Still]:
+    """Return `_still_inputs` for a plate whose inputs are its six loads, in its own axes."""
     in_plate_axes = loads @ plates.to_floor(plate.yaw_rad) if plate.yaw_rad else loads
     return _still_inputs(in_plate_axes, 1 / plates.LEVERS_M, loads, rate_hz)
 
 
 def _still_inputs(
     inputs: Floats, newtons: Floats, loads: Floats, rate_hz: float
-) -> dict[int, Still]:
-    """Mark the inputs that stay still under each step, by its middle row. `loads` has z up."""
+) -> dict[int, _Still]:
+    """Return which inputs stay still under each step, keyed by the step's middle row.
+
+    `newtons` is the force that one unit of each input stands for. `loads` has z up.
+    """
     size = max(round(rate_hz / stillness.ROW_HZ), 1)
     sign = physics.load_sign(loads[::size, FZ])
     load_n = sign * loads[::size, FZ]
@@ -132,61 +180,30 @@ def _still_inputs(
 
 
 def _noise(rows: Floats) -> Floats:
-    """Return a contact's own roughness, since a file's empty plate may be zeroed or absent."""
+    """Estimate noise from the step itself, since a file may zero or omit the empty plate."""
     return stillness.movement(np.diff(rows, 2, axis=0)) / np.sqrt(6)
 
 
 def _is_foot(loads: Floats, seconds: float) -> bool:
-    """A parcel's weight is steady, and wheels roll on: sound inputs are still under both."""
+    """Whether a contact is a foot. Under a parcel or wheels, working inputs stay still too."""
     fz_n = loads[:, FZ]
     least_n = max(_LEAST_SWING * fz_n.max(), stillness.LEAST_MOVEMENT_NOISES * float(_noise(fz_n)))
     varies = stillness.movement(fz_n) > least_n
     return bool(varies) and not stillness.is_wheeled(loads, seconds)
 
 
-_SMALLEST_SPIKE = np.array([200.0] * 3 + [50.0] * 3)  # N and N*m
-_TIMES_ITS_NEIGHBOURS = 4  # a heel strike or a ringing plate moves the samples around it too
-_NEIGHBOURS = 2  # on each side
-_CUBIC = np.array([-1, 4, 0, 4, -1]) / 6  # the middle of five samples, from the other four
-_HALF_STANCE_S = 0.75  # at most
-
-Repairs = tuple[np.ndarray, np.ndarray, Floats]  # the rows, their plates, and their new loads
-
-
-def without_spikes(blocks: Iterator[Block], reading: FileReading) -> Iterator[Block]:
-    note = "A lone spike on {} at {:.3f} s is removed{} (--keep-spikes)."
-    return _mended(blocks, _NEIGHBOURS, _lone_spikes, note, reading)
-
-
-def bridged(blocks: Iterator[Block], rate_hz: float, reading: FileReading) -> Iterator[Block]:
-    note = "A missing sample on {} at {:.3f} s is filled in{} (--as-stated)."
-    margin = bridging.longest_gap(rate_hz) + bridging.flank(rate_hz)
-    return _mended(blocks, margin, partial(_short_gaps, rate_hz), note, reading)
-
-
-def without_spoilt_steps(
-    blocks: Iterator[Block], layout: Layout, reading: FileReading
-) -> Iterator[Block]:
-    """Lose a sample of each step under which a channel fails, so that the step is rejected."""
-
-    def find(loads: Floats) -> Repairs:
-        rows, plates = np.array([*spoilt_steps(layout, loads)], int).reshape(-1, 2).T
-        return rows, plates, np.full((len(rows), 6), np.nan)
-
-    note = "A step with a dead channel on {} at {:.1f} s counts as lost{} (--as-stated)."
-    return _mended(
-        blocks, min(round(_HALF_STANCE_S * layout.rate_hz), block_rows(layout)), find, note, reading
-    )
-
-
 def _mended(
     blocks: Iterator[Block],
     margin: int,
-    find: Callable[[Floats], Repairs],
+    find: Callable[[Floats], _Repairs],
     note: str,
     reading: FileReading,
 ) -> Iterator[Block]:
-    """Make the repairs that are found in each block, seen with a margin of its neighbours."""
+    """Yield the blocks with the repairs that `find` returns, and note them at the end.
+
+    `find` sees each block with `margin` samples of its neighbours on either side. `note` has places
+    for the plates, the time of the first repair, and the number of others.
+    """
     mended: dict[int, tuple[float, int]] = {}  # by plate: the time of the first, and how many
     before = None
     for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
@@ -205,7 +222,7 @@ def _mended(
             first_s, count = mended.get(plate, (time_s, 0))
             mended[plate] = first_s, count + 1
         yield block
-    alike = defaultdict(list)  # a missing row is the same repair on every plate
+    alike = defaultdict(list)  # plates with the same repairs, as after a missing row, share a note
     for plate in sorted(mended):
         alike[mended[plate]].append(str(plate + 1))
     for (first_s, count), numbers in alike.items():
@@ -215,32 +232,34 @@ def _mended(
 
 
 def _padded(before: Floats | None, loads: Floats, after: Floats | None, margin: int) -> Floats:
-    """Return the loads between their neighbours. At the ends of the file, they are reflected."""
-    joined = np.concatenate([part for part in (before, loads, after) if part is not None])
-    lacking = [margin - (0 if part is None else len(part)) for part in (before, after)]
+    """Return the loads with a margin from each neighbour, reflected at the file's ends."""
+    joined = np.concatenate([each for each in (before, loads, after) if each is not None])
+    lacking = [margin - (0 if each is None else len(each)) for each in (before, after)]
     return np.pad(joined, [lacking, (0, 0), (0, 0)], "reflect") if any(lacking) else joined
 
 
-def _short_gaps(rate_hz: float, loads: Floats) -> Repairs:
+def _short_gaps(rate_hz: float, loads: Floats) -> _Repairs:
     lost, size = np.isnan(loads[..., FZ]), bridging.flank(rate_hz)
     filled = loads.copy() if lost.any() else loads
     # Each gap has two edges, and those of one plate come in order.
-    plates, edges = np.nonzero(np.diff(lost.T, prepend=False, append=False))
-    for plate, start, end in zip(plates[::2], edges[::2], edges[1::2], strict=True):
+    on_plate, edges = np.nonzero(np.diff(lost.T, prepend=False, append=False))
+    for plate, start, end in zip(on_plate[::2], edges[::2], edges[1::2], strict=True):
         if (
             end - start <= bridging.longest_gap(rate_hz)
             and size <= start
             and end + size <= len(loads)
         ):
             flanks = np.vstack([loads[start - size : start, plate], loads[end : end + size, plate]])
-            if (filling := bridging.bridge(flanks, end - start, 1 / LEVERS_M[None])) is not None:
+            if (
+                filling := bridging.bridge(flanks, end - start, 1 / plates.LEVERS_M[None])
+            ) is not None:
                 filled[start:end, plate] = filling
-    rows, plates = np.nonzero(lost & ~np.isnan(filled[..., FZ]))
-    return rows, plates, filled[rows, plates]
+    rows, on_plate = np.nonzero(lost & ~np.isnan(filled[..., FZ]))
+    return rows, on_plate, filled[rows, on_plate]
 
 
-def _lone_spikes(padded: Floats) -> Repairs:
-    """Find each sample that leaves its calm neighbours and returns."""
+def _lone_spikes(padded: Floats) -> _Repairs:
+    """Find each sample that jumps away from steady neighbours and straight back."""
     steps = np.diff(padded, axis=0)
     large = np.abs(steps) > _SMALLEST_SPIKE
     if not large.any():
@@ -249,7 +268,7 @@ def _lone_spikes(padded: Floats) -> Repairs:
     earlier, out, back, later = (steps[row + offset, plate, channel] for offset in range(4))
     calm = np.max(np.abs([earlier, out + back, later]), axis=0)
     lone = np.minimum(np.abs(out), np.abs(back)) > _TIMES_ITS_NEIGHBOURS * calm
-    # The centre of pressure of an empty plate is wild by nature, and so are moments made from it.
+    # Ignore moments on an empty plate. They may come from its centre of pressure, which is erratic.
     lone &= (channel < MX) | (padded[row + 1, plate, FZ] > physics.LOADED_N)
     row, plate = np.unique([row[lone], plate[lone]], axis=1)
     around = padded[row[:, None] + np.arange(len(_CUBIC)), plate[:, None]]

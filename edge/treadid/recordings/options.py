@@ -1,4 +1,4 @@
-"""What the user may tell a reader, and what the reader tells them back."""
+"""The user's options for reading a recording, and the notes that a reader gives back."""
 
 import math
 from collections.abc import Sequence
@@ -8,16 +8,17 @@ from treadid.errors import RecordingError
 from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, MOMENT_UNITS, unit_size
 
 VERTICALS = ("z-up", "z-down", "y-up", "y-down", "x-up", "x-down")
-CHANNEL_SETS = ("six_axis", "forces", "fz_cop", "fz")  # signals.ChannelSet, which needs NumPy
-LARGEST_PLATE_M = 5.0
+# The values of signals.ChannelSet, repeated because importing that module loads NumPy.
+CHANNEL_SETS = ("six_axis", "forces", "fz_cop", "fz")
+_LARGEST_PLATE_M = 5.0
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a recording. A rate, unit, size or centre that the file states is kept.
+    """How to read a recording. No option overrides a rate, unit, size or centre in the file.
 
     rate_hz, force_unit, moment_unit, length_unit: for a file that leaves them out.
-    start_s, end_s: read only this part. Times still count from the file's first sample.
+    start_s, end_s: read only this time range. Times still count from the file's first sample.
     plates: read only these, numbered from 1. The others read as empty.
     plate_size_m: every plate's size, along the file's two level axes; or its cells' spacing.
     plate_centres_m: each plate's centre along those axes; or one centre, seen from the point
@@ -26,9 +27,9 @@ class ReadOptions:
     tilted: whether to believe corners that slope. By default the forces decide.
     keep_spikes: leave lone spikes as they are.
     alone: do not join walk_FP1.csv to walk_FP2.csv.
-    as_stated: believe the file's header, time stamps and channels against its loads, and fill
-        no gap.
-    channels: use no more than these of each plate's: "forces", "fz_cop" or "fz".
+    as_stated: trust the file's header, time stamps and channels even where its loads contradict
+        them, and fill no gap.
+    channels: use at most these channels of each plate: "forces", "fz_cop" or "fz".
     """
 
     rate_hz: float | None = None
@@ -64,7 +65,7 @@ class ReadOptions:
         if not 0 <= self.start_s < (math.inf if self.end_s is None else self.end_s):
             raise RecordingError("the time range is empty. Start at 0 s or later, before the end")
         size_m = (1, 1) if self.plate_size_m is None else self.plate_size_m
-        if len(size_m) != 2 or not all(0 < side_m < LARGEST_PLATE_M for side_m in size_m):
+        if len(size_m) != 2 or not all(0 < side_m < _LARGEST_PLATE_M for side_m in size_m):
             raise RecordingError("a plate's size is two lengths in metres, such as 0.4 0.6")
         if not all(len(at) == 2 and all(map(math.isfinite, at)) for at in self.plate_centres_m):
             raise RecordingError("a plate's centre is two coordinates in metres, such as 0.2 0.3")
@@ -75,9 +76,10 @@ class ReadOptions:
 
 
 class Guess(str):
-    """A note on an axis or a unit that nothing settles. It names the flag that does.
+    """A note that an axis or a unit had to be guessed. It names the flag that would settle it.
 
-    If the guess is wrong, the feet are swapped or the forces scaled, so no one is enrolled on it.
+    A wrong guess swaps the feet or scales the forces, so nobody is enrolled from a recording that
+    has one.
     """
 
     __slots__ = ()
@@ -85,7 +87,10 @@ class Guess(str):
 
 @dataclass(frozen=True)
 class FileReading:
-    """One reading of a recording: what was asked, and what had to be assumed or repaired."""
+    """The state of reading one recording: the user's options, and the notes made so far.
+
+    A note tells the user of something that was assumed or repaired.
+    """
 
     options: ReadOptions
     notes: list[str] = field(default_factory=list)
@@ -97,19 +102,20 @@ class FileReading:
     def guess(self, text: str) -> None:
         self.note(Guess(text))
 
-    def repairs(self, fault: str) -> bool:
-        """Whether to mend what a file gets wrong. If so, the user is told."""
+    def may_repair(self, fault: str) -> bool:
+        """Return whether a fault may be repaired, and if so note it. --as-stated forbids it."""
         if not self.options.as_stated:
             self.note(f"{fault} (--as-stated).")
         return not self.options.as_stated
 
-    def unit(self, what: str, stated: float, shown: float) -> float:
-        """Return a unit's size, given the one that is stated and the one that the signal shows."""
+    def mended_unit(self, what: str, stated: float, shown: float) -> float:
+        """Return the size of unit to use: the one the signal shows, if that repair is allowed."""
         factor = max(stated / shown, shown / stated)
         fault = f"The unit of the {what} is out by a factor of {factor:g}, and is mended"
-        return shown if shown != stated and self.repairs(fault) else stated
+        return shown if shown != stated and self.may_repair(fault) else stated
 
-    def rate_hz(self, stated_hz: float | None) -> float:
+    def sample_rate_hz(self, stated_hz: float | None) -> float:
+        """Return the rate that the file states, or else the one that the user gave."""
         given_hz = self.options.rate_hz
         if stated_hz and given_hz and not math.isclose(stated_hz, given_hz):
             self.note(f"The file states {stated_hz:g} Hz, so --rate is not used.")

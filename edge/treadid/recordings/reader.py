@@ -1,11 +1,7 @@
-"""Opening a recording of any format, to follow it block by block or to hold it whole.
-
-What is done to a stream whatever its format: a choice of its parts, and their mending.
-"""
+"""Opening a recording: choosing its format, then applying the user's selection and the repairs."""
 
 import math
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -16,6 +12,7 @@ import numpy as np
 
 from treadid.errors import RecordingError
 from treadid.plates import measured
+from treadid.progress import track
 from treadid.recordings import limits, mending
 from treadid.recordings.formats import tread
 from treadid.recordings.options import FileReading, ReadOptions
@@ -27,28 +24,21 @@ PathLike = str | os.PathLike[str]
 _PROGRESS_FROM_SAMPLES = 1_000_000
 
 
-def open_recording(path: PathLike, options: ReadOptions | None) -> Stream:
-    """Raises RecordingError, naming the file, here or as the blocks are read."""
-    reading = FileReading(options or ReadOptions())
-    with blamed_on(path):
-        return _blaming(edited(_open(_files(path), reading), reading), path)
+def read_whole(path: PathLike, options: ReadOptions) -> RecordedLoads:
+    """Read all of a file into memory."""
+    with errors_naming(path):
+        return _collect(_open(path, options))
 
 
-def read_arrays(
-    loads: Any, rate_hz: float, options: ReadOptions | None, name: str
-) -> RecordedLoads:
-    from treadid.recordings.formats import arrays
+def open_stream(path: PathLike, options: ReadOptions) -> Stream:
+    """Open a file to be read block by block."""
+    with errors_naming(path):
+        stream = _open(path, options)
 
-    reading = FileReading(options or ReadOptions())
-    with blamed_on(name):
-        stream = edited(arrays.read(loads, rate_hz, reading), reading)
-    return collect(_blaming(stream, name), name)
-
-
-def _blaming(stream: Stream, name: PathLike) -> Stream:
     def blocks() -> Iterator[Block]:
+        # The yield is outside the `with`, whose NumPy error state must not reach the caller.
         while True:
-            with blamed_on(name):
+            with errors_naming(path):
                 block = next(stream.blocks, None)
             if block is None:
                 return
@@ -57,44 +47,32 @@ def _blaming(stream: Stream, name: PathLike) -> Stream:
     return replace(stream, blocks=blocks())
 
 
-def collect(stream: Stream, name: PathLike) -> RecordedLoads:
-    plates, blocks, samples = len(stream.layout.plates), [], 0
-    with blamed_on(name):
-        limits.check_length(stream.samples, plates)
-    for block in _with_progress(stream):
-        blocks.append(block)
-        samples += len(block.loads)
-        with blamed_on(name):
-            limits.check_length(samples, plates)
-    first = blocks[0].first_sample
-    loads, saturated = np.empty((samples, plates, 6)), np.zeros((samples, plates), bool)
-    while blocks:  # each is let go once it is copied
-        block = blocks.pop()
-        rows = slice(block.first_sample - first, block.first_sample - first + len(block.loads))
-        loads[rows] = block.loads
-        saturated[rows] = False if block.saturated is None else block.saturated
-    marked = saturated if saturated.any() else None
-    return RecordedLoads(
-        stream.layout, loads, marked, first, tuple(stream.notes), stream.first_time_s
-    )
+def read_arrays(loads: Any, rate_hz: float, options: ReadOptions, name: str) -> RecordedLoads:
+    """Read numbers that are already in memory. Errors call them by `name`."""
+    from treadid.recordings.formats import arrays
+
+    reading = FileReading(options)
+    with errors_naming(name):
+        return _collect(_selected_and_mended(arrays.read(loads, rate_hz, reading), reading))
 
 
-def distinct(files: Iterable[str], options: ReadOptions) -> list[str]:
-    """Leave out each file that is read with an earlier one, as another plate of its set."""
-    from treadid.recordings.tabular import sets
+def one_file_each(files: Iterable[str], options: ReadOptions) -> list[str]:
+    """Leave out each file that is read together with an earlier one, as another plate of it."""
+    from treadid.recordings.formats import text
 
     kept, joined = [], set[Path]()
     for file in files:
         if Path(file) not in joined:
             kept.append(file)
-            with suppress(RecordingError, OSError):  # reading it will say what is wrong
-                if len(sets.members(Path(file), is_qualisys=True)) > 1:
-                    joined.update(open_recording(file, options).files)
+            with suppress(RecordingError, OSError):  # the error is reported when the file is read
+                if len(text.set_members(Path(file), is_qualisys=True)) > 1:
+                    joined.update(open_stream(file, options).files)
     return kept
 
 
 @contextmanager
-def blamed_on(name: PathLike) -> Iterator[None]:
+def errors_naming(name: PathLike) -> Iterator[None]:
+    """Put the recording's name at the start of any error, and turn OSError into RecordingError."""
     try:
         # Damaged numbers overflow on their way to the checks that refuse them.
         with np.errstate(all="ignore"):
@@ -105,8 +83,16 @@ def blamed_on(name: PathLike) -> Iterator[None]:
         raise RecordingError(f"{name}: {error.strerror}. Check the path") from error
 
 
-def _files(path: PathLike) -> list[Path]:
-    """Split "left.csv+right.csv". The later names may start from the first one's folder."""
+def _open(path: PathLike, options: ReadOptions) -> Stream:
+    reading = FileReading(options)
+    return _selected_and_mended(_read_format(_joined_files(path), reading), reading)
+
+
+def _joined_files(path: PathLike) -> list[Path]:
+    """Return the files that a path such as "left.csv+right.csv" joins, or else just the path.
+
+    The names after the first may be relative to the first one's folder.
+    """
     if Path(path).exists():
         return [Path(path)]
     first, *others = map(Path, os.fspath(path).split("+"))
@@ -114,8 +100,11 @@ def _files(path: PathLike) -> list[Path]:
     return files if all(file.is_file() for file in files) else [Path(path)]
 
 
-def _open(files: list[Path], reading: FileReading) -> Stream:
-    """The content decides the format. A reader is imported only when a file needs it."""
+def _read_format(files: list[Path], reading: FileReading) -> Stream:
+    """Hand a file to the module of its format, which its first bytes identify.
+
+    The C3D and text readers are imported only when needed, to keep the start of a command quick.
+    """
     path = files[0]
     limits.check_file(path)
     with path.open("rb") as file:
@@ -135,23 +124,10 @@ def _open(files: list[Path], reading: FileReading) -> Stream:
     return tread.read(path, reading)
 
 
-def _with_progress(stream: Stream) -> Iterator[Block]:
-    if stream.samples < _PROGRESS_FROM_SAMPLES or not sys.stderr.isatty():
-        yield from stream.blocks
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Reading", total=stream.samples)
-        for block in stream.blocks:
-            progress.advance(task, len(block.loads))
-            yield block
-
-
-def edited(stream: Stream, reading: FileReading) -> Stream:
+def _selected_and_mended(stream: Stream, reading: FileReading) -> Stream:
+    """Keep the plates, channels and time range that the user chose, and repair the loads."""
     options, layout = reading.options, stream.layout
-    limits.check_plates(len(layout.plates), options)
+    limits.check_plates(len(layout.plates), options.plates)
     blocks, samples = stream.blocks, stream.samples
     if len(options.plates):
         plates = [
@@ -181,12 +157,14 @@ def edited(stream: Stream, reading: FileReading) -> Stream:
 
 
 def _of_chosen_plates(block: Block, layout: Layout, options: ReadOptions) -> Block:
+    """Return the block with the plates that were not chosen reading zero."""
     chosen = np.array([options.wants(plate) for plate in range(len(layout.plates))])
     saturated = None if block.saturated is None else block.saturated & chosen
     return Block(layout, block.first_sample, np.where(chosen[:, None], block.loads, 0.0), saturated)
 
 
 def _between(blocks: Iterator[Block], start: int, end: int) -> Iterator[Block]:
+    """Yield the samples from `start` up to `end`. Raises RecordingError if there are none."""
     reached, found = 0, False
     for block in blocks:
         rows = slice(max(start - block.first_sample, 0), end - block.first_sample)
@@ -202,3 +180,27 @@ def _between(blocks: Iterator[Block], start: int, end: int) -> Iterator[Block]:
             f"it has no sample in that time range, and lasts {reached / block.layout.rate_hz:g} s "
             "or more. Change --start or --end, which count from its first sample"
         )
+
+
+def _collect(stream: Stream) -> RecordedLoads:
+    """Join a stream's blocks into one array, with a progress bar if the file is long."""
+    plates, blocks, samples = len(stream.layout.plates), [], 0
+    limits.check_length(stream.samples, plates)
+    unread: Iterable[Block] = stream.blocks
+    if stream.samples >= _PROGRESS_FROM_SAMPLES:
+        unread = track(unread, "Reading", stream.samples // limits.block_rows(stream.layout))
+    for block in unread:
+        blocks.append(block)
+        samples += len(block.loads)
+        limits.check_length(samples, plates)  # `stream.samples` may have been too low an estimate
+    first = blocks[0].first_sample
+    loads, saturated = np.empty((samples, plates, 6)), np.zeros((samples, plates), bool)
+    while blocks:  # free each block once it is copied, so that the file is not in memory twice
+        block = blocks.pop()
+        rows = slice(block.first_sample - first, block.first_sample - first + len(block.loads))
+        loads[rows] = block.loads
+        saturated[rows] = False if block.saturated is None else block.saturated
+    marked = saturated if saturated.any() else None
+    return RecordedLoads(
+        stream.layout, loads, marked, first, tuple(stream.notes), stream.first_time_s
+    )

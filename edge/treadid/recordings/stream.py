@@ -1,9 +1,9 @@
-"""A file's numbers: an excerpt that shows what they mean, and all of them a chunk at a time.
+"""From a file's raw numbers (`Samples`) to blocks of loads (`Stream`), in bounded memory.
 
-Units, axes and signs show only while someone is on a plate. So the excerpt is the opening of the
-file, which is all of a short one, and for each plate that is empty there, its first step.
-
-A recording as a stream of blocks, and the last step of every reader that makes one.
+Units, axes and signs can be worked out only from samples in which someone is on a plate. So a
+reader first takes an excerpt: the opening of the file, which is all of a short file, and the first
+step on each plate that stays empty during the opening. It wires the plates by that excerpt, and
+`stream_of` applies the wirings to the whole file, a chunk at a time.
 """
 
 import itertools
@@ -22,26 +22,36 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.wiring import ColumnWiring, Vector
 from treadid.signals import FZ, Block, Floats, Layout, Plate
 
-CHUNK_VALUES = 2**16
-_OPENING_VALUES, _OPENING_ROWS = 2**19, 2**16  # rows too, as even one column gives six loads
-_GLANCE = 8  # looking for a step, parse one row in so many
-_STEPPED_N = 200.0
-_STEP_PIECES = 5  # in a row, so that they hold all of a step even if the file is wide and fast
+CHUNK_VALUES = 2**16  # about how many numbers are handled at once
+# The size of the opening. Rows are limited too, because even one column becomes six loads.
+_OPENING_VALUES, _OPENING_ROWS = 2**19, 2**16
+_SEARCH_STRIDE = 8  # the search for a step parses only one row in this many
+_STEPPED_N = 200.0  # a change of force this large counts as a step
+_STEP_PIECES = 5  # this many consecutive pieces hold a whole step, even in a wide and fast file
 
-Chunks = Iterator[Floats]
-# Parses every n-th row of one stretch of the file. To pass over a piece costs little.
+Chunks = Iterator[Floats]  # each is (rows, columns)
+# One stretch of a file, not yet parsed. Called with n, it parses and returns every n-th row.
 Piece = Callable[[int], Floats]
+
+# Given rows of the file, marks (rows, plates) where a converter was at its limit, if any was.
+Saturation = Callable[[Floats], NDArray[np.bool_] | None]
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
+    """A file's raw numbers: an excerpt to work out their meaning from, and all in chunks."""
+
     excerpt: Floats  # (rows, columns)
-    opening: int  # how many of those rows are the file's first
-    count: int  # of all rows; for a long text file, an estimate
+    opening: int  # how many rows of the excerpt come from the start of the file
+    count: int  # how many rows the file has; for a long text file, an estimate
     chunks: Callable[[], Chunks]
 
     def through(self, stage: Callable[[Chunks], Chunks]) -> "Samples":
-        """Pass the chunks through a stage. For a short file it runs, and raises, at once."""
+        """Return the samples with their chunks passed through a stage, such as filling gaps.
+
+        For a short file the stage runs at once, so that its errors and notes come when the file is
+        opened.
+        """
         if self.count > self.opening:
             chunks = self.chunks
             return replace(self, chunks=lambda: stage(chunks()))
@@ -49,8 +59,30 @@ class Samples:
         return replace(self, chunks=lambda: iter(staged))
 
 
-def survey(pieces: Callable[[], Iterator[Piece]], forces: Sequence[Vector], count: int) -> Samples:
-    """Take the excerpt. `forces` gives each plate's force, in newtons as far as the file says."""
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """A file that is being read. Iterating over it gives its blocks, once."""
+
+    layout: Layout
+    blocks: Iterator[Block]  # consecutive, of `block_rows` each but for a longer last one
+    samples: int  # how many the file has, or an estimate
+    files: Sequence[Path] = ()  # the files that were joined, if there is one for each plate
+    # Guesses are all noted on opening. Notes of repairs are added as the blocks are read.
+    notes: Sequence[str] = ()
+    first_time_s: float = 0.0  # of the first sample, on the file's own clock
+
+    def __iter__(self) -> Iterator[Block]:
+        return self.blocks
+
+
+def take_excerpt(
+    pieces: Callable[[], Iterator[Piece]], forces: Sequence[Vector], count: int
+) -> Samples:
+    """Return a file's samples, of which only the excerpt has been parsed so far.
+
+    `forces` gives each plate's force from a row, in newtons as far as the file says. `count` is the
+    number of rows, or an estimate of it.
+    """
     unread, parsed = pieces(), []
     for piece in unread:
         parsed.append(piece(1))
@@ -59,54 +91,69 @@ def survey(pieces: Callable[[], Iterator[Piece]], forces: Sequence[Vector], coun
             break
     opening = np.concatenate(parsed)
     if (following := next(unread, None)) is None:
-        return of_array(opening)
+        return samples_of_array(opening)
     later = _first_steps(itertools.chain([following], unread), forces, opening)
     excerpt = np.concatenate([opening, *(piece(1) for piece in later)])
 
     def chunks() -> Chunks:
-        # The opening is parsed again, so that the excerpt can be let go while the file is read.
+        # The opening is parsed again, so that the excerpt can be freed while the file is read.
         return (piece(1) for piece in pieces())
 
     return Samples(excerpt, len(opening), max(count, len(opening) + 1), chunks)
 
 
-def of_array(values: Floats) -> Samples:
+def samples_of_array(values: Floats) -> Samples:
     parts = max(values.size // CHUNK_VALUES, 1)
     return Samples(values, len(values), len(values), lambda: iter(np.array_split(values, parts)))
 
 
-def _first_steps(pieces: Iterator[Piece], forces: Sequence[Vector], opening: Floats) -> list[Piece]:
-    """Return each plate's first piece with a step, or else its heaviest, and a few after it."""
-    heaviest_n = [_load_n(force, opening) for force in forces]
-    chosen: dict[int, dict[int, Piece]] = {}
-    for number, piece in enumerate(pieces):
-        unfinished = [kept for kept in chosen.values() if len(kept) < _STEP_PIECES]
-        for kept in unfinished:
-            kept[number] = piece
-        if not (wanting := [at for at, load_n in enumerate(heaviest_n) if load_n < _STEPPED_N]):
-            if not unfinished:
-                break
-            continue
-        glance = piece(_GLANCE)
-        for plate in wanting:
-            if (load_n := _load_n(forces[plate], glance)) > 2 * heaviest_n[plate]:
-                chosen[plate] = {number: piece}
-            heaviest_n[plate] = max(heaviest_n[plate], load_n)
-    by_number = {number: piece for kept in chosen.values() for number, piece in kept.items()}
-    return [by_number[number] for number in sorted(by_number)]
+def stream_of(
+    samples: Samples,
+    rate_hz: float,
+    placed: Sequence[tuple[Plate, ColumnWiring] | None],
+    reading: FileReading,
+    saturation: Saturation = lambda values: None,
+) -> Stream:
+    """Return the stream of a file whose plates have been wired to the floor's axes.
 
-
-def _load_n(force: Vector, values: Floats) -> float:
-    """Return the greatest change of force that lasts two rows, as a spike does not."""
-    if len(values) < 2:
-        return 0.0
-    force_n = np.nan_to_num(values[:, force.columns], posinf=0, neginf=0) @ force.weights
-    change_n = np.abs(force_n - np.median(force_n[:: len(values) // 100 + 1], axis=0))
-    return float(np.minimum(change_n[1:], change_n[:-1]).max())
+    This is the last step of reading any format but .tread. It checks that the forces can be a
+    person's, makes weight positive, and settles which channels each plate has. A None in `placed`
+    stands for a plate that is not read.
+    """
+    limits.check_plates(len(placed), reading.options.plates)
+    wirings = {at: pair[1] for at, pair in enumerate(placed) if pair and reading.options.wants(at)}
+    vertical = {at: wiring.loads(samples.excerpt)[:, FZ] for at, wiring in wirings.items()}
+    if not any(np.isfinite(fz_n).any() for fz_n in vertical.values()):
+        raise RecordingError("every force sample is blank or not a number. Export it again")
+    if (saturated := saturation(samples.excerpt)) is not None:
+        vertical = {at: np.where(saturated[:, at], np.nan, fz_n) for at, fz_n in vertical.items()}
+    physics.check_forces(list(vertical.values()))
+    signs = {at: physics.load_sign(fz_n) for at, fz_n in vertical.items()}
+    # A plate that no one stood on cannot show which channels work. Assume those of the best plate.
+    used = [at for at in wirings if signs[at]] or list(wirings)
+    usual = max((wirings[at].channels for at in used), key=lambda kind: measured(kind).sum())
+    plates = [
+        replace(
+            pair[0] if pair else Plate(), channels=wirings[at].channels if at in used else usual
+        )
+        for at, pair in enumerate(placed)
+    ]
+    for at, wiring in wirings.items():
+        # If weight is negative, the file holds the loads applied to the plate. Negate them.
+        wirings[at] = wiring.then(np.diag(measured(plates[at].channels)) * (signs[at] or 1))
+        if signs[at]:
+            mending.note_lost(at, wiring.declared, wiring.channels, reading)
+        by_point = wiring.point and wiring.has_shear and not wiring.moment
+        if at in used and (by_point or wiring.lacking is not None) and not wiring.torque:
+            reading.note(
+                f"Plate {at + 1} has no Mz, so its free moment is taken as zero (--channels)."
+            )
+    layout = Layout(float(rate_hz), tuple(plates))
+    return Stream(layout, _blocks(samples.chunks(), layout, wirings, saturation), samples.count)
 
 
 def in_rows_of(rows: int, chunks: Chunks) -> Chunks:
-    """Yield the same samples, so many at a time. The last chunk also takes those left over."""
+    """Regroup the samples into chunks of `rows` rows. The last chunk also takes the remainder."""
     held: list[Floats] = []
     for chunk in chunks:
         held.append(chunk)
@@ -117,39 +164,6 @@ def in_rows_of(rows: int, chunks: Chunks) -> Chunks:
             yield from whole
     if any(map(len, held)):
         yield np.concatenate(held)
-
-
-def side_by_side(files: Sequence[Samples]) -> Samples:
-    """Join the columns of files that cover the same samples."""
-    rows = max(len(file.excerpt) for file in files)
-    padded = [
-        np.pad(file.excerpt, [(0, rows - len(file.excerpt)), (0, 0)], constant_values=np.nan)
-        for file in files
-    ]
-
-    def chunks() -> Chunks:
-        unread = [file.chunks() for file in files]
-        heads = [next(stream, None) for stream in unread]
-        while all(head is not None for head in heads):
-            parts = [head for head in heads if head is not None]
-            shared = min(map(len, parts))
-            yield np.hstack([part[:shared] for part in parts])
-            heads = [
-                part[shared:] if len(part) > shared else next(stream, None)
-                for part, stream in zip(parts, unread, strict=True)
-            ]
-        if any(head is not None for head in heads):
-            raise unlike_members(len(files))
-
-    opening, count = min(file.opening for file in files), max(file.count for file in files)
-    return Samples(np.hstack(padded), opening, count, chunks)
-
-
-def unlike_members(count: int) -> RecordingError:
-    return RecordingError(
-        f"the {count} files of its set differ in rate or length, or begin at different times. "
-        "Export them together, or give --alone"
-    )
 
 
 def with_gaps(values: Floats, numbers: np.ndarray, first: int) -> Chunks:
@@ -165,63 +179,34 @@ def with_gaps(values: Floats, numbers: np.ndarray, first: int) -> Chunks:
         yield spaced
 
 
-Saturation = Callable[[Floats], NDArray[np.bool_] | None]  # from the file's rows; (rows, plates)
+def _first_steps(pieces: Iterator[Piece], forces: Sequence[Vector], opening: Floats) -> list[Piece]:
+    """Return the pieces that hold each plate's first step, or else its heaviest load."""
+    heaviest_n = [_load_n(force, opening) for force in forces]
+    chosen: dict[int, dict[int, Piece]] = {}
+    for number, piece in enumerate(pieces):
+        unfinished = [kept for kept in chosen.values() if len(kept) < _STEP_PIECES]
+        for kept in unfinished:
+            kept[number] = piece
+        if not (still_empty := [at for at, load_n in enumerate(heaviest_n) if load_n < _STEPPED_N]):
+            if not unfinished:
+                break
+            continue
+        sparse = piece(_SEARCH_STRIDE)
+        for plate in still_empty:
+            if (load_n := _load_n(forces[plate], sparse)) > 2 * heaviest_n[plate]:
+                chosen[plate] = {number: piece}
+            heaviest_n[plate] = max(heaviest_n[plate], load_n)
+    by_number = {number: piece for kept in chosen.values() for number, piece in kept.items()}
+    return [by_number[number] for number in sorted(by_number)]
 
 
-@dataclass(frozen=True, eq=False)
-class Stream:
-    """A file that is being read. Iterating over it gives its blocks, once."""
-
-    layout: Layout
-    blocks: Iterator[Block]  # consecutive, of `block_rows` each but for a longer last one
-    samples: int  # perhaps an estimate
-    files: Sequence[Path] = ()  # if there is one for each plate
-    # Every Guess is here from the start. Repairs are added as the blocks are read.
-    notes: Sequence[str] = ()
-    first_time_s: float = 0.0  # of the first sample, on the file's own clock
-
-    def __iter__(self) -> Iterator[Block]:
-        return self.blocks
-
-
-def stream_of(
-    samples: Samples,
-    rate_hz: float,
-    placed: Sequence[tuple[Plate, ColumnWiring] | None],
-    reading: FileReading,
-    saturation: Saturation = lambda values: None,
-) -> Stream:
-    """Check plates that are wired to the floor's axes. None stands for a plate that is not read."""
-    limits.check_plates(len(placed), reading.options)
-    wirings = {at: pair[1] for at, pair in enumerate(placed) if pair and reading.options.wants(at)}
-    vertical = {at: wiring.loads(samples.excerpt)[:, FZ] for at, wiring in wirings.items()}
-    if not any(np.isfinite(fz_n).any() for fz_n in vertical.values()):
-        raise RecordingError("every force sample is blank or not a number. Export it again")
-    if (saturated := saturation(samples.excerpt)) is not None:
-        vertical = {at: np.where(saturated[:, at], np.nan, fz_n) for at, fz_n in vertical.items()}
-    physics.check_forces(list(vertical.values()))
-    signs = {at: physics.load_sign(fz_n) for at, fz_n in vertical.items()}
-    # A plate that no one stood on cannot show what it measures, so it goes with the others.
-    used = [at for at in wirings if signs[at]] or list(wirings)
-    usual = max((wirings[at].channels for at in used), key=lambda kind: measured(kind).sum())
-    plates = [
-        replace(
-            pair[0] if pair else Plate(), channels=wirings[at].channels if at in used else usual
-        )
-        for at, pair in enumerate(placed)
-    ]
-    for at, wiring in wirings.items():
-        # Loads that were applied to the plate become its reaction.
-        wirings[at] = wiring.then(np.diag(measured(plates[at].channels)) * (signs[at] or 1))
-        if signs[at]:
-            mending.note_lost(at, wiring.declared, wiring.channels, reading)
-        by_point = wiring.point and wiring.has_shear and not wiring.moment
-        if at in used and (by_point or wiring.lacking is not None) and not wiring.torque:
-            reading.note(
-                f"Plate {at + 1} has no Mz, so its free moment is taken as zero (--channels)."
-            )
-    layout = Layout(float(rate_hz), tuple(plates))
-    return Stream(layout, _blocks(samples.chunks(), layout, wirings, saturation), samples.count)
+def _load_n(force: Vector, values: Floats) -> float:
+    """Return the greatest change of force that lasts two rows, which rules out a spike."""
+    if len(values) < 2:
+        return 0.0
+    force_n = np.nan_to_num(values[:, force.columns], posinf=0, neginf=0) @ force.weights
+    change_n = np.abs(force_n - np.median(force_n[:: len(values) // 100 + 1], axis=0))
+    return float(np.minimum(change_n[1:], change_n[:-1]).max())
 
 
 def _blocks(

@@ -1,4 +1,4 @@
-"""The units that readers know, however they are spelt."""
+"""The units of force, length and moment that readers know, and their many spellings."""
 
 import functools
 import re
@@ -16,6 +16,7 @@ MOMENT_UNITS = {
     "lbf-in": FORCE_UNITS["lbf"] * 0.0254,
     "lbf-ft": FORCE_UNITS["lbf"] * 0.3048,
 }
+# Substitutions that reduce any spelling of a unit to one form. They are applied in order.
 _SPELLINGS = (
     (r"newtons?", "n"),
     (r"pounds?(force)?|lb(s|f(?!t))?", "lbf"),
@@ -33,12 +34,12 @@ _SPELLINGS = (
 
 def unit_size(name: str | None, units: Mapping[str, float]) -> float | None:
     """Return a unit's size in SI however it is spelt (N.mm, N-mm, Nmm), or None if unknown."""
-    wanted = _plain(name or "")
-    return next((size for unit, size in units.items() if _plain(unit) == wanted), None)
+    wanted = _normalised(name or "")
+    return next((size for unit, size in units.items() if _normalised(unit) == wanted), None)
 
 
 @functools.lru_cache(1024)
-def _plain(unit: str) -> str:
+def _normalised(unit: str) -> str:
     unit = re.sub(r"[^a-z/%]", "", unit.lower())
     for pattern, spelling in _SPELLINGS:
         unit = re.sub(pattern, spelling, unit)

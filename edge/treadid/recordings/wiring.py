@@ -1,6 +1,6 @@
-"""How a row of a file's numbers gives one plate's loads.
+"""A plate's wiring: the map from a row of a file's numbers to the plate's six loads.
 
-A reader works this out once, on an excerpt, and it is then applied to the file chunk by chunk.
+A reader works it out once, from an excerpt, and then applies it to the file chunk by chunk.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from treadid.core import THRESHOLD_N
 from treadid.recordings import physics
 from treadid.signals import MX, ChannelSet, Floats
 
-_EMPTY_N = 50.0
-_WALKWAY_REACH_M = 10.0
+_WALKWAY_REACH_M = 10.0  # a centre of pressure further than this from its plate is not real
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +23,11 @@ class Vector:
     weights: Floats  # (columns, 3)
 
     def of(self, values: Floats) -> Floats:
+        """Return (rows, 3), given the file's values as (rows, columns)."""
         return values.take(self.columns, axis=1) @ self.weights
 
     def without_blanks(self, values: Floats) -> "Vector":
-        """Leave out the columns that hold no number, unless all are like that."""
+        """Return the vector without the columns that hold no number, unless all are blank."""
         filled = np.flatnonzero(~np.isnan(values[:, self.columns]).all(axis=0)).tolist()
         return (
             Vector([self.columns[at] for at in filled], self.weights[filled])
@@ -43,16 +44,18 @@ class Vector:
 
 @dataclass(frozen=True, eq=False)
 class ColumnWiring:
+    """The vectors that a file gives for one plate, and how they combine into loads."""
+
     force: Vector
     moment: Vector | None = None  # about a fixed point
-    point: Vector | None = None  # where the force acts; used if there is no moment
-    torque: Vector | None = None  # at that point
+    point: Vector | None = None  # the centre of pressure; used if there is no moment
+    torque: Vector | None = None  # the free moment, which acts at the centre of pressure
     has_shear: bool = True
-    lacking: Floats | None = None  # the vertical, if the moment about it was not measured
+    lacking: Floats | None = None  # the vertical unit vector, if the file has no moment about it
     correct: Callable[[Floats], Floats] | None = None  # the maker's correction of the loads
     matrix: Floats = field(default_factory=lambda: np.eye(6))  # applied last
-    centre_m: Floats | None = None  # the plate's, if `point` is in the lab's axes
-    declared: ChannelSet = ChannelSet.FZ  # what it has columns for, sound or not
+    centre_m: Floats | None = None  # the plate's centre, if `point` is in the lab's axes
+    declared: ChannelSet = ChannelSet.FZ  # the channels that it has columns for, working or not
 
     @property
     def channels(self) -> ChannelSet:
@@ -60,10 +63,11 @@ class ColumnWiring:
         return ChannelSet.of(shear=self.has_shear, cop=cop)
 
     def then(self, matrix: Floats) -> "ColumnWiring":
+        """Return the wiring with a further (6, 6) matrix applied to its loads."""
         return replace(self, matrix=matrix @ self.matrix)
 
     def turned(self, axes: Floats) -> "ColumnWiring":
-        """Return the same in other axes. This comes before any `then`."""
+        """Return the wiring with its vectors rotated into other axes. Call it before `then`."""
         moment, point, torque = (
             vector and vector.turned(axes) for vector in (self.moment, self.point, self.torque)
         )
@@ -85,8 +89,9 @@ class ColumnWiring:
             # A centre of pressure is undefined on an empty plate; there it adds no moment.
             loads[:, MX:] = _finite(np.cross(point, force))
             if self.centre_m is not None:
-                # Or it is zero, or wild. Taken at its word, the plate's offset would act on a
-                # lever of metres, and that would be tared from every step.
+                # Other files give zero or a wild point for an empty plate. The plate's force offset
+                # would then act on a lever of metres, and taring would subtract that false moment
+                # from every step. So the moments of those rows are set to zero.
                 near = np.abs(point[:, :2] - self.centre_m).max(axis=1) < _WALKWAY_REACH_M
                 unplaced = ~(near & point.any(axis=1))
         if self.torque:
@@ -98,17 +103,14 @@ class ColumnWiring:
 
     def _moment(self, moment: Floats, force: Floats) -> Floats:
         if np.isnan(moment).any():  # some programs leave the moments of an empty plate blank
-            moment[np.isnan(moment[:, 0]) & (np.linalg.norm(force, axis=1) < _EMPTY_N)] = 0.0
+            moment[np.isnan(moment[:, 0]) & (np.linalg.norm(force, axis=1) < THRESHOLD_N)] = 0.0
         if self.lacking is not None:
-            # Without a free moment, the moment about any point is at right angles to the force.
+            # Fill in the vertical moment by taking the free moment as zero. The moment about any
+            # point is then at right angles to the force.
             vertical_n = force @ self.lacking
-            vertical_n[np.abs(vertical_n) < _EMPTY_N / 2] = np.inf
+            vertical_n[np.abs(vertical_n) < THRESHOLD_N / 2] = np.inf
             moment -= np.outer(np.einsum("ij,ij->i", moment, force) / vertical_n, self.lacking)
         return moment
-
-
-def _finite(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, 0.0)
 
 
 def as_measured(plate: ColumnWiring, excerpt: Floats, up: int) -> ColumnWiring:
@@ -118,7 +120,7 @@ def as_measured(plate: ColumnWiring, excerpt: Floats, up: int) -> ColumnWiring:
     loaded = excerpt[physics.under_load(plate.force.of(excerpt)[:, up])]
 
     def filled(vector: Vector | None) -> np.ndarray:
-        """Mark the axes with values. On a plate that no one stood on, all that have a column."""
+        """Mark the axes that hold values under load; on an unused plate, those with a column."""
         if vector is None:
             return np.zeros(3, bool)
         return np.abs(_finite(vector.of(loaded)) if len(loaded) else vector.weights).sum(axis=0) > 0
@@ -143,3 +145,7 @@ def as_measured(plate: ColumnWiring, excerpt: Floats, up: int) -> ColumnWiring:
         lacking=lacking,
         declared=plate.declared | declared,
     )
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, 0.0)

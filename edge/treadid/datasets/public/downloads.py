@@ -1,4 +1,4 @@
-"""Find the public datasets that were downloaded into a folder, and import them."""
+"""Finding the public datasets that were downloaded into a folder."""
 
 import os
 from collections.abc import Mapping
@@ -10,20 +10,26 @@ from treadid.datasets.options import DEFAULT_FILTERING, Filtering
 from treadid.datasets.public import forceid, gaitrec
 from treadid.errors import DatasetError
 
-NAMES = ("GaitRec", "Gutenberg", "ForceID A")
-_DEPTHS = ("*", "*/*", "*/*/*", "*/*/*/*")  # a folder for each download, and what unzipping adds
+_NAMES = ("GaitRec", "Gutenberg", "ForceID A")
+# each download may have a folder, and unzipping adds more
+_DEPTHS = ("*", "*/*", "*/*/*", "*/*/*/*")
 
 
 @dataclass(frozen=True, eq=False)
 class Download:
-    name: str  # one of NAMES
-    folder: Path  # the innermost that holds all of its tables
+    """The files of one public dataset."""
+
+    name: str  # one of _NAMES
+    folder: Path  # the innermost folder that holds all of its tables
     files: Mapping[str, Path]  # by lower-case name
 
     def load(
         self, preprocessing: Filtering = DEFAULT_FILTERING, table: str | None = None
     ) -> Dataset:
-        """Import it. Naming a table chooses among ForceID A's sets. Raises DatasetError."""
+        """Import the dataset. Raises DatasetError.
+
+        ForceID A has raw and processed tables. `table` names one file of the set to use.
+        """
         if self.name == "ForceID A":
             dataset = forceid.import_forceid(self.folder, self.files, table, preprocessing)
         else:
@@ -32,20 +38,22 @@ class Download:
 
 
 def is_table(path: Path) -> bool:
+    """Whether a file is named as a channel's table of a public dataset."""
     return any(layout.FILE_NAME.fullmatch(path.name.lower()) for layout in (forceid, gaitrec))
 
 
 def find_downloads(folder: Path) -> list[Download]:
-    """Return the downloads in a folder and up to three folders down, in the order of NAMES."""
-    paths: dict[str, list[Path]] = {name: [] for name in NAMES}
+    """Return the downloads in a folder and up to three folders down, in a fixed order."""
+    paths: dict[str, list[Path]] = {name: [] for name in _NAMES}
     for depth in _DEPTHS:
         for path in sorted(folder.glob(depth)):
-            if name := _owner(path):
+            if name := _dataset_name(path):
                 paths[name].append(path)
     return [_download(name, own) for name, own in paths.items() if any(map(is_table, own))]
 
 
-def _owner(path: Path) -> str | None:
+def _dataset_name(path: Path) -> str | None:
+    """Return the name of the public dataset that a file belongs to, if any."""
     name = path.name.lower()
     if forceid.FILE_NAME.fullmatch(name) or name in forceid.METADATA:
         return "ForceID A"

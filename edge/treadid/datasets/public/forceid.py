@@ -13,18 +13,18 @@ from treadid.datasets import cells
 from treadid.datasets.cells import UNLABELLED
 from treadid.datasets.format import Dataset
 from treadid.datasets.options import DEFAULT_FILTERING, Filtering
-from treadid.datasets.progress import track
 from treadid.datasets.public import trials
 from treadid.datasets.public.orientation import orient
 from treadid.datasets.public.trials import Stances, Tables, TrialTable
 from treadid.errors import DatasetError
+from treadid.progress import track
 from treadid.signals import CHANNELS
 
 FILE_NAME = re.compile(r"([fmc][xyz])_fp[12]_(raw|pro)\.(csv|xlsx)")
 METADATA = ("metadata.csv", "metadata.xlsx")
-RATE_HZ = 2000.0
+_RATE_HZ = 2000.0
 _SPEEDS = {"S": "slow", "P": "preferred", "F": "fast"}
-_PERSON, _SESSION, _TRIAL, _SPEED, _SIDE = range(5)
+_PERSON, _SESSION, _TRIAL, _SPEED, _SIDE = range(5)  # the columns of labels in a channel's table
 _SEX, _FOOTWEAR, _SAME_FOOTWEAR = 3, 8, 10  # columns of the metadata
 
 
@@ -58,7 +58,7 @@ def import_forceid(
     stances.faults |= trials.repeats(plates[0]["Fz"], _SIDE)
     for plate, own in enumerate(plates):
         if is_raw:
-            stances.fill(plate, own, RATE_HZ, preprocessing)
+            stances.fill(plate, own, _RATE_HZ, preprocessing)
         else:
             _fill_processed(stances, plate, own)
 
@@ -84,7 +84,10 @@ def _trial_name(labels: tuple[str, ...]) -> str:
 
 
 def _shift(path: Path, row: list[Any], column: int, letters: str, what: str) -> int:
-    """Return 1 if pandas put its index before the columns, judging by a column of letters."""
+    """Return 1 if a table has an extra first column, as pandas adds for its index, or else 0.
+
+    It is judged by where the first row has the `column` that should hold one of `letters`.
+    """
     for shift, cell in enumerate(row[column : column + 2]):
         if cells.label(cell).upper() in tuple(letters):
             return shift
@@ -116,6 +119,7 @@ def _read_table(path: Path) -> TrialTable:
 
 
 def _read_metadata(path: Path) -> dict[str, list[str]]:
+    """Return each person's row of the metadata, by ID."""
     rows, shift = _rows_and_shift(path, _SEX, "FM", "sex")
     people: dict[str, list[str]] = {}
     for number, row in rows:
@@ -134,6 +138,7 @@ def _read_metadata(path: Path) -> dict[str, list[str]]:
 def _check_trials(
     plates: list[dict[str, TrialTable]], people: Mapping[str, list[str]], metadata: Path
 ) -> None:
+    """Refuse tables that list different trials, or a person who is not in the metadata."""
     reference = plates[0]["Fz"]
     for plate in plates:
         trials.check_aligned(plate["Fz"], reference, _SIDE)
@@ -145,6 +150,7 @@ def _check_trials(
 
 
 def _fill_processed(stances: Stances, plate: int, tables: Tables) -> None:
+    """Copy one plate's curves from tables that are already filtered and time-normalised."""
     for channel, table in enumerate(tables.values()):
         for row, samples in enumerate(table.samples):
             if fault := table.fault(row, core.FRAMES):
@@ -153,15 +159,16 @@ def _fill_processed(stances: Stances, plate: int, tables: Tables) -> None:
                 stances.curves[row, plate, channel] = samples
 
 
-def _columns(trials: list[tuple[str, ...]], people: Mapping[str, list[str]]) -> dict[str, Any]:
-    facts = [people[trial[_PERSON]] for trial in trials]
-    sessions = [trial[_SESSION] for trial in trials]
+def _columns(rows: list[tuple[str, ...]], people: Mapping[str, list[str]]) -> dict[str, Any]:
+    """Return the dataset's labels, given each trial's labels and the metadata."""
+    facts = [people[trial[_PERSON]] for trial in rows]
+    sessions = [trial[_SESSION] for trial in rows]
     same = [fact[_SAME_FOOTWEAR].upper() for fact in facts]
     return {
-        "person": np.array([trial[_PERSON] for trial in trials]),
+        "person": np.array([trial[_PERSON] for trial in rows]),
         "session": np.array(sessions),
-        "speed": np.array([_SPEEDS[trial[_SPEED].upper()] for trial in trials]),
-        "recording": np.array([_trial_name(trial) for trial in trials]),
+        "speed": np.array([_SPEEDS[trial[_SPEED].upper()] for trial in rows]),
+        "recording": np.array([_trial_name(trial) for trial in rows]),
         "footwear": np.array(list(map(_footwear, facts, sessions))),
         "same_footwear": np.array(same) == "Y" if any(same) else None,
         "labels": {"day": np.array(sessions)},

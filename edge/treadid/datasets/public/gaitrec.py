@@ -13,7 +13,6 @@ from treadid.datasets import cells
 from treadid.datasets.cells import UNLABELLED
 from treadid.datasets.format import Dataset
 from treadid.datasets.options import Filtering
-from treadid.datasets.progress import track
 from treadid.datasets.public.orientation import orient
 from treadid.datasets.public.trials import (
     Fault,
@@ -28,17 +27,18 @@ from treadid.datasets.public.trials import (
 )
 from treadid.errors import DatasetError
 from treadid.gait.step import FEET
+from treadid.progress import track
 from treadid.tables import TableFile
 
 FILE_NAME = re.compile(r"grf_(f|cop)_(v|ap|ml)_(raw|pro)_(left|right)\.csv")
 METADATA = "GRF_metadata.csv"
-RATE_HZ = 250.0
+_RATE_HZ = 250.0
 _SIGNALS = {"Fx": "F_ML", "Fy": "F_AP", "Fz": "F_V", "Cx": "COP_ML", "Cy": "COP_AP"}
 _KEYS = ["SUBJECT_ID", "SESSION_ID", "TRIAL_ID"]
 _FACTS = ["SUBJECT_ID", "SESSION_ID", "SPEED", "SHOD_CONDITION", "SESSION_DATE"]
 _FOOTWEAR = {"0": "barefoot", "1": "shoe", "2": "orthopaedic"}
 _SPEEDS = {"1": "slow", "2": "preferred", "3": "fast"}
-_COP_THRESHOLD_N = 80.0
+_COP_THRESHOLD_N = 80.0  # the datasets give a centre of pressure only above this force
 
 
 class _Session(NamedTuple):
@@ -53,6 +53,7 @@ def is_gutenberg(path: Path) -> bool:
 
 
 def import_gaitrec(folder: Path, found: Mapping[str, Path], preprocessing: Filtering) -> Dataset:
+    """Import the raw tables of GaitRec or Gutenberg. `found` has them by lower-case name."""
     if not any("_raw_" in name for name in found):
         raise DatasetError(
             f"{folder} has only the PRO files, which are divided by body weight. "
@@ -66,7 +67,7 @@ def import_gaitrec(folder: Path, found: Mapping[str, Path], preprocessing: Filte
     stances = Stances(len(reference.labels), len(_SIGNALS))
     stances.faults = repeats(reference, len(_KEYS))
     _fill(stances, 0, left, reference, preprocessing)
-    del left  # a quarter of a gigabyte
+    del left  # free a quarter of a gigabyte before the right feet are read
     _fill(stances, 1, _read_foot(paths[len(_SIGNALS) :], "right"), reference, preprocessing)
 
     trials = ["subject {} session {} trial {}".format(*labels) for labels in reference.labels]
@@ -122,6 +123,7 @@ def _days(sessions: Mapping[tuple[str, ...], _Session]) -> dict[tuple[str, ...],
 
 
 def _first_key(path: Path, header: list[str]) -> int:
+    """Return the index of the SUBJECT_ID column: 0 in GaitRec, and 1 in Gutenberg."""
     names = [name.upper() for name in header]
     shift = int(names[:1] == ["DATASET_ID"])
     if names[shift : shift + len(_KEYS)] != _KEYS:
@@ -171,11 +173,15 @@ def _fill(
     for table in tables.values():
         check_aligned(table, reference, len(_KEYS))
     stances.faults = _align_centre_of_pressure(tables) | stances.faults
-    stances.fill(foot, tables, RATE_HZ, preprocessing)
+    stances.fill(foot, tables, _RATE_HZ, preprocessing)
 
 
 def _align_centre_of_pressure(tables: Tables) -> dict[int, Fault]:
-    """Move each row back to where the force passes 80 N. Return the trials where it cannot go."""
+    """Line up each trial's centre of pressure with its force, in place.
+
+    Its row begins where the force first passes 80 N, so it is shorter than the force's. Returns the
+    trials whose lengths do not fit that.
+    """
     faults = {}
     for row, fz_n in enumerate(tables["Fz"].samples):
         loaded = np.flatnonzero(np.abs(fz_n) > _COP_THRESHOLD_N)

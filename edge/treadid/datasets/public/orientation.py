@@ -1,8 +1,13 @@
-"""Bring a public dataset's curves into the walker's frame and SI units.
+"""Bringing a public dataset's curves into the walker's frame and SI units.
 
 Its signs, units and walking directions are undocumented or differ between releases, so they are
-read from the curves: weight is positive, braking comes first, the centre of pressure rolls
-forward, and in mid-stance the ground pushes towards the other foot.
+read from the curves: weight is positive, braking comes first, the centre of pressure rolls forward,
+and in mid-stance the ground pushes towards the other foot.
+
+`recordings.physics` finds the axes of one raw file, and leaves each step's direction and side to
+`gait`. Here the steps are already cut out, their sides are given, and the plates' places are
+unknown, so each step's direction is found from its own curves and the signs from all trials
+together.
 """
 
 from collections.abc import Sequence
@@ -12,14 +17,18 @@ from numpy.typing import NDArray
 
 from treadid.datasets.public.trials import Samples
 from treadid.errors import DatasetError
+from treadid.recordings.physics import looks_like_metres
 
-_NEWTONS = (100.0, 5000.0)  # a typical walker's peak force lies between
+_NEWTONS = (100.0, 5000.0)  # a typical walker's peak force lies in this range
 
 
 def orient(
     curves: Samples, channels: Sequence[str], is_right: NDArray[np.bool_], where: str
 ) -> None:
-    """Change one plate's or one foot's (trials, channels, frames) in place; right feet mirrored."""
+    """Fix the signs and units of (trials, channels, frames) in place, mirroring right feet.
+
+    The curves are those of one plate or one foot. `where` names them in errors.
+    """
     signal = {name: curves[:, place] for place, name in enumerate(channels)}
     frames = curves.shape[-1]
     middle = slice(frames // 5, -(frames // 5))
@@ -37,7 +46,7 @@ def orient(
             "have their original names"
         )
     forward = _sign(reaction * _rise(signal["Fy"]) / np.median(np.abs(_rise(signal["Fy"]))) + rolls)
-    # One walker may push outwards, but of all who went one way on one foot, most do not.
+    # One walker may push outwards, so take the majority of the trials with one foot and direction.
     inward = _sign(signal["Fx"][:, middle].sum(axis=1))
     for group in (2 * is_right + (forward > 0) == kind for kind in range(4)):
         inward[group] = _sign(inward[group].sum())
@@ -65,8 +74,8 @@ def _rise(curves: np.ndarray) -> np.ndarray:
 
 
 def _length_unit_m(position: np.ndarray) -> float:
-    """In mid-stance the centre of pressure rolls about 0.1 m, or 100 mm."""
-    return 0.001 if np.median(np.ptp(position, axis=1)) > 3 else 1.0
+    """Return the size of the unit, m or mm, of each trial's centre of pressure in mid-stance."""
+    return 1.0 if looks_like_metres(float(np.median(np.ptp(position, axis=1)))) else 0.001
 
 
 def _check_newtons(fz: Samples, where: str) -> None:

@@ -1,13 +1,12 @@
-"""Public datasets keep one table a channel: a row for each trial, labels first, then samples.
+"""Reading a public dataset's tables of trials, and turning their rows into curves by the C core.
 
-From a public dataset's raw rows to curves, by the C core.
+There is one table for each channel. It has a row for each trial: labels first, and then samples.
 """
 
 import functools
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,8 @@ from treadid import core
 from treadid.datasets import cells
 from treadid.datasets.format import Exclusion, nothing_usable
 from treadid.datasets.options import Filtering
-from treadid.datasets.progress import track
 from treadid.errors import DatasetError
+from treadid.progress import track
 from treadid.signals import CHANNELS, CX, CY, FZ, LOADS, MX, MY, Floats
 from treadid.tables import TableFile, decimal_mark, parse_number
 
@@ -31,8 +30,10 @@ _BLANKS = dict.fromkeys(("", "NaN", "NA"), np.nan)  # as pandas, MATLAB and R wr
 
 @dataclass(frozen=True, eq=False)
 class TrialTable:
+    """One channel's table. Each list has an item for each trial."""
+
     path: Path
-    row_numbers: list[int]
+    row_numbers: list[int]  # as a spreadsheet numbers them, for messages
     labels: list[tuple[str, ...]]
     samples: list[Samples]  # without the blank tail
 
@@ -43,13 +44,59 @@ class TrialTable:
         return DatasetError(f"{self.where(row)}: {problem}. Download the file again")
 
     def fault(self, row: int, length: int) -> Fault | None:
-        """Return what is wrong with a row that should have this many samples, and no holes."""
+        """Return why a trial is unusable, unless it has `length` samples and none is blank."""
         samples = self.samples[row]
         if len(samples) != length:
             return "misaligned", f"{self.where(row)}: it has {len(samples)} samples, not {length}."
         if (holes := np.isnan(samples)).any():
             return "unreadable", f"{self.where(row)}: sample {holes.argmax() + 1} is blank or NaN."
         return None
+
+
+Tables = Mapping[str, TrialTable]  # the tables of one plate or one foot, by channel
+
+
+class _BadTrialError(Exception):
+    """One trial cannot be used. The arguments are a Fault: the reason and its detail."""
+
+
+class Stances:
+    """The curves of both steps of every trial, in the source's own signs and units.
+
+    They take most of an import's memory, so they are filled in, and faulty trials removed, in
+    place.
+    """
+
+    def __init__(self, trials: int, channels: int) -> None:
+        self.curves = np.empty((trials, 2, channels, core.FRAMES), np.float32)
+        self.stance_s = np.empty((trials, 2), np.float32)
+        self.faults: dict[int, Fault] = {}  # by trial
+
+    def fill(self, step: int, tables: Tables, rate_hz: float, preprocessing: Filtering) -> None:
+        """Preprocess the first or second step of each trial that has no fault yet."""
+        vertical, channels = tables["Fz"], [CHANNELS.index(name) for name in tables]
+        for row in track(range(len(self.curves)), f"Filtering {vertical.path.stem}"):
+            if row in self.faults:
+                continue
+            try:
+                stance = _stance(tables, row, rate_hz, preprocessing)
+            except _BadTrialError as bad:
+                self.faults[row] = bad.args
+            else:
+                self.curves[row, step] = stance.curves[channels]
+                self.stance_s[row, step] = stance.end_s - stance.start_s
+
+    def drop_faulty(
+        self, names: Sequence[str], folder: Path
+    ) -> tuple[list[int], tuple[Exclusion, ...]]:
+        """Remove the faulty trials. Return the indexes of the rest, and why each was removed."""
+        exclusions = [Exclusion(names[row], *self.faults[row]) for row in sorted(self.faults)]
+        if not (kept := [row for row in range(len(names)) if row not in self.faults]):
+            raise nothing_usable(folder, exclusions)
+        for place, row in enumerate(kept):
+            self.curves[place] = self.curves[row]
+        self.curves, self.stance_s = self.curves[: len(kept)], self.stance_s[kept]
+        return kept, tuple(exclusions)
 
 
 def find_files(found: Mapping[str, Path], names: Sequence[str], folder: Path) -> list[Path]:
@@ -62,12 +109,14 @@ def find_files(found: Mapping[str, Path], names: Sequence[str], folder: Path) ->
 
 
 def header_and_rows(path: Path) -> tuple[list[str], Iterable[tuple[int, list[Any]]]]:
+    """Return a table's header, and its other rows with their numbers."""
     rows = TableFile(path, str(path), DatasetError).rows()
     _, header = next(rows, (0, []))
     return [cells.label(cell) for cell in header], rows
 
 
 def read_trials(path: Path, rows: Iterable[tuple[int, list[Any]]], labels: slice) -> TrialTable:
+    """Parse rows into a table. `labels` is the columns of labels, which the samples follow."""
     table = TrialTable(path, [], [], [])
     label = functools.cache(cells.label)  # each of a few labels stands in thousands of rows
     for number, row in rows:
@@ -79,24 +128,6 @@ def read_trials(path: Path, rows: Iterable[tuple[int, list[Any]]], labels: slice
     if not table.labels:
         raise DatasetError(f"{path} has no trials. Download the file again")
     return table
-
-
-def _samples(table: TrialTable, row: list[Any]) -> Samples:
-    # Most of a row is its blank tail, which is quicker to cut off than to parse.
-    filled = list(itertools.dropwhile(_BLANKS.__contains__, reversed(row)))[::-1]
-    try:
-        values = np.array(list(map(_BLANKS.get, filled, filled)), float)
-    except (ValueError, TypeError):
-        texts = list(map(str, filled))
-        mark = decimal_mark(texts)
-        parsed = [parse_number(text, mark) for text in texts]
-        if None in parsed:
-            text = texts[parsed.index(None)]
-            raise table.refusal(-1, f"{text[:20]!r} stands among its samples") from None
-        values = np.array(parsed, float)
-    values[~(np.abs(values) < 1e12)] = np.nan
-    present = np.flatnonzero(~np.isnan(values))
-    return values[: present[-1] + 1 if len(present) else 0].astype(np.float32)
 
 
 def check_aligned(table: TrialTable, reference: TrialTable, labels: int) -> None:
@@ -125,52 +156,26 @@ def repeats(table: TrialTable, labels: int) -> dict[int, Fault]:
     }
 
 
-Tables = Mapping[str, TrialTable]  # one plate's or one foot's, by channel
-
-
-class _BadTrialError(Exception):
-    """Its arguments are a Fault."""
-
-
-class Stances:
-    """Both steps of every trial, in the source's own signs and units.
-
-    The curves are most of an import's memory, so they are filled and thinned out in place.
-    """
-
-    def __init__(self, trials: int, channels: int) -> None:
-        self.curves = np.empty((trials, 2, channels, core.FRAMES), np.float32)
-        self.stance_s = np.empty((trials, 2), np.float32)
-        self.faults: dict[int, Fault] = {}  # by trial
-
-    def fill(self, step: int, tables: Tables, rate_hz: float, preprocessing: Filtering) -> None:
-        """Preprocess the first or second step of each trial that has no fault yet."""
-        vertical, channels = tables["Fz"], [CHANNELS.index(name) for name in tables]
-        for row in track(range(len(self.curves)), f"Filtering {vertical.path.stem}"):
-            if row in self.faults:
-                continue
-            try:
-                stance = _stance(tables, row, rate_hz, preprocessing)
-            except _BadTrialError as bad:
-                self.faults[row] = bad.args
-            else:
-                self.curves[row, step] = stance.curves[channels]
-                self.stance_s[row, step] = stance.end_s - stance.start_s
-
-    def drop_faulty(
-        self, names: Sequence[str], folder: Path
-    ) -> tuple[list[int], tuple[Exclusion, ...]]:
-        """Return the trials that are left, and why the others are not."""
-        exclusions = [Exclusion(names[row], *self.faults[row]) for row in sorted(self.faults)]
-        if not (kept := [row for row in range(len(names)) if row not in self.faults]):
-            raise nothing_usable(folder, exclusions)
-        for place, row in enumerate(kept):
-            self.curves[place] = self.curves[row]
-        self.curves, self.stance_s = self.curves[: len(kept)], self.stance_s[kept]
-        return kept, tuple(exclusions)
+def _samples(table: TrialTable, row: list[Any]) -> Samples:
+    # Most of a row is its blank tail, which is quicker to cut off than to parse.
+    filled = list(itertools.dropwhile(_BLANKS.__contains__, reversed(row)))[::-1]
+    try:
+        values = np.array(list(map(_BLANKS.get, filled, filled)), float)
+    except (ValueError, TypeError):
+        texts = list(map(str, filled))
+        mark = decimal_mark(texts)
+        parsed = [parse_number(text, mark) for text in texts]
+        if None in parsed:
+            text = texts[parsed.index(None)]
+            raise table.refusal(-1, f"{text[:20]!r} stands among its samples") from None
+        values = np.array(parsed, float)
+    values[~(np.abs(values) < 1e12)] = np.nan
+    present = np.flatnonzero(~np.isnan(values))
+    return values[: present[-1] + 1 if len(present) else 0].astype(np.float32)
 
 
 def _stance(tables: Tables, row: int, rate_hz: float, preprocessing: Filtering) -> core.Stance:
+    """Find, filter and time-normalise the stance in one row of the tables."""
     signals = _signals(tables, row)
     if signals[:, FZ].sum() < 0:
         signals[:, FZ] *= -1
@@ -179,14 +184,15 @@ def _stance(tables: Tables, row: int, rate_hz: float, preprocessing: Filtering) 
     peak_n = fz_n.max()
     if max(fz_n[0], fz_n[-1]) > peak_n / 2:
         raise _BadTrialError("cut_off", "The row begins or ends in the middle of a stance.")
-    normalise = partial(
+    normalise = functools.partial(
         core.normalise,
         rate_hz=rate_hz,
         threshold_n=preprocessing.threshold_n,
         cutoff_hz=preprocessing.cutoff_hz,
     )
     stance = normalise(signals[:, :CX])
-    # The core derives the centre of pressure from moments, so hand it those of the one given.
+    # The dataset gives the centre of pressure, but the core derives it from moments. So make the
+    # moments that would give this centre of pressure, and run the core again on them.
     loads = signals[:, :CX].copy()
     for channel, moment, sign in [(CX, MY, -1), (CY, MX, 1)]:
         known = ~np.isnan(signals[:, channel])
@@ -200,7 +206,7 @@ def _stance(tables: Tables, row: int, rate_hz: float, preprocessing: Filtering) 
 
 
 def _signals(tables: Tables, row: int) -> Floats:
-    """Return (samples, 8). Only the centre of pressure may have holes, as it has when unloaded."""
+    """Return a trial as (samples, 8). Only the centre of pressure may have blanks in it."""
     length = len(tables["Fz"].samples[row])
     signals = np.zeros((length, len(CHANNELS)))
     signals[:, CX:] = np.nan
@@ -213,6 +219,7 @@ def _signals(tables: Tables, row: int) -> Floats:
 
 
 def _longest_contact(fz_n: Floats, rate_hz: float, threshold_n: float) -> slice:
+    """Return the samples of the longest contact that the core's detector finds in a row."""
     loads = np.zeros((len(fz_n), 1, 6))
     loads[:, 0, FZ] = fz_n
     detector = core.StanceDetector(rate_hz, 1, tare=np.zeros((1, 6)), threshold_n=threshold_n)

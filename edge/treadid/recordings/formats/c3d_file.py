@@ -1,12 +1,11 @@
-"""The parameter section of a C3D file, as its writers really leave it: with names that repeat.
+"""The C3D container: its header, its parameters and its analog samples. `c3d` interprets them.
 
-No library will do. `c3d` raises on a repeated parameter from inside its constructor, with no hook
-to get past it, and yields samples a frame at a time in Python. `ezc3d` holds the whole file in
-memory, and has no wheel for a Pi. The tests check this parser against both.
+treadid has its own parser because no library suits. `c3d` raises an error in its constructor when a
+parameter is repeated, as in many real files, and it yields samples one frame at a time in Python.
+`ezc3d` holds the whole file in memory, and has no wheel for a Pi. The tests check this parser
+against both.
 
-Only force parameters are ever looked up: the others hold names and birth dates.
-
-The C3D container: its header, and its analog samples a piece at a time.
+Only the parameters about forces are ever looked up, since the others hold names and birth dates.
 """
 
 import math
@@ -26,7 +25,12 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.stream import CHUNK_VALUES, Piece
 from treadid.signals import Floats
 
+# the codes of the processor types, which decide the number formats
 _INTEL, _DEC, _MIPS = 84, 85, 86
+
+_BLOCK_BYTES = 512
+_MOST_READ_BYTES = 2**22
+_LAST_HEADER_FRAME = 65535  # the largest frame number that fits in the header's 16 bits
 
 
 class _Parameter(NamedTuple):
@@ -38,18 +42,26 @@ class _Parameter(NamedTuple):
 _ABSENT = _Parameter(0, [], b"")
 
 
-def byte_order(section: bytes) -> str:
-    if section[3] not in (_INTEL, _DEC, _MIPS):
-        raise ValueError("unknown processor")
-    return ">" if section[3] == _MIPS else "<"
+class _Header(NamedTuple):
+    points: int
+    analog_words: int  # in a frame
+    first_frame: int
+    last_frame: int
+    longest_gap: int
+    scale: bytes  # a float, which is negative if the samples are floats
+    data_block: int
+    scans_per_frame: int
+    frame_rate: bytes
 
 
 class Parameters:
+    """A file's parameters, looked up by names such as "ANALOG:RATE". A missing one is empty."""
+
     def __init__(self, section: bytes, reading: FileReading) -> None:
         """Raises ValueError, IndexError or struct.error if the section is damaged."""
         self._reading = reading
         self._processor = section[3]
-        self.order = byte_order(section)
+        self.order = _byte_order(section)
         records = list(self._records(section))
         groups = {-group: name for group, name, _ in records if group < 0}
         self._copies: dict[str, list[_Parameter]] = defaultdict(list)
@@ -64,7 +76,7 @@ class Parameters:
                     )
 
     def _records(self, section: bytes) -> Iterator[tuple[int, str, bytes]]:
-        """Yield each record's group, which is negative for the group itself, its name and body."""
+        """Yield each record's group number, name and body. A group's own number is negative."""
         at = 4
         while at + 2 <= len(section):
             length, group = struct.unpack_from("bb", section, at)
@@ -77,14 +89,16 @@ class Parameters:
             yield group, name, section[link + 2 : at]
 
     def _get(self, name: str) -> _Parameter:
+        """Return a parameter. Of several that differ, the first; with --as-stated, the last."""
         copies = self._copies.get(name) or [_ABSENT]
         # A copy that holds only zeros was never filled in.
         copies = [copy for copy in copies if any(copy.stored)] or copies
         unalike = len({copy.stored.rstrip(b" \0") for copy in copies}) > 1
         fault = f"{name} is stored more than once, unalike. The first is used, and not the last"
-        return copies[0] if not unalike or self._reading.repairs(fault) else copies[-1]
+        return copies[0] if not unalike or self._reading.may_repair(fault) else copies[-1]
 
     def floats(self, stored: bytes) -> NDArray[np.float32]:
+        """Decode 32-bit floats in the format of the file's processor."""
         if self._processor != _DEC:
             return np.frombuffer(stored, f"{self.order}f4")
         # DEC swaps the two halves of a float, and biases its exponent by two more.
@@ -111,29 +125,15 @@ class Parameters:
         return next(iter(self.dimensions(name)), 0)
 
     def text(self, name: str, index: int = 0) -> str:
+        """Return a text parameter, or the string at `index` if it is a list of them."""
         width = self.rows(name)
         stored = self._get(name).stored[index * width : (index + 1) * width]
         return stored.decode("latin-1").strip("\0 ")
 
 
-_BLOCK_BYTES = 512
-_MOST_READ_BYTES = 2**22
-_LAST_HEADER_FRAME = 65535
-
-
-class _Header(NamedTuple):
-    points: int
-    analog_words: int  # in a frame
-    first_frame: int
-    last_frame: int
-    longest_gap: int
-    scale: bytes  # a float, which is negative if the samples are floats
-    data_block: int
-    scans_per_frame: int
-    frame_rate: bytes
-
-
 class C3dFile:
+    """An open C3D file. A frame holds marker points, then one or more scans of every channel."""
+
     def __init__(self, path: Path, reading: FileReading) -> None:
         self._path = path
         try:
@@ -141,7 +141,7 @@ class C3dFile:
                 opening = file.read(_BLOCK_BYTES)
                 file.seek(max(opening[0] - 1, 0) * _BLOCK_BYTES)
                 section = file.read(255 * _BLOCK_BYTES)
-            header = _Header(*struct.unpack_from(f"{byte_order(section)}2x5H4s2H4s", opening))
+            header = _Header(*struct.unpack_from(f"{_byte_order(section)}2x5H4s2H4s", opening))
             # Some writers count too few blocks, so the parameters may run on up to the data.
             blocks = max(section[2], header.data_block - opening[0])
             self.parameters = Parameters(section[: blocks * _BLOCK_BYTES], reading)
@@ -171,7 +171,11 @@ class C3dFile:
         self._frame_bytes = self._frame_words * self._word_bytes
 
     def _analog_words(self, channels: int) -> int:
-        """Return a frame's analog samples. Some headers give its channels or its scans instead."""
+        """Return how many analog values a frame holds.
+
+        Some headers wrongly give the number of channels or of scans, so the header is checked
+        against the file's size.
+        """
         stated, scans = self._header.analog_words, self._header.scans_per_frame
         if channels <= 0 or not stated or self._fills_file(stated):
             return stated
@@ -202,7 +206,7 @@ class C3dFile:
         return self._frames() * self._scans_per_frame if self.channels else 0
 
     def words(self, channels: Sequence[int], unsigned: bool) -> Iterator[Piece]:
-        """Yield the channels as stored, (samples, channels)."""
+        """Yield the chosen channels in pieces of (samples, channels), unscaled."""
         scans = np.arange(self._scans_per_frame)[:, None]
         places = self._point_words + scans * self.channels + channels
         integer = f"{self.parameters.order}{'u' if unsigned else 'i'}2"
@@ -222,6 +226,7 @@ class C3dFile:
         return (partial(read, first) for first in range(0, frames, step))
 
     def _frames(self) -> int:
+        """Return how many frames to read. Raises RecordingError if the file is truncated."""
         if self._start < _BLOCK_BYTES or not self._frame_bytes:
             raise RecordingError("its C3D header is damaged. Copy or export it again")
         present = max(self._path.stat().st_size - self._start, 0) // self._frame_bytes
@@ -237,6 +242,10 @@ class C3dFile:
         return min(declared, present)
 
     def _declared_frames(self) -> int | None:
+        """Return how many frames the file claims to hold, or None if it does not say.
+
+        Files with more than 65,535 frames give the number in one of several parameters.
+        """
         first, last = self._header.first_frame, self._header.last_frame
         start, end = (
             self.parameters.numbers(f"TRIAL:ACTUAL_{name}_FIELD") for name in ("START", "END")
@@ -252,12 +261,12 @@ class C3dFile:
 
 
 class Analog:
-    """Some of a file's analog channels, in the units that it scales them to."""
+    """Some of a file's analog channels, with the file's offsets and scales applied."""
 
     def __init__(self, file: C3dFile, channels: Sequence[int]) -> None:
         self._file, self._channels = file, channels
         offsets = self._per_channel("ANALOG:OFFSET", 0.0)
-        # Writers of 16-bit offset-binary data often omit FORMAT; mid-scale offsets give them away.
+        # Writers of 16-bit offset-binary data often omit FORMAT, but have mid-scale offsets.
         self._unsigned = file.parameters.text("ANALOG:FORMAT").upper().startswith("UNSIGNED")
         self._unsigned |= bool(np.all(np.abs(offsets) > 32000))
         self._offsets = offsets % 65536 if self._unsigned else offsets
@@ -283,16 +292,19 @@ class Analog:
     def saturation(
         self, plates: Sequence[Sequence[int]], values: Floats
     ) -> NDArray[np.bool_] | None:
-        """Mark (samples, plates) where one of a plate's columns sat at its converter's limit."""
+        """Mark (samples, plates) where a channel of the plate was at its converter's limit.
+
+        `plates` lists each plate's columns in `values`. Returns None if no sample is saturated.
+        """
         low, high = (0, 65535) if self._unsigned else (-32767, 32767)
-        if np.all(np.abs(self._offsets - 2048) < 200):
+        if np.all(np.abs(self._offsets - 2048) < 200):  # probably a 12-bit converter
             words = values / self._scales + self._offsets
             if words.min() > -0.5 and words.max() < 4095.5:
                 low, high = 0, 4095
         at_limit = np.zeros(values.shape, bool)
         for limit in (low - 1, low, high):
             at_limit |= values == self._scaled(np.array([limit], float))
-        # A writer may scale each channel so that its peak just touches the limit.
+        # Require two samples in a row, since some writers scale each peak to touch the limit.
         at_limit[1:] &= at_limit[:-1] & (self._scales != 0)
         at_limit[0] = False
         if not self._file.is_float:
@@ -300,3 +312,9 @@ class Analog:
         if not at_limit.any():
             return None
         return np.column_stack([at_limit[:, columns].any(axis=1) for columns in plates])
+
+
+def _byte_order(section: bytes) -> str:
+    if section[3] not in (_INTEL, _DEC, _MIPS):
+        raise ValueError("unknown processor")
+    return ">" if section[3] == _MIPS else "<"

@@ -3,7 +3,7 @@
 After the magic bytes and a 16-bit version come chunks: a 32-bit length, a CRC-32, and that many
 bytes. The first chunk is the layout as JSON. Each later one is a 64-bit position and then, for
 each sample and plate, six float32 loads and a saturation byte. Everything is little-endian.
-Nothing is ever rewritten, so a kill costs at most the chunk in flight.
+Nothing is ever rewritten, so a kill loses at most the chunk that was being written.
 """
 
 import itertools
@@ -30,16 +30,17 @@ from treadid.signals import Block, ChannelSet, Layout, Plate, RecordedLoads
 
 SUFFIX = ".tread"
 MAGIC = b"\x89treadid"
-VERSION = 2  # names each plate's channels, where version 1 said only whether it had moments
-LONGEST_GAP_S = 60.0  # a longer outage is shortened to this
-RESTART_GAP_S = 1.0
+# Version 2 names each plate's channels. Version 1 said only whether it had moments.
+_FORMAT_VERSION = 2
+_LONGEST_GAP_S = 60.0  # a longer outage is shortened to this
+_RESTART_GAP_S = 1.0  # the gap that is left where the source's sample counter began anew
 
 _VERSION = struct.Struct("<H")
 _CHUNK = struct.Struct("<II")
 _POSITION = struct.Struct("<Q")
 _SAMPLE = np.dtype([("loads", "<f4", 6), ("saturated", "u1")])
 _CHUNK_SAMPLES = 4096
-_EXAMINED_BLOCKS = 60
+_EXAMINED_BLOCKS = 60  # how many blocks are searched for dead channels
 _MAX_CHUNK_BYTES = _POSITION.size + _CHUNK_SAMPLES * limits.MAX_PLATES * _SAMPLE.itemsize
 _DAMAGED = "the recording is damaged. Copy it again"
 
@@ -58,10 +59,10 @@ class RecordingWriter:
         self.samples = 0  # lost ones included
 
     def write(self, block: Block) -> None:
-        """Store a block. Raises RecordingError, leaving a sound file, if it cannot belong here."""
+        """Append a block. If it is refused with RecordingError, the file stays valid."""
         if self._layout is None:
             self._layout, self._next_sample = block.layout, block.first_sample
-            self._file.write(_opening(block.layout))
+            self._file.write(_header(block.layout))
         if block.layout != self._layout:
             raise RecordingError(
                 f"the source changed its rate or plates, so {self._path} ends here. "
@@ -75,10 +76,11 @@ class RecordingWriter:
         self._next_sample = block.first_sample + len(block.loads)
 
     def _gap_before(self, block: Block) -> int:
+        """Return how many lost samples to leave before this block."""
         gap = block.first_sample - self._next_sample
         if self.samples and (block.restarted or gap < 0):
-            return round(RESTART_GAP_S * block.layout.rate_hz)
-        return min(gap, round(LONGEST_GAP_S * block.layout.rate_hz))
+            return round(_RESTART_GAP_S * block.layout.rate_hz)
+        return min(gap, round(_LONGEST_GAP_S * block.layout.rate_hz))
 
     def close(self) -> None:
         with self._file:
@@ -94,17 +96,36 @@ class RecordingWriter:
 
 
 def write_recording(path: str | os.PathLike[str], recording: RecordedLoads) -> None:
+    """Write a whole recording at once, replacing any file at `path`."""
     with write_atomically(Path(path)) as file:
-        file.write(_opening(recording.layout))
+        file.write(_header(recording.layout))
         file.writelines(_sample_chunks(0, recording))
+
+
+def read(path: Path, reading: FileReading) -> Stream:
+    """Open a .tread file. Its loads are already in the floor's frame and in SI units."""
+    with path.open("rb") as file:
+        file.seek(len(MAGIC))
+        if (version := int.from_bytes(file.read(_VERSION.size), "little")) > _FORMAT_VERSION:
+            raise RecordingError(
+                f"it is in version {version} of treadid's format, and this treadid reads up to "
+                f"{_FORMAT_VERSION}. Upgrade treadid"
+            )
+        layout = _layout(next(_chunks(file), b""))
+        start = file.tell()
+    most_bytes_a_sample = _CHUNK.size + _POSITION.size + len(layout.plates) * _SAMPLE.itemsize
+    at_least = (path.stat().st_size - start) // most_bytes_a_sample
+    if not reading.options.as_stated:
+        layout = _without_dead(_blocks(path, start, layout), layout, reading)
+    return Stream(layout, _blocks(path, start, layout), at_least)
 
 
 def _chunk(body: bytes) -> bytes:
     return _CHUNK.pack(len(body), zlib.crc32(body)) + body
 
 
-def _opening(layout: Layout) -> bytes:
-    return MAGIC + _VERSION.pack(VERSION) + _chunk(json.dumps(asdict(layout)).encode())
+def _header(layout: Layout) -> bytes:
+    return MAGIC + _VERSION.pack(_FORMAT_VERSION) + _chunk(json.dumps(asdict(layout)).encode())
 
 
 def _sample_chunks(position: int, source: Block | RecordedLoads) -> Iterator[bytes]:
@@ -115,23 +136,6 @@ def _sample_chunks(position: int, source: Block | RecordedLoads) -> Iterator[byt
         if source.saturated is not None:
             samples["saturated"] = source.saturated[part]
         yield _chunk(_POSITION.pack(position + first) + samples.tobytes())
-
-
-def read(path: Path, reading: FileReading) -> Stream:
-    with path.open("rb") as file:
-        file.seek(len(MAGIC))
-        if (version := int.from_bytes(file.read(_VERSION.size), "little")) > VERSION:
-            raise RecordingError(
-                f"it is in version {version} of treadid's format, and this treadid reads up to "
-                f"{VERSION}. Upgrade treadid"
-            )
-        layout = _layout(next(_chunks(file), b""))
-        start = file.tell()
-    most_bytes_a_sample = _CHUNK.size + _POSITION.size + len(layout.plates) * _SAMPLE.itemsize
-    at_least = (path.stat().st_size - start) // most_bytes_a_sample
-    if not reading.options.as_stated:
-        layout = _without_dead(_blocks(path, start, layout), layout, reading)
-    return Stream(layout, _blocks(path, start, layout), at_least)
 
 
 def _without_dead(blocks: Iterator[Block], layout: Layout, reading: FileReading) -> Layout:
@@ -165,7 +169,7 @@ def _samples(path: Path, start: int, plates: int) -> Chunks:
 
 
 def _batches(file: BinaryIO, plates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield positions and their samples, many chunks at a time: a live source's are tiny."""
+    """Yield sample positions and their samples, joining the tiny chunks of a live source."""
     numbers: list[np.ndarray] = []
     parts, length = [], 0
     for body in _chunks(file):
@@ -173,7 +177,7 @@ def _batches(file: BinaryIO, plates: int) -> Iterator[tuple[np.ndarray, np.ndarr
             raise RecordingError(_DAMAGED)
         (position,) = _POSITION.unpack_from(body)
         samples = np.frombuffer(body, _SAMPLE, offset=_POSITION.size).reshape(-1, plates)
-        if not len(samples) or not 0 <= position - length <= LONGEST_GAP_S * MAX_RATE_HZ:
+        if not len(samples) or not 0 <= position - length <= _LONGEST_GAP_S * MAX_RATE_HZ:
             raise RecordingError(_DAMAGED)
         length = position + len(samples)
         numbers.append(np.arange(position, length))
@@ -186,7 +190,11 @@ def _batches(file: BinaryIO, plates: int) -> Iterator[tuple[np.ndarray, np.ndarr
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    """Yield whole chunks. The last may be cut short by a kill, or zeroed by a power cut."""
+    """Yield the body of each chunk. Raises RecordingError if one is damaged.
+
+    Only the last chunk may be bad, and it is skipped: a kill cuts it short, or a power cut fills it
+    with zeros.
+    """
     while len(head := file.read(_CHUNK.size)) == _CHUNK.size:
         size, checksum = _CHUNK.unpack(head)
         if size > _MAX_CHUNK_BYTES:
@@ -201,6 +209,8 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _layout(body: bytes) -> Layout:
+    """Parse the first chunk, of either version."""
+
     def pair(values: Any) -> tuple[float, float] | None:
         return None if values is None else (float(values[0]), float(values[1]))
 

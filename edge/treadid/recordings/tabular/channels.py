@@ -1,8 +1,7 @@
-"""From named columns to SI vectors. Units that a file leaves out are worked out or asked for.
+"""From a table's named columns to each plate's wiring, in SI units.
 
-Tables with a column for each load cell. A tile's cells are summed, as a live tile's are.
-
-Columns that an analyst added to a table: a total, or a filtered copy. They are no plates.
+Units that the file leaves out are inferred, or else asked for. Columns of load cells are summed
+into tiles, and totals or copies that an analyst added are dropped.
 """
 
 import re
@@ -30,10 +29,17 @@ from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, unit_size
 from treadid.recordings.wiring import ColumnWiring, Vector, as_measured
 from treadid.signals import FZ, MX, ChannelSet, Floats
 
-_ONE_SIDED = 0.25  # shear swings both ways; weight leaves less than this on the other side
+_FEWEST_CELLS, _USUAL_CELLS = 3, 4
+_CORNERS = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+_EMPTY_SHARE = 0.05  # a cell is taken to be unloaded for at least this share of the time
+_MOST_OF_THE_TIME = 0.7
+_LEAST_SHARE = 0.02  # a cell counts as loaded when it bears this share of its tile's load
+
+_Groups = list[list[int]]
 
 
 def force_of(plate: PlateColumns, options: ReadOptions) -> Vector:
+    """Return a plate's force in newtons, by the unit that the file or else the user states."""
     return _vector(plate, FORCE, unit_size(options.force_unit, FORCE_UNITS) or 1.0)
 
 
@@ -45,8 +51,8 @@ def wire(
     blank = np.count_nonzero(~np.isnan(excerpt), axis=0) == 0
     layout = [_without_blanks(plate, blank) for plate in layout]
     forces = [force_of(plate, options).of(excerpt) for plate in layout]
-    up = "xyz".index(options.vertical[0]) if options.vertical else vertical_axis(forces)
-    _check_vertical(forces, up)
+    up = "xyz".index(options.vertical[0]) if options.vertical else physics.vertical_axis(forces)
+    physics.check_vertical(forces, up)
     stated = any(
         c.unit for plate in layout for slot, c in plate.columns.items() if slot[0] == FORCE
     )
@@ -58,52 +64,85 @@ def wire(
                 "The forces have no unit, and are assumed to be a child's in newtons. They may be "
                 "an adult's in pounds. Give --force-unit N or --force-unit lbf."
             )
-    plates = [as_measured(_wiring(plate, excerpt, up, options), excerpt, up) for plate in layout]
+    wirings = [as_measured(_wiring(plate, excerpt, up, options), excerpt, up) for plate in layout]
     for quantity in (POINT, MOMENT, TORQUE):
+        # All the plates that have a quantity are taken to give it in the same unit.
         if having := [
             at
-            for at, plate in enumerate(plates)
+            for at, plate in enumerate(wirings)
             if getattr(plate, quantity) and not layout[at].cells
         ]:
             stated = any(_is_stated(layout[at], quantity) for at in having)
-            signals = [(forces[at], getattr(plates[at], quantity).of(excerpt)) for at in having]
+            signals = [(forces[at], getattr(wirings[at], quantity).of(excerpt)) for at in having]
             force_n = np.abs(force_of(layout[having[0]], options).weights).max()
-            size = _size(signals, quantity, up, stated, force_n, reading)
+            size = _factor_to_si(signals, quantity, up, stated, force_n, reading)
             for at in having:
-                scaled: dict[str, Any] = {quantity: getattr(plates[at], quantity).scaled(size)}
-                plates[at] = replace(plates[at], **scaled)
-    return plates, up
+                scaled: dict[str, Any] = {quantity: getattr(wirings[at], quantity).scaled(size)}
+                wirings[at] = replace(wirings[at], **scaled)
+    return wirings, up
+
+
+def tiles_of(
+    layout: list[PlateColumns], vertical_n: Floats, reading: FileReading
+) -> list[PlateColumns]:
+    """Return the plates, with each group of load cells made into one tile. Tiles come first.
+
+    `vertical_n` is (rows, plates). Cells that are named as corners are recognised by name. Numbered
+    cells are recognised by bearing each step together.
+    """
+    keys = {
+        at: plate.key for at, plate in enumerate(layout) if plate.columns.keys() == {(FORCE, FZ)}
+    }
+    names = [" ".join(plate.key) for plate in layout]
+    places = {at: _corner_signs(corner) for at in keys if (corner := CORNER.search(names[at]))}
+    if len(set(places.values())) >= _FEWEST_CELLS:  # LF and RF alone are two feet
+        groups = _grouped(names, [(at, CORNER.sub("", names[at]).strip()) for at in places])
+        whole = all(sorted(places[at] for at in group) == _CORNERS for group in groups)
+        advice = "" if reading.options.plate_size_m else " --plate-size gives a centre of pressure."
+        reading.note(f"Each plate is the sum of its four corners.{advice}")
+    else:
+        shown = (each for each in _groupings(keys, names) if _bear_together(each, vertical_n))
+        groups, places = next(shown, []), {}
+        fault = "Columns that bear each step together are taken for one plate's cells, and summed"
+        if not groups or not reading.may_repair(fault):
+            return layout
+        whole = len(set(map(len, groups))) == 1
+    summed = np.concatenate(groups)
+    if not whole or np.isnan(vertical_n[:, summed]).all(axis=0).any():
+        raise RecordingError("a tile lacks one of its cells. Export a column of values for each")
+    tiles = [
+        replace(
+            layout[group[0]],
+            cells=[layout[at].columns[FORCE, FZ] for at in group],
+            corners=[places[at] for at in group if places],
+        )
+        for group in groups
+    ]
+    return tiles + [plate for at, plate in enumerate(layout) if at not in summed]
+
+
+def without_derived(wirings: list[ColumnWiring], excerpt: Floats, up: int) -> list[ColumnWiring]:
+    """Leave out each plate that is a copy of another, or the sum of all the others."""
+    forces = {plate: np.nan_to_num(plate.force.of(physics.thinned(excerpt))) for plate in wirings}
+    kept: list[ColumnWiring] = []
+    for plate in sorted(wirings, key=lambda plate: not plate.channels.has_cop):
+        if not any(_is_same(forces[plate], forces[earlier], up) for earlier in kept):
+            kept.append(plate)
+    kept.sort(key=wirings.index)
+    total = np.sum([forces[plate] for plate in kept], axis=0)
+    return [p for p in kept if len(kept) < 3 or not _is_same(forces[p], total - forces[p], up)]
 
 
 def _without_blanks(plate: PlateColumns, blank: np.ndarray) -> PlateColumns:
+    """Return the plate without its blank columns."""
     filled = {slot: column for slot, column in plate.columns.items() if not blank[column.index]}
     kept = replace(plate, columns=filled)
-    return kept if kept.axes(FORCE) else plate  # with no force at all, it was only switched off
-
-
-def vertical_axis(forces: list[Floats]) -> int:
-    """Return the axis that carries the weight: z, unless x or y clearly does."""
-    ends = np.array([[physics.extremes(axis) for axis in force.T] for force in forces])
-    # Changes count first, as an unplugged plate may hold any value. Standing shows none.
-    for sizes in (np.ptp(ends, axis=2).max(axis=0), np.abs(ends).max(axis=(0, 2))):
-        if sizes.max() > physics.LOADED_N:
-            return int(np.argmax(sizes * [1, 1, 2]))
-    return 2
-
-
-def _check_vertical(forces: list[Floats], up: int) -> None:
-    """Refuse a plate that has shear alone, which might otherwise pass for a light walker."""
-    for number, force in enumerate(forces, 1):
-        spans_n = np.array([physics.span(axis) for axis in force.T])
-        low_n, high_n = physics.extremes(force[:, up])
-        swings = up != 2 and not spans_n[2] and min(-low_n, high_n) > _ONE_SIDED * spans_n[up]
-        if spans_n.max() > physics.LOADED_N / 2 and (swings or not spans_n[up]):
-            raise RecordingError(
-                f"the vertical force of plate {number} is blank or zero. Export it again"
-            )
+    # A plate with no force at all was switched off. Keep it, so the others keep their numbers.
+    return kept if kept.axes(FORCE) else plate
 
 
 def _vector(plate: PlateColumns, quantity: str, unstated: float = 1.0) -> Vector:
+    """Return one of a plate's quantities in SI. `unstated` scales a column without a unit."""
     axes = plate.axes(quantity) * max(len(plate.cells), 1)
     columns = plate.cells or [plate.columns[quantity, axis] for axis in axes]
     sizes = [unit_size(column.unit, UNITS[quantity]) or unstated for column in columns]
@@ -111,13 +150,15 @@ def _vector(plate: PlateColumns, quantity: str, unstated: float = 1.0) -> Vector
 
 
 def _is_stated(plate: PlateColumns, quantity: str) -> bool:
+    """Whether the file gives a unit for a quantity. Moments and torques count as one."""
     kinds = (POINT,) if quantity == POINT else (MOMENT, TORQUE)
     return any(column.unit for slot, column in plate.columns.items() if slot[0] in kinds)
 
 
 def _wiring(plate: PlateColumns, excerpt: Floats, up: int, options: ReadOptions) -> ColumnWiring:
+    """Sort a plate's columns into force, moment, centre of pressure and free moment."""
     if plate.cells:
-        return tile_wiring(plate, force_of(plate, options), options.plate_size_m)
+        return _tile_wiring(plate, force_of(plate, options), options.plate_size_m)
     level = {axis for axis in range(3) if axis != up}
     plate = PlateColumns(plate.key, {s: c for s, c in plate.columns.items() if s != (POINT, up)})
     point = _vector(plate, POINT) if level <= set(plate.axes(POINT)) else None
@@ -127,7 +168,7 @@ def _wiring(plate: PlateColumns, excerpt: Floats, up: int, options: ReadOptions)
         axes, vector = plate.axes(quantity), _vector(plate, quantity)
         if len(axes) == 1:
             torque = Vector(vector.columns, vector.weights.sum() * np.eye(3)[[up]])
-        elif point and (quantity == TORQUE or _is_free(vector.of(excerpt), up)):
+        elif point and (quantity == TORQUE or _is_free_moment(vector.of(excerpt), up)):
             torque = vector
         elif level <= set(axes):
             moment = vector
@@ -135,12 +176,13 @@ def _wiring(plate: PlateColumns, excerpt: Floats, up: int, options: ReadOptions)
     return ColumnWiring(force_of(plate, options), moment, point, torque, declared=declared)
 
 
-def _is_free(moment: Floats, up: int) -> bool:
+def _is_free_moment(moment: Floats, up: int) -> bool:
+    """Whether a moment is mostly about the vertical, as a free moment is."""
     sizes = np.nan_to_num(np.abs(physics.thinned(moment)), posinf=0).sum(axis=0)
     return bool(sizes[up] > 0.5 * sizes.sum())
 
 
-def _size(
+def _factor_to_si(
     signals: list[tuple[Floats, Floats]],
     quantity: str,
     up: int,
@@ -162,7 +204,7 @@ def _size(
         vertical_n, torque = pairs[physics.under_load(pairs[:, 0])].T
         shown = physics.torque_unit(torque, vertical_n, size or 1.0)
         if size is not None:
-            return reading.unit("free moments", size, shown)
+            return reading.mended_unit("free moments", size, shown)
         if shown != 1.0:
             reading.note(f"The free moments have no unit, and their size shows N*mm ({flag}).")
         return shown
@@ -170,15 +212,17 @@ def _size(
         (force[:, up], np.delete(values / (force[:, [up]] if quantity == MOMENT else 1), up, 1))
         for force, values in signals
     ]
-    travel, stepped, reach = _travel(levers)
+    travel, stepped, reach = physics.lever_travel(levers)
     what = "centres of pressure" if quantity == POINT else "moments"
     if size is not None:
-        return reading.unit(what, size, physics.mend_scale(size, travel))
+        return reading.mended_unit(what, size, physics.lever_unit(size, travel))
     # Unstated moments are taken to be in the same unit of force as the forces.
     force_n = force_n if quantity == MOMENT else 1.0
-    unit = _length_unit(travel * force_n, stepped * force_n, reach * force_n, force_n, flag)
+    unit = physics.unstated_length_unit(
+        travel * force_n, stepped * force_n, reach * force_n, force_n, flag
+    )
     if force_n in (FORCE_UNITS["lbf"], FORCE_UNITS["kgf"]) and unit != "in":
-        # A foot's roll tells lengths apart by tens, but not pound-feet from newton metres.
+        # A foot's roll shows only the order of magnitude, and 1 lbf*ft is close to 1 N*m.
         reading.guess(
             f"The moments have no unit, and are assumed to be in the forces' unit times {unit}. "
             f"Give {flag}."
@@ -188,96 +232,23 @@ def _size(
     return force_n * LENGTH_UNITS[unit]
 
 
-def _travel(levers: list[tuple[Floats, Floats]]) -> tuple[float, float, float]:
-    """Return how far the lever moves in any contact, and in a whole one, and how long it gets."""
-    travel = stepped = reach = 0.0
-    for vertical_n, lever in levers:
-        for contact in physics.contacts(physics.under_load(vertical_n)):
-            travel = max(travel, moved := physics.spread(lever[contact]))
-            reach = max(reach, float(np.nan_to_num(np.abs(np.median(lever[contact], 0)).max())))
-            if contact[0] > 0 and contact[-1] < len(lever) - 1:
-                stepped = max(stepped, moved)
-    return travel, stepped, reach
-
-
-def _length_unit(travel: float, stepped: float, reach: float, force_n: float, flag: str) -> str:
-    """Tell metres from millimetres by how far the centre of pressure moves under a foot."""
-    if travel < 2 and reach < 30:
-        return "ft" if force_n == FORCE_UNITS["lbf"] else "m"
-    if 2 <= stepped == travel < 30:
-        if force_n == FORCE_UNITS["lbf"]:
-            return "in"
-        raise RecordingError(
-            f"it does not state its units, and a foot's centre of pressure moves {travel:.1f} of "
-            f"them: perhaps inches or centimetres. Give {flag}, and --force-unit unless it is N"
-        )
-    return "mm"
-
-
-_FEWEST_CELLS, _USUAL_CELLS = 3, 4
-_CORNERS = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
-_EMPTY_SHARE = 0.05  # of the time, at least
-_MOST_OF_THE_TIME = 0.7
-_LEAST_SHARE = 0.02  # of a tile's load, on a cell that is bearing some
-
-Groups = list[list[int]]
-
-
-def tiles_of(
-    layout: list[PlateColumns], vertical_n: Floats, reading: FileReading
-) -> list[PlateColumns]:
-    """Return the plates: first a tile for each group of cells, and then any others.
-
-    `vertical_n` is (rows, plates). Names tell corners, and the loads tell numbered cells.
-    """
-    keys = {
-        at: plate.key for at, plate in enumerate(layout) if plate.columns.keys() == {(FORCE, FZ)}
-    }
-    names = [" ".join(plate.key) for plate in layout]
-    places = {at: _place(corner) for at in keys if (corner := CORNER.search(names[at]))}
-    if len(set(places.values())) >= _FEWEST_CELLS:  # LF and RF alone are two feet
-        groups = _grouped(names, [(at, CORNER.sub("", names[at]).strip()) for at in places])
-        whole = all(sorted(places[at] for at in group) == _CORNERS for group in groups)
-        advice = "" if reading.options.plate_size_m else " --plate-size gives a centre of pressure."
-        reading.note(f"Each plate is the sum of its four corners.{advice}")
-    else:
-        shown = (each for each in _groupings(keys, names) if _bear_together(each, vertical_n))
-        groups, places = next(shown, []), {}
-        fault = "Columns that bear each step together are taken for one plate's cells, and summed"
-        if not groups or not reading.repairs(fault):
-            return layout
-        whole = len(set(map(len, groups))) == 1
-    summed = np.concatenate(groups)
-    if not whole or np.isnan(vertical_n[:, summed]).all(axis=0).any():
-        raise RecordingError("a tile lacks one of its cells. Export a column of values for each")
-    tiles = [
-        replace(
-            layout[group[0]],
-            cells=[layout[at].columns[FORCE, FZ] for at in group],
-            corners=[places[at] for at in group if places],
-        )
-        for group in groups
-    ]
-    return tiles + [plate for at, plate in enumerate(layout) if at not in summed]
-
-
-def tile_wiring(
+def _tile_wiring(
     tile: PlateColumns, force: Vector, size_m: tuple[float, float] | None
 ) -> ColumnWiring:
-    """Add the moments, if the cells are known to be at the corners of a plate of this size."""
+    """Return a tile's wiring. It has moments if its cells are at the corners of a known size."""
     if not tile.corners or size_m is None:
         return ColumnWiring(force)
     to_loads = plates.to_floor() @ plates.load_cells(np.multiply(tile.corners, size_m) / 2)
     return ColumnWiring(force, Vector(force.columns, to_loads[MX:].T * force.weights[:, [FZ]]))
 
 
-def _place(corner: re.Match[str]) -> tuple[int, int]:
+def _corner_signs(corner: re.Match[str]) -> tuple[int, int]:
     """Return a corner's signs, with x to the right and y to the front."""
     named = {name.rstrip("_") for name, text in corner.groupdict().items() if text}
     return 1 if "right" in named else -1, 1 if "front" in named else -1
 
 
-def _grouped(names: list[str], tiles: Iterable[tuple[int, Hashable]]) -> Groups:
+def _grouped(names: list[str], tiles: Iterable[tuple[int, Hashable]]) -> _Groups:
     """Group columns by their tile. A name that repeats begins another tile."""
     groups: dict[Hashable, list[int]] = defaultdict(list)
     repeats: Counter[str] = Counter()
@@ -287,8 +258,8 @@ def _grouped(names: list[str], tiles: Iterable[tuple[int, Hashable]]) -> Groups:
     return list(groups.values())
 
 
-def _groupings(keys: dict[int, tuple[str, ...]], names: list[str]) -> Iterator[Groups]:
-    """Yield the ways in which names may number cells: by one of their words, or four at a time."""
+def _groupings(keys: dict[int, tuple[str, ...]], names: list[str]) -> Iterator[_Groups]:
+    """Yield the possible groupings of numbered cells into tiles: by name, or four at a time."""
     words = max(map(len, keys.values()), default=0)
     cells = [at for at in keys if len(keys[at]) == words]  # a tile's total lacks a cell's number
     for word in reversed(range(words)):
@@ -299,8 +270,11 @@ def _groupings(keys: dict[int, tuple[str, ...]], names: list[str]) -> Iterator[G
         yield np.reshape(cells, (-1, _USUAL_CELLS)).tolist()
 
 
-def _bear_together(groups: Groups, vertical_n: Floats) -> bool:
-    """A step loads most of a tile's cells most of the time, but seldom more than two plates."""
+def _bear_together(groups: _Groups, vertical_n: Floats) -> bool:
+    """Whether three or more columns of a group are loaded at once for most of each step.
+
+    That is so for the cells of a tile, whereas a step seldom loads more than two separate plates.
+    """
     if min(map(len, groups)) < _FEWEST_CELLS:
         return False
     loads = np.nan_to_num(vertical_n)
@@ -315,20 +289,12 @@ def _bear_together(groups: Groups, vertical_n: Floats) -> bool:
     return sum(bearing) > _MOST_OF_THE_TIME * len(bearing)
 
 
-def without_derived(plates: list[ColumnWiring], excerpt: Floats, up: int) -> list[ColumnWiring]:
-    """Leave out a plate that repeats another, or is the sum of all the others."""
-    forces = {plate: np.nan_to_num(plate.force.of(physics.thinned(excerpt))) for plate in plates}
-    kept: list[ColumnWiring] = []
-    for plate in sorted(plates, key=lambda plate: not plate.channels.has_cop):
-        if not any(_is_same(forces[plate], forces[earlier], up) for earlier in kept):
-            kept.append(plate)
-    kept.sort(key=plates.index)
-    total = np.sum([forces[plate] for plate in kept], axis=0)
-    return [p for p in kept if len(kept) < 3 or not _is_same(forces[p], total - forces[p], up)]
-
-
 def _is_same(force: Floats, other: Floats, up: int) -> bool:
-    """Two feet in a jump bear much the same weight too, but their sideways forces are opposed."""
+    """Whether two forces are one signal, perhaps filtered.
+
+    All three axes are compared: two feet in a jump bear much the same weight, but push opposite
+    ways.
+    """
     if physics.span(force[:, up]) < physics.LOADED_N:
         return False
     error, size = (np.abs(values).mean(axis=0) for values in (force - other, force))

@@ -1,6 +1,7 @@
-"""The sample rate and the missing rows, from a column of times, a sample counter or both.
+"""A table's sample rate and missing rows, found from its time column, its counter or both.
 
-Rows that were taken at uneven times, resampled as a live board's lines are.
+Rows that were taken at uneven times are resampled, as a live board's lines are. In this module a
+"step" is the time from one row to the next, and a row's "number" is its place on an even clock.
 """
 
 from collections.abc import Callable
@@ -17,21 +18,25 @@ from treadid.recordings.stream import Chunks, with_gaps
 from treadid.sampling.resampling import Resampler
 from treadid.signals import Floats
 
-Numbers = NDArray[np.intp]
+_Numbers = NDArray[np.intp]
 
-_SKIPPING = 1.6  # of the usual advance: a row is missing
-_BUNCHED = 0.5
-_LONGEST_JUMP = 10  # times the rows that the file has held so far
-_SAME_RATE = 0.05
-_OFTEN = 0.02  # of the rows
-_FEWEST_STEPS = 20
-_JITTER, _ARRIVAL_JITTER = 0.1, 0.25  # of a step: without a counter, and beside one
+_SKIPPING = 1.6  # a step this many times the usual one means that a row is missing
+_BUNCHED = 0.5  # a step below this share of the usual one means that rows arrived in a burst
+_LONGEST_JUMP = 10  # gaps may make a file at most this many times as long as its rows so far
+_SAME_RATE = 0.05  # the rate may vary by this share within a file
+_OFTEN = 0.02  # something happens often if it affects more than this share of the rows
+_FEWEST_STEPS = 20  # with fewer, uneven rows cannot be told from even ones
+# How far, in steps, an even clock's stamps may stray: without a counter, and beside one.
+_JITTER, _ARRIVAL_JITTER = 0.1, 0.25
 _BUNCHING = "Some time stamps are bunched, so the rows are taken to be evenly spaced"
+
+_LEAST_RATE_HZ = 100  # a slower one would blur when the foot lands
+_PAUSE = 5  # a step this many times the usual one is a pause in the recording
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Which columns tell when a row was sampled."""
+    """The indexes of the columns that tell when a row was sampled."""
 
     reading: FileReading
     time: int | None = None
@@ -40,7 +45,11 @@ class Clock:
 
     def step(self, values: Floats) -> float:
         """Return how far the time advances in one sample, or 0 if that does not show."""
-        return 0.0 if self.time is None else _slope(self._glance(values), values[:, self.time])
+        return (
+            0.0
+            if self.time is None
+            else _slope(self._numbers_without_notes(values), values[:, self.time])
+        )
 
     def first_time(self, values: Floats) -> float:
         """Return the time of the first row, even if its stamp is blank."""
@@ -53,7 +62,7 @@ class Clock:
         timed = values[is_timed(values[:, self.time])]
         if len(timed) < (1 - _OFTEN) * len(values):
             return False  # stamps that often repeat are rounded or bunched
-        times, numbers = timed[:, self.time], self._glance(timed)
+        times, numbers = timed[:, self.time], self._numbers_without_notes(timed)
         steps = np.diff(times)
         if len(steps) < _FEWEST_STEPS or not steps.min() > 0:
             return False
@@ -67,8 +76,8 @@ class Clock:
         rounded = len(sizes) <= 2 and off_line.max() < 1
         return bool(np.median(off_line) > _JITTER and not rounded)
 
-    def _glance(self, values: Floats) -> Numbers:
-        """Number the rows, with no note: it is not yet known how they will be read."""
+    def _numbers_without_notes(self, values: Floats) -> _Numbers:
+        """Number the rows without making a note, as the way to read them is not yet chosen."""
         return replace(self, reading=FileReading(self.reading.options))._numbers(values, 0)
 
     def fill_gaps(self, chunks: Chunks) -> Chunks:
@@ -89,7 +98,8 @@ class Clock:
             yield from with_gaps(values, numbers, last_number + 1)
             last_row, last_number, rows = values[-1], numbers[-1], rows + len(values)
 
-    def _numbers(self, values: Floats, rows_before: int) -> Numbers:
+    def _numbers(self, values: Floats, rows_before: int) -> _Numbers:
+        """Return each row's sample number, from the counter or the times, whichever is better."""
         counts = None if self.counter is None else values[:, self.counter]
         if counts is not None and self.sub_frame is not None:
             sub_frames = values[:, self.sub_frame]
@@ -103,7 +113,7 @@ class Clock:
             stamps = np.arange(len(times), dtype=float)
         else:
             return _positions(times, rows_before)
-        if _is_stalled(times) and not self.reading.repairs(_BUNCHING):
+        if _is_stalled(times) and not self.reading.may_repair(_BUNCHING):
             stamps = times
         return _positions(stamps, rows_before)
 
@@ -113,8 +123,49 @@ def is_timed(times: Floats, earlier: float = np.nan) -> NDArray[np.bool_]:
     return np.isfinite(times) & (np.diff(times, prepend=earlier) != 0)
 
 
+def rate_of(step_s: float, samples: int) -> float:
+    """Return the rate, as a whole number if rounded stamps cannot tell it from one."""
+    rate_hz = 1 / step_s
+    slack_hz = rate_hz * max(0.5 / samples, 1e-6)
+    roundest = (float(np.round(rate_hz, digits)) for digits in (-1, 0))
+    return next((near for near in roundest if abs(near - rate_hz) <= slack_hz), rate_hz)
+
+
+def resampling(
+    opening: Floats, column: int, unit_s: float
+) -> tuple[float, Callable[[Chunks], Chunks]]:
+    """Return an even rate for the uneven times in a column, and a stage that resamples to it."""
+    steps_s = np.diff(opening[:, column]) * unit_s
+    mean_s = steps_s[steps_s < _PAUSE * np.median(steps_s)].mean()
+    limits.check_rate(round(1 / mean_s, -1))
+    rate_hz = max(float(np.round(1 / np.median(steps_s), -1)), _LEAST_RATE_HZ)
+    # The resampler treats a wait of a few periods as a loss. Lengthen the period for a board that
+    # often skips readings, but not beyond that of the lowest supported rate.
+    period_s = min(max(mean_s, np.quantile(steps_s, 0.99) / 2), 1 / MIN_RATE_HZ)
+
+    def stage(chunks: Chunks) -> Chunks:
+        resampler, rows, last_s = Resampler(rate_hz, period_s), 0, np.nan
+        for chunk in chunks:
+            values = chunk[is_timed(chunk[:, column] * unit_s, last_s)]
+            if not len(values):
+                continue
+            times_s = values[:, column] * unit_s
+            steps_s = np.diff(times_s, prepend=last_s if rows else times_s[0] - mean_s)
+            _check_order(steps_s, rows - 1)
+            _check_jumps(steps_s / mean_s, rows - 1)
+            rows, last_s = rows + len(chunk), times_s[-1]
+            for first, lost, samples in resampler.feed(np.column_stack([times_s, values])):
+                yield from with_gaps(samples, first + np.arange(len(samples)), first - lost)
+
+    return rate_hz, stage
+
+
 def _counts_better(counts: Floats, times: Floats) -> bool:
-    """Times tell when a sample arrived, and may bunch. But rows may be numbered after a loss."""
+    """Whether to number the rows by the counter rather than by the times.
+
+    Times may record when a sample arrived, and so come in bursts. But a counter may have been added
+    afterwards, and then it hides lost rows. So the counter is used only if the times are bunched.
+    """
     advances, steps = np.diff(counts), np.diff(times)
     if not len(steps) or advances.min() != 1:
         return False
@@ -127,7 +178,7 @@ def _keeps_pace(counts: Floats, times: Floats) -> bool:
     return bool(np.median(_off_line(counts, times)) < _ARRIVAL_JITTER)
 
 
-def _off_line(numbers: Numbers | Floats, times: Floats) -> Floats:
+def _off_line(numbers: _Numbers | Floats, times: Floats) -> Floats:
     """Return how many steps each stamp lies from where even sampling would put it."""
     late = times / (_slope(numbers, times) or 1.0) - numbers
     return np.abs(late - np.median(late))
@@ -142,14 +193,15 @@ def _caught_up(times: Floats) -> bool:
 
 
 def _is_stalled(times: Floats) -> bool:
+    """Whether the times hold a pause that is clearly longer than the usual step."""
     steps = np.diff(times)
     if not len(steps) or not steps.max() > 2 * steps.min():
         return False
     return bool(0 < _SKIPPING * np.median(steps) < steps.max())
 
 
-def _positions(stamps: Floats, rows_before: int) -> Numbers:
-    """Return each row's sample number, from 0."""
+def _positions(stamps: Floats, rows_before: int) -> _Numbers:
+    """Return each row's sample number, from 0, given its stamps. Errors count `rows_before` too."""
     rows, steps = np.arange(len(stamps)), np.diff(stamps)
     if len(steps) and 0 < steps.max() <= _SKIPPING * steps.min():
         return rows
@@ -168,13 +220,13 @@ def _positions(stamps: Floats, rows_before: int) -> Numbers:
     )
     if steps.min() >= 0 and (rounded or not uneven.any()):
         return rows
-    check_order(steps, rows_before)
+    _check_order(steps, rows_before)
     counts = np.where(uneven, np.round(steps / steps[~uneven].mean()), 1)
-    check_jumps(counts, rows_before)
+    _check_jumps(counts, rows_before)
     return np.append(0, np.cumsum(counts)).astype(np.intp)
 
 
-def check_order(steps: Floats, rows_before: int) -> None:
+def _check_order(steps: Floats, rows_before: int) -> None:
     if not np.all(steps > 0):
         raise RecordingError(
             f"its time or sample column repeats or runs backwards at sample "
@@ -183,8 +235,8 @@ def check_order(steps: Floats, rows_before: int) -> None:
         )
 
 
-def check_jumps(counts: Floats, rows_before: int) -> None:
-    """Check how many samples lie from each row to the next."""
+def _check_jumps(counts: Floats, rows_before: int) -> None:
+    """Refuse gaps that dwarf the file. `counts` is the samples from each row to the next."""
     if not counts.sum() < _LONGEST_JUMP * (rows_before + len(counts) + 1):
         raise RecordingError(
             f"its time or sample column jumps at sample {rows_before + np.argmax(counts) + 2}, by "
@@ -192,8 +244,8 @@ def check_jumps(counts: Floats, rows_before: int) -> None:
         )
 
 
-def _slope(numbers: Numbers | Floats, times: Floats) -> float:
-    """Fit a line, which averages rounding away, and again without the stamps that came late."""
+def _slope(numbers: _Numbers | Floats, times: Floats) -> float:
+    """Return the time per sample, by a line fit that averages out rounding and drops outliers."""
     kept, slope = np.isfinite(times), 0.0
     for _ in range(3):
         if kept.sum() < 2:
@@ -205,43 +257,3 @@ def _slope(numbers: Numbers | Floats, times: Floats) -> float:
             break
         kept = error <= 4 * np.median(error[kept])
     return slope
-
-
-def rate_of(step_s: float, samples: int) -> float:
-    """Return the rate, as a whole number if rounded stamps cannot tell it from one."""
-    rate_hz = 1 / step_s
-    slack_hz = rate_hz * max(0.5 / samples, 1e-6)
-    roundest = (float(np.round(rate_hz, digits)) for digits in (-1, 0))
-    return next((near for near in roundest if abs(near - rate_hz) <= slack_hz), rate_hz)
-
-
-_LEAST_RATE_HZ = 100  # a slower one would blur when the foot lands
-_PAUSE = 5  # times the usual step: the rows broke off
-
-
-def resampling(
-    opening: Floats, column: int, unit_s: float
-) -> tuple[float, Callable[[Chunks], Chunks]]:
-    """Return a rate that suits the times in a column, and the stage that gives it."""
-    steps_s = np.diff(opening[:, column]) * unit_s
-    mean_s = steps_s[steps_s < _PAUSE * np.median(steps_s)].mean()
-    limits.check_rate(round(1 / mean_s, -1))
-    rate_hz = max(float(np.round(1 / np.median(steps_s), -1)), _LEAST_RATE_HZ)
-    # A board that often skips two readings is still joined up, though not over a long wait.
-    period_s = min(max(mean_s, np.quantile(steps_s, 0.99) / 2), 1 / MIN_RATE_HZ)
-
-    def stage(chunks: Chunks) -> Chunks:
-        resampler, rows, last_s = Resampler(rate_hz, period_s), 0, np.nan
-        for chunk in chunks:
-            values = chunk[is_timed(chunk[:, column] * unit_s, last_s)]
-            if not len(values):
-                continue
-            times_s = values[:, column] * unit_s
-            steps_s = np.diff(times_s, prepend=last_s if rows else times_s[0] - mean_s)
-            check_order(steps_s, rows - 1)
-            check_jumps(steps_s / mean_s, rows - 1)
-            rows, last_s = rows + len(chunk), times_s[-1]
-            for first, lost, samples in resampler.feed(np.column_stack([times_s, values])):
-                yield from with_gaps(samples, first + np.arange(len(samples)), first - lost)
-
-    return rate_hz, stage

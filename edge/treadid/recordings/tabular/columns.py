@@ -1,4 +1,4 @@
-"""Which column holds what, from the many ways of naming them."""
+"""Recognising a table's columns by their names: the quantity, axis, plate and unit of each."""
 
 import re
 from collections import Counter
@@ -29,9 +29,10 @@ _NAME = re.compile(
 _AXIS_FIRST = re.compile(rf"^([xyz])[ _-]?({_ANY_WORD})(?![a-z])")
 _BRACKETED = re.compile(r"[(\[{]([^)\]}]*)[)\]}]")
 _WORD = re.compile(r"%?[^\W\d_]+")
-_LONGEST_UNIT = 3  # words, as in newton milli metres
+_LONGEST_UNIT = 3  # the most words in a unit's name, as in "newton milli metres"
+# Units that show a column not to hold a calibrated force.
 _NO_FORCE = re.compile(r"m?v(olts?)?|%?bw|counts|[mc]?m")
-# TopLeft, right_rear, FL, NW ... A group that ends in an underscore means the same as without.
+# TopLeft, right_rear, FL, NW ... Group names cannot repeat, so `right_` stands for `right` again.
 CORNER = re.compile(
     r"(?:(?P<front>top|front|fore|upper|anterior|north|\b[tfn](?=[lrwe]\b))"
     r"|bottom|back|rear|lower|posterior|south|\b[brs](?=[lrwe]\b))"
@@ -60,23 +61,98 @@ class Column:
 
 @dataclass
 class PlateColumns:
+    """The columns that belong to one plate."""
+
     key: tuple[str, ...]  # the words that tell this plate's columns from the others'
     columns: dict[tuple[str, int], Column] = field(default_factory=dict)  # by quantity and axis
-    cells: Sequence[Column] = ()  # if its Fz is the sum of several columns
+    cells: Sequence[Column] = ()  # the load cells, if its Fz is the sum of several columns
     corners: Sequence[tuple[int, int]] = ()  # the signs of those cells' x and y, if they are known
 
     def axes(self, quantity: str) -> list[int]:
+        """Return the axes, 0 to 2, for which the plate has a column of this quantity."""
         return [axis for axis in range(3) if (quantity, axis) in self.columns]
 
     def moved(self, to: Callable[[int], int]) -> "PlateColumns":
-        """Return the same with each column at another index."""
+        """Return a copy with each column's index mapped through `to`."""
         columns = {slot: Column(to(c.index), c.unit) for slot, c in self.columns.items()}
         return PlateColumns(self.key, columns)
 
 
-def split_unit(name: str) -> tuple[str, str]:
+def find_plates(
+    names: Sequence[str], units: Sequence[str] = (), groups: Sequence[str] = ()
+) -> list[PlateColumns]:
+    """Group a header's columns into plates. Raises RecordingError unless each has an Fz.
+
+    `units` is a row of units, and `groups` a row of device names, if the file has them. A name that
+    repeats begins another plate.
+    """
+    if any(re.search(r"(?i)(?<![a-z])rb(?![a-z])", name) for name in names):
+        # If there is an RB column, for the right back corner, LB means left back and not pounds.
+        names = [re.sub(r"(?i)(?<![a-z(\[])lb(?![a-z])", "left back", name) for name in names]
+    if not any(map(_names_a_force, names)) and sum(map(names_a_cell, names)) > 2:
+        names = [f"Fz {name}" if names_a_cell(name) else "-" for name in names]
+    # Kistler's Ax and Ay are the centre of pressure. But if there is an Az they are probably
+    # accelerations, and count only if their unit is a length.
+    accelerates = any(re.search(r"(?<![a-z])az(?![a-z])", name.lower()) for name in names)
+    by_key: dict[tuple[tuple[str, ...], int], PlateColumns] = {}
+    repeats: Counter[object] = Counter()
+    for index, name in enumerate(names):
+        bare, unit = _split_unit(name)
+        if (found := _NAME.fullmatch(bare)) and not _OF_THE_BODY.search(bare):
+            column = Column(index, unit or _cell_at(units, index))
+            if accelerates and found["letter"] == "a" and not unit_size(column.unit, LENGTH_UNITS):
+                continue
+            slot = (_quantity(found), "xyz".index(found["axis"]))
+            key = _plate_key(found, _cell_at(groups, index))
+            repeats[key, slot] += 1
+            plate = by_key.setdefault((key, repeats[key, slot]), PlateColumns(key))
+            plate.columns[slot] = column
+    return _real_plates(list(by_key.values()))
+
+
+def find_clocks(names: Sequence[str], units: Sequence[str]) -> tuple[Column | None, Column | None]:
+    """Return the column of times and the column of sample numbers."""
+
+    def named(pattern: re.Pattern[str]) -> Column | None:
+        for index, name in enumerate(names):
+            bare, unit = _split_unit(name)
+            if pattern.fullmatch(bare.replace("_", " ")):
+                return Column(index, unit or _cell_at(units, index))
+        return None
+
+    # In any language, a first column in seconds is the time.
+    unit = _split_unit(names[0])[1] or _cell_at(units, 0)
+    return named(_TIME) or (Column(0, unit) if seconds_in(unit) else None), named(_COUNTER)
+
+
+def names_a_signal(name: str) -> bool:
+    """Whether a column is named as a force, a moment or a centre of pressure."""
+    return _NAME.fullmatch(_split_unit(name)[0]) is not None
+
+
+def names_a_cell(name: str) -> bool:
+    """Whether a column is named as a load cell or as a tile's corner."""
+    words = " ".join(re.findall(r"[a-z]+|\d+", _split_unit(name)[0]))
+    return bool(CORNER.search(words) or _CELL.search(words))
+
+
+def seconds_in(unit: str) -> float | None:
+    """Return the size in seconds of a unit of time, or None if it is no such unit."""
+    return next((size for name, size in _SECONDS.items() if re.fullmatch(name, unit, re.I)), None)
+
+
+def in_numbered_order(plates: list[PlateColumns]) -> list[PlateColumns]:
+    return sorted(plates, key=lambda plate: [int(word) for word in plate.key if word.isdecimal()])
+
+
+def ordered_if_alike(plates: list[PlateColumns]) -> list[PlateColumns]:
+    """Put the plates in numbered order, if their names differ in nothing but their numbers."""
+    return in_numbered_order(plates) if len(set(map(_family, plates))) == 1 else plates
+
+
+def _split_unit(name: str) -> tuple[str, str]:
     """Split "Fz (N)" or "fz_n" into a lower-case name and its unit."""
-    # FxLeft and PlateAFx part their words by letter case alone.
+    # Put spaces into names such as FxLeft and PlateAFx, whose words differ only by letter case.
     name = re.sub(r"(?<=[xyz])(?=[A-Z])|(?<=[a-z][A-Z])(?=[FM][xyz])", " ", name[:120])
     name = " ".join(name.lower().split())
     name = _AXIS_FIRST.sub(r"\2 \1", re.sub(r"(\([^(),]*), ", r"\1) (", name))
@@ -96,6 +172,7 @@ def split_unit(name: str) -> tuple[str, str]:
 
 
 def _is_unit_of(signal: str, text: str, before: str) -> bool:
+    """Whether `text` is a unit that suits the quantity which the name `signal` stands for."""
     found = _NAME.fullmatch(signal)
     is_a_word = text == "in" and not _NAME.fullmatch(before)  # as in "COP in x"
     if found is None or is_a_word or re.search(r"\d", text):
@@ -104,7 +181,7 @@ def _is_unit_of(signal: str, text: str, before: str) -> bool:
 
 
 def _is_other_unit(text: str) -> bool:
-    """Whether it is a time's unit, a cell's, or one that shows a column to hold no force."""
+    """Whether the text is a unit of time or force, or one such as volts that rules force out."""
     return bool(
         seconds_in(text)
         or (text.isalpha() and unit_size(text, FORCE_UNITS))
@@ -113,78 +190,26 @@ def _is_other_unit(text: str) -> bool:
 
 
 def _is_label(bracketed: str) -> bool:
+    """Whether text in brackets labels a plate or a copy, as "(left)" does, and is no unit."""
     return bool(re.search(r"left|right|plate|fp|raw|filt|^([lr]|\d+|[tbfr][lr])$", bracketed))
 
 
-def names_a_signal(name: str) -> bool:
-    return _NAME.fullmatch(split_unit(name)[0]) is not None
-
-
-def names_a_cell(name: str) -> bool:
-    words = " ".join(re.findall(r"[a-z]+|\d+", split_unit(name)[0]))
-    return bool(CORNER.search(words) or _CELL.search(words))
-
-
-def find_clocks(names: Sequence[str], units: Sequence[str]) -> tuple[Column | None, Column | None]:
-    """Return the column of times and the column of sample numbers."""
-
-    def named(pattern: re.Pattern[str]) -> Column | None:
-        for index, name in enumerate(names):
-            bare, unit = split_unit(name)
-            if pattern.fullmatch(bare.replace("_", " ")):
-                return Column(index, unit or _at(units, index))
-        return None
-
-    # In any language, a first column in seconds is the time.
-    unit = split_unit(names[0])[1] or _at(units, 0)
-    return named(_TIME) or (Column(0, unit) if seconds_in(unit) else None), named(_COUNTER)
-
-
-def seconds_in(unit: str) -> float | None:
-    return next((size for name, size in _SECONDS.items() if re.fullmatch(name, unit, re.I)), None)
-
-
-def find_plates(
-    names: Sequence[str], units: Sequence[str] = (), groups: Sequence[str] = ()
-) -> list[PlateColumns]:
-    """Return the plates, which need Fz at least. A name that repeats begins another plate."""
-    if any(re.search(r"(?i)(?<![a-z])rb(?![a-z])", name) for name in names):
-        # Beside the right back corner, LB is the left one and no pounds.
-        names = [re.sub(r"(?i)(?<![a-z(\[])lb(?![a-z])", "left back", name) for name in names]
-    if not any(map(_names_a_force, names)) and sum(map(names_a_cell, names)) > 2:
-        names = [f"Fz {name}" if names_a_cell(name) else "-" for name in names]
-    # Kistler's Ax and Ay are the centre of pressure. Beside an Az they need a unit of length.
-    accelerates = any(re.search(r"(?<![a-z])az(?![a-z])", name.lower()) for name in names)
-    by_key: dict[tuple[tuple[str, ...], int], PlateColumns] = {}
-    repeats: Counter[object] = Counter()
-    for index, name in enumerate(names):
-        bare, unit = split_unit(name)
-        if (found := _NAME.fullmatch(bare)) and not _OF_THE_BODY.search(bare):
-            column = Column(index, unit or _at(units, index))
-            if accelerates and found["letter"] == "a" and not unit_size(column.unit, LENGTH_UNITS):
-                continue
-            slot = (_quantity(found), "xyz".index(found["axis"]))
-            key = _key(found, _at(groups, index))
-            repeats[key, slot] += 1
-            plate = by_key.setdefault((key, repeats[key, slot]), PlateColumns(key))
-            plate.columns[slot] = column
-    return _usable(list(by_key.values()))
-
-
 def _names_a_force(name: str) -> bool:
-    found = _NAME.fullmatch(split_unit(name)[0])
+    found = _NAME.fullmatch(_split_unit(name)[0])
     return found is not None and _quantity(found) == FORCE
 
 
-def _usable(found: list[PlateColumns]) -> list[PlateColumns]:
+def _real_plates(found: list[PlateColumns]) -> list[PlateColumns]:
+    """Return the groups of columns that are plates, leaving out totals and unknown units."""
     known = [
         PlateColumns(
-            plate.key, {slot: c for slot, c in plate.columns.items() if _known(c, slot[0])}
+            plate.key, {slot: c for slot, c in plate.columns.items() if _has_known_unit(c, slot[0])}
         )
         for plate in found
     ]
     plates = [plate for plate in known if plate.axes(FORCE)]
-    # Beside whole plates, a lone force is something that an analyst added, unless named like them.
+    # If some plates have all three forces, a single force column is one that an analyst added,
+    # unless it is an Fz that is named like theirs.
     if families := {_family(plate) for plate in plates if len(plate.axes(FORCE)) == 3}:
         plates = [
             plate
@@ -203,23 +228,15 @@ def _has_fz(plate: PlateColumns) -> bool:
 
 
 def _family(plate: PlateColumns) -> tuple[str, ...]:
+    """Return a plate's key without its numbers, which FP1 and FP2 share."""
     return tuple("#" if word.isdecimal() else word for word in plate.key)
 
 
-def in_numbered_order(plates: list[PlateColumns]) -> list[PlateColumns]:
-    return sorted(plates, key=lambda plate: [int(word) for word in plate.key if word.isdecimal()])
-
-
-def ordered_if_alike(plates: list[PlateColumns]) -> list[PlateColumns]:
-    """Put the plates in numbered order, if their names differ in nothing but their numbers."""
-    return in_numbered_order(plates) if len(set(map(_family, plates))) == 1 else plates
-
-
-def _at(cells: Sequence[str], index: int) -> str:
+def _cell_at(cells: Sequence[str], index: int) -> str:
     return cells[index].strip("()[]- ") if index < len(cells) else ""
 
 
-def _known(column: Column, quantity: str) -> bool:
+def _has_known_unit(column: Column, quantity: str) -> bool:
     return not column.unit or unit_size(column.unit, UNITS[quantity]) is not None
 
 
@@ -230,9 +247,10 @@ def _quantity(found: re.Match[str]) -> str:
     return POINT if found["role"] == "p" else quantity
 
 
-def _key(found: re.Match[str], group: str) -> tuple[str, ...]:
-    parts = [found[name] or "" for name in ("before", "between", "number", "after")]
-    words = re.findall(r"[^\W\d_]+|\d+", " ".join([group.lower(), *parts]))
+def _plate_key(found: re.Match[str], group: str) -> tuple[str, ...]:
+    """Return the words of a column's name that say which plate it belongs to."""
+    fragments = [found[name] or "" for name in ("before", "between", "number", "after")]
+    words = re.findall(r"[^\W\d_]+|\d+", " ".join([group.lower(), *fragments]))
     return tuple(word for word in words if not re.fullmatch(f"{_ANY_WORD}|ground|free", word))
 
 

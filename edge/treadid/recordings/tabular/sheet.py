@@ -1,12 +1,7 @@
-"""The cells of a line of text, and whether they are samples.
+"""A text file or a worksheet as rows of cells, however a spreadsheet saved it.
 
-A table as rows of cells, however a spreadsheet saved it.
-
-Its top is kept as text, for a reader to find its header in.
-
-The numbers below a table's header.
-
-They are parsed a piece at a time: by NumPy where the piece is regular, and cell by cell where not.
+`Sheet` keeps the first rows as text, for a reader to find its header in. `Body` parses the numbers
+below the header a piece at a time: with NumPy where a piece is regular, and otherwise cell by cell.
 """
 
 import csv
@@ -34,66 +29,24 @@ from treadid.tables import (
     parse_number,
 )
 
-WHITESPACE = " "
-DIGITS = re.compile(r"[+\-\u2212]?[.,]?\d[\d.,'\u00a0\u202f]*([eE][+-]?\d+)?")
+_WHITESPACE = " "
+_DIGITS = re.compile(r"[+\-\u2212]?[.,]?\d[\d.,'\u00a0\u202f]*([eE][+-]?\d+)?")
 
-
-def cells_of(line: str, delimiter: str) -> list[str]:
-    """Split a line, dropping the blank cells that pad its end."""
-    if delimiter == WHITESPACE:
-        return line.replace('"', "").split()
-    if '"' in line and len(line) < csv.field_size_limit():
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    else:
-        cells = line.split(delimiter)
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def holds_samples(cells: list[str], fewest: int = 2) -> bool:
-    filled = [cell for cell in cells if parse_number(cell, ".") is None or DIGITS.fullmatch(cell)]
-    numbers = sum(DIGITS.fullmatch(cell) is not None for cell in filled)
-    return numbers >= fewest and 2 * numbers > len(filled)
-
-
-def delimiter_of(lines: list[str]) -> str:
-    """Return the separator that splits the most lines into numbers."""
-    sample = [line[:2000] for line in lines[:: len(lines) // 50 + 1] + lines[:40]]
-    rows = {
-        delimiter: sum(holds_samples(cells_of(line, delimiter)) for line in sample)
-        for delimiter in ("\t", ";", ",", WHITESPACE)
-    }
-    most = max(rows.values())
-    if not most:
-        return max("\t;,", key="".join(sample).count)
-    return next(delimiter for delimiter in rows if 2 * rows[delimiter] > most)
-
-
-def starts_with_number(cell: str) -> bool:
-    return cell[:1].isdigit() or any(parse_number(cell, mark) is not None for mark in ".,")
-
-
-def is_row(line: str, delimiter: str, labelled: bool) -> bool:
-    """Tell samples from blank lines and text. In a `labelled` table, rows open with a word."""
-    if line[:1] == "-" and line[1:2].isdigit():
-        return True
-    cells = cells_of(line, delimiter)
-    return bool(cells) and (holds_samples(cells) if labelled else starts_with_number(cells[0]))
-
-
-MAX_WORKBOOK_BYTES = 2**30  # unpacked. A sheet is held in memory, and has a million rows at most
-_WORKBOOK_ROWS = 10_000
-# Only a header holds words, and no name of a force depends on its code page, so any will do.
+_MAX_WORKBOOK_BYTES = 2**30  # when unpacked. A worksheet is held in memory whole
+_WORKBOOK_ROWS = 10_000  # how many rows of a worksheet are turned into text at once
+# The start of a file is enough to choose its encoding, since only the header holds words. Latin-1
+# accepts any bytes, and is a safe last resort because the names of forces are ASCII.
 _EXAMINED_BYTES, _ENCODINGS = 2**16, (*ENCODINGS, "latin_1")
 _HEAD_LINES, _TAIL_LINES = 1000, 20
-_SEARCHED_CHARS = 300
+_SEARCHED_CHARS = 300  # how much of each line `Sheet.find` and `Sheet.setting` look at
+
+_SAMPLED_LINES = 100  # how many lines are examined to choose the decimal mark
+_LINE_OF_WORDS = re.compile(r'\n[ \t,;"]*[^\W\d_]{4}')  # four letters, so that NaN does not count
 
 
 def sheets_of(path: Path) -> Iterator["Sheet"]:
     """Yield each sheet of a workbook, or the one that a text file is."""
-    file = TableFile(path, "it", RecordingError, MAX_WORKBOOK_BYTES)
+    file = TableFile(path, "it", RecordingError, _MAX_WORKBOOK_BYTES)
     if not file.is_workbook():
         texts = partial(file.texts, _EXAMINED_BYTES, _ENCODINGS)
         yield Sheet(texts, size_chars=path.stat().st_size)
@@ -102,22 +55,13 @@ def sheets_of(path: Path) -> Iterator["Sheet"]:
         yield Sheet(partial(_sheet_texts, sheet), name=sheet.name)
 
 
-def _sheet_texts(sheet: Worksheet) -> Iterator[str]:
-    """Yield a workbook's sheet as tab-separated text, in runs of whole lines."""
-    lines = ("\t".join(map(_cell_text, row)) + "\n" for row in sheet.rows())
-    while text := "".join(itertools.islice(lines, _WORKBOOK_ROWS)):
-        yield text
-
-
-def _cell_text(cell: Cell) -> str:
-    return " ".join(cell.split()) if isinstance(cell, str) else str(cell)
-
-
 class Sheet:
+    """A table's text, with its first rows split into cells in `head`."""
+
     def __init__(
         self, texts: Callable[[], Iterator[str]], size_chars: int = 0, name: str = ""
     ) -> None:
-        self.texts = texts  # from the top each time, in runs of whole lines
+        self.texts = texts  # each call yields the text from the top, in runs of whole lines
         self.name = name
         text = next(texts(), "")
         if "\0" in text[:1024]:
@@ -127,8 +71,8 @@ class Sheet:
             )
         self.about_rows = size_chars * text.count("\n") // max(len(text), 1)
         lines = text.split("\n", _HEAD_LINES)[:_HEAD_LINES]
-        self.delimiter = delimiter_of(lines)
-        self.head = [cells_of(line, self.delimiter) for line in lines]
+        self.delimiter = _delimiter_of(lines)
+        self.head = [_cells_of(line, self.delimiter) for line in lines]
         self._lines = [" ".join(row)[:_SEARCHED_CHARS] for row in self.head]
 
     def find(self, pattern: str, start: int = 0) -> int | None:
@@ -137,7 +81,7 @@ class Sheet:
         return next((row for row in range(start, len(self.head)) if match(self._lines[row])), None)
 
     def names(self, row: int) -> list[str]:
-        """Return a row of names. Some programs space them out although tabs part the numbers."""
+        """Return a row of names. Some programs separate names by spaces but numbers by tabs."""
         cells = self.head[row]
         return cells if len(cells) > 3 else " ".join(cells).split()
 
@@ -157,12 +101,12 @@ class Sheet:
     def first_numbers(self, start: int = 0, fewest: int = 2) -> int | None:
         """Return the first row from `start` that holds samples."""
         rows = range(start, len(self.head))
-        return next((row for row in rows if holds_samples(self.head[row], fewest)), None)
+        return next((row for row in rows if _holds_samples(self.head[row], fewest)), None)
 
     def ends_cut(self) -> bool:
-        """Whether the last line is unended, and stops sooner than any of those just before it."""
+        """Whether the last line looks cut short: no newline, and shorter than those before it."""
         text = "".join(deque(self.texts(), maxlen=2))
-        rows = [cells_of(line, self.delimiter) for line in text.rsplit("\n", _TAIL_LINES)[1:]]
+        rows = [_cells_of(line, self.delimiter) for line in text.rsplit("\n", _TAIL_LINES)[1:]]
         sizes = [(len(row), len(row[-1].lstrip("-"))) for row in rows if row]
         return not text.endswith("\n") and len(sizes) > 1 and sizes[-1] < min(sizes[:-1])
 
@@ -170,32 +114,27 @@ class Sheet:
         """Whether a row has a time or a sample number, and then only blanks or NaN."""
         cells = self.head[row]
         missing = all(parse_number(cell, ".") is not None for cell in cells[1:])
-        return bool(cells) and DIGITS.fullmatch(cells[0]) is not None and missing
-
-
-_SAMPLED_LINES = 100
-_LINE_OF_WORDS = re.compile(r'\n[ \t,;"]*[^\W\d_]{4}')  # longer than NaN
-
-
-def _count(text: str, mark: str) -> int:
-    """Count an ASCII mark, several times faster than `str.count` does."""
-    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord(mark)))
+        return bool(cells) and _DIGITS.fullmatch(cells[0]) is not None and missing
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
+    """The rows of numbers below a sheet's header."""
+
     sheet: Sheet
     first_row: int
     columns: Sequence[int]  # those to parse
     width: int  # of the table, in cells
-    ends_at_text: bool = False  # otherwise a line of text may only be a footer
+    # whether the first line of words ends the table; if not, only a footer may follow
+    ends_at_text: bool = False
 
     def pieces(self) -> Iterator[Piece]:
+        """Yield the body in stretches, each of which is parsed only when it is called."""
         texts = self.sheet.texts()
         text, number = next(texts).split("\n", self.first_row)[-1], self.first_row + 1
         while text:
             following = next(texts, "")
-            if len(following) < CHUNK_CHARS // 4:  # a footer stays whole, beside the last rows
+            if len(following) < CHUNK_CHARS // 4:  # keep a footer in one piece with the last rows
                 text, following = text + following, next(texts, "")
             if self.ends_at_text and (words := _LINE_OF_WORDS.search(f"\n{text}")):
                 text, following = text[: words.start()], ""
@@ -222,10 +161,10 @@ class Body:
 
     def _rows(self, lines: dict[int, str], is_last: bool) -> dict[int, str]:
         """Return the lines that hold samples, by their numbers."""
-        labelled = not starts_with_number(self.sheet.head[self.first_row][0])
+        labelled = not _starts_with_number(self.sheet.head[self.first_row][0])
         rows, footer = {}, None
         for number, line in lines.items():
-            if line[:1].isdigit() or is_row(line, self.sheet.delimiter, labelled):
+            if line[:1].isdigit() or _is_row(line, self.sheet.delimiter, labelled):
                 rows[number] = line
             elif line.strip(' \t,;"'):
                 footer = footer or number
@@ -236,7 +175,7 @@ class Body:
     def _with_nan(self, text: str) -> str:
         """Write NaN into the blank cells, which NumPy refuses."""
         gap = self.sheet.delimiter
-        if gap == WHITESPACE:
+        if gap == _WHITESPACE:
             return text
         text = f"\n{text}\n"
         for before, after in [(gap, gap), (gap, gap), ("\n", gap), (gap, "\n")]:
@@ -245,18 +184,18 @@ class Body:
 
     def _decimal_mark(self, lines: list[str]) -> str:
         some = lines[:: len(lines) // _SAMPLED_LINES + 1]
-        rows = [cells_of(line, self.sheet.delimiter) for line in some]
+        rows = [_cells_of(line, self.sheet.delimiter) for line in some]
         return decimal_mark([row[at] for row in rows for at in self.columns if at < len(row)])
 
     def _parse_regular(self, lines: list[str], text: str) -> Floats | None:
-        """Return None if any line needs a closer look."""
+        """Parse lines with NumPy. Return None if any of them has to be parsed cell by cell."""
         gap = self.sheet.delimiter
-        cells = cells_of(lines[0], gap)
+        cells = _cells_of(lines[0], gap)
         if not cells or any(cell != "nan" for cell in cells[self.width :]):
             return None
-        if gap != WHITESPACE and _count(text, gap) != lines[0].count(gap) * len(lines):
+        if gap != _WHITESPACE and _count(text, gap) != lines[0].count(gap) * len(lines):
             return None
-        if gap == WHITESPACE and len(text.split()) != len(lines[0].split()) * len(lines):
+        if gap == _WHITESPACE and len(text.split()) != len(lines[0].split()) * len(lines):
             return None
         if (gap != "," or '"' in text) and "," in text and self._decimal_mark(lines) == ",":
             if gap == "," or "." in text:
@@ -265,7 +204,7 @@ class Body:
         try:
             values = np.loadtxt(
                 lines,
-                delimiter=None if gap == WHITESPACE else gap,
+                delimiter=None if gap == _WHITESPACE else gap,
                 usecols=self.columns,
                 comments=None,
                 quotechar='"',
@@ -276,11 +215,12 @@ class Body:
         return values if len(values) == len(lines) else None
 
     def _parse_row(self, number: int, line: str, mark: str, unended: bool) -> list[float]:
-        cells = cells_of(line, self.sheet.delimiter)
+        """Parse one line cell by cell. `unended` says that it is the last, and has no newline."""
+        cells = _cells_of(line, self.sheet.delimiter)
         short = len(cells) <= max(self.columns)
         if short and unended:
             raise RecordingError(f"it is truncated in line {number}. Copy or export it again")
-        if len(cells) > self.width or (short and self.sheet.delimiter == WHITESPACE):
+        if len(cells) > self.width or (short and self.sheet.delimiter == _WHITESPACE):
             raise RecordingError(
                 f"line {number} has {len(cells)} values for {self.width} columns. Correct that line"
             )
@@ -294,3 +234,65 @@ class Body:
                 )
             values.append(value)
         return values
+
+
+def _cells_of(line: str, delimiter: str) -> list[str]:
+    """Split a line, dropping the blank cells that pad its end."""
+    if delimiter == _WHITESPACE:
+        return line.replace('"', "").split()
+    if '"' in line and len(line) < csv.field_size_limit():
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    else:
+        cells = line.split(delimiter)
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _holds_samples(cells: list[str], fewest: int = 2) -> bool:
+    """Whether a row has at least `fewest` numbers, and more numbers than words."""
+    filled = [cell for cell in cells if parse_number(cell, ".") is None or _DIGITS.fullmatch(cell)]
+    numbers = sum(_DIGITS.fullmatch(cell) is not None for cell in filled)
+    return numbers >= fewest and 2 * numbers > len(filled)
+
+
+def _delimiter_of(lines: list[str]) -> str:
+    """Return the separator that splits the most lines into numbers."""
+    sample = [line[:2000] for line in lines[:: len(lines) // 50 + 1] + lines[:40]]
+    rows = {
+        delimiter: sum(_holds_samples(_cells_of(line, delimiter)) for line in sample)
+        for delimiter in ("\t", ";", ",", _WHITESPACE)
+    }
+    most = max(rows.values())
+    if not most:
+        return max("\t;,", key="".join(sample).count)
+    return next(delimiter for delimiter in rows if 2 * rows[delimiter] > most)
+
+
+def _starts_with_number(cell: str) -> bool:
+    return cell[:1].isdigit() or any(parse_number(cell, mark) is not None for mark in ".,")
+
+
+def _is_row(line: str, delimiter: str, labelled: bool) -> bool:
+    """Tell samples from blank lines and text. In a `labelled` table, rows open with a word."""
+    if line[:1] == "-" and line[1:2].isdigit():
+        return True
+    cells = _cells_of(line, delimiter)
+    return bool(cells) and (_holds_samples(cells) if labelled else _starts_with_number(cells[0]))
+
+
+def _sheet_texts(sheet: Worksheet) -> Iterator[str]:
+    """Yield a workbook's sheet as tab-separated text, in runs of whole lines."""
+    lines = ("\t".join(map(_cell_text, row)) + "\n" for row in sheet.rows())
+    while text := "".join(itertools.islice(lines, _WORKBOOK_ROWS)):
+        yield text
+
+
+def _cell_text(cell: Cell) -> str:
+    return " ".join(cell.split()) if isinstance(cell, str) else str(cell)
+
+
+def _count(text: str, mark: str) -> int:
+    """Count an ASCII mark, several times faster than `str.count` does."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord(mark)))

@@ -5,8 +5,9 @@ from dataclasses import replace
 from treadid.errors import RecordingError
 from treadid.recordings.geometry import Axes
 from treadid.recordings.options import FileReading
+from treadid.recordings.physics import vertical_axis
 from treadid.recordings.tabular import table
-from treadid.recordings.tabular.channels import force_of, vertical_axis
+from treadid.recordings.tabular.channels import force_of
 from treadid.recordings.tabular.columns import find_plates
 from treadid.recordings.tabular.sheet import Sheet
 from treadid.recordings.tabular.table import ForceTable

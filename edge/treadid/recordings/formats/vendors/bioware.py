@@ -21,7 +21,8 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     names = sheet.head[header]
     units = table.units_row(sheet, header, first)
     if "mx'" in map(str.lower, names):
-        # Mx' and My' are about the surface; Mx and My, about the sensors, would pass for a plate.
+        # Mx' and My' are about the plate's surface. Ignore Mx and My, which are about its sensors
+        # and would be mistaken for the moments of a second plate.
         names = ["-" if name.lower() in ("mx", "my") else name for name in names]
     device_row = sheet.find("device:")
     layout = find_plates(names, units, [] if device_row is None else sheet.head[device_row])

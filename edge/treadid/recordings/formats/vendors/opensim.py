@@ -24,6 +24,10 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
 
 
 def _usual_name(name: str) -> str:
-    """Rename f1_1 to f1_x, as OpenSim's C3D adapter numbers its axes, and moments to torques."""
+    """Return a column's name in a form that `find_plates` understands.
+
+    OpenSim's C3D adapter numbers the axes, so f1_1 becomes f1_x. What OpenSim calls a moment acts
+    at the centre of pressure, so it becomes a torque.
+    """
     name = re.sub(r"^([fpm]\d+_)([123])$", lambda found: found[1] + "xyz"[int(found[2]) - 1], name)
     return re.sub(r"^m(?=\d)", "t", re.sub("moment", "torque", name.lower()))

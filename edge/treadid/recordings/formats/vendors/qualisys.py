@@ -14,7 +14,7 @@ from treadid.recordings.tabular.table import ForceTable
 
 HEADER = r"force_plate_(type|name|corner)"
 _CORNERS = ("POSX_POSY", "NEGX_POSY", "NEGX_NEGY", "POSX_NEGY")
-_UNITS = {"for": "N", "cop": "mm"}  # by how a column's name begins
+_UNITS = {"for": "N", "cop": "mm"}  # by the first three letters of a column's name
 # Column names are optional in the export, as are the first two columns.
 _COLUMNS = ["Sample", "Time"] + [
     f"{name}_{axis}" for name in ("Force", "Moment", "COP") for axis in "XYZ"

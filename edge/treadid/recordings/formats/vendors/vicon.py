@@ -32,11 +32,12 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
     layout = columns.ordered_if_alike(columns.find_plates(names, units, _devices(titles, names)))
     wanted = table.signal_columns(layout) + _counters(names)
     body = Body(sheet, first, wanted, max(len(names), len(units)), ends_at_text=True)
-    found = table.surveyed(body.pieces, sheet.about_rows, layout, wanted, reading)
+    found = table.table_of_pieces(body.pieces, sheet.about_rows, layout, wanted, reading)
     clock = Clock(reading, counter=len(wanted) - 2, sub_frame=len(wanted) - 1)
     rates = (header_number(cell) for row in above for cell in row if cell)
     rate_hz = next(filter(None, rates), None)
     frames, sub_frames = np.nan_to_num(found.samples.excerpt[:, -2:]).T
+    # A trial that was cropped keeps its frame numbers, which give the time of its first sample.
     skipped = max(frames[0] - 1, 0) * (sub_frames.max() + 1) + sub_frames[0]
     return replace(
         found,
@@ -48,7 +49,7 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
 
 
 def _counters(names: list[str]) -> list[int]:
-    """Return the columns of the frame and the sub frame, as far as the row names them."""
+    """Return the indexes of the Frame and Sub Frame columns, of those that the row has."""
     plain = [re.sub(r"[\W_]", "", name.lower()) for name in names]
     return [plain.index(name) for name in ("frame", "subframe") if name in plain]
 
@@ -65,14 +66,16 @@ def _devices(titles: list[str], names: list[str]) -> list[str]:
         at for at, name in enumerate(names) if columns.names_a_signal(name) and not devices[at]
     ]
     if any(names[at].endswith("x") for at in untitled):  # one title spans a whole plate
-        spread: Iterator[str] = itertools.accumulate(devices, lambda last, title: title or last)
-        return list(spread)
+        filled_in: Iterator[str] = itertools.accumulate(devices, lambda last, title: title or last)
+        return list(filled_in)
+    # Give each title to the y and z that stand beside its x, in any order.
     for at in titled:
         triple = [names[at][:-1] + axis for axis in "xyz"]
         for start in range(max(at - 2, 0), at + 1):
             others = [other for other in range(start, start + 3) if other != at]
             if sorted(names[start : start + 3]) == triple and not any(devices[o] for o in others):
                 devices[start : start + 3] = [devices[at]] * 3
+    # A y or z that stands elsewhere belongs to the one device that still lacks such a column.
     for at in (at for at in untitled if not devices[at]):
         served = {device for device, name in zip(devices, names, strict=True) if name == names[at]}
         lacking = {devices[x] for x in titled if names[x][:-1] == names[at][:-1]} - served

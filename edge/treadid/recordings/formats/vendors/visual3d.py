@@ -32,7 +32,7 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
         raise RecordingError("it has no FORCE signal. Export FORCE, COFP and FREEMOMENT")
     if len({file for file, *_ in forces}) > 1:
         raise RecordingError("it holds the forces of several trials. Export one trial a file")
-    # Filtering is treadid's own job.
+    # Prefer the unfiltered signals, because treadid does its own filtering.
     folders = {folder for _, _, _, folder, _ in forces}
     chosen = "original" if "original" in folders else min(folders)
     names = [_usual_name(chosen, *column[1:]) for column in columns]
@@ -41,6 +41,7 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
 
 
 def _usual_name(chosen_folder: str, signal: str, kind: str, folder: str, component: str) -> str:
+    """Return a column's name in a form that `find_plates` understands, or "-" to ignore it."""
     if component == "item":
         return "sample"
     if signal == "analogtime":  # TIME is at the markers' rate
