@@ -136,8 +136,7 @@ def test_labelled_channels_stand_in_for_the_plate_group(walk, read, label, sign)
     assert "from the channels' labels" in recording.notes[0]
 
 
-def test_kistlers_polynomial_corrects_the_centre_of_pressure(walk, tmp_path):
-    ezc3d = pytest.importorskip("ezc3d")
+def test_kistlers_polynomial_corrects_the_centre_of_pressure(walk, tmp_path, ezc3d):
     # Of the size that Kistler gives, in millimetres.
     terms = np.float32([1e-16, -3e-12, 4e-7, -2e-12, 3e-7, -0.02])
     polynomials = np.array([[terms, -terms / 2], [terms / 3, terms]])

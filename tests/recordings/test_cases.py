@@ -55,6 +55,12 @@ def source_of(row):
     return DATA / "walks" / f"{walks[row['file'].endswith('_b.csv')]}.c3d"
 
 
+def test_the_cases_are_there(data):
+    """The tests below take their parameters from the indexes, and without them would not run."""
+    assert {row["path"].parent for row in ROWS} == {index.parent for index in INDEXES}
+    assert set(NOTES) | set(FLAGS) | RESHAPED <= {row["kind"] for row in ROWS}
+
+
 @each(ROWS)
 def test_inspect_finds_the_contacts_sides_and_passes(row):
     (line,) = invoke_json("inspect", row["path"], *FLAGS.get(row["kind"], []))
@@ -94,7 +100,8 @@ def test_the_files_own_clock_is_given(data):
 
 
 def test_ordinary_walks_have_no_notes(data):
-    assert not any(treadid.Recording.read(path).notes for path in data.glob("walks/*.c3d"))
+    assert (paths := list(data.glob("walks/*.c3d")))
+    assert not any(treadid.Recording.read(path).notes for path in paths)
 
 
 def test_no_real_file_is_said_to_have_a_dead_channel(data):

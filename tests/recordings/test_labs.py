@@ -61,8 +61,7 @@ def test_the_same_walk_gives_the_same_curves(data, original, copy):
 @pytest.mark.parametrize(
     "name", ["qualisys_amti_walk.c3d", "opensim_walk2.c3d", "s10_type4_walk.c3d"]
 )
-def test_loads_agree_with_ezc3d(data, name):
-    ezc3d = pytest.importorskip("ezc3d")
+def test_loads_agree_with_ezc3d(data, name, ezc3d):
     oracle = ezc3d.c3d(str(data / "labs" / name), extract_forceplat_data=True)
     loads = read_recording(data / "labs" / name).loads
     for plate, platform in enumerate(oracle["data"]["platform"]):
@@ -94,8 +93,7 @@ def test_parameters_and_samples_agree_with_the_c3d_package(data):
     ("name", "wrong_type"),
     [("auc_type4_walk.c3d", 2), ("bmc_type4_walk.c3d", 2), ("s10_type2_walk.c3d", 4)],
 )
-def test_a_type_that_lies_about_the_calibration_matrix(data, tmp_path, name, wrong_type):
-    ezc3d = pytest.importorskip("ezc3d")
+def test_a_type_that_lies_about_the_calibration_matrix(data, tmp_path, name, wrong_type, ezc3d):
     file = ezc3d.c3d(str(data / "labs" / name))
     del file["data"]["meta_points"]
     file["parameters"]["FORCE_PLATFORM"]["TYPE"]["value"] = np.array([wrong_type] * 2)

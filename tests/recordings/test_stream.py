@@ -12,7 +12,7 @@ from testbed.harness import invoke
 from tests.recordings.test_text import edited
 from treadid import tables
 from treadid.api.walks import iter_walks
-from treadid.recordings import read_recording, reader, stream
+from treadid.recordings import limits, read_recording, reader, stream
 from treadid.recordings.formats import c3d_file
 from treadid.recordings.tabular import sheet
 
@@ -25,7 +25,7 @@ def in_small_pieces(monkeypatch):
         for module in (stream, c3d_file):
             monkeypatch.setattr(module, "CHUNK_VALUES", 3000)
         monkeypatch.setattr(stream, "_OPENING_VALUES", 6000)
-        monkeypatch.setattr(stream, "_BLOCK_S", 0.5)
+        monkeypatch.setattr(limits, "_BLOCK_S", 0.5)
 
     return shrink
 
@@ -84,7 +84,7 @@ def test_memory_does_not_grow_with_the_length(walk, tmp_path, in_small_pieces, n
 def test_running_out_of_memory_is_one_line(walk, tmp_path, monkeypatch):
     path = writers.save(tmp_path, writers.c3d(walk))
     assert len(read_recording(path).loads)
-    monkeypatch.setattr(reader, "collect", lambda *_: np.empty(2**58))
+    monkeypatch.setattr(reader, "_collect", lambda *_: np.empty(2**58))
     result = invoke("inspect", path)
     assert result.exit_code == 1
     assert result.stderr.startswith("Error: there is not enough memory")
