@@ -68,7 +68,7 @@ class _Draft:
     expires_at: float = field(default_factory=lambda: time.time() + TIME_LIMIT_S)  # calendar time
 
     def usable_crossing(self, number: int) -> OfferedCrossing:
-        if (crossing := self.supervised.walks.get(number)) is None or not crossing.passes:
+        if (crossing := self.supervised.crossings.get(number)) is None or not crossing.passes:
             raise WrongMoment(f"walk {number} was discarded, or has no good steps. Look again")
         return crossing
 
@@ -136,7 +136,7 @@ class ConsoleEnrolment:
             draft.on_floor = {crossing: earlier.get(crossing, []) for crossing in own}
             ended = [earlier[crossing] for crossing in earlier if crossing not in under_way]
             for results in ended:
-                if results and len(draft.supervised.walks) < _MAX_CROSSINGS:
+                if results and len(draft.supervised.crossings) < _MAX_CROSSINGS:
                     draft.supervised.add(results)
             if ended:
                 self._review(draft)
@@ -278,7 +278,7 @@ def _describe(draft: _Draft, advice: Advice) -> Message:
         "person": supervised.name,
         "started_by": draft.started_by,
         "expires_at": draft.expires_at,
-        "walks": [_feedback(crossing, advice) for crossing in supervised.walks.values()],
+        "walks": [_feedback(crossing, advice) for crossing in supervised.crossings.values()],
         "walking": bool(draft.on_floor),
         "cards": int(draft.accepted_card is not None),
         "accepted_card": draft.accepted_offer,
@@ -295,17 +295,17 @@ def _describe(draft: _Draft, advice: Advice) -> Message:
 
 
 def _advice_text(supervised: SupervisedEnrolment, advice: Advice) -> str:
-    if len(supervised.walks) >= _MAX_CROSSINGS:
+    if len(supervised.crossings) >= _MAX_CROSSINGS:
         return "No more walks are taken. Save, or discard some."
     if advice.kept:
         return advice.message
-    if any(crossing.doubt for crossing in supervised.walks.values()):
+    if any(crossing.doubt for crossing in supervised.crossings.values()):
         return "Confirm the walks that were theirs, and discard the others."
     return "Cross the plates at your usual pace."
 
 
 def _feedback(crossing: OfferedCrossing, advice: Advice) -> Message:
-    first, passes = crossing.outcomes[0], crossing.passes
+    first, passes = crossing.results[0], crossing.passes
     steps = count_steps(one for one in passes if one in advice.kept)
     if crossing.doubt:
         feedback = crossing.doubt
@@ -314,7 +314,9 @@ def _feedback(crossing: OfferedCrossing, advice: Advice) -> Message:
     elif isinstance(first, Rejection) and not passes:
         feedback = _FEEDBACK[first.reason]
     else:
-        feedback = next(f"Left out. {out.why}" for out in advice.left_out if passes[0] in out.walk)
+        feedback = next(
+            f"Left out. {out.why}" for out in advice.left_out if passes[0] in out.passes
+        )
     return {
         "number": crossing.number,
         "time": iso_time(crossing.time),
