@@ -17,7 +17,7 @@ from testbed.harness import Child, free_port, wait_until
 from testbed.service import SPEED, Client
 from tests.console.support import listen, read_csv
 from tests.released.test_stored import EXPECTED, SECRET, STORED
-from treadid.console.endpoints import FILE
+from treadid.console.routing import FILE
 from treadid.simulator import Bridge, Walker
 
 RECORDED = STORED / "http.json"

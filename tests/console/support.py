@@ -1,22 +1,23 @@
 """Logs with known contents, and a client that holds each answer to the OpenAPI document."""
 
-import asyncio
 import csv
 import io
+import json
 import re
 import socket
 import time
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 
-import aiohttp
 from jsonschema import Draft202012Validator
+from websockets import ConnectionClosed
+from websockets.sync.client import connect
 
 from testbed.gallery import match
 from testbed.harness import wait_until
 from testbed.service import ARMED, STRANGER, passes_of
-from treadid.console.openapi import describe
-from treadid.console.routes.index import ENDPOINTS
+from treadid.console.app import openapi_document
 from treadid.decision import Decision
 from treadid.gallery.people import LearntFrom
 from treadid.service.enrolment import TIME_LIMIT_S
@@ -59,18 +60,13 @@ def cross_with_card(rig, number, walker, **options):
 
 def listen(api, query, on_connected, last, count=1):
     """Return the stream's messages up to `count` of type `last`, and its close code."""
-
-    async def collect():
-        url, messages = f"ws://127.0.0.1:{api.port}/api/v1/stream{query}", []
-        async with aiohttp.ClientSession(headers=api.headers) as http, http.ws_connect(url) as ws:
-            on_connected()
-            async for message in ws:
-                messages.append(message.json())
-                if len(of_type(messages, last)) == count:
-                    break
-            return messages, ws.close_code
-
-    return asyncio.run(collect())
+    url, messages = f"ws://127.0.0.1:{api.port}/api/v1/stream{query}", []
+    with connect(url, additional_headers=api.headers, proxy=None, max_queue=None) as stream:
+        on_connected()
+        with suppress(ConnectionClosed):
+            while len(of_type(messages, last)) < count:
+                messages.append(json.loads(stream.recv()))
+    return messages, stream.close_code
 
 
 def of_type(messages, kind):
@@ -137,7 +133,7 @@ def _closed(schema):
 
 @cache
 def document():
-    return _closed(describe(ENDPOINTS))
+    return _closed(openapi_document())
 
 
 def check(value, schema):

@@ -11,11 +11,10 @@ import pytest
 from testbed.harness import invoke, invoke_json, wait_until
 from testbed.service import PASSWORD
 from treadid.console import access
+from treadid.console.app import LOGIN_FILES, App
 from treadid.console.credentials import PASSWORD_KEY, Credentials
-from treadid.console.endpoints import MAX_BODY_BYTES
-from treadid.console.handling import Refusal
-from treadid.console.pages import LOGIN_FILES
-from treadid.console.server import make_app
+from treadid.console.routing import MAX_BODY_BYTES
+from treadid.console.schemas import Refusal
 
 UPGRADE = {
     "Connection": "Upgrade",
@@ -26,8 +25,12 @@ UPGRADE = {
 
 
 def all_routes(rig):
-    routes = make_app(rig.service).router.routes()
-    return {(route.method, route.resource.canonical) for route in routes if route.method != "HEAD"}
+    """Return the method and path of every route. The WebSocket's counts as a GET."""
+    return {
+        (method, route.path)
+        for route in App(rig.service, listener=None).routes
+        for method in getattr(route, "methods", {"GET"}) - {"HEAD"}
+    }
 
 
 def let_in(client, routes):
@@ -208,6 +211,16 @@ def test_after_five_wrong_passwords_even_the_right_one_must_wait(rig, monkeypatc
     assert int(tries[-1].headers["Retry-After"]) > 0
 
 
+def test_a_forwarded_address_gets_no_tries_of_its_own(rig, monkeypatch):
+    monkeypatch.setattr(access, "THROTTLE_S", 3600)
+    Credentials(rig.store).set_password(PASSWORD)
+    tries = [
+        rig.anonymous()("POST", "session", {"password": "a"}, X_Forwarded_For=f"192.0.2.{number}")
+        for number in range(6)
+    ]
+    assert [answer.status for answer in tries] == [401] * 5 + [429]
+
+
 def test_the_throttle_limits_each_address_and_all_together_for_a_minute():
     throttle = access.Throttle()
     for address in range(6):
@@ -245,6 +258,25 @@ def test_other_sites_are_refused_even_with_the_cookie(rig):
     assert browser("GET", "/", Sec_Fetch_Site="cross-site").status == 200  # a link to the console
     assert browser("GET", "stream", Origin=own, **UPGRADE).status == 101
     assert browser("DELETE", ada, Origin=own).status == 204
+
+
+def test_a_caller_is_checked_before_their_body_or_query(rig):
+    as_json = {"Content_Type": "application/json"}
+    assert rig.anonymous()("POST", "claims", "{", **as_json).status == 401
+    assert rig.client("metrics")("POST", "claims", "{", **as_json).status == 403
+    assert rig.anonymous()("GET", "stream?colour=red", **UPGRADE).json["code"] == "unauthorised"
+
+
+def test_refusals_and_streams_carry_the_safety_headers_too(rig):
+    for client, path, headers in [
+        (rig.anonymous(), "nowhere", {}),
+        (rig.anonymous(), "health", {"Origin": "null"}),
+        (rig.anonymous(), "stream", UPGRADE),
+        (rig.client(), "stream", UPGRADE),
+    ]:
+        answer = client("GET", path, **headers)
+        assert answer.headers.get_all("Server") == ["treadid"]
+        assert answer.headers["Cache-Control"] == "no-store"
 
 
 def test_oversized_bodies_are_refused_however_they_are_sent(rig):

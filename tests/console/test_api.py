@@ -16,8 +16,7 @@ from tests.console.support import (
     read_csv,
     walk_while_enrolling,
 )
-from treadid.console import spreadsheets
-from treadid.console.endpoints import FILE
+from treadid.console.routing import FILE
 from treadid.decision import Decision
 from treadid.gallery.personal_data import personal_data
 
@@ -86,6 +85,8 @@ def test_bad_input_gets_a_reason_and_changes_nothing(rig, api):
         ("POST", "people/import?filename=a.csv", "name", 415, "octet-stream"),
         ("GET", "stream", None, 400, "bad request"),
         ("GET", "/static/../../pages.py", None, 404, "not found"),
+        ("GET", "/docs", None, 404, "not found"),
+        ("GET", "people/", None, 404, "not found"),
         ("PUT", "people", None, 405, "not allowed"),
     ]:
         answer = api(method, path, body, **as_json)
@@ -94,7 +95,7 @@ def test_bad_input_gets_a_reason_and_changes_nothing(rig, api):
 
 
 def test_events_are_filtered_and_paged_and_the_csv_has_them_all(rig, api, monkeypatch):
-    monkeypatch.setattr(spreadsheets, "CSV_PAGE", 200)
+    monkeypatch.setattr("treadid.gallery.events._CSV_PAGE", 200)
     count, first = 401, 1_900_000_000  # 2030-03-17T17:46:40Z
     with rig.store.transaction():
         for index in range(count):

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from testbed.service import ADA
 from tests.console.support import set_clock_back
-from treadid.console.endpoints import FILE
+from treadid.console.routing import FILE
 
 
 def upload(api, *lines, **options):

@@ -6,8 +6,7 @@ from jsonschema import Draft202012Validator
 
 from testbed.service import ADA, NEWCOMER, PASSWORD, walk_of
 from tests.console.support import Checked, operation_of, walk_while_enrolling
-from treadid.console.pages import STATIC
-from treadid.console.routes.index import ENDPOINTS
+from treadid.console.app import STATIC
 
 # Logins, claims and drafts change nothing that is kept; the last two have nothing to end here.
 UNAUDITED = {"log_in", "log_out", "claim", "start_enrolment", "discard_walk", "cancel_enrolment"}
@@ -88,7 +87,12 @@ def test_every_operation_answers_as_the_served_document_says_and_each_change_is_
 
     operations = [each for path in served["paths"].values() for each in path.values()]
     assert {each["operationId"] for each in operations} - api.succeeded == {"stream"}
-    changes = {endpoint.handler.__name__ for endpoint in ENDPOINTS if endpoint.method != "GET"}
+    changes = {
+        operation["operationId"]
+        for path in served["paths"].values()
+        for method, operation in path.items()
+        if method != "get"
+    }
     assert api.audited == changes - UNAUDITED | {"export"}
     words = (STATIC / "pages/audit.js").read_text()
     assert [

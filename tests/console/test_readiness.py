@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 from testbed.gallery import match
 from tests.console.support import add_trials, log_checked_members, log_walks, read_csv
-from treadid.console.readiness import interval, people_to_show, rates_of, walks_to_show
+from treadid.console.readiness import crossings_to_show, interval, people_to_show, rates_of
 from treadid.decision import Decision
 
 TRUTH = {"strangers_named": 0.05, "members_missed": 0.1, "no_answer": 0.04}
@@ -48,7 +48,7 @@ def test_intervals_cover_the_truth_however_unevenly_walks_are_checked(checking):
         rates = [getattr(each, name) for each in found]
         covered = sum(rate.low_percent <= 100 * truth <= rate.high_percent for rate in rates)
         assert covered >= 0.94 * runs, name
-    assert "ready" not in {each.verdict for each in found}
+    assert "ready" not in {each.judgement for each in found}
 
 
 @pytest.mark.parametrize("reviewed", [0, 0.3, 1])
@@ -109,12 +109,12 @@ def test_the_interval_is_that_of_scipy(count, total):
 def test_a_door_is_ready_only_once_enough_strangers_and_its_matches_were_checked():
     def verdict(strangers, named_unchecked=0):
         counts = {("named", "card"): 200, ("stranger_unknown", "review"): strangers}
-        return rates_of(Counter(counts | {("named", None): named_unchecked}), 1).verdict
+        return rates_of(Counter(counts | {("named", None): named_unchecked}), 1).judgement
 
-    needed = walks_to_show(1)
+    needed = crossings_to_show(1)
     assert verdict(needed) == "ready"
     assert verdict(needed - 1) == verdict(10 * needed, 5) == "too_little_evidence"
-    assert rates_of(Counter(), 1).verdict == "too_little_evidence"
+    assert rates_of(Counter(), 1).judgement == "too_little_evidence"
 
 
 def test_the_report_has_weeks_those_who_should_enrol_again_and_days_without_names(rig, api):

@@ -1,12 +1,13 @@
 from collections import Counter
 
-import aiohttp
 import numpy as np
 import pytest
+from websockets import CloseCode
 
 from testbed.harness import wait_until
 from testbed.service import ADA, BEN, walk_of
 from tests.console.support import check, listen, of_type, stalled_browser
+from treadid.console import connections
 from treadid.console.credentials import Credentials
 from treadid.console.routes import stream
 from treadid.gait.tracker import GaitTracker
@@ -47,7 +48,7 @@ def test_footprints_lie_where_unaimed_feet_fell_and_start_anew_with_each_crossin
     with broadcast.listen(lambda: None, wants_traces=True) as listener:
         for _ in range(4):
             walk, feet = walk_over(
-                Walker(ADA).strides(random, rate_hz=1000), FLOORS[floor], 1000, random
+                Walker(ADA).footfalls(random, rate_hz=1000), FLOORS[floor], 1000, random
             )
             loads = np.concatenate([walk.loads, *[walk.loads[:400]] * 5])
             tracker.feed(Block(walk.layout, first_sample, loads))
@@ -66,7 +67,7 @@ def test_removing_a_token_closes_its_stream(rig, api):
     credentials = Credentials(rig.store)
     (token,) = credentials.tokens().values()
     _, code = listen(api, "", lambda: credentials.remove_token(token.name), last=None)
-    assert code == aiohttp.WSCloseCode.POLICY_VIOLATION
+    assert code == CloseCode.POLICY_VIOLATION
 
 
 def test_a_stalled_browser_holds_up_nobody_and_its_drops_are_counted(rig, api):
@@ -88,14 +89,18 @@ def test_a_stalled_browser_holds_up_nobody_and_its_drops_are_counted(rig, api):
     assert status["dropped"]["stream"] > 0
 
 
-def test_streams_are_limited_and_a_silent_one_gives_up_its_place(rig, api, monkeypatch):
+def test_streams_are_limited(rig, api, monkeypatch):
     monkeypatch.setattr(stream, "MAX_STREAMS", 2)  # the rig listens too
     with stalled_browser(api):
         wait_until(lambda: len(rig.service.broadcast) == 2)
         assert api("GET", "stream").json["code"] == "too_many_streams"
     wait_until(lambda: len(rig.service.broadcast) == 1)
-    monkeypatch.setattr(stream, "STALL_S", 0.2)
-    with stalled_browser(api) as browser:
+
+
+def test_a_stream_that_answers_no_pings_gives_up_its_place(start, monkeypatch):
+    monkeypatch.setattr(connections, "STALL_S", 0.2)
+    rig = start(console={})
+    with stalled_browser(rig.client()) as browser:
         assert browser.recv(12) == b"HTTP/1.1 101"
         wait_until(lambda: len(rig.service.broadcast) == 1)
 

@@ -1,7 +1,8 @@
 """The operators' passwords and the API's tokens. The gallery holds only their hashes.
 
-Operators are accounts, which a site shares, but for the first administrator. That password stays
-at its own door, so a door can be reached whatever happens to the site's accounts.
+An operator is an account of the gallery, which all doors of a site share. The first administrator
+is the exception: their password stays at its own door, so that someone can log in there whatever
+happens to the site's accounts.
 """
 
 import hashlib
@@ -23,35 +24,38 @@ SCOPES: tuple[Scope, ...] = get_args(Scope)
 ROLES: tuple[Role, ...] = get_args(Role)
 
 FIRST_OPERATOR = "admin"
-MIN_PASSWORD_LENGTH = 10
+_MIN_PASSWORD_LENGTH = 10
 MAX_PASSWORD_LENGTH = 200
 SCRYPT_ROUNDS = 10
 PASSWORD_KEY = "console.password"
-TOKEN_PREFIX = "console.token."
+_TOKEN_PREFIX = "console.token."
 
 
-class Credential(BaseModel):
+class _Credential(BaseModel):
+    """A password or a token, in the form that is stored as JSON."""
+
     version: Literal[1] = 1
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        """Return None for what is damaged or from a newer treadid. It then lets nobody in."""
+        """Read a stored credential. One that is damaged, or from a newer treadid, gives None."""
         try:
             return cls.model_validate_json(text)
         except ValidationError:
             return None
 
 
-class Password(Credential):
+class Password(_Credential):
     salt: str
     digest: str
 
     @classmethod
     def choose(cls, password: str) -> Self:
-        if not MIN_PASSWORD_LENGTH <= len(password) <= MAX_PASSWORD_LENGTH:
+        """Check that a new password is acceptable, and hash it with a fresh salt."""
+        if not _MIN_PASSWORD_LENGTH <= len(password) <= MAX_PASSWORD_LENGTH:
             raise TreadidError(
                 f"the password has {len(password)} characters. "
-                f"Use {MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH}"
+                f"Use {_MIN_PASSWORD_LENGTH} to {MAX_PASSWORD_LENGTH}"
             )
         if not password.isprintable():
             raise TreadidError("the password holds an unprintable character. Type it again")
@@ -62,11 +66,12 @@ class Password(Credential):
         return hmac.compare_digest(self.digest.encode(), _stretch(password, self.salt).encode())
 
 
-# Checked in place of an unknown operator's, so that the delay does not tell which names exist.
+# A login under an unknown name is checked against this, so that it takes as long as any other.
+# Otherwise the delay would tell which names exist.
 DECOY = Password(salt="", digest="")
 
 
-class Token(Credential):
+class Token(_Credential):
     name: str
     scope: Scope
     created: float
@@ -76,7 +81,7 @@ class Operator(NamedTuple):
     id: str
     name: str
     role: Role
-    password: Password | None  # None until a password that cannot be read is set anew
+    password: Password | None  # None if the stored one cannot be read. They then cannot log in
 
     @classmethod
     def of(cls, account: Account) -> "Operator":
@@ -84,10 +89,13 @@ class Operator(NamedTuple):
 
     @property
     def local(self) -> bool:
+        """Whether this is the first administrator, who belongs to this door alone."""
         return self.id == FIRST_OPERATOR
 
 
 class Credentials:
+    """Reads and changes the operators and tokens of a gallery."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -110,7 +118,7 @@ class Credentials:
             return Operator.of(self._store.accounts.add(name, role, password.model_dump_json()))
 
     def set_password(self, password: str | Password, name: str = FIRST_OPERATOR) -> None:
-        """Hashing is slow, so a caller inside a transaction brings a Password."""
+        """Set an operator's password. Hashing is slow, so do it before opening a transaction."""
         chosen = Password.choose(password) if isinstance(password, str) else password
         with self._store.transaction():
             if _is_first(name):
@@ -145,11 +153,12 @@ class Credentials:
 
     def tokens(self) -> dict[str, Token]:
         """Return the tokens by their keys in the store, oldest first."""
-        stored = self._store.secrets.starting_with(TOKEN_PREFIX)
+        stored = self._store.secrets.starting_with(_TOKEN_PREFIX)
         tokens = {key: token for key, text in stored.items() if (token := Token.parse(text))}
         return dict(sorted(tokens.items(), key=lambda item: item[1].created))
 
     def add_token(self, name: str, scope: Scope) -> str:
+        """Add a token and return its secret, which is not stored and cannot be shown again."""
         token = Token(name=clean_name(name), scope=scope, created=time.time())
         secret = f"treadid_{secrets.token_urlsafe(32)}"
         with self._store.transaction():
@@ -182,11 +191,11 @@ def _is_first(name: str) -> bool:
 
 
 def _token_key(secret: str) -> str:
-    # 256 random bits need no stretching.
-    return TOKEN_PREFIX + hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+    # A fast hash will do here: unlike a password, 256 random bits cannot be guessed.
+    return _TOKEN_PREFIX + hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def _stretch(password: str, salt: str) -> str:
-    """scrypt, in several rounds of 8 MB rather than one of more, to keep the service small."""
+    """Hash a password slowly. Several rounds of 8 MB need less memory than one large round."""
     typed = unicodedata.normalize("NFKC", password).encode()
     return hashlib.scrypt(typed, salt=salt.encode(), n=2**13, r=8, p=SCRYPT_ROUNDS).hex()

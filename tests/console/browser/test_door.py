@@ -161,7 +161,7 @@ def test_that_was_her_teaches_the_refused_walk_and_ends_the_lockout(sized, rig):
 
 def test_a_review_that_teaches_nothing_says_so(console, rig):
     rig.store.withdraw_consent(rig.store.named("Ben").id)
-    walk = rig.store.events.walks(cross_with_card(rig, CARD, STRANGER)["id"])[0]
+    walk = rig.store.events.passes(cross_with_card(rig, CARD, STRANGER)["id"])[0]
     refusal = {"action": "claim_mismatch", "claimed_id": rig.store.named("Ben").id}
     rig.store.events.append(Decision("unknown", walk=walk), keep_steps=True, **refusal)
     page = console(rig, "events")

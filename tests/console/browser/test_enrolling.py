@@ -40,7 +40,7 @@ def cross(rig, page, *recordings):
 
 
 def stored_peaks_n(rig, name):
-    return sorted(one.walk.steps[0].peak_n for one in rig.store.passes(rig.store.named(name).id))
+    return sorted(one.pass_.steps[0].peak_n for one in rig.store.passes(rig.store.named(name).id))
 
 
 def peaks_n(*recordings):

@@ -30,7 +30,7 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import abandon_enrolment, log_walks, walk_while_enrolling
-from treadid.console.pages import STATIC
+from treadid.console.app import STATIC
 from treadid.decision import Decision
 from treadid.door.outcomes import Outcome
 from treadid.service.faults import Component
@@ -192,11 +192,11 @@ def test_events_that_came_while_contact_was_lost_are_offered(console, rig):
 def test_an_export_that_stalls_is_told_and_frees_the_buttons(console, rig, monkeypatch):
     ended = threading.Event()
 
-    def stalling(*_):
+    def stalling(*_, **criteria):
         yield b"time\n"
         ended.wait(PATIENCE_S)
 
-    monkeypatch.setattr("treadid.console.routes.events.event_chunks", stalling)
+    monkeypatch.setattr(rig.store.events, "as_csv", stalling)
     page = console(rig, "events")
     page.clock.install()
     press(page, "Export CSV")
@@ -243,7 +243,7 @@ def test_marks_standings_and_names_follow_the_gallery(console, rig):
 def test_live_draws_the_feet_where_they_fell_and_tells_their_direction(console, start):
     rig = start(console={}, door={"open_on_simulated": True})
     page, floor, random = console(rig), FLOORS["four"], np.random.default_rng(1)
-    walk, feet = walk_over(Walker(ADA).strides(random), floor, RATE_HZ, random, Route("-y"))
+    walk, feet = walk_over(Walker(ADA).footfalls(random), floor, RATE_HZ, random, Route("-y"))
     rig.bridge.play(walk)
     expect(page.locator(".hero")).to_contain_text("Direction -y.")
 

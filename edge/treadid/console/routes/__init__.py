@@ -1,1 +1,1 @@
-"""The API's routes, one module a subject."""
+"""The API's routes, one module for each subject. `app.py` lists their routers."""

@@ -1,21 +1,21 @@
-"""What acts on the door: claims, lock-outs, cards alone, and confirming a restore or the clock."""
+"""Routes that act on the door: claims, lock-outs, cards alone, and confirming restore or clock."""
 
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from treadid.console.endpoints import Call, Routes
-from treadid.console.handling import Answer, Input, Time
+from treadid.console.routing import Call, api_router, needs
+from treadid.console.schemas import Answer, Input, Time
 from treadid.gallery.store import MAX_CARDS_ALONE_MINUTES
 
-GAIT = "gait"
+router = api_router("door")
 
-route = Routes()
+_GAIT = "gait"  # the id of the lock-out of opening on gait alone, which belongs to no person
 
 
 class Claim(Input):
     person: str | None = None
-    """A name."""
+    """The name of who is at the door."""
     card: str | None = None
     """A card's number, in place of `person`."""
 
@@ -53,11 +53,12 @@ class CardsAlone(Answer):
 
 class Restore(Answer):
     unconfirmed: bool
-    """A restore holds the door in trial mode."""
+    """True while a restore that nobody has confirmed keeps the door in trial mode."""
     backup_made_at: Time | None
 
 
-@route("POST", "claims", needs="claims", status=202)
+@router.post("/claims", status_code=202)
+@needs("claims")
 def claim(call: Call, body: Claim) -> Claimed:
     """Say who is at the door. The outcome is an event with `claimed` set."""
     doorkeeper = call.service.doorkeeper
@@ -68,45 +69,45 @@ def claim(call: Call, body: Claim) -> Claimed:
     return Claimed(window_s=call.service.settings.door.claim_window_s)
 
 
-@route("GET", "lockouts")
+@router.get("/lockouts")
 def list_lockouts(call: Call) -> Lockouts:
     """The lock-outs that are running."""
     found = []
     for person_id, remaining_s in call.service.doorkeeper.lockouts():
         person = call.store.get(person_id) if person_id else None
         name = person.name if person else None
-        found.append(Lockout(id=person_id or GAIT, person=name, remaining_s=remaining_s))
+        found.append(Lockout(id=person_id or _GAIT, person=name, remaining_s=remaining_s))
     return Lockouts(lockouts=found)
 
 
-@route("DELETE", "lockouts/{id}")
+@router.delete("/lockouts/{id}", status_code=204)
 def end_lockout(call: Call, id: str) -> None:
     """End one lock-out, and forget the refusals that count towards the next."""
-    doorkeeper, person_id = call.service.doorkeeper, None if id == GAIT else id
+    doorkeeper, person_id = call.service.doorkeeper, None if id == _GAIT else id
     if person_id in (lockout.person_id for lockout in doorkeeper.lockouts()):
         call.store.audit.record("lockout_ended", "" if person_id else "gait alone", person_id)
     doorkeeper.end_lockout(person_id)
 
 
-@route("GET", "cards-alone")
+@router.get("/cards-alone")
 def show_cards_alone(call: Call) -> CardsAlone:
     """Whether members' cards open this door without a walk for now."""
     return CardsAlone.model_validate({"until": call.store.cards_alone_until()})
 
 
-@route("PUT", "cards-alone")
+@router.put("/cards-alone")
 def begin_cards_alone(call: Call, body: ForMinutes) -> CardsAlone:
-    """For some minutes from now, let members' cards open this door, and no walk."""
+    """For some minutes from now, open this door for members' cards alone, and ignore walks."""
     return CardsAlone.model_validate({"until": call.store.set_cards_alone(body.minutes)})
 
 
-@route("DELETE", "cards-alone")
+@router.delete("/cards-alone", status_code=204)
 def end_cards_alone(call: Call) -> None:
-    """End that early."""
+    """End a switch to cards alone early."""
     call.store.set_cards_alone(None)
 
 
-@route("GET", "restore")
+@router.get("/restore")
 def show_restore(call: Call) -> Restore:
     """Whether a restore, which may have undone bars and removals, waits to be confirmed."""
     pending = call.store.unconfirmed_restore()
@@ -114,13 +115,13 @@ def show_restore(call: Call) -> Restore:
     return Restore.model_validate(fields)
 
 
-@route("DELETE", "restore")
+@router.delete("/restore", status_code=204)
 def accept_restore(call: Call) -> None:
     """Confirm the restore, so that the door opens as its settings say."""
     call.store.confirm_restore()
 
 
-@route("PUT", "clock")
+@router.put("/clock", status_code=204)
 def confirm_clock(call: Call) -> None:
     """Take the device's clock as right, after it has jumped."""
     call.store.confirm_clock()

@@ -1,12 +1,15 @@
-"""Enrolment by walking. Its `id` serves as its version, so a stale page cannot act on the next."""
+"""Routes that enrol someone by walking.
+
+An enrolment's `id` serves as its version, so that a stale page cannot act on the next enrolment.
+"""
 
 from typing import Literal
 
-from treadid.console.endpoints import Call, Routes
-from treadid.console.handling import Answer, Input, Refusal, Time
+from treadid.console.routing import Call, VersionSeen, api_router
+from treadid.console.schemas import Answer, Input, Refusal, Time
 from treadid.service.broadcast import Message
 
-route = Routes()
+router = api_router("enrolment")
 
 
 class Start(Input):
@@ -21,7 +24,7 @@ class Save(Input):
     walks: list[int] | None = None
     """The numbers of the walks that the operator saw and approves. Just those are stored."""
     card: int | None = None
-    """With `walks`: the `accepted_card` that they saw. Without it, no card is stored."""
+    """The `accepted_card` that the operator saw. With `walks`, no other card is stored."""
 
 
 class EnrolmentWalk(Answer):
@@ -29,7 +32,7 @@ class EnrolmentWalk(Answer):
     time: Time
     weight_kg: float | None
     usable: bool
-    """It counts as the person's."""
+    """The walk counts as the person's, and will be saved."""
     in_doubt: bool
     """It may be someone else's, so it counts only once it is confirmed."""
     confirmed: bool
@@ -43,14 +46,14 @@ class OpenEnrolment(Answer):
     started_by: str
     already_enrolled: bool
     restrictions: list[str]
-    """A sentence for a bar, or any other decision that enrolling does not change."""
+    """A sentence for each decision about them, such as a bar, that enrolling leaves standing."""
     expires_at: Time
     cards: int
     """1 once a card has been accepted."""
     accepted_card: int | None
     """The number that the accepted card had as `offered_card`."""
     offered_card: int | None
-    """The number under which a card that was shown, and is nobody's, can be accepted."""
+    """Set when a card that is nobody's was shown. Accept the card by this number."""
     card_problem: str | None
     walks: list[EnrolmentWalk]
     """At most 50."""
@@ -64,7 +67,7 @@ class OpenEnrolment(Answer):
     looks_like: str | None
     """An enrolled person whose walk is close."""
     duplicate: bool
-    """The walker seems to be that person."""
+    """The walker seems to be the person in `looks_like`."""
     other_walker: bool
     """The walks do not fit the person who has this name."""
 
@@ -73,14 +76,14 @@ class NoEnrolment(Answer):
     active: Literal[False]
     id: str | None = None
     ended: Literal["saved", "cancelled", "expired", "forgotten", "lost"] | None = None
-    """How the last one ended. It is `lost` in a restart."""
+    """How the last enrolment ended. `lost` means that the service restarted during it."""
     notice: str | None = None
 
 
 class Enrolled(Answer):
     person: str
     passes: int
-    """In all."""
+    """How many passes they have in all."""
     enough: bool
     advice: str
     looks_like: str | None
@@ -90,6 +93,7 @@ class Enrolled(Answer):
 
 
 def enrolment_of(state: Message) -> OpenEnrolment | NoEnrolment:
+    """Return the service's state of enrolment as an answer."""
     return (
         OpenEnrolment.model_validate(state)
         if state["active"]
@@ -97,53 +101,54 @@ def enrolment_of(state: Message) -> OpenEnrolment | NoEnrolment:
     )
 
 
-@route("GET", "enrolment")
+@router.get("/enrolment")
 async def show_enrolment(call: Call) -> OpenEnrolment | NoEnrolment:
     """The enrolment under way, if any."""
     return enrolment_of(call.service.enrolling.state)
 
 
-@route("POST", "enrolment", status=201)
+@router.post("/enrolment", status_code=201)
 def start_enrolment(call: Call, body: Start) -> OpenEnrolment:
     """Take the walks that follow as this person's. Meanwhile no walk opens the door."""
     return OpenEnrolment.model_validate(call.service.enrolling.start(body.person, body.consent))
 
 
-@route("DELETE", "enrolment", versioned=True)
-def cancel_enrolment(call: Call) -> None:
+@router.delete("/enrolment", status_code=204)
+def cancel_enrolment(call: Call, seen: VersionSeen) -> None:
     """End the enrolment, storing nothing."""
-    call.service.enrolling.cancel(call.version_seen)
+    call.service.enrolling.cancel(seen)
 
 
-@route("PUT", "enrolment/walks/{number}", versioned=True)
-def confirm_walk(call: Call, number: str) -> OpenEnrolment:
+@router.put("/enrolment/walks/{number}")
+def confirm_walk(call: Call, number: str, seen: VersionSeen) -> OpenEnrolment:
     """Say that a walk which is `in_doubt` is this person's."""
-    state = call.service.enrolling.confirm(_numbered(number, "walk"), call.version_seen)
+    state = call.service.enrolling.confirm(_numbered(number, "walk"), seen)
     return OpenEnrolment.model_validate(state)
 
 
-@route("DELETE", "enrolment/walks/{number}", versioned=True)
-def discard_walk(call: Call, number: str) -> OpenEnrolment:
+@router.delete("/enrolment/walks/{number}")
+def discard_walk(call: Call, number: str, seen: VersionSeen) -> OpenEnrolment:
     """Leave a walk out. The others keep their numbers."""
-    state = call.service.enrolling.discard(_numbered(number, "walk"), call.version_seen)
+    state = call.service.enrolling.discard(_numbered(number, "walk"), seen)
     return OpenEnrolment.model_validate(state)
 
 
-@route("PUT", "enrolment/cards/{number}", versioned=True)
-def accept_card(call: Call, number: str) -> OpenEnrolment:
+@router.put("/enrolment/cards/{number}")
+def accept_card(call: Call, number: str, seen: VersionSeen) -> OpenEnrolment:
     """Say that the `offered_card` is this person's."""
-    state = call.service.enrolling.accept_card(_numbered(number, "card"), call.version_seen)
+    state = call.service.enrolling.accept_card(_numbered(number, "card"), seen)
     return OpenEnrolment.model_validate(state)
 
 
-@route("POST", "enrolment/save", versioned=True)
-def save_enrolment(call: Call, body: Save) -> Enrolled:
+@router.post("/enrolment/save")
+def save_enrolment(call: Call, body: Save, seen: VersionSeen) -> Enrolled:
     """Store the `walks` that are named, or else the usable ones and the accepted card."""
-    done = call.service.enrolling.save(body.force, call.version_seen, body.walks, body.card)
+    done = call.service.enrolling.save(body.force, seen, body.walks, body.card)
     return Enrolled.model_validate(done)
 
 
 def _numbered(number: str, what: str) -> int:
+    """Read a number from the path. Anything else names nothing, so it is a 404 and not a 400."""
     try:
         return int(number)
     except ValueError:

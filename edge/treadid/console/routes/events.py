@@ -1,18 +1,26 @@
-"""The event log: pages, CSV, and the operator's reviews."""
+"""Routes for the event log, its CSV file and its reviews, and for the other doors of a site."""
 
-import asyncio
 from collections.abc import Callable
 from datetime import UTC, date
-from typing import Any, Literal, Self
+from itertools import chain
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from aiohttp import web
+from fastapi import Query
+from fastapi.responses import StreamingResponse
 from pydantic import Field, field_validator, model_validator
 
 from treadid.console import readiness
-from treadid.console.endpoints import Call, Routes
-from treadid.console.handling import (
-    STALL_S,
+from treadid.console.routes.door import end_lockout
+from treadid.console.routing import (
+    Call,
+    VersionSeen,
+    answers_text,
+    api_router,
+    attachment,
+    expect_version,
+)
+from treadid.console.schemas import (
     Answer,
     Cursor,
     Input,
@@ -20,15 +28,17 @@ from treadid.console.handling import (
     Refusal,
     Time,
     TimeSpan,
-    attachment,
     version_of,
+    with_fields_of,
 )
-from treadid.console.routes.door import end_lockout
-from treadid.console.spreadsheets import event_chunks
-from treadid.gallery import events
+from treadid.gallery.events import Check, EventKind
+from treadid.gallery.events import Event as LoggedEvent
 from treadid.gallery.store import Store
 from treadid.recognition.review import review_event, undo_review
-from treadid.service.messages import event_message
+from treadid.service.messages import EXPLANATIONS, event_message
+
+router = api_router("events")
+site_router = api_router("site")
 
 Selection = Literal[
     "walks",
@@ -43,10 +53,11 @@ Selection = Literal[
     "cards",
     "alarms",
 ]
-SELECTIONS: dict[Selection | None, dict[str, Any]] = {
+# What each value of `only` asks of the log.
+_SELECTIONS: dict[Selection | None, dict[str, Any]] = {
     None: {},
     "unreviewed": {"kind": "walk", "reviewed": False},
-    "walks": {"outcomes": readiness.WALKS},
+    "walks": {"outcomes": readiness.CROSSINGS},
     "cards_refused": {"outcomes": ("card_refused",)},
     "cards_unsure": {"outcomes": readiness.UNSURE},
     "missed_or_refused": {"outcomes": readiness.MISSED_OR_REFUSED},
@@ -58,9 +69,10 @@ SELECTIONS: dict[Selection | None, dict[str, Any]] = {
     "alarms": {"kind": "alarm"},
 }
 
-AS_THEY_ARE = {"decision", "search", "simulated", "checked_by", "first_week", "last_week"}
-
-route = Routes()
+# Fields that an event of this door and one of the whole site both show just as they were logged.
+_LOGGED_FIELDS = ("time", "person", "score", "steps", "direction", "reason", "simulated")
+# Filters that the log takes under the same name and in the same form.
+_PLAIN_FILTERS = {"decision", "search", "simulated", "checked_by", "first_week", "last_week"}
 
 
 class Filters(TimeSpan):
@@ -73,15 +85,16 @@ class Filters(TimeSpan):
     search: str | None = None
     """Part of their name. Case and accents do not matter."""
     simulated: bool | None = None
-    checked_by: events.Check | None = None
+    checked_by: Check | None = None
     first_week: date | None = None
-    """With `last_week`, the weeks that `readiness` counts by, each given by any day in it."""
+    """This and `last_week` select the weeks that `readiness` counts by. Give any day of each."""
     last_week: date | None = None
 
     def criteria(self, store: Store) -> dict[str, Any]:
+        """Return the filters as keyword arguments for a query of the log."""
         return {
-            **SELECTIONS[self.only],
-            **self.model_dump(include=AS_THEY_ARE),
+            **_SELECTIONS[self.only],
+            **self.model_dump(include=_PLAIN_FILTERS),
             "person_id": store.named(self.person).id if self.person else self.person_id,
             **self.in_seconds(),
         }
@@ -91,7 +104,7 @@ class Page(Filters):
     before: Cursor | None = None
     limit: Limit = 50
     ids: str | None = Field(default=None, max_length=4000)
-    """The events with these ids, with commas between, if they fit the filters."""
+    """Only the events with these ids, separated by commas. The filters still apply."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -106,10 +119,10 @@ class Export(Filters):
 
     @field_validator("zone", mode="wrap")
     @classmethod
-    def _is_no_folder(cls, zone: object, parse: Callable[[object], ZoneInfo]) -> ZoneInfo:
+    def _refuse_folders(cls, zone: object, parse: Callable[[object], ZoneInfo]) -> ZoneInfo:
         try:
             return parse(zone)
-        except OSError as error:  # as for `Europe`, under older releases of pydantic
+        except OSError as error:  # older releases of pydantic try to read the folder `Europe`
             raise ValueError("there is no such time zone") from error
 
 
@@ -118,109 +131,156 @@ class Review(Input):
     """Who really walked, or null for a stranger."""
 
 
+@with_fields_of(LoggedEvent, *_LOGGED_FIELDS, "threshold", "crossing", "review", "has_steps")
 class Event(Answer):
     id: str | None
     """Null, on the stream, for an event that could not be logged."""
     version: str
-    time: Time
-    kind: events.EventKind
+    kind: EventKind
     """An attempt is a `walk` if it has a crossing, and else a `card`."""
     decision: Literal["match", "unknown", "rejected"] | None
-    """About the crossing, so null for a card or an alarm."""
-    person: str | None
+    """What recognition made of the crossing. Null for a card or an alarm."""
     person_id: str | None
     """Unlike the name, this survives a rename."""
-    score: float | None
-    threshold: float | None
-    steps: int
-    crossing: int
-    direction: str | None
-    reason: str | None
     advice: str | None
     """`reason` as a sentence."""
-    simulated: bool
     door: str | None
     """What the door did. To unlock something, act on `opened`, never on `decision`."""
     panel: str | None
     """What the access panel made of it."""
     claimed: str | None
     """Whose card was shown."""
-    review: Literal["confirmed", "corrected"] | None
     actual: str | None
     """Who really walked, by the review."""
-    has_steps: bool
     in_template: bool
-    """Its steps were learnt, by a card or a review, and have not been taken out since."""
+    """A card or a review added its steps to a template, and they are still in it."""
 
 
 class Events(Answer):
     events: list[Event]
     before: int | None
-    """Asks for the next page, if there is one."""
+    """Send this as `before` to get the next page. Null on the last page."""
 
 
 def event_of(message: dict[str, Any]) -> Event:
+    """Return one of the service's event messages as an answer, which also has a version."""
     version = version_of(message["review"], message["actual"], message["claimed"])
     return Event.model_validate({**message, "version": version})
 
 
-@route("GET", "events")
-def list_events(call: Call, query: Page) -> Events:
+@router.get("/events")
+def list_events(call: Call, query: Annotated[Page, Query()]) -> Events:
     """Events, newest first."""
     events, criteria = call.store.events, query.criteria(call.store)
     if query.ids:
         found = [it for one in query.ids.split(",") for it in events.page(event_id=one, **criteria)]
-        return Events(events=list(map(_shown, found)), before=None)
+        return Events(events=list(map(_answer_for, found)), before=None)
     found = events.page(**criteria, before=query.before, limit=query.limit + 1)
     page = found[: query.limit]
     before = page[-1].number if len(found) > len(page) else None
-    return Events(events=list(map(_shown, page)), before=before)
+    return Events(events=list(map(_answer_for, page)), before=before)
 
 
-@route("GET", "events.csv", gives=str, media="text/csv")
-async def export_events(call: Call, query: Export) -> web.StreamResponse:
-    """All such events, as UTF-8 CSV. A name that looks like a formula gains a leading `'`."""
-    criteria = await asyncio.to_thread(query.criteria, call.store)
-    chunks = event_chunks(call.store.events, criteria, query.zone or UTC)
-    chunk = await asyncio.to_thread(next, chunks, b"")  # while a failure can still be answered
-    response = web.StreamResponse(headers=attachment("treadid-events.csv"))
-    response.content_type, response.charset = "text/csv", "utf-8"
-    await response.prepare(call.request)
-    while chunk:
-        async with asyncio.timeout(STALL_S):
-            await response.write(chunk)
-        chunk = await asyncio.to_thread(next, chunks, b"")
-    return response
+@router.get("/events.csv", **answers_text("text/csv"))
+def export_events(call: Call, query: Annotated[Export, Query()]) -> StreamingResponse:
+    """Every event that fits, as UTF-8 CSV. A name that looks like a formula gains a leading `'`."""
+    chunks = call.store.events.as_csv(query.zone or UTC, **query.criteria(call.store))
+    first = next(chunks)  # read before the answer begins, while a failure can still be explained
+    headers = attachment("treadid-events.csv")
+    return StreamingResponse(chain([first], chunks), headers=headers, media_type="text/csv")
 
 
-@route("PUT", "events/{id}/review", versioned=True)
-def review(call: Call, id: str, body: Review) -> Event:
-    """Say who walked. The steps, if kept, join that person's template, however unlike it.
+@router.put("/events/{id}/review")
+def review(call: Call, id: str, body: Review, seen: VersionSeen) -> Event:
+    """Say who walked. If the steps were kept, they join that person's template, even if unlike it.
 
-    If it was the holder of the card that was shown, a lock-out of their cards ends.
+    If that person holds the card that was shown, any lock-out of their cards ends.
     """
     with call.store.transaction():
-        if _unchanged(call, id).kind not in ("walk", "superseded"):
+        if _unchanged(call, id, seen).kind not in ("walk", "superseded"):
             raise Refusal(422, "refused", "that event is no walk, so it takes no review")
         event = review_event(call.service.recogniser, id, body.person)
         if event.actual_id and event.actual_id == event.claimed_id:
             end_lockout(call, event.actual_id)
-        return _shown(event)
+        return _answer_for(event)
 
 
-@route("DELETE", "events/{id}/review", versioned=True)
-def unreview(call: Call, id: str) -> Event:
-    """Undo a review, and what it taught. Without one, take out what the door learnt here."""
+@router.delete("/events/{id}/review")
+def unreview(call: Call, id: str, seen: VersionSeen) -> Event:
+    """Undo a review and what it taught. If there is none, remove what the door learnt by itself."""
     with call.store.transaction():
-        return _shown(undo_review(call.service.recogniser, _unchanged(call, id).id))
+        return _answer_for(undo_review(call.service.recogniser, _unchanged(call, id, seen).id))
 
 
-def _shown(event: events.Event) -> Event:
+def _answer_for(event: LoggedEvent) -> Event:
     return event_of(event_message(event))
 
 
-def _unchanged(call: Call, event_id: str) -> events.Event:
+def _unchanged(call: Call, event_id: str, seen: str | None) -> LoggedEvent:
+    """Return an event, or refuse if it is gone or has changed since the caller saw it."""
     if (event := call.store.events.get(event_id)) is None:
         raise Refusal(404, "not_found", "that event is not in the log")
-    call.expect_version(_shown(event).version)
+    expect_version(seen, _answer_for(event).version)
     return event
+
+
+class SiteDoor(Answer):
+    name: str
+    this_door: bool
+    revoked: bool
+    synced_at: Time | None
+    age_s: float | None
+    """The seconds since it synced. Unlike `synced_at`, this needs no right clock in the client."""
+    state: Literal["in_step", "not_heard_from", "revoked", "offline", "unknown"]
+
+
+class Site(Answer):
+    joined: bool = True
+    may_open: bool = True
+    """False if this door is revoked, or too long out of contact."""
+    in_contact: bool = False
+    unsent_changes: int = 0
+    doors: list[SiteDoor]
+
+
+@with_fields_of(LoggedEvent, *_LOGGED_FIELDS, "id", "decision", "claimed", "actual", "panel")
+class SiteEvent(Answer):
+    door: str
+    """Where it happened."""
+    action: str | None
+    """What that door did."""
+    kind: str = "walk"
+    review: str | None
+    advice: str | None
+    """`reason` as a sentence."""
+
+
+class SiteEvents(Answer):
+    events: list[SiteEvent]
+
+
+class Newest(Input):
+    limit: Limit = 50
+
+
+@site_router.get("/doors")
+def list_doors(call: Call) -> Site:
+    """The site's doors, as of this door's last contact with the server."""
+    site = call.service.site
+    if (status := site.status()) is None:
+        return Site(joined=False, may_open=site.may_open(), doors=[])
+    return Site.model_validate(status)
+
+
+@site_router.get("/doors/events")
+def list_events_of_all_doors(call: Call, query: Annotated[Newest, Query()]) -> SiteEvents:
+    """The events of all doors, newest first. This asks the site's server."""
+    if not call.service.site.joined:
+        return SiteEvents(events=[])
+    from treadid.site.link import site_events  # needs the `site` extra
+
+    events = [
+        {**event, "advice": EXPLANATIONS.get(event["reason"] or event["action"])}
+        for event in site_events(call.store, query.limit)
+    ]
+    return SiteEvents.model_validate({"events": events})

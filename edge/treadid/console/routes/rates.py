@@ -1,29 +1,38 @@
-"""What the log says of the door's accuracy."""
+"""Routes that tell from the log how accurate the door is."""
 
+import csv
+import io
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import Annotated, Any
 
-from aiohttp import web
+from fastapi import Query, Response
 from pydantic import Field
 
 from treadid.console import readiness
-from treadid.console.endpoints import Call, Routes
-from treadid.console.handling import Answer, Input, attachment
-from treadid.console.readiness import Counts, Rate, Rates, Verdict
-from treadid.console.spreadsheets import as_csv
+from treadid.console.readiness import Counts, Judgement, Rate, Rates
+from treadid.console.routing import (
+    Call,
+    answers_text,
+    api_router,
+    attachment,
+)
+from treadid.console.schemas import (
+    Answer,
+    Input,
+)
 from treadid.gallery.tallies import PersonTally, Tally
 
-MAX_PEOPLE = 50
-MEMBER_OUTCOMES = ("named", "misnamed", "missed", "rejected", "card_refused")
+router = api_router("rates")
 
-route = Routes()
+_MAX_PEOPLE = 50
+_MEMBER_RESULTS = ("named", "misnamed", "missed", "rejected", "card_refused")
 
 
 class Span(Input):
     weeks: int = Field(default=8, ge=1, le=520)
-    """This week included."""
+    """How many weeks to cover, this one included."""
 
     @property
     def monday(self) -> date:
@@ -37,7 +46,7 @@ class Span(Input):
 
 class Week(Answer):
     week: date
-    """Its Monday."""
+    """The week's Monday."""
     rates: Rates
 
 
@@ -48,8 +57,8 @@ class OftenMissed(Answer):
 
 
 class Readiness(Answer):
-    verdict: Verdict
-    """`ready` needs the rates that count at this door within their limits, on real walks."""
+    verdict: Judgement
+    """`ready` if real walks show every rate that matters at this door to be within its limit."""
     since: date
     rates: Rates
     simulated: int
@@ -58,17 +67,17 @@ class Readiness(Answer):
     people: int
     """The members who have checked walks."""
     people_needed: int
-    """The fewest whose trials could show the setting to hold."""
+    """The fewest members whose trials could show that the stranger rate is within its setting."""
     strangers_needed: int
-    """The fewest checked walks of strangers that could show the setting to hold."""
+    """The fewest checked walks of real strangers that could show the same."""
     weeks: list[Week]
     """Newest first."""
     enrol_again: list[OftenMissed]
-    """At most 50, the clearest first."""
+    """Up to 50 members who are often missed, those with the strongest evidence first."""
 
 
-@route("GET", "readiness")
-def judge_readiness(call: Call, query: Span) -> Readiness:
+@router.get("/readiness")
+def judge_readiness(call: Call, query: Annotated[Span, Query()]) -> Readiness:
     """Whether the door is good enough to leave trial mode, with the rates behind that."""
     settings, tallies = call.service.settings, call.store.tallies
     limit_percent, two_factor = settings.recognition.stranger_percent, settings.door.two_factor
@@ -79,42 +88,44 @@ def judge_readiness(call: Call, query: Span) -> Readiness:
     def rates_of(counts: Counts) -> Rates:
         return readiness.rates_of(counts, limit_percent, two_factor, people)
 
-    walks = [tally for tally in by_week if tally.outcome in readiness.WALKS]
-    only_simulated = bool(walks) and all(tally.simulated for tally in walks)
+    crossings = [tally for tally in by_week if tally.outcome in readiness.CROSSINGS]
+    only_simulated = bool(crossings) and all(tally.simulated for tally in crossings)
     weeks = _grouped(tally for tally in by_week if only_simulated or not tally.simulated)
     rates = rates_of(sum(weeks.values(), Counts()))
     return Readiness(
-        verdict="too_little_evidence" if only_simulated else rates.verdict,
+        verdict="too_little_evidence" if only_simulated else rates.judgement,
         since=query.monday,
         rates=rates,
-        simulated=sum(tally.walks for tally in walks if tally.simulated),
+        simulated=sum(tally.crossings for tally in crossings if tally.simulated),
         only_simulated=only_simulated,
         people=people,
         people_needed=readiness.people_to_show(limit_percent, two_factor),
-        strangers_needed=readiness.walks_to_show(limit_percent),
+        strangers_needed=readiness.crossings_to_show(limit_percent),
         weeks=[Week(week=day, rates=rates_of(weeks[day])) for day in sorted(weeks, reverse=True)],
         enrol_again=_often_missed(by_person),
     )
 
 
-@route("GET", "readiness/days.csv", gives=str, media="text/csv")
-def export_by_days_enrolled(call: Call, query: Span) -> web.Response:
+@router.get("/readiness/days.csv", **answers_text("text/csv"))
+def export_by_days_enrolled(call: Call, query: Annotated[Span, Query()]) -> Response:
     """Members' checked walks by the days since their enrolment. It holds no name and no date."""
     rows: dict[tuple[int, str, bool], Counter[str]] = defaultdict(Counter)
     for tally in call.store.tallies.by("days_enrolled", query.since):
-        if tally.outcome in MEMBER_OUTCOMES:
+        if tally.outcome in _MEMBER_RESULTS:
             key = tally.key, tally.checked_by or "card", tally.simulated
-            rows[key][tally.outcome] += tally.walks
-    header = ("days_since_enrolment", "checked_by", "simulated", *MEMBER_OUTCOMES)
-    lines = [(*key, *(rows[key][outcome] for outcome in MEMBER_OUTCOMES)) for key in sorted(rows)]
+            rows[key][tally.outcome] += tally.crossings
+    header = ("days_since_enrolment", "checked_by", "simulated", *_MEMBER_RESULTS)
+    lines = [(*key, *(rows[key][outcome] for outcome in _MEMBER_RESULTS)) for key in sorted(rows)]
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([header, *lines])
     headers = attachment("treadid-by-days-enrolled.csv")
-    return web.Response(text=as_csv([header, *lines]), content_type="text/csv", headers=headers)
+    return Response(text.getvalue(), headers=headers, media_type="text/csv")
 
 
 def _grouped(tallies: Iterable[Tally]) -> dict[Any, Counts]:
     groups: dict[Any, Counts] = defaultdict(Counts)
     for tally in tallies:
-        groups[tally.key][tally.outcome, tally.checked_by] += tally.walks
+        groups[tally.key][tally.outcome, tally.checked_by] += tally.crossings
     return groups
 
 
@@ -124,4 +135,4 @@ def _often_missed(by_person: Iterable[PersonTally]) -> list[OftenMissed]:
         for person_id, name, counts in by_person
         if (missed := readiness.often_missed(counts))
     ]
-    return sorted(found, key=lambda each: -each.missed.low_percent)[:MAX_PEOPLE]
+    return sorted(found, key=lambda each: -each.missed.low_percent)[:_MAX_PEOPLE]

@@ -1,20 +1,43 @@
-"""The state of the device. None of this reads the gallery, which may be what is wrong."""
+"""Routes for the state of the device: its health, its status and its Prometheus metrics.
+
+Health and status do not read the gallery, since that may be the part that has failed.
+"""
 
 import shutil
 import time
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
+from typing import get_args
 
-from aiohttp import web
+from fastapi import Request, Response
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.exposition import choose_encoder
+from prometheus_client.registry import Collector
 
-from treadid.console.endpoints import Call, Routes
-from treadid.console.handling import Answer, Time
+from treadid.console.routing import Call, answers_text, api_router, needs
+from treadid.console.schemas import Answer, Time, with_fields_of
+from treadid.door.outcomes import Outcome
 from treadid.service.broadcast import plates_of
 from treadid.service.daemon import Service
-from treadid.service.faults import SHUTTING
+from treadid.service.faults import SHUTTING, Component
+from treadid.sources.source import SourceHealth
 
-route = Routes()
-installed_version = cache(version)
+# The counters of the plates' source, each with its help text for Prometheus.
+_SOURCE_COUNTS = {
+    "samples": "Samples received.",
+    "lost_samples": "Samples that the stream's counter shows to be missing.",
+    "bad_frames": "Frames that failed their check.",
+    "skipped_bytes": "Bytes that were no part of a frame.",
+    "reconnects": "Times that the source came back.",
+    "restarts": "Times that the source's counter began anew.",
+}
+
+router = api_router("status")
+metrics_router = api_router("metrics", prefix="")
+
+_installed_version = cache(version)
 
 
 class Health(Answer):
@@ -26,9 +49,9 @@ class Health(Answer):
 class DoorStatus(Answer):
     name: str
     trial: bool
-    """By the settings, or until a restore is confirmed."""
+    """The door is in trial mode, by its settings or because a restore is not yet confirmed."""
     shadow: bool
-    """The trial passes every card on to the panel."""
+    """During the trial, every card is passed on to the panel."""
     cards_alone_until: Time | None
     two_factor: bool
     direction: str | None
@@ -46,17 +69,11 @@ class PlatePlace(Answer):
     yaw_rad: float
 
 
+@with_fields_of(SourceHealth, "connected", *_SOURCE_COUNTS)
 class SourceStatus(Answer):
-    connected: bool
     rate_hz: float | None
     simulated: bool | None
     plates: list[PlatePlace]
-    samples: int
-    lost_samples: int
-    bad_frames: int
-    skipped_bytes: int
-    reconnects: int
-    restarts: int
 
 
 class ReaderStatus(Answer):
@@ -112,11 +129,12 @@ class DeviceStatus(Answer):
 
 
 def status_of(service: Service) -> DeviceStatus:
+    """Gather the status, which both its route and the stream send."""
     settings, doorkeeper, layout = service.settings, service.doorkeeper, service.acquisition.layout
     counts, faults = vars(service.acquisition.health), service.faults.current()
     return DeviceStatus.model_validate(
         {
-            "version": installed_version("treadid"),
+            "version": _installed_version("treadid"),
             "time": time.time(),
             "uptime_s": round(time.monotonic() - service.started_at),
             "faults": faults,
@@ -150,15 +168,64 @@ def status_of(service: Service) -> DeviceStatus:
     )
 
 
-@route("GET", "health", needs=None, gives=Health, also=503)
-async def health(call: Call) -> web.Response:
-    """The failing parts and no more, since anyone may ask. The status is 503 if there are any."""
+@router.get("/health", responses={503: {"model": Health}})
+@needs(None)
+async def health(call: Call, response: Response) -> Health:
+    """Which parts fail, without details since anyone may ask. The status is 503 if any does."""
     faults = sorted(call.service.faults.current())
-    answer = Health.model_validate({"ok": not faults, "faults": faults})
-    return web.json_response(answer.model_dump(), status=503 if faults else 200)
+    response.status_code = 503 if faults else 200
+    return Health.model_validate({"ok": not faults, "faults": faults})
 
 
-@route("GET", "status")
+@router.get("/status")
 async def status(call: Call) -> DeviceStatus:
     """The device, its door and its plates."""
     return status_of(call.service)
+
+
+class _ServiceCollector(Collector):
+    """Reads the service's counters for Prometheus. Every label is a fixed code, never a name."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[Metric]:
+        service = self._service
+        health, faults = service.acquisition.health, service.faults.current()
+        outcomes = {str(outcome): service.doorkeeper.outcomes[outcome] for outcome in Outcome}
+        yield _counter("decisions", "Decisions made.", "decision", service.decisions)
+        yield _counter("door_verdicts", "What the door did.", "verdict", outcomes)
+        yield _counter("dropped", "Items that a queue dropped.", "queue", service.drops)
+        for name, text in _SOURCE_COUNTS.items():
+            yield CounterMetricFamily(f"treadid_source_{name}", text, getattr(health, name))
+        failing = GaugeMetricFamily("treadid_fault", "1 while a part fails.", labels=["part"])
+        for component in get_args(Component):
+            failing.add_metric([component], component in faults)
+        yield failing
+        yield _gauge("source_connected", "1 while samples arrive.", health.connected)
+        yield _gauge("locked_out", "1 during a lock-out.", service.doorkeeper.locked_out_s > 0)
+        yield _gauge("people", "People enrolled.", service.store.count_people())
+        if last := service.housekeeping.last_backup:
+            yield _gauge("last_backup_timestamp_seconds", "When the last backup was made.", last)
+
+
+@metrics_router.get("/metrics", **answers_text("text/plain"))
+@needs("metrics")
+def metrics(call: Call, request: Request) -> Response:
+    """Prometheus metrics, each with its help text. No label holds a name."""
+    registry = CollectorRegistry()
+    registry.register(_ServiceCollector(call.service))
+    ProcessCollector(registry=registry)
+    encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+    return Response(encode(registry), headers={"Content-Type": content_type})
+
+
+def _gauge(name: str, text: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"treadid_{name}", text, value)
+
+
+def _counter(name: str, text: str, label: str, counts: Mapping[str, int]) -> Metric:
+    family = CounterMetricFamily(f"treadid_{name}", text, labels=[label])
+    for key, count in counts.items():
+        family.add_metric([key], count)
+    return family
