@@ -1,13 +1,16 @@
-// What happens when the operator presses something: one action at a time, and its outcome told.
+// Buttons, and the actions that they start. One action runs at a time, and a toast reports on it.
+// Presses that the operator probably did not mean are ignored.
 
 import { h, redraw } from "./dom.js";
 import { refresh } from "./resource.js";
 
-// A second press this soon is a slip, and would land on whatever has taken the first one's place.
+// A second press within this time is ignored. It is probably a slip, and it would land on whatever
+// has replaced the first button.
 const SETTLE_MS = 500;
 const MOVED_ON_PX = 40;
 const TOAST_MS = 8000;
-// A press this soon after a button has changed by itself was meant for what it said before.
+// A press this soon after a button has changed by itself is ignored, as it was meant for the old
+// one.
 const NOTICE_MS = 1000;
 
 let busy = false;
@@ -16,7 +19,7 @@ let toastTimer;
 let settle = () => {};
 let pressedAt = { x: 0, y: 0 };
 
-// Whoever has typed or moved on since means their next press, however soon it comes.
+// Typing, tabbing or moving the mouse away shows that the next press is meant, and ends the wait.
 addEventListener("input", () => settle());
 addEventListener("keydown", ({ key }) => key === "Tab" && settle());
 addEventListener("mousedown", ({ x, y }) => (pressedAt = { x, y }));
@@ -36,7 +39,7 @@ addEventListener(
   ignoreRepeat((event) => event.repeat && event.key === "Enter"),
 );
 
-/** The second click of a double click, however slow, presses nothing; nor does a held key. */
+/** Return a listener that keeps a double click or a held key from pressing a button twice. */
 function ignoreRepeat(isRepeat) {
   return (event) => {
     if (!isRepeat(event) || !event.target.closest("button, a")) return;
@@ -60,7 +63,7 @@ export function toastArea() {
 export async function act(work, fail = (error) => toast(error.message)) {
   if (busy) return;
   busy = true;
-  toast(""); // or the last action's outcome would pass for this one's
+  toast(""); // so that the last action's message is not taken for this one's
   redraw();
   const pause = () => new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
   const settled = Promise.race([pause(), new Promise((resolve) => (settle = resolve))]);
@@ -84,6 +87,7 @@ function noteMeaning(element, meaning) {
   if (before && before.meaning !== meaning) noteSurprise(element);
 }
 
+/** Block a button for a moment, because it has changed without the operator doing anything. */
 function noteSurprise(element) {
   if (busy || !meanings.has(element)) return;
   meanings.get(element).changedAt = performance.now();
@@ -91,7 +95,7 @@ function noteSurprise(element) {
   setTimeout(redraw, NOTICE_MS + 50);
 }
 
-// A button can also appear, or be pushed, under a pointer that rests on another.
+// It is a surprise too when the page moves by itself, and brings a button under a resting pointer.
 let pointer = {};
 let movedPageAt = -Infinity; // when the operator last did something that moves the page
 addEventListener("pointermove", ({ x, y }) => (pointer = { x, y }));
@@ -104,10 +108,10 @@ addEventListener("pointerover", ({ target, relatedTarget, pointerType, x, y }) =
   if (isResting && isNew && performance.now() - movedPageAt > SETTLE_MS) noteSurprise(entered);
 });
 
-/** Unlike `disabled`, this leaves a button its focus. */
+/** Return the value of `aria-disabled`. The `disabled` attribute would take away the focus. */
 const unavailable = (off) => (busy || off ? "true" : null);
 
-/** `about` names the row, for those who cannot see which one the button is in. */
+/** A button that runs `work` as an action. `about` tells a screen reader which row it is in. */
 export function button(text, work, { style = "quiet", off = false, about, title } = {}) {
   const ondrawn = (element) => {
     noteMeaning(element, `${element.textContent} ${about}`);

@@ -1,7 +1,8 @@
-// Where the operator is: a page, its filters, and how far down it. A reload and Back keep all three.
+// Where the operator is: a page, its filters, and how far down it. A reload and Back keep all
+// three.
 //
-// The page and most filters are in the address. A search is not, since it may be a name, and the
-// browser's history would keep that after its bearer is forgotten. It stays with this tab.
+// The page and most filters are in the address. A search is kept in the tab's session storage
+// instead. It may be a name, which the browser's history would keep after that person is forgotten.
 
 import { query } from "./api.js";
 import { redraw } from "./dom.js";
@@ -9,14 +10,16 @@ import { redraw } from "./dom.js";
 const PLACES = "places";
 const LEFT_AT = "step that was left";
 
-let here = null; // its `entry` identifies this step of the tab's history
-const lastAt = new Map(); // by page
+let here = null; // its `entry` identifies the current entry of the tab's history
+const lastAt = new Map(); // for each page, the address that it had when it was last left
 const arrivals = new EventTarget();
 
 export const address = () => here;
 export const link = (page, filters) => `#${page}${query({ ...filters, search: null })}`;
 
-/** Call `handle` after each step to another page or part of a list, with the place to go back to. */
+/**
+ * Call `handle` after each move to another page or part of a list, with its saved scroll position.
+ */
 export const onArrival = (handle) =>
   arrivals.addEventListener("arrival", () => handle(places()[here.entry] ?? {}));
 
@@ -28,7 +31,7 @@ function note(entry, changes) {
   sessionStorage.setItem(PLACES, JSON.stringify(all));
 }
 
-/** A list may have gained rows by the time that the operator is back, so one row marks the place. */
+/** Save the scroll position, by the top row in view: the list may gain rows before we are back. */
 function notePlace() {
   const rows = [...document.querySelectorAll("#page tr[data-key]")];
   const row = rows.find((each) => each.getBoundingClientRect().top >= 0);
@@ -50,16 +53,17 @@ export function restorePlace({ scrollY = 0, row, link }) {
 
 const newEntry = () => `${Date.now()} ${Math.random()}`;
 
-/** Return the step that a login interrupted, if the tab has now come back to its address. */
+/** Return the history entry that a login interrupted, if the tab has come back to its address. */
 function interrupted() {
   const { entry, hash } = JSON.parse(sessionStorage.getItem(LEFT_AT) ?? "{}");
   return hash === location.hash && entry;
 }
 
+/** Read the page and its filters from the address, and tell the listeners of `onArrival`. */
 export function arrive() {
   if (here && here.entry === history.state?.entry) return;
   if (here) notePlace();
-  document.activeElement.blur(); // half-typed text must not become a filter of the next step
+  document.activeElement.blur(); // half-typed text must not become a filter of the next page
   if (!history.state?.entry)
     history.replaceState({ entry: (!here && interrupted()) || newEntry() }, "");
   const { entry } = history.state;
@@ -69,7 +73,7 @@ export function arrive() {
   arrivals.dispatchEvent(new Event("arrival"));
 }
 
-/** Take a step that Back can undo, unless it is to `replace` this one. */
+/** Go to a page. This adds an entry to the history, or with `replace` replaces the current one. */
 export function go(page, filters = {}, { place, replace } = {}) {
   const entry = newEntry();
   note(entry, { ...place, search: filters.search });
@@ -85,14 +89,16 @@ export function returnTo(page, replace = false) {
 }
 
 export function setFilters(changes) {
-  if (here.entry !== history.state?.entry) return; // the step is being left
+  if (here.entry !== history.state?.entry) return; // the browser is already moving to another entry
   here = { ...here, filters: { ...here.filters, ...changes } };
   note(here.entry, { search: here.filters.search });
   history.replaceState(history.state, "", link(here.page, here.filters));
   redraw();
 }
 
-/** Erase the searches, on any step of this tab's history, for which `findsNobody` comes true. */
+/**
+ * Erase from this tab's history every search that finds nobody, such as a forgotten person's name.
+ */
 export async function dropSearches(findsNobody) {
   const searches = new Set(Object.values(places()).map(({ search }) => search));
   for (const search of searches) {

@@ -7,7 +7,7 @@ const READ_MS = 10_000;
 const WRITE_MS = 60_000;
 const SILENT = "The device does not answer.";
 const UNSURE = `${SILENT} Check whether this was done before you try again.`;
-// The API's own words for these are meant for a programmer.
+// Words for the operator, where the API's own message is meant for a programmer.
 const WORDS = {
   bad_request: "The device cannot use that. Check what was typed, or the address.",
   too_large: "That is too large for the device to take.",
@@ -25,7 +25,8 @@ async function refusal(response) {
   const unexplained = { error: "The device failed to do that. Its log says why." };
   const { code, error } = await response.json().catch(() => unexplained);
   if (response.status === 401) location.replace(`/login?ended${location.hash}`);
-  // A refusal may hold a name, which must stay as it is. Only a fault has remedies for the shell.
+  // Only a fault (5xx) has its shell commands cut out. A refusal may hold a name, which must not
+  // change.
   const words = WORDS[code] ?? (response.status >= 500 ? plain(error) : sentence(error));
   return Object.assign(new Error(words), { code });
 }
@@ -59,8 +60,8 @@ export function send(method, path, { body, parameters, version, patienceMs = WRI
 }
 
 /**
- * Save a file once all of it has come, and return its name. A link would show a failure in the
- * console's place. `progress` gets the bytes so far.
+ * Save a file once all of it has come, and return its name. With a plain link, a failure would
+ * replace the console with an error page. `progress` is called with the number of bytes so far.
  */
 export async function download(path, parameters, progress = () => {}) {
   const stalled = new AbortController();

@@ -1,9 +1,9 @@
-// What the device says of itself over the stream. When it falls silent, nothing of that is kept.
+// The device's state, as its stream reports it. If the stream falls silent, that state is dropped.
 
 import { get, url } from "./api.js";
 import { redraw } from "./dom.js";
 
-const SILENCE_MS = 4000; // it sends its status every second
+const SILENCE_MS = 4000; // the device sends its status every second
 const RETRY_MS = 2000;
 
 /** `status` and `enrolment` are null until they come, and while `lost`. */
@@ -22,7 +22,7 @@ function learn(news) {
 }
 
 on("status", (status) => {
-  if (device.lost) stream.dispatchEvent(new CustomEvent("missed")); // as when it fell behind
+  if (device.lost) stream.dispatchEvent(new CustomEvent("missed")); // so that pages catch up
   learn({ status, lost: false });
 });
 on("enrolment", (enrolment) => learn({ enrolment }));
@@ -38,7 +38,7 @@ export function connect() {
     socket.onmessage = socket.onclose = null;
     socket.close();
     learn({ status: null, enrolment: null, lost: true });
-    get(url("/session")).catch(() => {}); // a socket does not say that the login has ended
+    get(url("/session")).catch(() => {}); // this leads to the login page if the session has ended
     setTimeout(connect, RETRY_MS);
   }
 

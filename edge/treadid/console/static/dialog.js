@@ -18,7 +18,8 @@ function become(dialog) {
 /**
  * Open a dialog with a `title`, and a `verb` on its button. It stays open, showing the error, until
  * `submit` succeeds or the user cancels. `content`, `submit` and `ready` get the values of its
- * fields. `status` describes why it is not ready, next to the buttons. `done` is told on success.
+ * fields. `status` describes why it is not ready, next to the buttons. `done` is a toast on
+ * success.
  */
 export function ask(options) {
   become({ ready: () => true, ...options, key: ++opened, values: {}, typed: new Map(), error: "" });
@@ -32,12 +33,12 @@ export function askAbout(row, reload, describe) {
   ask({ ...describe(row), describeAnew: async () => describe(await reload()) });
 }
 
-/** Show an outcome that takes longer to read than a toast lasts, until the user closes it. */
+/** Show a result that takes longer to read than a toast lasts, until the user closes it. */
 export const tell = ({ title, content, wide }) => ask({ title, content, wide });
 
 onArrival(() => become(null));
 
-/** Show the row as it is now, under what was typed. Return what to tell the user. */
+/** Reload the row after someone else has changed it, keeping what was typed. Return a message. */
 async function catchUp(dialog, form) {
   Object.assign(dialog, await dialog.describeAnew());
   redraw();
@@ -86,7 +87,8 @@ export function openDialog() {
     h("button", { type: "button", onclick: close }, dialog.submit ? "Cancel" : "Close"),
     dialog.submit && submitButton(dialog.verb, { style, off }),
   ];
-  // An outcome is read from its top, and a field with the focus would raise a phone's keyboard.
+  // A dialog that only informs has the focus on its title. On a field it would raise a phone's
+  // keyboard.
   const titleFocus = !dialog.submit && { tabindex: -1, autofocus: true };
   const form = h(
     "form",
@@ -106,7 +108,7 @@ export function openDialog() {
     dialog.shown = true;
   };
   const attributes = {
-    key: dialog.key, // so one that follows another starts at its top, with the focus inside it
+    key: dialog.key, // a new element for each dialog, which starts at its top and takes the focus
     class: dialog.wide ? "card wide" : "card",
     "aria-labelledby": "dialog-title",
     ondrawn,

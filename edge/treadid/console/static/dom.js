@@ -59,7 +59,9 @@ function patch(parent, children) {
   }
 }
 
-/** Yield where focus may go, best first: the element, then its row's neighbours, then outwards. */
+/**
+ * Yield where the focus can go if an element is removed: the nearest parents and rows come first.
+ */
 function* surroundings(element) {
   for (let at = element; at && at !== document.body; at = at.parentElement) {
     yield at;

@@ -10,6 +10,7 @@ const SPANS = [
   ["minute", 60],
   ["second", 1],
 ];
+// Matches text that holds a command or one of its flags.
 const FOR_THE_SHELL = /`|(^|\s)--\w|[Rr]un:|\btreadid (people|site|console|doctor|restore|run)\b/;
 
 function times(parts) {
@@ -28,10 +29,11 @@ export const count = (number) => number.toLocaleString();
 export const score = (number) => (number == null ? "–" : number.toFixed(2));
 export const plural = (number, one, many = `${one}s`) =>
   `${count(number)} ${number === 1 ? one : many}`;
+export const passCount = (number) => plural(number, "pass", "passes");
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const sentence = (text) => capital(text).replace(/[.?]?$/, (end) => end || ".");
 
-/** Only none is 0%, and only all is 100%. */
+/** Write a percentage, never rounding it to 0% or to 100%. */
 export function percent(value) {
   if (value > 99 && value < 100) return `${Math.min(99.9, +value.toFixed(1))}%`;
   return `${value.toLocaleString(undefined, { maximumSignificantDigits: value < 100 ? 2 : 3 })}%`;
@@ -42,14 +44,20 @@ export function duration(seconds) {
   return plural(Math.round(seconds / size), unit);
 }
 
-/** Of "Plug it in; `treadid doctor` lists the ports", an operator can still do the first half. */
+/**
+ * Return a remedy up to its first clause that needs a shell, or false if nothing is left. An
+ * operator can still do the first half of "Plug it in; `treadid doctor` lists the ports".
+ */
 function beforeTheShell(remedy) {
   const clauses = remedy.split(/(?=; |, or )/);
   const end = clauses.findIndex((clause) => FOR_THE_SHELL.test(clause));
   return end < 0 ? remedy : end > 0 && sentence(clauses.slice(0, end).join(""));
 }
 
-/** Return a fault or a piece of advice without the remedies that need a shell. Not for names. */
+/**
+ * Return a fault or a piece of advice without the remedies that need a shell. Do not use it on text
+ * that holds a person's name, which it might cut or change.
+ */
 export function plain(message) {
   const [cause, ...remedies] = message.replace(/\[Errno \d+\] /g, "").split(/(?<=\.) /);
   const kept = remedies.map(beforeTheShell).filter(Boolean);

@@ -1,4 +1,4 @@
-// The login page. It stands alone, since nothing else is served before a login.
+// The login page. It imports nothing, since the other scripts are served only after a login.
 
 const SESSION = "/api/v1/session";
 const PATIENCE_MS = 20_000;

@@ -39,7 +39,7 @@ function enter(place) {
   if (!isFirst) queueMicrotask(() => document.querySelector("h1").focus({ preventScroll: true }));
 }
 
-/** A page is long enough to scroll back into only when its rows have come. */
+/** Restore the scroll position once the rows have come. Until then the page is too short for it. */
 function takePlace(content) {
   if (!page.place || content.querySelector(".waiting")) return;
   const { place } = page;

@@ -5,9 +5,13 @@ import { h, redraw } from "./dom.js";
 import { empty, notice, waiting } from "./widgets.js";
 
 const POLL_MS = 2000;
-// Rows that vanished at each letter of a search would flicker, so they stay for this long.
+// When the URL changes, the old data stays this long. Otherwise a list would flicker at each letter
+// of a search.
 const LINGER_MS = 200;
 const polled = new Set();
+
+export const staleNotice = (error) =>
+  error && notice("unknown", `${error.message} What is shown may be out of date.`);
 
 export class Resource {
   data = null;
@@ -17,10 +21,13 @@ export class Resource {
   #shown = null; // the address that `data` came from
   #loading = null;
 
-  /** `wanted` returns the URL to follow, or nothing while there is none. `everyMs` may be null. */
+  /**
+   * `wanted` returns the URL to read, or nothing while there is none. It is read again every
+   * `everyMs` until `signal` aborts, or only on request if `everyMs` is null.
+   */
   constructor(wanted, { signal, everyMs = POLL_MS } = {}) {
     this.#wanted = wanted;
-    // One that is read only on request still tries again while the device does not answer.
+    // Even a resource that is read only on request is retried while the device does not answer.
     const due = () => everyMs || (this.error && !this.error.code);
     const poll = () => due() && !document.hidden && !this.#loading && this.load();
     const timer = setInterval(poll, everyMs ?? POLL_MS);
@@ -36,7 +43,7 @@ export class Resource {
     return this.#shown === this.#asked;
   }
 
-  /** Return the data, if any has come, having asked anew if the wanted address has changed. */
+  /** Return the data, if any has come. Start a new request if the wanted URL has changed. */
   read() {
     if ((this.#wanted() || null) !== this.#asked) this.load();
     return this.#asked && this.data;
@@ -50,7 +57,7 @@ export class Resource {
       (data) => [data, null],
       (error) => [address === this.#shown && !error.code ? this.data : null, error],
     );
-    if (this.#loading !== loading) return; // overtaken
+    if (this.#loading !== loading) return; // a newer request has begun
     Object.assign(this, { data, error });
     [this.#shown, this.#loading] = [address, null];
     redraw();
@@ -61,18 +68,19 @@ export class Resource {
     redraw();
   }
 
-  /** Describe the data, or why there is none. A failure never passes for an empty answer. */
+  /**
+   * Describe the data, or say why there is none, so that a failure never looks like an empty list.
+   */
   show(describe) {
     const data = this.read();
-    const stale = this.error && `${this.error.message} What is shown may be out of date.`;
-    if (data) return [stale && notice("unknown", stale), describe(data)];
+    if (data) return [staleNotice(this.error), describe(data)];
     if (!this.error) return waiting();
     const why = empty("Could not load this", this.error.message);
     return h("div", { class: "card", role: "status" }, why);
   }
 }
 
-/** Read again all that is polled, as after a change. */
+/** Read every polled resource again, as is needed after a change. */
 export const refresh = () => Promise.all([...polled].map((each) => each.load()));
 
 addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -2,6 +2,9 @@
 
 import { h } from "./dom.js";
 
+/** The attributes of a field for the name of a person or an operator. */
+export const NAME = { name: "name", required: true, maxlength: 100, autocomplete: "off" };
+
 export function icon(name) {
   const use = h("use", { href: `/static/icons.svg#${name}` });
   return h("svg", { class: "icon", "aria-hidden": "true" }, use);
@@ -13,7 +16,7 @@ export const name = (text) => h("strong", { class: "name" }, text);
 export const shortened = (words, name) =>
   h("span", { class: "shortened" }, words, h("bdi", {}, name));
 export const detail = (...text) => h("p", { class: "muted small name" }, text);
-export const hint = (text) => h("p", { class: "muted small hint" }, text); // for the field above
+export const hint = (text) => h("p", { class: "muted small hint" }, text); // goes under a field
 export const fact = (term, value) => h("div", {}, h("dt", {}, term), h("dd", {}, value));
 export const row = (...parts) => h("div", { class: "row" }, parts);
 export const actions = (...buttons) => h("div", { class: "row actions" }, buttons);
@@ -23,7 +26,7 @@ export function tick(label, attributes) {
   return h("label", { class: "check" }, h("input", { type: "checkbox", ...attributes }), label);
 }
 
-/** `options` maps each value to its words, or a group's title to its own options. */
+/** A drop-down list. `options` maps each value to its words, or a group's title to its options. */
 export function select(label, options, attributes) {
   const option = ([value, text]) =>
     typeof text === "string"
@@ -36,15 +39,15 @@ export function select(label, options, attributes) {
 export function heading(title, subtitle, ...extras) {
   const head = h("h1", { tabindex: -1, class: "name" }, title);
   const text = h("div", {}, head, h("p", { class: "muted" }, subtitle));
-  return h("div", { class: "page-head row spread" }, text, row(extras));
+  return h("div", { class: "page-head row apart" }, text, row(extras));
 }
 
 export function card(title, aside, ...content) {
-  const head = h("div", { class: "row spread" }, h("h2", { class: "name" }, title), aside);
+  const head = h("div", { class: "row apart" }, h("h2", { class: "name" }, title), aside);
   return h("section", { class: "card stack" }, head, content);
 }
 
-/** `values` maps each term to its value. Those that are `false` or null are left out. */
+/** A list of terms and their values. A term whose value is `false` or null is left out. */
 export function facts(values) {
   const shown = Object.entries(values).filter(([, value]) => value !== false && value != null);
   return h(
@@ -65,9 +68,9 @@ export function empty(title, text) {
 export const waiting = () => h("div", { class: "card waiting", role: "status" }, empty("Loading…"));
 
 /**
- * A card with a table, or with `none` if there are no rows. Columns are `{ title, cell(row), kind }`.
- * On a phone, one of the kind "main" or "buttons" takes a line, unlabelled. One of "words" keeps
- * room for a phrase.
+ * A card with a table, or with `none` if there are no rows. Columns are `{ title, cell(row), kind
+ * }`. On a phone, a column of the kind "main" or "buttons" takes a line of its own and has no
+ * label. A column of the kind "words" is kept wide enough for a phrase.
  */
 export function table(columns, rows, none, keyOf = (row) => row.id) {
   const used = columns.filter(Boolean);

@@ -14,6 +14,7 @@ import { logPager } from "../parts/pager.js";
 import { Resource } from "../resource.js";
 import { detail, empty, heading, name, notice, pill, select, table, tick } from "../widgets.js";
 
+// The words for each action in the log, grouped by subject.
 const SUBJECTS = {
   People: {
     added: "Added a person",
@@ -109,7 +110,7 @@ const COLUMNS = [
   { title: "Time", cell: ({ time }) => moment(time) },
 ];
 
-/** One import can make thousands of entries, so they show only where they are asked for. */
+/** Whether the filters call for the changes made by imports. By default they are hidden. */
 const needsRowsOfLists = ({ person_id, of_import }) => Boolean(person_id || of_import);
 
 function wanted() {

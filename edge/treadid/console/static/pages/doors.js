@@ -3,7 +3,7 @@ import { url } from "../api.js";
 import { device } from "../device.js";
 import { h } from "../dom.js";
 import { duration, moment, plural } from "../format.js";
-import { summary, verdict } from "../parts/decisions.js";
+import { summary, outcome } from "../parts/decisions.js";
 import { Resource } from "../resource.js";
 import { detail, empty, heading, name, notice, pill, table } from "../widgets.js";
 
@@ -42,7 +42,7 @@ const LOG_COLUMNS = [
   { title: "Event", kind: "main", cell: (event) => summary(asLocal(event)) },
   { title: "Time", cell: (event) => moment(event.time) },
   { title: "At", cell: (event) => h("span", { class: "name" }, event.door) },
-  { title: "Door", kind: "words", cell: (event) => verdict(asLocal(event)) },
+  { title: "Door", kind: "words", cell: (event) => outcome(asLocal(event)) },
 ];
 
 function warnings({ may_open, in_contact, unsent_changes }) {
@@ -66,7 +66,7 @@ export default function doors(signal) {
     const away = empty("The site's log is out of reach", "It shows again when contact is back.");
     log.read();
     return [
-      h("div", { class: "row spread" }, h("h2", {}, "Latest events at all doors"), reload),
+      h("div", { class: "row apart" }, h("h2", {}, "Latest events at all doors"), reload),
       in_contact
         ? log.show(({ events }) => table(LOG_COLUMNS, events, empty("No events yet")))
         : h("div", { class: "card" }, away),

@@ -3,6 +3,7 @@ import { send } from "../api.js";
 import { device } from "../device.js";
 import { h } from "../dom.js";
 import { duration } from "../format.js";
+import { CONSENT } from "../parts/consent.js";
 import {
   cancel,
   change,
@@ -15,7 +16,19 @@ import {
 import { floorCard } from "../parts/floor.js";
 import { tracesCard } from "../parts/traces.js";
 import { mayChange, operator } from "../session.js";
-import { card, detail, empty, field, heading, name, notice, pill, row, tick } from "../widgets.js";
+import {
+  NAME,
+  card,
+  detail,
+  empty,
+  field,
+  heading,
+  name,
+  notice,
+  pill,
+  row,
+  tick,
+} from "../widgets.js";
 
 const GUIDE = [
   ["Ask first", "Their steps and name are kept, encrypted, until they ask to be forgotten."],
@@ -43,13 +56,8 @@ function startForm() {
   const form = h(
     "form",
     { class: "stack", onsubmit },
-    field("Name", { name: "person", required: true, maxlength: 100, autocomplete: "off" }),
-    field("How they gave consent", {
-      name: "consent",
-      required: true,
-      maxlength: 1000,
-      value: "Agreed in person",
-    }),
+    field("Name", { ...NAME, name: "person" }),
+    field("How they gave consent", { ...CONSENT, value: "Agreed in person" }),
     tick("They have agreed to be recognised by their walk.", { required: true }),
     row(submitButton("Start walking")),
     detail("A name that is already enrolled gains more passes, and this note."),
@@ -65,7 +73,7 @@ function startForm() {
   ];
 }
 
-/** Anyone who passes may show a card, so it is the operator who says whose it is. */
+/** Offer the card that was shown. Any passer-by could have shown it, so it needs accepting. */
 function offer(draft) {
   const { offered_card: number, cards, person } = draft;
   if (!number) return null;
@@ -101,7 +109,7 @@ function progress(draft, status) {
       h("strong", {}, prompt(draft)),
       h("p", { class: "advice" }, draft.advice),
     ),
-    // Above the walks, so that one arriving does not move them.
+    // The buttons go above the walks, so that a new walk does not move them.
     mayChange() &&
       row(
         button("Save", () => save(draft), { style: ready ? "primary" : "", off }),
@@ -109,7 +117,7 @@ function progress(draft, status) {
         draft.cards > 0 && pill("match", "Card accepted"),
       ),
     walkList(draft),
-    // Below the walks, so that a notice arriving does not move their buttons.
+    // The notices go below the walks, so that a new notice does not move the walks' buttons.
     offer(draft),
     draft.card_problem && notice("unknown", draft.card_problem),
     warnings(draft),
@@ -118,7 +126,7 @@ function progress(draft, status) {
 }
 
 export default function enrol() {
-  let last; // as last heard, so that a moment without contact does not empty the form
+  let last; // the enrolment as last heard of, so that a short loss of contact keeps the form
   let watchedId;
 
   function body({ enrolment, status }) {

@@ -4,7 +4,7 @@ import { download, get, url } from "../api.js";
 import { on } from "../device.js";
 import { redraw } from "../dom.js";
 import { date, moment, score } from "../format.js";
-import { summary, verdict } from "../parts/decisions.js";
+import { summary, outcome } from "../parts/decisions.js";
 import {
   bound,
   filterBar,
@@ -16,7 +16,7 @@ import {
 import { logPager } from "../parts/pager.js";
 import { personInput } from "../parts/person-input.js";
 import { reviewCell } from "../parts/review.js";
-import { Resource } from "../resource.js";
+import { Resource, staleNotice } from "../resource.js";
 import { empty, heading, icon, notice, select, table } from "../widgets.js";
 
 const DECISIONS = { "": "Any", match: "Named", unknown: "Unknown", rejected: "No answer" };
@@ -38,11 +38,12 @@ const COLUMNS = [
   { title: "Event", kind: "main", cell: summary },
   { title: "Time", cell: (event) => moment(event.time) },
   { title: "Score", cell: (event) => score(event.score) },
-  { title: "Door", kind: "words", cell: verdict },
+  { title: "Door", kind: "words", cell: outcome },
   { title: "Review", kind: "buttons", cell: reviewCell },
 ];
 
-// Rates counts by the door's weeks, and its links say so: the browser's days may be others.
+// Filters that only the links on Rates set, each with its sentence. Those links select by the
+// door's own weeks, because the browser may be in another time zone.
 const FROM_RATES = {
   first_week: (day) => ["From the week of ", date(day), ", by the door's calendar."],
   last_week: (day) => ["Up to the end of the week of ", date(day), "."],
@@ -66,8 +67,9 @@ async function exportCsv() {
 }
 
 export default function events(signal) {
-  // Which rows are shown changes only on request, or they would move from under the pointer, and
-  // a walk would leave "Unreviewed" before its review could be undone. What they say is kept current.
+  // `page` decides which rows are shown, and is read only on request. Otherwise rows would move
+  // from under the pointer, and a walk would leave "Unreviewed" before its review could be undone.
+  // `current` polls those same rows, to keep what they say up to date.
   const wanted = () => {
     const { filters } = address();
     return !mistakeInDates(filters) && url("/events", { ...parameters(), before: filters.before });
@@ -78,7 +80,7 @@ export default function events(signal) {
   const whose = filteredPerson(signal);
   const isShown = (id) => page.data?.events.some((event) => event.id === id);
 
-  let outdated = null; // the rows that lack a new event which fits their filters
+  let outdated = null; // set to `page.data` once a new event fits the filters but is not shown
   const showNew = () => {
     setFilters({ before: null });
     return page.load();
@@ -88,7 +90,7 @@ export default function events(signal) {
     if (!ids()) return page.load();
     const rows = page.data;
     const found = await get(url("/events", { ...parameters(), ...which })).catch(() => null);
-    // If the device cannot be asked, there may well be one.
+    // If the device cannot be asked, assume that there is a new event.
     if (!found || found.events.some(({ id }) => !isShown(id))) outdated = rows;
     redraw();
   };
@@ -100,9 +102,8 @@ export default function events(signal) {
 
   function list(found) {
     const rows = (current.read() && current.isCurrent ? current.data : found).events;
-    const stale = current.error && `${current.error.message} What is shown may be out of date.`;
     return [
-      stale && notice("unknown", stale),
+      staleNotice(current.error),
       table(COLUMNS, rows, empty("No events", "Nothing in the log fits these filters.")),
       logPager(found),
     ];

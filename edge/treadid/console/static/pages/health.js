@@ -105,7 +105,7 @@ function dropped({ dropped }) {
   });
 }
 
-/** The banners leave out the remedies that need a shell. */
+/** Show faults in full, since the banners leave out the remedies that need a shell. */
 function remedies({ faults }) {
   const cut = Object.entries(faults).filter(([, message]) => plain(message) !== sentence(message));
   const whole = ([part, message]) =>

@@ -4,7 +4,7 @@ import { device, on } from "../device.js";
 import { h } from "../dom.js";
 import { moment, score } from "../format.js";
 import { cardsAloneButton } from "../parts/cards-alone.js";
-import { explanation, headline, mark, modePills, verdict } from "../parts/decisions.js";
+import { explanation, headline, mark, modePills, outcome } from "../parts/decisions.js";
 import { floorCard } from "../parts/floor.js";
 import { tracesCard } from "../parts/traces.js";
 import { Resource } from "../resource.js";
@@ -41,7 +41,7 @@ function latest(event) {
     explanation(event),
     event.decision && fact("Score", score(event.score)),
     event.decision && fact("Threshold", score(event.threshold)),
-    fact("Door", verdict(event)),
+    fact("Door", outcome(event)),
     fact("Time", moment(event.time)),
   );
 }
@@ -53,8 +53,8 @@ function entry(event) {
   const words = h(
     "div",
     {},
-    h("div", { class: "row spread" }, h("div", { class: "note" }, name(headline(event))), time),
-    h("div", { class: "note" }, detail(explained ? explanation(event) : verdict(event))),
+    h("div", { class: "row apart" }, h("div", { class: "note" }, name(headline(event))), time),
+    h("div", { class: "note" }, detail(explained ? explanation(event) : outcome(event))),
   );
   return h("li", { key: event.id ?? event.time }, mark(event), words);
 }
@@ -71,7 +71,7 @@ function modes(status) {
 
 export default function live(signal) {
   const log = new Resource(() => url("/events", { limit: RECENT }), { signal });
-  let unlogged = []; // the stream alone tells of these
+  let unlogged = []; // events that could not be logged, which only the stream reports
   const arrive = (event) => {
     unlogged = event.id ? [] : [event, ...unlogged].slice(0, RECENT);
     log.load();

@@ -3,7 +3,18 @@ import { get, send, url } from "../api.js";
 import { ask, askAbout, confirm } from "../dialog.js";
 import { Resource } from "../resource.js";
 import { mayChange, operator } from "../session.js";
-import { actions, detail, empty, field, heading, name, pill, select, table } from "../widgets.js";
+import {
+  NAME,
+  actions,
+  detail,
+  empty,
+  field,
+  heading,
+  name,
+  pill,
+  select,
+  table,
+} from "../widgets.js";
 
 const ROLES = { viewer: "Viewer", administrator: "Administrator" };
 const PASSWORD = {
@@ -20,7 +31,7 @@ function add() {
   ask({
     title: "Add an operator",
     content: () => [
-      field("Name", { name: "name", required: true, maxlength: 100, autocomplete: "off" }),
+      field("Name", NAME),
       select("Role", ROLES, { name: "role" }),
       field("Password", { ...PASSWORD, required: true }),
       detail("At least 10 characters."),
@@ -31,7 +42,7 @@ function add() {
   });
 }
 
-function editing(account) {
+function editDialog(account) {
   return {
     title: `Edit ${account.name}`,
     content: () => [
@@ -60,7 +71,7 @@ function editing(account) {
 function edit(account) {
   const reload = async () =>
     (await get(url("/operators"))).operators.find(({ id }) => id === account.id) ?? account;
-  askAbout(account, reload, editing);
+  askAbout(account, reload, editDialog);
 }
 
 function remove(account) {

@@ -7,13 +7,12 @@ import { day, plural } from "../format.js";
 import { cardFields, removeCardByNumber } from "../parts/cards.js";
 import { choiceGuide } from "../parts/choices.js";
 import { CONSENT, consentNote } from "../parts/consent.js";
-import { importMembers } from "../parts/importing.js";
+import { importMembers } from "../parts/list-dialog.js";
 import { pager } from "../parts/pager.js";
 import {
   ENTRIES,
   LAST_DAY,
   MEMBER_ID,
-  NAME,
   holdings,
   lastDay,
   meansPill,
@@ -23,6 +22,7 @@ import {
 import { Resource } from "../resource.js";
 import { mayChange } from "../session.js";
 import {
+  NAME,
   actions,
   detail,
   empty,
@@ -114,7 +114,7 @@ function filterBar({ search = "", standing = "" }) {
 function list({ people, total }) {
   const { search, standing } = address().filters;
   const offset = Number(address().filters.offset ?? 0);
-  // The last people of a page may have been forgotten, or have ceased to fit.
+  // If this page's people have all been forgotten or no longer fit, turn back to the last page.
   if (total > 0 && !people.length) {
     if (offset >= total) setFilters({ offset: PAGE * Math.floor((total - 1) / PAGE) });
     return waiting();

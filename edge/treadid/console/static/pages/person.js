@@ -3,12 +3,12 @@ import { address, link, returnTo } from "../address.js";
 import { send, url } from "../api.js";
 import { confirm } from "../dialog.js";
 import { h } from "../dom.js";
-import { day, moment, plural } from "../format.js";
+import { day, moment, passCount } from "../format.js";
 import { addCard, labelCard, removeCard } from "../parts/cards.js";
 import { choiceGuide } from "../parts/choices.js";
 import { consentButtons, consentNote, consentPill } from "../parts/consent.js";
 import { graceCard } from "../parts/grace.js";
-import { mergeWith } from "../parts/merging.js";
+import { mergeWith } from "../parts/merge.js";
 import { lastDay, meansPill, personButtons, standing } from "../parts/person.js";
 import { Resource } from "../resource.js";
 import { mayChange } from "../session.js";
@@ -27,7 +27,7 @@ function details({ person, panel_number }) {
     }),
     h(
       "div",
-      { class: "row spread" },
+      { class: "row apart" },
       h("a", { href: link("events", { person_id: person.id }) }, "Their events"),
       mayChange() && h("a", { href: link("audit", { person_id: person.id }) }, "Changes to them"),
     ),
@@ -76,19 +76,13 @@ function cards({ person, cards }) {
 
 function batches({ person, batches }) {
   const line = ({ id, time, origin, passes }) => {
-    const title = `${plural(passes, "pass", "passes")}, ${origin}`;
+    const title = `${passCount(passes)}, ${origin}`;
     const isLast = origin === "enrolled" && passes === person.enrolled_passes;
     const last = isLast ? " They have no other enrolled ones, and will need enrolling again." : "";
     const text = `Do this if another person walked them. The steps are erased for good.${last}`;
     const submit = () => send("DELETE", `/people/${person.id}/batches/${id}`);
     const remove = () =>
-      confirm(
-        `Remove ${plural(passes, "pass", "passes")}?`,
-        text,
-        "Remove",
-        submit,
-        "They are erased.",
-      );
+      confirm(`Remove ${passCount(passes)}?`, text, "Remove", submit, "They are erased.");
     const details = [
       detail(moment(time)),
       origin === "candidate" && detail("Names nobody until walks on other days agree with it."),

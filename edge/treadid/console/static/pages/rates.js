@@ -11,7 +11,7 @@ import { card, detail, disc, empty, heading, icon, pill, select, table } from ".
 const PERIODS = { 4: "Last 4 weeks", 13: "Last 13 weeks", 52: "Last 52 weeks" };
 const USUAL_WEEKS = 13;
 const EVERY_MS = 15_000;
-const VERDICTS = {
+const JUDGEMENTS = {
   ready: { tone: "match", shape: "match", title: "Ready", short: "Within the limit" },
   not_ready: { tone: "bad", shape: "alert", title: "Not ready", short: "Over the limit" },
   too_little_evidence: {
@@ -21,7 +21,8 @@ const VERDICTS = {
     short: "Cannot tell yet",
   },
 };
-// Each is a key of the answer. One that is counted from events is also the selection of them.
+// The figures, by their keys in the API's answer. `how` marks an estimate from trials. For the
+// others, the key is also the `only` filter that lists their events.
 const FIGURES = {
   wrong_cards: {
     title: "Impostors let in",
@@ -56,16 +57,17 @@ const NOTES = [
 const share = (part, whole) => (whole ? percent((100 * part) / whole) : "–");
 const range = (rate) => `${percent(rate.low_percent)} to ${percent(rate.high_percent)}`;
 
-/** Trials are no events, so they have nothing to link to. */
+/** Write "3 of 200", as a link to those events. Trials are not events, so they get no link. */
 function fraction(rate, report, filters) {
   const words = `${count(rate.count)} of ${count(rate.total)}`;
   if (FIGURES[filters.only]?.how) return words;
   return h("a", { href: eventsBehind(report, filters) }, words);
 }
 
-/** Return the keys of the figures that the verdict rests on, the estimate first. */
+/** Return the keys of the figures that decide whether the door is ready, the estimate first. */
 function deciding(rates) {
-  // Real strangers count once they show something. With two factors they can only show a failure.
+  // Real strangers count once there are enough to be within the limit, or one was named. With two
+  // factors they count only when they are over the limit.
   const { verdict, count: named } = rates.strangers_named;
   const telling = rates.two_factor ? verdict === "not_ready" : verdict === "ready" || named > 0;
   const keys = [estimateOf(rates), telling && "strangers_named", "members_missed", "no_answer"];
@@ -83,20 +85,20 @@ function reasons({ verdict, rates, only_simulated }) {
   return `Not yet shown to be within the limit: ${titles}.`;
 }
 
-function verdictTitle({ verdict }, door) {
-  if (verdict !== "ready" || !door) return VERDICTS[verdict].title;
+function judgementTitle({ verdict }, door) {
+  if (verdict !== "ready" || !door) return JUDGEMENTS[verdict].title;
   return door.trial ? "Ready to leave trial mode" : "Within its limits";
 }
 
 function judgement(report, door) {
-  const { tone, shape } = VERDICTS[report.verdict];
+  const { tone, shape } = JUDGEMENTS[report.verdict];
   const { simulated, only_simulated } = report;
   const leftOut =
     simulated > 0 && !only_simulated && ` Left out: ${plural(simulated, "simulated walk")}.`;
   const words = h(
     "div",
     { class: "headline" },
-    h("h2", {}, verdictTitle(report, door)),
+    h("h2", {}, judgementTitle(report, door)),
     h("p", { class: "muted" }, reasons(report), leftOut),
   );
   const review = h(
@@ -115,14 +117,14 @@ function unreviewedRefusals({ unsure }, report) {
 
 function figure(key, report) {
   const [rate, { title, of, among, how }] = [report.rates[key], FIGURES[key]];
-  const { tone, short } = VERDICTS[rate.verdict];
+  const { tone, short } = JUDGEMENTS[rate.verdict];
   const isSet = how || key === "strangers_named";
   const limit = `${isSet ? "Set to" : "Limit"} ${percent(rate.limit_percent)}`;
   const checked = `${share(rate.checked, rate.checkable)} of ${among} (${count(rate.checked)} of ${count(rate.checkable)})`;
   return h(
     "section",
     { key, class: "card figure" },
-    h("div", { class: "row spread" }, h("h2", {}, title), h("span", { class: "muted" }, limit)),
+    h("div", { class: "row apart" }, h("h2", {}, title), h("span", { class: "muted" }, limit)),
     h("div", { class: "row" }, h("strong", {}, share(rate.count, rate.total)), pill(tone, short)),
     h("p", {}, fraction(rate, report, { only: key }), ` ${of}`),
     rate.total > 0 && detail(`95% interval: ${range(rate)}.`),
@@ -131,7 +133,7 @@ function figure(key, report) {
   );
 }
 
-/** The figures that the verdict does not rest on, and how all of them come about. */
+/** Describe the figures that decide nothing at this door, and how all the figures are made. */
 function background(report) {
   const { rates } = report;
   const line = (lead, key) => {

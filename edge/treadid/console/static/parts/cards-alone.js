@@ -8,7 +8,7 @@ import { moment } from "../format.js";
 import { mayChange } from "../session.js";
 import { detail, notice, select } from "../widgets.js";
 
-// By minutes.
+// The lengths to choose from, keyed by minutes.
 const SPANS = {
   15: "15 minutes",
   30: "30 minutes",

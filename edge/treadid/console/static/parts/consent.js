@@ -2,7 +2,7 @@
 
 import { button } from "../actions.js";
 import { confirm } from "../dialog.js";
-import { plural } from "../format.js";
+import { passCount } from "../format.js";
 import { detail, field, notice, pill } from "../widgets.js";
 import { GRACE_DAYS } from "./grace.js";
 import { askAboutPerson, changePerson } from "./person-changes.js";
@@ -17,7 +17,7 @@ export function consentPill({ agreed }) {
   return agreed ? pill("match", "Agreed") : pill("bad", "Withdrawn");
 }
 
-/** Warn where a change in how someone gets in does more than it says, as to their consent. */
+/** Return a warning if a change in how someone gets in has side effects, as on their consent. */
 export function entryWarning(person, entry) {
   if (entry === person.entry) return null;
   if (entry === "card_only" && person.entry === "learning" && !person.enrolled_passes) {
@@ -41,7 +41,7 @@ export function entryWarning(person, entry) {
 function withdraw(person) {
   const { name, passes, cards } = person;
   const text = [
-    passes > 0 && `This erases their walks (${plural(passes, "pass", "passes")}). `,
+    passes > 0 && `This erases their walks (${passCount(passes)}). `,
     "The door will not learn their walk, and their card alone opens it.",
     !cards && " They have no card, so give them one.",
   ];
@@ -50,7 +50,7 @@ function withdraw(person) {
   confirm(`Withdraw the consent of ${name}?`, text, "Withdraw consent", submit, done);
 }
 
-function recording(person) {
+function consentDialog(person) {
   return {
     title: `Record the consent of ${person.name}`,
     content: () => [
@@ -70,7 +70,7 @@ function recording(person) {
 export function consentButtons(person) {
   return [
     !person.agreed &&
-      button("Record consent", () => askAboutPerson(person, recording), { style: "" }),
+      button("Record consent", () => askAboutPerson(person, consentDialog), { style: "" }),
     person.agreed !== false &&
       button("Withdraw consent", () => withdraw(person), { style: "danger" }),
   ];

@@ -1,4 +1,4 @@
-// How events and the door's verdicts are worded.
+// How events and the door's outcomes are worded.
 
 import { h } from "../dom.js";
 import { plain } from "../format.js";
@@ -13,7 +13,7 @@ const LET_IN = {
 const WAITING = {
   awaiting_walk: "Passed on; waiting for the walk",
 };
-// Why the door stayed shut. For an unknown walker, the headline has said it.
+// Why the door stayed shut. `no_match` needs no words, as the headline says "Unknown walker".
 const KEPT_OUT = {
   no_match: "",
   claim_mismatch: "walk did not fit the card",
@@ -46,18 +46,18 @@ const PANEL = {
 function refusal(door, panel) {
   const why = KEPT_OUT[door];
   if (!why) return "Stayed shut";
-  // The panel hears of a refused card only in shadow mode, where treadid shuts nothing.
+  // A refused card reaches the panel only in shadow mode, in which treadid keeps nobody out.
   return panel ? `Would have stayed shut: ${why}` : `Shut: ${why}`;
 }
 
-export function verdict({ door, panel }) {
+export function outcome({ door, panel }) {
   if (door in ALARMS) return "Alarm";
   const refused = door in KEPT_OUT;
   const words = refused ? refusal(door, panel) : (LET_IN[door] ?? WAITING[door] ?? door ?? "–");
   return panel in PANEL ? `${words}; ${PANEL[panel]}` : words;
 }
 
-/** A green tick is only for someone who was let in, and was who the door took them for. */
+/** Return an event's icon. The green tick is only for someone who was let in and rightly named. */
 export function mark(event) {
   if (event.kind === "superseded") return disc("rejected", "live");
   if (event.kind === "alarm") return disc("bad", "alert");
@@ -93,7 +93,7 @@ export function explanation(event) {
   const taught = event.review && event.in_template && "This walk was learnt.";
   // Only release 0.2 logged a walk twice.
   const replaced = event.kind === "superseded" && "A later answer to this walk counts instead.";
-  // Whoever sets the door up reads its direction off their own walk.
+  // The direction is shown so that an installer can walk in, and copy it into the settings.
   const way = ["no_direction", "wrong_way"].includes(event.door) && event.direction;
   return [words, way && `Direction ${way}.`, card, taught, replaced].filter(Boolean).join(" ");
 }

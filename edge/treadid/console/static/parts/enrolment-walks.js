@@ -6,11 +6,11 @@ import { send } from "../api.js";
 import { device } from "../device.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { clock, plain, plural } from "../format.js";
+import { clock, passCount, plain, plural } from "../format.js";
 import { mayChange } from "../session.js";
 import { detail, disc, name, notice, pill, row, shortened } from "../widgets.js";
 
-/** The id of the enrolment that this tab has saved or cancelled, and so need not be told about. */
+/** The id of the enrolment that this tab saved or cancelled. Its end needs no notice here. */
 export let endedHere = null;
 
 export const endedByOperator = ({ ended }) => ["saved", "cancelled"].includes(ended);
@@ -73,8 +73,11 @@ export function warnings({ already_enrolled, restrictions, other_walker, looks_l
   ];
 }
 
-/** Return the `status` and `ready` of a dialog about an enrolment, which goes on behind it. */
-function following(draft, ifWalksCome) {
+/**
+ * Return the `status` and `ready` options of a dialog about an enrolment. The enrolment goes on
+ * while the dialog is open, so these warn of new walks, and block the dialog if it ends or changes.
+ */
+function watchEnrolment(draft, ifWalksCome) {
   const isOver = () => !device.enrolment.active || device.enrolment.id !== draft.id;
   const isNew = ({ number }) => draft.walks.every((seen) => seen.number !== number);
   const about = ({ person, already_enrolled, restrictions }) =>
@@ -92,7 +95,9 @@ function following(draft, ifWalksCome) {
   return { status, ready: () => !obstacle() };
 }
 
-/** Whatever happens on the floor meanwhile, this stores the walks and the card that it lists. */
+/**
+ * Ask before saving. Only the walks and card that the dialog lists are stored, even if more come.
+ */
 export function save(draft) {
   const walks = draft.walks.filter(({ usable }) => usable);
   const doubted = draft.walks.filter(({ in_doubt }) => in_doubt).length;
@@ -118,7 +123,7 @@ export function save(draft) {
   const submit = async () => {
     const body = { force, walks: walks.map(({ number }) => number), card: draft.accepted_card };
     const done = await end(draft, "POST", "/save", body);
-    const enrolled = `Enrolled ${done.person}, with ${plural(done.passes, "pass", "passes")}.`;
+    const enrolled = `Enrolled ${done.person}, with ${passCount(done.passes)}.`;
     toast([enrolled, ...done.restrictions].join(" "));
     go("live");
   };
@@ -128,7 +133,7 @@ export function save(draft) {
     content,
     verb: isPlain ? "Save" : "Save anyway",
     submit,
-    ...following(draft, "Someone has crossed since this opened. That walk will not be saved."),
+    ...watchEnrolment(draft, "Someone has crossed since this opened. That walk will not be saved."),
   });
 }
 
@@ -144,6 +149,6 @@ export function cancel(draft) {
     verb: "Drop it",
     danger: true,
     submit,
-    ...following(draft),
+    ...watchEnrolment(draft),
   });
 }

@@ -30,7 +30,7 @@ function begin({ id, name, cards }) {
   });
 }
 
-/** Anyone who does not get in by their walk needs no grace. */
+/** Describe a person's grace period. Someone whose card is always enough cannot have one. */
 export function graceCard(person) {
   const { id, entry, grace_until } = person;
   if (entry !== "walk") return null;

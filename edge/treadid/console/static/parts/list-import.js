@@ -1,11 +1,11 @@
-// One members' list on its way in: its bytes, the operator's choices, and what they would lead to.
+// The state of one import: the file's bytes, the operator's choices, and the last dry run's result.
 
 import { send } from "../api.js";
 import { redraw } from "../dom.js";
 
 const MAX_BYTES = 4 * 2 ** 20;
 const PATIENCE_MS = 10 * 60_000; // a long list takes minutes on a small device
-// The ticked rows travel in the address, of which the device and most proxies take 8 kB.
+// The ticked rows are sent in the URL, and most proxies limit a URL to 8 kB.
 const MAX_ACCEPT_LENGTH = 6000;
 const TOO_MANY_TICKS =
   "Too many scattered rows are ticked for one import. " +
@@ -31,7 +31,7 @@ export class ListImport {
   accepted = new Map();
   endMissing = false;
   /** The last dry run that succeeded. It stays in view while the next is under way. */
-  outcome = null;
+  result = null;
   error = null;
   isChecking = false;
   #bytes;
@@ -46,22 +46,22 @@ export class ListImport {
     this.check();
   }
 
-  /** Whether `outcome` is what importing would do, and that is something. */
+  /** Whether the dry run is up to date, and importing would change something. */
   get isReady() {
     if (this.isChecking || this.error) return false;
-    return this.outcome.changed.length + this.outcome.ended > 0;
+    return this.result.changed.length + this.result.ended > 0;
   }
 
   get heldRows() {
-    const waiting = this.outcome.held.filter(({ row }) => !this.accepted.has(row));
+    const waiting = this.result.held.filter(({ row }) => !this.accepted.has(row));
     return [...waiting, ...this.accepted.values()].sort((a, b) => a.row - b.row);
   }
 
-  /** An empty field leaves the column to its heading. */
+  /** Say which field a column holds. With an empty field, the device goes by the heading. */
   readColumn(heading, field) {
     if (field) this.columns.set(heading, field);
     else this.columns.delete(heading);
-    // These were agreed to for rows that now say something else.
+    // The rows now mean something else, so what the operator accepted of them is withdrawn.
     this.accepted.clear();
     this.endMissing = false;
     this.check();
@@ -80,7 +80,7 @@ export class ListImport {
     this.check();
   }
 
-  /** Run dry runs until one is of the present choices. One at a time spares the device. */
+  /** Repeat the dry run until it matches the current choices. Only one runs at a time. */
   async check() {
     redraw();
     if (this.isChecking) return;
@@ -89,7 +89,7 @@ export class ListImport {
     do {
       asked = JSON.stringify(this.#choices());
       try {
-        [this.outcome, this.error] = [await this.#upload(true), null];
+        [this.result, this.error] = [await this.#upload(true), null];
       } catch (error) {
         this.error = error;
       }

@@ -5,7 +5,7 @@ import { h, redraw } from "../dom.js";
 import { count, sentence } from "../format.js";
 import { detail, facts, field, name, pill, row, tick } from "../widgets.js";
 
-const PAGE = 200; // the page is drawn every second, which 10,000 rows would not allow
+const PAGE = 200; // rows shown at a time. The page is redrawn every second, too often for 10,000
 const SEARCH_ABOVE = 20;
 
 const COUNTS = {
@@ -52,10 +52,10 @@ export class ListReport {
   #search = "";
   #offsets = new Map();
 
-  /** Describe an import's outcome. Given the `list` of a dry run, offer its choices too. */
-  show(outcome, list = null) {
-    const { changed, refused, missing } = outcome;
-    const held = list?.heldRows ?? outcome.held;
+  /** Describe an import's result. Given the `list` of a dry run, offer its choices too. */
+  show(result, list = null) {
+    const { changed, refused, missing } = result;
+    const held = list?.heldRows ?? result.held;
     const length = changed.length + held.length + refused.length + missing.length;
     return [
       (length > SEARCH_ABOVE || this.#search) && this.#searchField(),
@@ -142,7 +142,7 @@ export class ListReport {
 }
 
 function endingChoice(list) {
-  const endable = list.outcome.missing.filter(({ kept_because }) => !kept_because).length;
+  const endable = list.result.missing.filter(({ kept_because }) => !kept_because).length;
   if (!endable && !list.endMissing) return null;
   return tick(`This is the full list: end the membership of ${count(endable)} whom it lacks`, {
     checked: list.endMissing,

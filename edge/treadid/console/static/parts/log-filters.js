@@ -18,7 +18,7 @@ export function mistakeInDates({ from, to, first_week, last_week }) {
   return from > to && to && "From is later than To. Change one of them.";
 }
 
-/** The days are the browser's, like the times that the rows show. */
+/** Return the API's `since` and `until`. Days are in the browser's zone, like the rows' times. */
 export function timeSpan({ from, to }) {
   return { since: from && midnight(from), until: to && midnight(daysAfter(to, 1)) };
 }
@@ -48,7 +48,9 @@ export function filteredPerson(signal) {
   return () => (member.read() ? name(member.data.person.name) : nameless());
 }
 
-/** Tell of the filters that a link has set and no field shows. `words` has a sentence for each. */
+/**
+ * A notice of the filters that a link has set and no field shows. `words` gives their sentences.
+ */
 export function linkedFilters(words) {
   const { filters } = address();
   const used = Object.keys(words).filter((key) => filters[key]);

@@ -1,4 +1,4 @@
-// What to do next about a door, given its rates. Each step is its title and then its words.
+// What to do next about a door, given its rates. A step is an array: its title, then its text.
 
 import { link } from "../address.js";
 import { h } from "../dom.js";
@@ -23,7 +23,7 @@ export function eventsBehind({ since, simulated, only_simulated, rates }, filter
   });
 }
 
-/** Return the key of the estimate that the verdict goes by. */
+/** Return the key of the estimate that decides whether the door is ready. */
 export const estimateOf = (rates) => (rates.two_factor ? "wrong_cards" : "strangers_estimated");
 
 function useRealWalks({ only_simulated }) {
@@ -140,7 +140,7 @@ function arm({ verdict }, door) {
   ];
 }
 
-// Most pressing first.
+// The steps, most pressing first. Each returns nothing if it does not apply.
 const STEPS = [
   useRealWalks,
   keepWrongPeopleOut,

@@ -13,6 +13,7 @@ import { facts, name, notice } from "../widgets.js";
 import { cardsAloneNotice } from "./cards-alone.js";
 import { endedByOperator } from "./enrolment-walks.js";
 
+// What each part of the device is called when it has a fault.
 export const PARTS = {
   source: "Plates",
   deciding: "Not deciding",
@@ -32,7 +33,7 @@ export const PARTS = {
 const LOST = "No contact with the device. It may have stopped, so the door's state is not known.";
 const ENROLMENT_SEEN = "enrolment whose end was seen";
 
-// The status comes without the gallery, so it has no names and no dates.
+// The status does not read the gallery, so names and dates are fetched separately when needed.
 const lockouts = new Resource(() => device.status?.door.lockouts > 0 && url("/lockouts"));
 const restore = new Resource(() => device.status?.door.trial && url("/restore"));
 
@@ -111,7 +112,7 @@ function openEnrolment({ person, started_by }) {
   return notice("unknown", text, h("a", { class: "button", href: link("enrol") }, "Show it"));
 }
 
-/** An end that an operator chose concerns only those who were watching, and Enrol tells them. */
+/** Say why an enrolment ended by itself. If an operator ended it, only the Enrol page says so. */
 function endedEnrolment({ id, ended, notice: text }) {
   const which = `${id} ${ended}`;
   if (!text || endedByOperator({ ended })) return null;

@@ -1,4 +1,4 @@
-// Paging through a log, newest first, one step of the browser's history a page.
+// Buttons that page through a list. Each page is an entry in the browser's history.
 
 import { button } from "../actions.js";
 import { address, go } from "../address.js";

@@ -1,4 +1,4 @@
-// Changing a person as they were shown. If someone else got there first, the device refuses.
+// Requests that change a person. The device refuses one if someone else has changed them first.
 
 import { get, send, url } from "../api.js";
 import { askAbout } from "../dialog.js";

@@ -26,7 +26,8 @@ export function personInput(label, attributes) {
     onfocus: suggest,
     oninput: suggest,
   };
-  // The browser hides a suggestion unless it holds the typed text, so Søren needs a label for "soren".
+  // The browser hides a suggestion unless it holds the typed text, so Søren needs a label for
+  // "soren".
   const { search, people } = suggested;
   const option = ({ name }) => {
     const label = !name.toLowerCase().includes(search.toLowerCase()) && `${name} (${search})`;

@@ -5,8 +5,8 @@ import { address, dropSearches } from "../address.js";
 import { download, get, url } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { date, moment, plural } from "../format.js";
-import { detail, field, hint, name, pill, select } from "../widgets.js";
+import { date, moment, passCount, plural } from "../format.js";
+import { NAME, detail, field, hint, name, pill, select } from "../widgets.js";
 import { choiceGuide, explained } from "./choices.js";
 import { CONSENT, consentNote, entryWarning } from "./consent.js";
 import { askAboutPerson, changePerson } from "./person-changes.js";
@@ -17,7 +17,6 @@ export const ENTRIES = {
   card_only: "Card alone",
 };
 
-export const NAME = { name: "name", required: true, maxlength: 100, autocomplete: "off" };
 export const MEMBER_ID = { name: "member_id", maxlength: 64, autocomplete: "off" };
 export const LAST_DAY = { name: "last_day", type: "date", min: "1971-01-01", max: "9998-12-31" };
 
@@ -30,6 +29,7 @@ export function standing({ suspended, allowed_in, ended }) {
   return h("div", { class: "pills" }, pills.some(Boolean) ? pills : pill("match", "Allowed in"));
 }
 
+/** Return the tone and the words that say how a person gets in. */
 function means({ entry, two_factor_ready, cards, enrolled_passes, grace_until }) {
   if (entry !== "walk" && !cards) return ["bad", "Needs a card"];
   if (entry === "card_only") return ["rejected", "Card only"];
@@ -40,13 +40,12 @@ function means({ entry, two_factor_ready, cards, enrolled_passes, grace_until })
 }
 
 export const meansPill = (person) => pill(...means(person));
-export const holdings = ({ passes, cards }) =>
-  `${plural(passes, "pass", "passes")}, ${plural(cards, "card")}`;
+export const holdings = ({ passes, cards }) => `${passCount(passes)}, ${plural(cards, "card")}`;
 export const lastDay = ({ last_day }) => (last_day ? date(last_day) : "None");
 
 const change = (person, body) => changePerson(person, "PATCH", "", body);
 
-function editing(person) {
+function editDialog(person) {
   const before = { ...person, consent: consentNote(person) };
   const changed = (values) =>
     Object.entries(values)
@@ -82,7 +81,7 @@ function restrict(person, choice, verb, done, submit) {
   ask({ title: `${verb} ${person.name}?`, content, verb, danger: true, done, submit });
 }
 
-/** This says whose decision it reverses, as another operator may only just have made it. */
+/** Ask before lifting a bar or suspension. Name who set it, as they may only just have done so. */
 async function lift(person, state, verb, body) {
   const { entry } = address();
   const { [state]: decided } = await get(url(`/people/${person.id}`));
@@ -144,7 +143,7 @@ function forget(person, afterwards) {
 export function personButtons(person, style, whenForgotten) {
   const look = { style, about: person.name };
   return [
-    button("Edit", () => askAboutPerson(person, editing), look),
+    button("Edit", () => askAboutPerson(person, editDialog), look),
     button(person.allowed_in ? "Bar" : "Unbar", () => toggleBar(person), look),
     button(person.suspended ? "Resume" : "Suspend", () => toggleSuspension(person), look),
     button("Export", () => exportData(person), look),

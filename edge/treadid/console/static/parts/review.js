@@ -7,7 +7,7 @@ import { h } from "../dom.js";
 import { moment } from "../format.js";
 import { mayChange } from "../session.js";
 import { actions, detail, pill, shortened, tick } from "../widgets.js";
-import { headline, summary, verdict } from "./decisions.js";
+import { headline, summary, outcome } from "./decisions.js";
 import { personInput } from "./person-input.js";
 
 const NO_STEPS = "The steps of this walk were not kept, so the door learns nothing from it.";
@@ -23,9 +23,9 @@ async function change(event, method, body) {
   return now;
 }
 
-/** A dialog hides the row that it came from, so it says which walk it is about. */
+/** Say which walk a dialog is about, since the dialog hides the row that it was opened from. */
 function which(event) {
-  const facts = detail(moment(event.time), ". ", verdict(event), ".");
+  const facts = detail(moment(event.time), ". ", outcome(event), ".");
   return h("div", { class: "stack tight which" }, summary(event), facts);
 }
 
@@ -42,7 +42,7 @@ function effect({ has_steps, in_template, review }, stranger) {
     : "The door learns this walk as theirs, however unlike their other walks, until you undo it.";
 }
 
-function correcting(event) {
+function correctionDialog(event) {
   return {
     title: "Who really walked?",
     content: ({ stranger }) => [
@@ -63,10 +63,12 @@ function correcting(event) {
 
 function correct(event) {
   const reload = async () => (await get(url("/events", { ids: event.id }))).events[0] ?? event;
-  askAbout(event, reload, correcting);
+  askAbout(event, reload, correctionDialog);
 }
 
-/** This asks first, since a slip would teach the door the walk of whoever has the card. */
+/**
+ * Confirm that a refused card's holder walked. It asks first: a slip could teach a thief's walk.
+ */
 function vouchForHolder(event) {
   const teaches =
     "The door learns this as a new way that they walk, however unlike their other walks. " +
@@ -98,7 +100,10 @@ function unlearn(event) {
   askToTakeOut(event, "Take out what the door learnt here?", text, "Unlearn");
 }
 
-/** Undo may have come under the pointer because another operator has just reviewed the walk. */
+/**
+ * Undo a review. Ask first unless this tab made it, since another operator's review can put the
+ * Undo button under the pointer just before a press.
+ */
 function undoReview(event) {
   if (ownReviews.get(event.id) === event.version) return change(event, "DELETE");
   const text =
@@ -139,7 +144,7 @@ export function reviewCell(event) {
     const takeOut = event.in_template && button("Unlearn", () => unlearn(event), { about });
     return actions(state(event), agree, disagree, takeOut);
   }
-  // Undo takes the place of the button that was pressed, and so keeps the focus.
+  // Undo is put in the position of the button that was pressed, so that it keeps the focus.
   const undo = button("Undo", () => undoReview(event), { about });
   const agreed = event.actual === (isRefusedCard(event) ? event.claimed : event.person);
   return actions(state(event), agreed && undo, !agreed && undo);

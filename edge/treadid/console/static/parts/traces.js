@@ -73,14 +73,14 @@ on("trace", ({ rate_hz, fz_n }) => {
   become(
     fz_n.map((forces, plate) => [...(recent.plates[plate] ?? []), ...forces].slice(-recent.points)),
   );
-  // A chart left standing would show a foot on the plate for good.
+  // Clear the chart if the traces stop, or it would go on showing a foot on the plate.
   clearTimeout(silence);
   silence = setTimeout(() => become([]), SILENCE_MS);
 });
 
 function legend({ plates }) {
   if (!plates.length) return pill("rejected", "No signal");
-  // Beyond this the colours repeat, and a key would tell nothing.
+  // With more plates than colours, a key could not tell them apart.
   if (plates.length > COLOURS) return h("span", { class: "legend" }, `${plates.length} plates`);
   const key = (_, plate) => h("span", { class: plateColour(plate) }, `Plate ${plate + 1}`);
   return h("div", { class: "row legend" }, plates.map(key));

@@ -10,7 +10,9 @@ import { changePerson } from "./person-changes.js";
 import { personInput } from "./person-input.js";
 import { holdings } from "./person.js";
 
-/** Only a whole name or ID counts: a merge cannot be undone, so it must not rest on a guess. */
+/**
+ * Find the other entry by its whole name or ID. A merge cannot be undone, so nothing is guessed.
+ */
 async function findOther(person, typed) {
   const search = typed.trim();
   const { people } = await get(url("/people", { search, limit: 1000 }));

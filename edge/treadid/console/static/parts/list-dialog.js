@@ -1,4 +1,4 @@
-// Importing a members' list. Choosing the file starts a dry run, and only what it saw is imported.
+// The dialog that imports a members' list. Choosing a file starts a dry run, which it previews.
 
 import { button } from "../actions.js";
 import { ask, tell } from "../dialog.js";
@@ -30,7 +30,7 @@ function fileChooser(list, choose) {
 }
 
 function columnChoice(list, { heading, field }) {
-  const { fields, unknown_columns } = list.outcome;
+  const { fields, unknown_columns } = list.result;
   const [chosen, isUnknown] = [list.columns.get(heading), unknown_columns.includes(heading)];
   let unchosen = isUnknown ? "Choose…" : "Empty";
   if (chosen) unchosen = "Auto";
@@ -50,7 +50,7 @@ function columnChoice(list, { heading, field }) {
 }
 
 function columnChoices(list) {
-  const { columns, unknown_columns } = list.outcome;
+  const { columns, unknown_columns } = list.result;
   const reading = ({ heading, field }) => [
     h("bdi", {}, heading),
     ` (${field === "ignore" ? "ignored" : (field ?? "not read")})`,
@@ -61,7 +61,7 @@ function columnChoices(list) {
     h("strong", {}, "Columns: "),
     columns.map((column, index) => [index > 0 && ", ", reading(column)]),
   );
-  // They stay open after the last choice, which still has the focus.
+  // The choices stay open after the last one is made, because the focus is still among them.
   const open = unknown_columns.length > 0 || list.columns.size > 0;
   const choices = columns.map((column) => columnChoice(list, column));
   return h("details", { open }, summary, h("div", { class: "column-choices" }, choices));
@@ -70,11 +70,11 @@ function columnChoices(list) {
 function whyNotReady(list) {
   if (list.isChecking) return h("p", {}, "Checking the list…");
   if (list.error) {
-    // Choosing the file anew would lose the operator's choices.
-    const again = list.outcome && button("Check again", () => void list.check(), { style: "" });
+    // Offer to try again, since choosing the file anew would lose the operator's choices.
+    const again = list.result && button("Check again", () => void list.check(), { style: "" });
     return notice("bad", list.error.message, again);
   }
-  const unknown = list.outcome.unknown_columns.length;
+  const unknown = list.result.unknown_columns.length;
   if (unknown) {
     const text =
       `${plural(unknown, "column is", "columns are")} not understood, and may say who has left. ` +
@@ -84,29 +84,29 @@ function whyNotReady(list) {
   return !list.isReady && h("p", {}, "As it stands, importing would change nothing.");
 }
 
-/** Enter in a tick box or the search would otherwise press Import. */
+/** Keep Enter in a tick box or in the search from pressing Import. */
 function ignoreEnter(event) {
   if (event.key === "Enter" && event.target.matches("input, select")) event.preventDefault();
 }
 
 function preview(list, report) {
-  const { outcome } = list;
-  const hasRows = outcome.unknown_columns.length === 0;
+  const { result } = list;
+  const hasRows = result.unknown_columns.length === 0;
   return h(
     "div",
     { key: `file ${list.number}`, class: "stack", onkeydown: ignoreEnter },
     columnChoices(list),
     hasRows && [
       h("p", {}, "Nothing has changed yet. Importing would do this:"),
-      counts(outcome, "planned"),
-      report.show(outcome, list),
+      counts(result, "planned"),
+      report.show(result, list),
     ],
   );
 }
 
-function showResult(filename, outcome) {
+function showResult(filename, result) {
   const report = new ListReport();
-  const content = () => [counts(outcome, "done"), report.show(outcome)];
+  const content = () => [counts(result, "done"), report.show(result)];
   tell({ title: `Imported ${filename}`, content, wide: true });
 }
 
@@ -128,7 +128,7 @@ export function importMembers() {
   const content = () =>
     isImporting
       ? h("p", { role: "status" }, "Importing… It goes on even if you close this.")
-      : [fileChooser(list, choose), list?.outcome && preview(list, report)];
+      : [fileChooser(list, choose), list?.result && preview(list, report)];
   ask({
     title: "Import a members' list",
     content,
