@@ -60,7 +60,7 @@ def test_run_prints_and_logs_n_decisions_and_loads_no_integration(bridge, home):
         assert [event.person for event in store.events.page()] == ["Ben", None, "Ada"]
     imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
     assert "numpy" in imported
-    assert not imported & {"aiohttp", "paho", "gpiozero", "prometheus_client", "psycopg"}
+    assert not imported & {"fastapi", "uvicorn", "paho", "gpiozero", "prometheus_client", "psycopg"}
     assert "Ada" not in done.stderr  # the journal would outlive `forget`
 
 

@@ -89,7 +89,6 @@ class Doorkeeper:
         self._store, self._clock = context.recogniser.store, context.clock
         self.door = Door(context.settings, self._verify)
         self.outcomes: Counter[Outcome] = Counter()  # since the start
-        self.verdicts = self.outcomes
         self.heartbeat_at = self._clock()
         self._responder = _Responder(context, self.door, self.outcomes)
         self._jobs: queue.Queue[tuple[float, Callable[[], object]]] = queue.Queue(_MAX_JOBS)
