@@ -44,6 +44,12 @@ def walks(corpus):
     return corpus.walks
 
 
+@pytest.fixture
+def few_invented(monkeypatch):
+    """Inventing walkers takes half of a short run. Tests that measure no accuracy need fewer."""
+    monkeypatch.setattr(recipe, "_INVENTED_WALKERS", 200)
+
+
 def figures(dataset):
     measured = evaluate(dataset, recipe="default").figures
     return [measured[name].mean for name in ("rank1", "eer", "named_at_fpir_1")]
@@ -83,6 +89,7 @@ def test_a_change_of_pace_and_a_bag_are_survived(data):
     assert counts.named_as_stranger <= 1
 
 
+@pytest.mark.usefixtures("few_invented")
 def test_no_test_person_reaches_a_weight_or_the_prior(gaitrec):
     def fitted(rows):
         curves = gaitrec.curves.copy()
@@ -97,6 +104,7 @@ def test_no_test_person_reaches_a_weight_or_the_prior(gaitrec):
     assert trained_on.info.prior != plain.info.prior
 
 
+@pytest.mark.usefixtures("few_invented")
 def test_it_stops_on_people_whom_the_network_has_not_met(gaitrec, monkeypatch):
     met, validated, learn, validate = [], [], recipe.train_epochs, recipe.validate
     monkeypatch.setattr(recipe, "train_epochs", lambda *a: met.append(a[1]) or learn(*a))
@@ -116,6 +124,7 @@ def test_training_improves_on_the_closed_form_for_people_it_has_not_met(gaitrec)
     assert history[-1].validation_loss < closed_form.validation_loss - 0.01
 
 
+@pytest.mark.usefixtures("few_invented")
 def test_fine_tuning_goes_on_from_the_checkpoint(walks, gaitrec):
     start = train([walks], BRIEF).trained
     tuned = train([gaitrec], dataclasses.replace(BRIEF, start=start)).trained
@@ -139,11 +148,13 @@ def test_the_shipped_model_is_what_its_data_alone_gives(corpus, gaitrec):
     "channels",
     [("Fz",), ("Fy", "Fz", "Mz"), ("Cy", "Fz", "Fx"), ("Fx", "Fy", "Fz", "Mx", "My", "Mz")],
 )
+@pytest.mark.usefixtures("few_invented")
 def test_any_channels_with_fz_will_do(walks, channels):
     some = walks.with_channels(channels)
     assert np.isfinite(recipe.train([some], BRIEF).embed(some)).all()
 
 
+@pytest.mark.usefixtures("few_invented")
 def test_one_pass_a_person_will_do(gaitrec):
     once = gaitrec.subset(np.unique(gaitrec.person, return_index=True)[1])
     assert np.isfinite(recipe.train([once], BRIEF).embed(once)).all()

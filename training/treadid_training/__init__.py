@@ -12,6 +12,6 @@
     fitting/         What recipes share: the triplet loss, whitening, and the scorer's prior
     data, progress   Loading, combining and splitting datasets; the status line
 
-A module imports only from the lines below its own. Importing torch takes seconds, so it is put off
+No module imports from a line above its own. Importing torch takes seconds, so it is put off
 until something is trained or exported.
 """

@@ -16,13 +16,14 @@ from treadid.scoring.accuracy import Trials, det, eer, f1_by_person, missed_at, 
 from treadid.signals import Floats
 
 RESAMPLES = 1000
-_THRESHOLDS = 500  # the most at which errors are counted, in a resample
+_THRESHOLDS = 500  # a resample counts its errors at this many thresholds at most
 _INTERVAL = (2.5, 97.5)  # percentiles
-# DET curves are averaged where false non-matches exceed false matches by each of these, in percent.
+# A gap is the false non-match rate less the false match rate, in percent. The folds' DET curves are
+# averaged at each of these gaps.
 _GAPS = np.geomspace(100, 0.01, 120)
 _DET_GAPS = np.r_[_GAPS, 0, -_GAPS[::-1]]
 
-Tally = Floats  # (people, 2): how many of each one's searches were right, and how many there were
+Tally = Floats  # (people, 2): each person's number of right searches, and of all searches
 
 
 @dataclass(frozen=True)
@@ -169,7 +170,7 @@ def _resampled_misses(folds: Sequence[Trials], gaps: Floats) -> Iterator[Floats]
 
 
 def _draw(random: np.random.Generator, people: int) -> NDArray[np.int64]:
-    """Return (resamples, people): how many times each is drawn."""
+    """Return (resamples, people): how many times each resample draws each person."""
     return random.multinomial(people, np.full(people, 1 / people), RESAMPLES)
 
 
@@ -184,7 +185,10 @@ def _thresholds(scores: NDArray[Any]) -> NDArray[Any]:
 
 
 def _counts_below(people: Sequence[NDArray[Any]], thresholds: Floats, side: Any = "left") -> Floats:
-    """Return (people, thresholds). With the side "right", a score at a threshold counts too."""
+    """Count each person's scores below each threshold, and return (people, thresholds).
+
+    With the side "right", a score that equals a threshold counts too.
+    """
     return np.array([np.searchsorted(np.sort(own), thresholds, side) for own in people], float)
 
 

@@ -34,7 +34,7 @@ _Round = tuple[list[Rows], Rows]  # each person's enrolled passes, and the queri
 
 @dataclass(frozen=True)
 class Split:
-    """Which passes enrol and which query. The default is the paper's split, and is false."""
+    """Which passes are enrolled and which are queries. By default the paper's rule decides."""
 
     across: str | None = None  # a label, whose value a query never shares with the enrolled passes
     enrol: str | None = None  # only this value enrols
@@ -50,6 +50,7 @@ class Split:
             raise DatasetError("a query cannot be across people; choose another label")
 
     def __bool__(self) -> bool:
+        """Return whether this differs from the paper's split."""
         return bool(self.across or self.later)
 
     def __str__(self) -> str:
@@ -81,8 +82,8 @@ class Split:
         """Mark the rows that may enrol and those that may query, for each value that enrols."""
         values = folded_values(dataset, label)
         may_query = has_value(dataset, label, [self.query]) if self.query else values != UNLABELLED
-        # Only a value that half the people have enrols unasked. With a rarer one, most of the
-        # gallery would be enrolled under other conditions.
+        # By default each value that half the people have enrols in turn. With a rarer one, most of
+        # the gallery would be enrolled under other conditions.
         usual = [
             value
             for value in np.unique(values[values != UNLABELLED])
@@ -133,7 +134,7 @@ class Fold:
         enrolled: int | None,
         split: Split = PAPER_SPLIT,
     ) -> Trials:
-        """Search with the embeddings of `test`. The trials' rows are the whole dataset's."""
+        """Search with the embeddings of `test`. The result numbers rows as `dataset` does."""
         test, rows = self.test, self.test_rows
         rounds = split.rounds(test, rows, enrolled) if split else None
         trials = search(test, embeddings, compare, enrolled, rounds)
@@ -147,7 +148,7 @@ def make_folds(dataset: Dataset, seed: int) -> list[Fold]:
     tests = folds_of(dataset, seed)
     if dataset.fold is not None or len(tests) < PAPER_FOLDS:
         return [Fold(dataset, rows) for rows in tests]
-    # As in the paper, each fold validates on as many people as it tests, and they take turns.
+    # As in the paper, each fold validates on as many people as it tests, taken from the next folds.
     groups = [np.unique(dataset.person[rows]) for rows in tests]
     return [
         Fold(dataset, rows, np.concatenate(groups[i + 1 :] + groups[:i])[: len(groups[i])])

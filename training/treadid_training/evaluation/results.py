@@ -20,7 +20,8 @@ from treadid_training.evaluation.figures import MEASURES, Det, Figure, det_with_
 from treadid_training.evaluation.folds import PAPER_SPLIT, Split
 
 PathLike = str | os.PathLike[str]
-_FEWEST_SEARCHES = 100  # that a gallery needs, to find the threshold that 1% of strangers exceed
+# With fewer searches, a gallery cannot show the threshold that 1% of strangers exceed.
+_FEWEST_SEARCHES = 100
 
 Scorer = Literal["door", "paper"]
 SCORERS: dict[Scorer, str] = {
@@ -45,7 +46,7 @@ class Measured:
     people_trained_on: int = 0
     cautions: tuple[str, ...] = ()  # warnings about the system
     scorer: Scorer = "paper"
-    source_rows: Rows | None = None  # the rows that `dataset` was selected from, in a larger one
+    source_rows: Rows | None = None  # each row's number before `where` selected `dataset`
     against: "Measured | None" = None  # another system, which made the same searches
 
     @cached_property

@@ -16,7 +16,7 @@ from treadid_training.reports.methods import methods_of
 from treadid_training.reports.page import ReportTable, Value, write_report
 from treadid_training.reports.plots import plots_of
 
-_HARDEST = 20  # people, who are shown on the page
+_HARDEST = 20  # the page shows this many people, and the CSV file everyone
 _SPEED_LETTERS = {"s": "slow", "p": "preferred", "f": "fast"}
 _SPEED_ORDER = {speed: index for index, speed in enumerate(_SPEED_LETTERS.values())}
 _EVERY = ("all", "all")  # the footwear and the speeds of the row that has every search

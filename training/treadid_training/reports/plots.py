@@ -1,4 +1,4 @@
-"""The reports' plots. Each takes evaluations that share their data, gallery and priors."""
+"""The reports' plots. Each draws evaluations that share their data and protocol."""
 
 import base64
 import io
@@ -39,7 +39,7 @@ _SCORE_BINS = 60
 
 
 class _ShownCanvas(Canvas):
-    """A figure that a notebook can show. It shows a plain one only once pyplot has been used."""
+    """A figure that shows itself in a notebook. A plain one does so only if pyplot is in use."""
 
     def _repr_png_(self) -> bytes:
         png = io.BytesIO()
@@ -130,7 +130,8 @@ def _draw_det(axes: Axes, evaluation: Measured, label: str | None = None) -> Non
 def _scores(evaluations: Sequence[Measured]) -> Plot:
     canvas, panels = _panels(len(evaluations))
     for axes, evaluation in zip(panels, evaluations, strict=True):
-        # Impostor scores are counted as all less the genuine, which spares a copy of them all.
+        # Subtracting the genuine scores' counts from those of all scores saves copying the impostor
+        # scores, of which there can be a hundred million.
         scores = [trials.scores for trials in evaluation.folds]
         ends = min(map(np.min, scores)), max(map(np.max, scores))
         own, edges = np.histogram(evaluation.genuine_scores, _SCORE_BINS, ends)

@@ -11,7 +11,7 @@ from treadid_training.fitting.triplet_loss import make_optimiser, train_step
 from treadid_training.recipes.paper import DEFAULTS, PaperNetwork
 from treadid_training.reproduce.grid import ALL_CHANNELS, BATCH_SIZES, Cell, subset_of
 
-# No one knows when a run will stop early. On gaitrec140 they take from 25 to 250 epochs.
+# When a run will stop cannot be known beforehand. On gaitrec140, runs take 25 to 250 epochs.
 ASSUMED_EPOCHS = 100
 # An epoch costs as much as training on this share of a subset's passes. It trains on about 70% of
 # them, and embeds another 15%, which costs a third as much for each.

@@ -26,7 +26,7 @@ _ONE_AT_A_TIME = threading.Lock()
 def run_cells(
     study: Study, estimates_s: dict[Cell, float], device: str, scheduler: str | None, show: Progress
 ) -> None:
-    """Run the cells that `estimates_s` lists. The time left is scaled by the pace so far."""
+    """Run the cells in `estimates_s`, and correct the estimated time by how long they take."""
     left_s = dict(estimates_s)
     started_s, pace = time.monotonic(), 1.0
     finished_at_s = started_s

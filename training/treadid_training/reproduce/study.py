@@ -21,7 +21,7 @@ from treadid_training.recipes import PAPER_NETWORKS
 from treadid_training.recipes.interface import Epoch
 from treadid_training.reproduce.grid import ALL_CHANNELS, SUBSETS, Cell, Experiment
 
-# Besides one pass a person, the main experiments enrol this many. None is all.
+# The experiments of Table 3 are also tested with this many passes enrolled. None is all.
 MORE_ENROLLED = (2, 3, 5, 10, None)
 
 _VERSION = 1
@@ -104,7 +104,7 @@ class Study:
         return self.folder / "cells" / f"{cell.name}.pt"
 
     def save(self, cell: Cell, result: CellResult) -> None:
-        """Store a cell's result, and delete the checkpoint that it has no more need of."""
+        """Store a cell's result, and delete its checkpoint."""
         arrays: dict[str, Any] = {
             f"{key}_{enrolled}": getattr(trials, field.name)
             for enrolled, trials in result.trials.items()

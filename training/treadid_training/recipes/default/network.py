@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from treadid.model.metadata import EmbeddingPart, Inputs
 from treadid.signals import ChannelSet, Floats
 
-FRAMES = 101  # resolves a stance filtered at 30 Hz
+FRAMES = 101  # enough to resolve a stance filtered at 30 Hz
 INPUTS = Inputs(
     channels=("Fz",),
     optional_channels=("Fx", "Fy", "Mz", "Mx", "My", "Cx", "Cy"),
@@ -77,15 +77,15 @@ _BATCH_STEPS = 1024
 
 
 class GaitNetwork(nn.Module):
-    """The names of its buffers and layers are keys in checkpoints, and must not change."""
+    """Embeds each step of a pass. Its attributes' names are keys in checkpoints, so they stay."""
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
         time = np.linspace(0, 1, FRAMES)
         basis = cosine_basis(TERMS, 0.75)
-        # Takes slopes straight to the cosine terms of their running sum.
+        # This matrix turns a signal's slopes straight into the signal's cosine terms.
         self.from_slopes = constant(np.cumsum(basis[:0:-1], axis=0)[::-1])
-        # Takes slopes to the change that the heel's stretch makes in those terms, for unit pace.
+        # This one gives the change in those terms from stretching the heel strike, at a pace of 1.
         shift_frames = -_HEEL_STRETCH * (FRAMES - 1) * time * (1 - time) ** 3
         shifted = basis * shift_frames[:, None]
         self.from_stretch = constant((shifted[1:] + shifted[:-1]) / 2)

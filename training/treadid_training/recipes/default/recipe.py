@@ -127,8 +127,8 @@ def _first_run(
     """Train until the loss on the held-out people stops falling."""
     settings, network = run.all_settings, _starting_network(labs, run)
     history: list[Epoch] = []
-    if not _Batches(held_out, int(settings["batch_size"]), run.seed):
-        return network, history  # there is no triplet to validate on
+    if not _Batches(held_out, int(settings["batch_size"]), run.seed).has_triplets:
+        return network, history  # there is nothing to validate on
     for loss in train_epochs(network, labs, run):
         history.append(Epoch(loss, *validate(network, held_out, run)))
         run.progress(f"epoch {len(history)}, validation rank-1 {history[-1].validation_rank1:.1f}%")
@@ -179,8 +179,7 @@ def validate(network: GaitNetwork, held_out: Sequence[LabSteps], run: Run) -> tu
 class _Batches:
     """Draws batches of steps, with channels and frames hidden at random.
 
-    Each batch comes from one lab, so that the network gains nothing by telling labs apart. This is
-    false if no lab has two feet with two steps each.
+    Each batch comes from one lab, so that the network gains nothing by telling labs apart.
     """
 
     def __init__(self, labs: Sequence[LabSteps], size: int, seed: int) -> None:
@@ -190,7 +189,9 @@ class _Batches:
         weights = np.array([lab.weight for lab, _ in self._labs])
         self._chances = weights / weights.sum()
 
-    def __bool__(self) -> bool:
+    @property
+    def has_triplets(self) -> bool:
+        """Whether any lab has two feet with two steps each."""
         return bool(self._labs)
 
     def draw(self) -> tuple[Tensor, Tensor, Tensor]:

@@ -33,7 +33,7 @@ class FirstNetwork(nn.Module):
         self.blocks = (2 * forces * _FORCE_TERMS, moments * _DETAIL_TERMS, cops * _DETAIL_TERMS, 1)
         force_basis = cosine_basis(_FORCE_TERMS, 1)
         self.force_basis = constant(force_basis)
-        # Takes slopes straight to the cosine terms of their running sum.
+        # This matrix turns a signal's slopes straight into the signal's cosine terms.
         self.slope_basis = constant(np.cumsum(force_basis[:0:-1], axis=0)[::-1])
         # The first term is left out: it holds only the offset of the noisy first point.
         self.detail_basis = constant(cosine_basis(_DETAIL_TERMS + 1, 1)[:, 1:])
@@ -83,7 +83,7 @@ class SecondNetwork(nn.Module):
         self.force_basis = constant(cosine_basis(_FORCE_TERMS, 0.75))
         # The first term is left out: it holds only the offset of the noisy first point.
         self.detail_basis = constant(cosine_basis(_DETAIL_TERMS + 1, 1)[:, 1:])
-        # Takes slopes straight to the cosine terms of their running sum.
+        # This matrix turns a signal's slopes straight into the signal's cosine terms.
         self.slope_basis = constant(np.cumsum(cosine_basis(_SLOPE_TERMS, 1)[:0:-1], axis=0)[::-1])
         self.centre = nn.Buffer(torch.zeros(_WIDTH))
         self.whiten = nn.Linear(_WIDTH, _WIDTH, bias=False)

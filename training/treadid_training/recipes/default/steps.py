@@ -31,7 +31,7 @@ class LabSteps:
 
     @classmethod
     def of(cls, passes: Features, person: NDArray[Any], *conditions: NDArray[Any]) -> "LabSteps":
-        """Take the passes apart into steps. `person` and each condition have a label a pass."""
+        """Take passes apart into steps. `person` and each condition hold a label for each pass."""
         rows, feet = np.nonzero(np.isfinite(passes.curves[:, :, passes.channels.index("Fz"), 0]))
         curves = np.empty((len(rows), len(CHANNELS), FRAMES), np.float32)
         stance_s, done = np.empty((len(rows), 1), np.float32), 0
@@ -49,7 +49,7 @@ class LabSteps:
 
     @cached_property
     def person_foot(self) -> NDArray[np.intp]:
-        """A number for each step's person and foot. The two feet differ, so each is a class."""
+        """A number for each step's person and foot. Feet differ, so each is learnt by itself."""
         return group_numbers(self.person, self.foot)
 
     def subset(self, rows: NDArray[Any]) -> "LabSteps":

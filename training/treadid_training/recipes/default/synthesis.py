@@ -25,9 +25,9 @@ _TIME = np.linspace(0, 1, FRAMES)  # in stances
 _MID_STANCE = np.sqrt(np.sin(np.pi * _TIME).clip(0))
 _HEEL_STRIKE = _TIME / 0.04 * np.exp(1 - _TIME / 0.04)
 
-# The distortions' sizes by signal, as standard deviations but for the first. Forces are in units of
-# the step's mean Fz, and the rest is in metres. These make one walker differ from another:
-_RINGING_MEAN = {"Fx": -0.03, "Fz": 0.25}
+# Each distortion's standard deviation, by signal. Forces are in units of the step's mean Fz, and
+# the rest is in metres. These make one walker differ from another:
+_RINGING_MEAN = {"Fx": -0.03, "Fz": 0.25}  # the mean, about which _RINGING varies
 _RINGING = {"Fx": 0.04, "Fy": 0.08, "Fz": 0.15}
 _OWN_DETAIL = {"Fx": 0.009, "Fy": 0.012, "Fz": 0.02, "twist": 0.001, "Cx": 0.003, "Cy": 0.007}
 # These make one of a walker's steps differ from the next:
