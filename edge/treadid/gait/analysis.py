@@ -26,11 +26,7 @@ class Analysis:
     """Every step of a recording, good or not, and the passes and rejections that they gave."""
 
     footprints: list[Footprint]  # in the order in which the feet landed
-    outcomes: list[Result]  # as `track` gives them
-
-    @property
-    def results(self) -> list[Result]:
-        return self.outcomes
+    results: list[Result]  # as `track` gives them
 
     @property
     def passes(self) -> list[Pass]:
