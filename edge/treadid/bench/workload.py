@@ -21,7 +21,7 @@ from treadid.scoring.weight import STRIDE_ERROR
 from treadid.signals import RecordedLoads
 from treadid.simulator import Walker
 from treadid.simulator.bridge import load_digitiser
-from treadid.simulator.walker import NOISE
+from treadid.simulator.crossing import NOISE
 
 CROSSING_EVERY_S = 5  # a busy door
 MODEL_WALKERS = 200

@@ -10,6 +10,7 @@ from treadid.cli.output import note, print_json
 from treadid.decision import Decision
 from treadid.gallery.templates import TemplateEntry
 from treadid.model.runtime import Model
+from treadid.progress import track
 from treadid.recognition.decider import explain
 from treadid.recognition.recogniser import Recogniser
 
@@ -72,9 +73,4 @@ def warn_of_model(model: Model) -> None:
 
 
 def _show_progress(people: list[TemplateEntry]) -> Iterable[TemplateEntry]:
-    if len(people) < PROGRESS_FROM_PEOPLE:
-        return people
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(people, "Embedding the gallery", console=Console(stderr=True))
+    return people if len(people) < PROGRESS_FROM_PEOPLE else track(people, "Embedding the gallery")
