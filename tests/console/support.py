@@ -42,7 +42,7 @@ def walk_while_enrolling(rig, *walks):
 
 
 def abandon_enrolment(rig, now=None):
-    """Let the enrolment run out. `expire` gives way while another thread describes a walk."""
+    """Let the enrolment run out. `expire` is retried, as it skips its turn when locked."""
     enrolling, now = rig.service.enrolling, now or time.monotonic() + TIME_LIMIT_S + 1
     wait_until(lambda: enrolling.expire(now) or not enrolling.active)
 
@@ -124,7 +124,7 @@ def set_clock_back(rig, days):
 
 
 def _closed(schema):
-    """The document lets answers gain fields. Here, a field that it lacks is a fault."""
+    """Return a schema that forbids undocumented fields, which the served document allows."""
     if not isinstance(schema, dict):
         return schema
     closing = {"additionalProperties": False} if "properties" in schema else {}

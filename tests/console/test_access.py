@@ -99,7 +99,7 @@ def test_changes_are_audited_as_their_authors_by_console_api_and_command(rig):
     admin, ben = log_in(rig), f"people/{rig.store.named('Ben').id}"
     admin("PATCH", ben, {"allowed_in": False})
     robot("PATCH", ben, {"allowed_in": True})
-    assert admin("PATCH", ben, {"name": "Ada", "suspended": True}).status == 422  # leaves none
+    assert admin("PATCH", ben, {"name": "Ada", "suspended": True}).status == 422  # not audited
     invoke_json("console", "token", "remove", "Robot")
     entries = admin.get("audit?limit=5")["entries"][::-1]
     assert [(entry["via"], entry["action"], entry["person"]) for entry in entries] == [
@@ -289,7 +289,7 @@ def test_oversized_bodies_are_refused_however_they_are_sent(rig):
 
 
 def test_the_console_listens_on_loopback_alone(rig):
-    with socket.socket() as neighbour:  # this would clash with a server on every address
+    with socket.socket() as neighbour:  # binding fails if the console is on all addresses
         neighbour.bind(("127.0.0.2", rig.settings.console.port))
     assert next(rig.service.console.introduction()).startswith("Console: http://127.0.0.1:")
 

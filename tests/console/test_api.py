@@ -131,7 +131,7 @@ def test_a_write_to_a_row_that_has_changed_is_refused(rig, api):
     ada, (event,) = api.get("people")["people"][0], log_walks(rig.store, 1, "Ada")
     person, review = f"people/{ada['id']}", f"events/{event.id}/review"
     unreviewed = api.get("events")["events"][0]["version"]
-    rig.cross(ADA)  # a walk is no change
+    rig.cross(ADA)  # a crossing does not change her version
     assert api("PATCH", person, {"allowed_in": False}, If_Match=ada["version"]).status == 200
     assert api("PUT", review, {"person": "Ben"}, If_Match=unreviewed).status == 200
     for method, path, body, seen in [

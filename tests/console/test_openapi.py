@@ -8,7 +8,8 @@ from testbed.service import ADA, NEWCOMER, PASSWORD, walk_of
 from tests.console.support import Checked, operation_of, walk_while_enrolling
 from treadid.console.app import STATIC
 
-# Logins, claims and drafts change nothing that is kept; the last two have nothing to end here.
+# Logins, claims and unsaved enrolments store nothing. The last two are audited only if there is a
+# lock-out or a restore to end, and this test has neither.
 UNAUDITED = {"log_in", "log_out", "claim", "start_enrolment", "discard_walk", "cancel_enrolment"}
 UNAUDITED |= {"accept_card", "confirm_walk", "end_lockout", "accept_restore"}
 
@@ -30,7 +31,7 @@ class Audited(Checked):
 
 
 def test_every_operation_answers_as_the_served_document_says_and_each_change_is_audited(rig):
-    """The client checks each answer. This only has to ask everything."""
+    """The client checks each answer against the document, so this only has to call every route."""
     api = Audited(rig)
     served = api.get("openapi.json")
     member = {"name": "Cy", "card": "1:2", "consent": "form 3", "entry": "learning"}

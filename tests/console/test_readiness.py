@@ -1,4 +1,4 @@
-"""The verdict and its intervals, on logs whose true rates are known."""
+"""Whether a door is judged ready, and the rates' intervals, on logs whose true rates are known."""
 
 from collections import Counter
 from dataclasses import replace

@@ -19,7 +19,7 @@ PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
-# Not for the session: Playwright's event loop would stay in the way of asyncio.run.
+# One browser a module. While Playwright's event loop is open, other tests cannot call asyncio.run.
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:

@@ -111,7 +111,7 @@ def test_the_rest_of_a_crossing_is_no_event_after_an_end_in_its_course(rig, page
         return taken[-1]
 
     enrolling.offer = offer_and_wait
-    rig.bridge.speed = 2  # or a busy machine finds the first footfall and the pass in one read
+    rig.bridge.speed = 2  # slowly, so that a busy machine reads the first step before the pass
     played = rig.bridge.play(Walker(NEWCOMER).cross(floor, 1))
     expect(page.locator(".prompt strong")).to_have_text("Someone is crossing…")
     rig.bridge.speed = SPEED

@@ -1,4 +1,4 @@
-"""Importing a members' list: what is on screen is what is done."""
+"""Importing a members' list does exactly what its preview showed."""
 
 import json
 from datetime import date

@@ -1,4 +1,4 @@
-"""What is on the screen is what it seems: under the pointer, in a count, and in a message."""
+"""Buttons, counts and messages mean what they seem to, even as the page changes by itself."""
 
 import re
 import time
@@ -58,7 +58,7 @@ def test_a_button_that_slides_under_a_resting_pointer_ignores_the_click(console,
     rig.store.add_person("Cy")
     page = console(rig, "people")
     button(row(page, "Ben"), "Export").hover()
-    page.wait_for_timeout(600)  # or the move would pass for the operator's own doing
+    page.wait_for_timeout(600)  # so that the move is not put down to the operator's last click
     button(row(page, "Cy"), "Export").evaluate(
         "button => button.addEventListener('pointerover', () => setTimeout(() => button.click()))"
     )
