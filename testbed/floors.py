@@ -69,5 +69,3 @@ class Played:
         while self._blocks:
             found += next(self._updates).results
         return found
-
-    outcomes = results

@@ -198,8 +198,6 @@ class Walker:
 
         return map(footfall, itertools.cycle(mirrors))
 
-    strides = footfalls
-
     def _on_the_day(self, shoe: int, day: int) -> tuple[Floats, float]:
         """Return the traits and the weight of this walker in those shoes on that day."""
         shod = np.random.default_rng([self.seed, _SHOE, shoe])

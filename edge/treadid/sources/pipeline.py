@@ -23,10 +23,6 @@ class Update:
     blocks: list[RawBlock]
     results: list[Result]
 
-    @property
-    def outcomes(self) -> list[Result]:
-        return self.results
-
 
 def watch(
     source: Source, tracker: GaitTracker | None = None, guard: ChannelGuard | None = None
