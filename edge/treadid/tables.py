@@ -30,7 +30,7 @@ Row = list[Cell]
 ENCODINGS = ("utf_8", "utf_16", "cp1252")
 CHUNK_CHARS = 2**19
 _LONGEST_LINE_CHARS = 2**21
-MAX_TABLE_BYTES = 4 * 2**30
+_MAX_TABLE_BYTES = 4 * 2**30
 # How much is read to choose the encoding. It covers all of a members' list or an index, whose only
 # accented letter may be in the last row.
 _EXAMINED_BYTES = 64 * 2**20
@@ -72,7 +72,7 @@ class TableFile:
     source: Path | bytes
     name: str
     error: type[TreadidError]
-    max_bytes: int = MAX_TABLE_BYTES  # of a workbook, when unpacked
+    max_bytes: int = _MAX_TABLE_BYTES  # of a workbook, when unpacked
 
     def rows(self) -> Iterator[tuple[int, Row]]:
         """Yield the rows that are not blank, numbered as a spreadsheet does.

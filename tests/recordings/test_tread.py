@@ -11,7 +11,7 @@ from treadid.signals import Block
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / f"walk{tread.SUFFIX}"
+    return tmp_path / "walk.tread"
 
 
 def record(path, walk, block_samples=100):

@@ -9,7 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from treadid.datasets import cells, index, measures, moments, sides
+from treadid.datasets import index, measures, moments, sides
+from treadid.datasets.cells import (
+    dated_sessions,
+    lookalikes,
+    printable,
+)
 from treadid.datasets.format import Dataset, Exclusion, fingerprints_of, nothing_usable
 from treadid.datasets.index import IndexEntry
 from treadid.datasets.options import DEFAULT_FILTERING, ImportOptions
@@ -24,6 +29,7 @@ from treadid.recordings.geometry import OFF_CENTRE_M
 from treadid.signals import ChannelSet
 
 _COPY_N = 2.0  # copies differ by less than this everywhere; real passes, by tens of newtons
+# The reason and the advice for a file that lacks this attribute of ChannelSet.
 _LACKING = {
     "has_cop": ("no_moments", "It has no moments, and most others have. Export those as well."),
     "has_shear": ("no_shear", "It has no Fx and Fy, and most others have. Export those as well."),
@@ -102,12 +108,12 @@ def _read(entry: IndexEntry, options: ReadOptions, plan: ImportOptions) -> _File
         recording = Recording(
             read_recording(entry.path, options), str(entry.path), plan.preprocessing
         )
-        each = _rows_of(entry, recording.overrule(keep=entry.keep, drop=entry.drop), plan)
+        rows = _rows_of(entry, recording.overrule(keep=entry.keep, drop=entry.drop), plan)
     except RecordingError as error:
         cause = str(error).removeprefix(f"{entry.path}: ")
         return Exclusion(entry.file, "unreadable", f"{cause[:1].upper()}{cause[1:]}.")
     given = len(options.plate_centres_m) > 0
-    return replace(each, centred=True) if given and isinstance(each, _FileRows) else each
+    return replace(rows, centred=True) if given and isinstance(rows, _FileRows) else rows
 
 
 def _rows_of(entry: IndexEntry, recording: Recording, plan: ImportOptions) -> _FileRows | Exclusion:
@@ -155,24 +161,25 @@ def _why_none(recording: Recording) -> tuple[str, str]:
 def _without_misfits(results: list[_FileRows | Exclusion]) -> list[_FileRows | Exclusion]:
     """Leave out duplicate recordings, and those that lack channels which most others have.
 
-    A dataset holds only the channels that all its rows share, so one such file would remove them
-    all.
+    A dataset keeps only the channels that all its rows share, so one file without moments would
+    cost every row its moments.
     """
     sets = [result.channels for result in results if isinstance(result, _FileRows)]
     usual = [has for has in _LACKING if 2 * sum(getattr(own, has) for own in sets) > len(sets)]
+    # Files are grouped by their timing and mean load. A copy is in the same group or the next.
     kept: dict[tuple[bytes, int], list[_FileRows]] = {}
-    for place, each in enumerate(results):
-        if not isinstance(each, _FileRows):
+    for place, file in enumerate(results):
+        if not isinstance(file, _FileRows):
             continue
-        timing, load = _timing(each.features), int(np.nanmean(each.curves(["Fz"])) // _COPY_N)
+        timing, load = _timing(file.features), int(np.nanmean(file.curves(["Fz"])) // _COPY_N)
         alike = (other for near in (-1, 0, 1) for other in kept.get((timing, load + near), []))
-        if lacking := [has for has in usual if not getattr(each.channels, has)]:
-            results[place] = Exclusion(each.entry.file, *_LACKING[lacking[0]])
-        elif first := next((other for other in alike if _is_copy(each, other)), None):
+        if lacking := [has for has in usual if not getattr(file.channels, has)]:
+            results[place] = Exclusion(file.entry.file, *_LACKING[lacking[0]])
+        elif first := next((other for other in alike if _is_copy(file, other)), None):
             detail = f"It is the same recording as {first.entry.file}."
-            results[place] = Exclusion(each.entry.file, "duplicate", detail)
+            results[place] = Exclusion(file.entry.file, "duplicate", detail)
         else:
-            kept.setdefault((timing, load), []).append(each)
+            kept.setdefault((timing, load), []).append(file)
     return results
 
 
@@ -182,12 +189,12 @@ def _timing(features: Features) -> bytes:
     return b"".join(np.round(time_s, 2).tobytes() for time_s in times_s if time_s is not None)
 
 
-def _is_copy(each: _FileRows, other: _FileRows) -> bool:
+def _is_copy(file: _FileRows, other: _FileRows) -> bool:
     """Whether two files hold the same recording, even if an export to text has rounded it.
 
     In an evaluation, a copy would match its enrolled twin perfectly.
     """
-    return bool(np.nanmax(np.abs(each.curves(["Fz"]) - other.curves(["Fz"]))) < _COPY_N)
+    return bool(np.nanmax(np.abs(file.curves(["Fz"]) - other.curves(["Fz"]))) < _COPY_N)
 
 
 def _dataset(
@@ -197,25 +204,25 @@ def _dataset(
     exclusions = [result for result in results if isinstance(result, Exclusion)]
     if not (files := [result for result in results if isinstance(result, _FileRows)]):
         raise nothing_usable(source, exclusions, plan.single_steps)
-    entries = [each.entry for each in files for _ in range(len(each.features))]
+    entries = [file.entry for file in files for _ in range(len(file.features))]
     columns: dict[str, Any] = index.label_columns(entries)
     for name in (
         "first_foot",
         "stance_s",
         *([] if plan.single_steps else ["step_s", "body_weight_n"]),
     ):
-        columns[name] = np.concatenate([getattr(each.features, name) for each in files])
+        columns[name] = np.concatenate([getattr(file.features, name) for file in files])
     if plan.single_steps:
-        columns["fingerprint"] = np.array([mark for each in files for mark in each.fingerprints])
-    channels = MEASURED[reduce(and_, (each.channels for each in files))]
-    curves = np.concatenate([each.curves(channels) for each in files])
+        columns["fingerprint"] = np.array([mark for file in files for mark in file.fingerprints])
+    channels = MEASURED[reduce(and_, (file.channels for file in files))]
+    curves = np.concatenate([file.curves(channels) for file in files])
     moments_about, notes = _moments_about(files, channels, plan)
     if "session" in columns:
-        columns["session"], date_notes = cells.dated_sessions(columns["session"])
+        columns["session"], date_notes = dated_sessions(columns["session"])
         notes += date_notes
     known = {name: columns[name] for name in index.LABELS if name in columns}
-    notes += cells.lookalikes(known | columns["labels"])
-    names = [cells.printable(entry.file) for entry in entries]
+    notes += lookalikes(known | columns["labels"])
+    names = [printable(entry.file) for entry in entries]
     notes += sides.notes_on(columns["first_foot"], names)
     measured_n = columns.get("body_weight_n", np.full(len(names), np.nan))
     notes += measures.body_weight_notes(columns["labels"], measured_n, names)
@@ -224,7 +231,7 @@ def _dataset(
         curves=moments.about_feet(curves, channels) if moments_about == "foot" else curves,
         channels=channels,
         recording=np.array(names),
-        simulated=any(each.simulated for each in files),
+        simulated=any(file.simulated for file in files),
         preprocessing=plan.preprocessing,
         moments_about=moments_about,
         notes=tuple(notes),
@@ -236,9 +243,9 @@ def _dataset(
 def _readers_notes(files: Sequence[_FileRows]) -> list[str]:
     """Give each note once, with the files that it is about, the commonest first."""
     names: dict[str, list[str]] = {}
-    for each in files:
-        for note in each.notes:
-            names.setdefault(note, []).append(each.entry.file)
+    for file in files:
+        for note in file.notes:
+            names.setdefault(note, []).append(file.entry.file)
     return [
         f"{first}{f' and {len(others)} more' if others else ''}: {note}"
         for note, (first, *others) in sorted(names.items(), key=lambda item: -len(item[1]))
@@ -251,14 +258,14 @@ def _moments_about(
     """Return "plate" or "foot" for the point that moments are about, and any notes on it."""
     if "Mx" not in channels:
         return None, []
-    unsure = [each for each in files if not each.centred]
+    unsure = [file for file in files if not file.centred]
     if plan.moments_about or not unsure:
         return plan.moments_about or "plate", []
-    for each in unsure:
-        offsets_m = moments.foot_offsets_m(each.curves(channels), channels)
+    for file in unsure:
+        offsets_m = moments.foot_offsets_m(file.curves(channels), channels)
         if (away_m := np.nanmax(np.linalg.norm(offsets_m, axis=-1))) > OFF_CENTRE_M:
             return "foot", [
-                f"The moments of {each.entry.file} are about an origin {away_m:.2f} m from a foot, "
+                f"The moments of {file.entry.file} are about an origin {away_m:.2f} m from a foot, "
                 "so hardly its plate's centre. To make the files comparable, every step's moments "
                 "are taken about its own mean centre of pressure (--moments-about)."
             ]

@@ -23,9 +23,15 @@ _DATES = ["%Y %m %d"] + [
 ]
 
 
+def as_label(cell: object) -> str:
+    """Return a cell as a label. 12.0 becomes 12, and extra spaces and CSV escapes are removed."""
+    text = " ".join(unicodedata.normalize("NFC", unescaped(str(cell))).split())
+    return re.sub(r"^(\d+)\.0+$", r"\1", text)
+
+
 def column_name(cell: object) -> str:
     """Return a heading as an identifier: "Body mass (kg)" becomes "body_mass_kg"."""
-    return re.sub(r"[\W_]+", "_", label(cell).lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", as_label(cell).lower()).strip("_")
 
 
 def natural_order(text: str) -> str:
@@ -38,12 +44,6 @@ def printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def label(cell: object) -> str:
-    """Return a cell as a label. 12.0 becomes 12, and extra spaces and CSV escapes are removed."""
-    text = " ".join(unicodedata.normalize("NFC", unescaped(str(cell))).split())
-    return re.sub(r"^(\d+)\.0+$", r"\1", text)
-
-
 def dated_sessions(sessions: _Labels) -> tuple[_Labels, list[str]]:
     """Rewrite sessions that are dates as 2024-01-31, so that they sort by time.
 
@@ -51,19 +51,17 @@ def dated_sessions(sessions: _Labels) -> tuple[_Labels, list[str]]:
     """
     typed = np.unique(sessions).tolist()
     spaced = [" ".join(re.split(r"[-./, ]+", session)) for session in typed]
-    interpretations = set()
+    candidates = set()
     for form in _DATES:
         with suppress(ValueError):
-            interpretations.add(
-                tuple(datetime.strptime(day, form).date().isoformat() for day in spaced)
-            )
-    if len(interpretations) == 1:
-        return np.array(interpretations.pop())[np.searchsorted(typed, sessions)], []
+            candidates.add(tuple(datetime.strptime(day, form).date().isoformat() for day in spaced))
+    if len(candidates) == 1:
+        return np.array(candidates.pop())[np.searchsorted(typed, sessions)], []
     note = (
         f"Sessions such as {typed[0]} may have the day or the month first, so they may be taken "
         "in the wrong order. Write dates as 2024-01-31."
     )
-    return sessions, [note] if interpretations and len(typed) > 1 else []
+    return sessions, [note] if candidates and len(typed) > 1 else []
 
 
 def lookalikes(columns: Mapping[str, _Labels]) -> list[str]:

@@ -20,8 +20,12 @@ from typing import Any
 import numpy as np
 
 from treadid import tables
-from treadid.datasets import cells
-from treadid.datasets.cells import UNLABELLED
+from treadid.datasets.cells import (
+    UNLABELLED,
+    as_label,
+    column_name,
+    natural_order,
+)
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 
@@ -73,7 +77,7 @@ def read_index(path: Path) -> list[IndexEntry]:
     entries: dict[int, IndexEntry] = {}
     locate = partial(_locate, path.parent, cache(_by_folded_name))
     for number, row in rows:
-        if any(map(cells.label, row[len(names) :])):
+        if any(map(as_label, row[len(names) :])):
             raise DatasetError(
                 f"{path}, row {number} has more cells than the header. Quote any that hold a comma"
             )
@@ -95,7 +99,7 @@ def find_entries(folder: Path, pattern: str) -> tuple[list[IndexEntry], int]:
     for file in _files_under(folder):
         if found := matcher.fullmatch(file):
             labels: dict[str, Any] = {
-                name: cells.label(text) for name, text in found.groupdict().items()
+                name: as_label(text) for name, text in found.groupdict().items()
             }
             entries.append(IndexEntry(file, folder / file, **labels))
             _check_count(len(entries))
@@ -171,7 +175,7 @@ def _column_names(header: Iterable[object]) -> list[str]:
 
     A synonym is renamed only if the header lacks the standard name.
     """
-    spelt = map(cells.column_name, header)
+    spelt = map(column_name, header)
     names = [
         bare if (bare := name.replace("_", "")) in (*_KNOWN, *_SYNONYMS) else name for name in spelt
     ]
@@ -184,7 +188,7 @@ def _column_names(header: Iterable[object]) -> list[str]:
 def _entry(where: str, row: dict[str, str]) -> IndexEntry:
     """Return the entry of one row, as yet without its path. `where` names the row in errors."""
     file = tables.unescaped(row.get("file", "").strip() or row.get("path", "").strip())
-    labels: dict[str, Any] = {name: cells.label(row.get(name, "")) for name in (*LABELS, "exclude")}
+    labels: dict[str, Any] = {name: as_label(row.get(name, "")) for name in (*LABELS, "exclude")}
     if labels["exclude"].lower() in ("no", "n", "false", "0"):
         labels["exclude"] = ""
     if not (labels["exclude"] or (file and labels["person"])) or "\0" in file + row.get("path", ""):
@@ -192,14 +196,14 @@ def _entry(where: str, row: dict[str, str]) -> IndexEntry:
             f"{where} has no {'person' if file else 'file'}. Fill it in, or remove the row"
         )
     for name in ("keep", "drop"):
-        if not re.fullmatch(r"([0-9]{1,6}([ ,;]+|$))*", steps := cells.label(row.get(name, ""))):
+        if not re.fullmatch(r"([0-9]{1,6}([ ,;]+|$))*", steps := as_label(row.get(name, ""))):
             raise DatasetError(
                 f"{where} has {steps!r} under {name}. Give step numbers, such as 0 2"
             )
         labels[name] = tuple(map(int, re.findall("[0-9]+", steps)))
     unknown = (name for name in row if name not in ("", "path", "filename", *_KNOWN))
     return IndexEntry(
-        file, Path(), others={name: cells.label(row[name]) for name in unknown}, **labels
+        file, Path(), others={name: as_label(row[name]) for name in unknown}, **labels
     )
 
 
@@ -315,4 +319,4 @@ def _files_under(folder: Path) -> Iterator[str]:
 
 
 def _in_order(names: list[str]) -> list[str]:
-    return sorted((name for name in names if not name.startswith(".")), key=cells.natural_order)
+    return sorted((name for name in names if not name.startswith(".")), key=natural_order)

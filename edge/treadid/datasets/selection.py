@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets import cells
+from treadid.datasets.cells import (
+    as_label,
+    natural_order,
+)
 from treadid.datasets.format import Dataset
 from treadid.errors import DatasetError
 
@@ -43,7 +46,7 @@ def has_value(
 ) -> NDArray[np.bool_]:
     """Mark the rows with any of the values."""
     column = folded_values(dataset, label)
-    known = sorted(set(column.tolist()), key=cells.natural_order)
+    known = sorted(set(column.tolist()), key=natural_order)
     # Commas separate values, unless the whole text is itself a value of the label.
     listed = [value for v in values for value in ([v] if _fold(v) in known else v.split(","))]
     for value in listed:
@@ -60,7 +63,7 @@ def folded_values(dataset: Dataset, label: str) -> NDArray[np.str_]:
 
 
 def _fold(value: str) -> str:
-    return cells.label(value).casefold()
+    return as_label(value).casefold()
 
 
 def _conditions(where: Where) -> Iterator[tuple[str, bool, list[str]]]:

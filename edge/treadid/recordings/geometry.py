@@ -26,6 +26,7 @@ _PLATE_REACH_M = 0.65  # no point of a walking plate is further from its centre
 OFF_CENTRE_M = 0.25  # the middle of a whole foot is seldom further from its plate's centre
 _DEEPEST_SENSOR_M = 0.15  # below the plate's surface
 
+# Each plate's place on the floor, and its wiring to loads in the floor's frame.
 Placed = list[tuple[Plate, ColumnWiring]]
 
 
@@ -162,12 +163,13 @@ def place_by_loads(
 
 
 def about_origin(wiring: ColumnWiring, excerpt: Floats) -> tuple[ColumnWiring, Floats | None]:
-    """Return the wiring with its moments about the origin of its centre of pressure's axes.
+    """Return the wiring with its moments about the origin of the centre of pressure's axes.
 
-    The second result is the plate's centre in those axes, if the file reveals it. When a file has
-    both moments and a centre of pressure, the moments are used, because they stay valid on an empty
-    plate and can be tared. The centre of pressure then serves to find the point that they are
-    about.
+    The second result is the plate's centre in those axes, if the file reveals it.
+
+    When a file has both moments and a centre of pressure, the moments are used, because they stay
+    valid on an empty plate and can be tared. The centre of pressure then only shows which point
+    they are about.
     """
     if wiring.point is None:
         return wiring, None
@@ -180,7 +182,7 @@ def about_origin(wiring: ColumnWiring, excerpt: Floats) -> tuple[ColumnWiring, F
 
 
 def about_centre(wiring: ColumnWiring, centre_m: Floats) -> ColumnWiring:
-    """Take moments that were about the origin about a plate's centre instead."""
+    """Return the wiring with its moments moved from the origin to the plate's centre."""
     return replace(wiring.then(plates.six_channel([*centre_m, 0.0])), centre_m=centre_m)
 
 
@@ -246,6 +248,7 @@ def _floor_of_loads(
     if axes is not Axes.LAB:
         turned = (wiring.turned(floor) for wiring in wirings)
         votes = sum(physics.z_up_votes(about_origin(w, excerpt)[0].loads(excerpt)) for w in turned)
+    # The votes decide. On a tie, the format's usual direction does.
     down = votes < 0 or (votes == 0 and axes is Axes.DOWN)
     return _Z_DOWN @ floor if down else floor, votes != 0 or axes is Axes.OWN
 
@@ -295,7 +298,8 @@ def _at_given_centres(wirings: list[ColumnWiring], excerpt: Floats, centres_m: F
             "Give --plate-centre once, or once for each plate"
         )
     pairs = list(zip(wirings, centres_m, strict=True))
-    # The moments may be about the lab's origin, or about these centres already.
+    # The moments may be about the lab's origin, or about these centres already. In the first case
+    # the feet lie nearer to the centres than to the origin.
     nearer_centre_m = sum(
         np.linalg.norm(feet_m) - np.linalg.norm(feet_m - centre_m)
         for wiring, centre_m in pairs
@@ -333,7 +337,8 @@ def _pivot(loads: Floats, point_m: Floats) -> Floats | None:
     if len(rows) < 10:
         resting_m = _resting_point(point_m)
         return None if resting_m is None else np.append(resting_m, 0.0)
-    # The stated centre of pressure is that of the moments, plus pivot - height * slope.
+    # The stated centre of pressure differs from the moments' by pivot - height * slope, where slope
+    # is shear over Fz. Fit the height by least squares, and check that the pivot is constant.
     offset_m = point_m[rows, :2] - plates.centre_of_pressure(loads[rows])
     slope = loads[rows][:, [FX, FY]] / loads[rows, FZ, None]
     varying = slope - slope.mean(axis=0)

@@ -14,8 +14,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid import plates
 from treadid.errors import RecordingError
+from treadid.plates import LEVERS_M, rotation, to_floor
 from treadid.recordings import geometry, physics
 from treadid.recordings.limits import block_rows
 from treadid.recordings.options import FileReading
@@ -50,20 +50,20 @@ def without_dead(
     if reading.options.as_stated:
         return wiring
     vertical = np.arange(3) == up
-    loads = wiring.loads(excerpt) @ plates.rotation(geometry.floor_axes(vertical * 1.0)).T
-    newtons_per_unit = np.zeros((excerpt.shape[1], 6))  # each column's effect on each load
+    loads = wiring.loads(excerpt) @ rotation(geometry.floor_axes(vertical * 1.0)).T
+    # How much one unit of each column changes each load. A moment is counted as a force on a lever.
+    effect_n = np.zeros((excerpt.shape[1], 6))
     for vector, which in [(wiring.force, slice(MX)), (wiring.moment, slice(MX, 6))]:
         if vector:
-            newtons_per_unit[vector.columns, which] += np.abs(vector.weights)
+            effect_n[vector.columns, which] += np.abs(vector.weights)
     if wiring.point and not wiring.moment:
-        newtons_per_unit[wiring.point.columns, MX:] += np.abs(wiring.point.weights) * physics.span(
-            loads[:, FZ]
-        )
-    newtons_per_unit /= plates.LEVERS_M
-    used = np.flatnonzero(newtons_per_unit.any(axis=1))
-    newtons = np.linalg.norm(newtons_per_unit[used], axis=1)
+        load_n = physics.span(loads[:, FZ])
+        effect_n[wiring.point.columns, MX:] += np.abs(wiring.point.weights) * load_n
+    effect_n /= LEVERS_M
+    used = np.flatnonzero(effect_n.any(axis=1))
+    newtons = np.linalg.norm(effect_n[used], axis=1)
     dead = _mostly(_still_inputs(excerpt[:, used], newtons, loads, rate_hz).values(), len(used))
-    spoilt = (newtons_per_unit[used] > _LEAST_DIRECT_SHARE * newtons[:, None])[dead].any(axis=0)
+    spoilt = (effect_n[used] > _LEAST_DIRECT_SHARE * newtons[:, None])[dead].any(axis=0)
     if spoilt[up]:
         raise RecordingError(
             "one of a plate's vertical sensors is dead or stuck under load. Mend it, leave the "
@@ -109,9 +109,8 @@ def without_spoilt_steps(
         return rows, plates, np.full((len(rows), 6), np.nan)
 
     note = "A step with a dead channel on {} at {:.1f} s counts as lost{} (--as-stated)."
-    return _mended(
-        blocks, min(round(_HALF_STANCE_S * layout.rate_hz), block_rows(layout)), find, note, reading
-    )
+    margin = min(round(_HALF_STANCE_S * layout.rate_hz), block_rows(layout))
+    return _mended(blocks, margin, find, note, reading)
 
 
 def without_spikes(blocks: Iterator[Block], reading: FileReading) -> Iterator[Block]:
@@ -142,14 +141,14 @@ def _alive(plate: Plate, dead: _Still) -> ChannelSet:
 
 
 def _mostly(stills: Collection[_Still], inputs: int) -> _Still:
-    """Mark the inputs that are still under half of the steps or more."""
+    """Mark the inputs that stay still during at least half of the steps."""
     return np.mean(list(stills), axis=0) >= 0.5 if stills else np.zeros(inputs, bool)
 
 
 def _still_loads(loads: Floats, plate: Plate, rate_hz: float) -> dict[int, _Still]:
     """Return `_still_inputs` for a plate whose inputs are its six loads, in its own axes."""
-    in_plate_axes = loads @ plates.to_floor(plate.yaw_rad) if plate.yaw_rad else loads
-    return _still_inputs(in_plate_axes, 1 / plates.LEVERS_M, loads, rate_hz)
+    in_plate_axes = loads @ to_floor(plate.yaw_rad) if plate.yaw_rad else loads
+    return _still_inputs(in_plate_axes, 1 / LEVERS_M, loads, rate_hz)
 
 
 def _still_inputs(
@@ -239,33 +238,32 @@ def _padded(before: Floats | None, loads: Floats, after: Floats | None, margin: 
 
 
 def _short_gaps(rate_hz: float, loads: Floats) -> _Repairs:
+    """Find the gaps that can be bridged, and the values to fill them with."""
     lost, size = np.isnan(loads[..., FZ]), bridging.flank(rate_hz)
     filled = loads.copy() if lost.any() else loads
     # Each gap has two edges, and those of one plate come in order.
-    on_plate, edges = np.nonzero(np.diff(lost.T, prepend=False, append=False))
-    for plate, start, end in zip(on_plate[::2], edges[::2], edges[1::2], strict=True):
+    plates, edges = np.nonzero(np.diff(lost.T, prepend=False, append=False))
+    for plate, start, end in zip(plates[::2], edges[::2], edges[1::2], strict=True):
         if (
             end - start <= bridging.longest_gap(rate_hz)
             and size <= start
             and end + size <= len(loads)
         ):
             flanks = np.vstack([loads[start - size : start, plate], loads[end : end + size, plate]])
-            if (
-                filling := bridging.bridge(flanks, end - start, 1 / plates.LEVERS_M[None])
-            ) is not None:
+            if (filling := bridging.bridge(flanks, end - start, 1 / LEVERS_M[None])) is not None:
                 filled[start:end, plate] = filling
-    rows, on_plate = np.nonzero(lost & ~np.isnan(filled[..., FZ]))
-    return rows, on_plate, filled[rows, on_plate]
+    rows, plates = np.nonzero(lost & ~np.isnan(filled[..., FZ]))
+    return rows, plates, filled[rows, plates]
 
 
 def _lone_spikes(padded: Floats) -> _Repairs:
     """Find each sample that jumps away from steady neighbours and straight back."""
-    steps = np.diff(padded, axis=0)
-    large = np.abs(steps) > _SMALLEST_SPIKE
+    changes = np.diff(padded, axis=0)
+    large = np.abs(changes) > _SMALLEST_SPIKE
     if not large.any():
         return np.empty(0, int), np.empty(0, int), np.empty((0, 6))
     row, plate, channel = np.nonzero(large[1:-2] & large[2:-1])
-    earlier, out, back, later = (steps[row + offset, plate, channel] for offset in range(4))
+    earlier, out, back, later = (changes[row + offset, plate, channel] for offset in range(4))
     calm = np.max(np.abs([earlier, out + back, later]), axis=0)
     lone = np.minimum(np.abs(out), np.abs(back)) > _TIMES_ITS_NEIGHBOURS * calm
     # Ignore moments on an empty plate. They may come from its centre of pressure, which is erratic.

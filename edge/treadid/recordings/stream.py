@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from treadid.errors import RecordingError
 from treadid.plates import measured
 from treadid.recordings import limits, mending, physics
-from treadid.recordings.limits import block_rows
 from treadid.recordings.options import FileReading
 from treadid.recordings.wiring import ColumnWiring, Vector
 from treadid.signals import FZ, Block, Floats, Layout, Plate
@@ -103,8 +102,9 @@ def take_excerpt(
 
 
 def samples_of_array(values: Floats) -> Samples:
-    parts = max(values.size // CHUNK_VALUES, 1)
-    return Samples(values, len(values), len(values), lambda: iter(np.array_split(values, parts)))
+    """Return the samples of numbers that are all in memory, and so are their own excerpt."""
+    chunks = np.array_split(values, max(values.size // CHUNK_VALUES, 1))
+    return Samples(values, len(values), len(values), lambda: iter(chunks))
 
 
 def stream_of(
@@ -213,7 +213,7 @@ def _blocks(
     chunks: Chunks, layout: Layout, wirings: dict[int, ColumnWiring], saturation: Saturation
 ) -> Iterator[Block]:
     first = 0
-    for values in in_rows_of(block_rows(layout), chunks):
+    for values in in_rows_of(limits.block_rows(layout), chunks):
         loads = np.zeros((len(values), len(layout.plates), 6))
         for plate, wiring in wirings.items():
             loads[:, plate] = wiring.loads(values)

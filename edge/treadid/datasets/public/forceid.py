@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from treadid import core
-from treadid.datasets import cells
-from treadid.datasets.cells import UNLABELLED
+from treadid.datasets.cells import (
+    UNLABELLED,
+    as_label,
+)
 from treadid.datasets.format import Dataset
 from treadid.datasets.options import DEFAULT_FILTERING, Filtering
 from treadid.datasets.public import trials
@@ -83,24 +85,20 @@ def _trial_name(labels: tuple[str, ...]) -> str:
     return "ID {} session {} trial {} {}".format(*labels)
 
 
-def _shift(path: Path, row: list[Any], column: int, letters: str, what: str) -> int:
-    """Return 1 if a table has an extra first column, as pandas adds for its index, or else 0.
+def _rows_and_shift(path: Path, column: int, letters: str, what: str) -> tuple[Any, int]:
+    """Return a table's rows, and how far its columns are shifted: 1 if pandas added its index.
 
-    It is judged by where the first row has the `column` that should hold one of `letters`.
+    The shift is found in the first row, whose `column` should hold one of the `letters`.
     """
-    for shift, cell in enumerate(row[column : column + 2]):
-        if cells.label(cell).upper() in tuple(letters):
-            return shift
+    _, rows = trials.header_and_rows(path)
+    first = next(iter(rows), (0, []))
+    for shift, cell in enumerate(first[1][column : column + 2]):
+        if as_label(cell).upper() in tuple(letters):
+            return itertools.chain([first], rows), shift
     raise DatasetError(
         f"{path} is not laid out as ForceID A: column {column + 1} or {column + 2} of its first "
         f"trial or person should be the {what}, {' or '.join(letters)}. Use the file as downloaded"
     )
-
-
-def _rows_and_shift(path: Path, column: int, letters: str, what: str) -> tuple[Any, int]:
-    _, rows = trials.header_and_rows(path)
-    first = next(iter(rows), (0, []))
-    return itertools.chain([first], rows), _shift(path, first[1], column, letters, what)
 
 
 def _read_table(path: Path) -> TrialTable:
@@ -123,7 +121,7 @@ def _read_metadata(path: Path) -> dict[str, list[str]]:
     rows, shift = _rows_and_shift(path, _SEX, "FM", "sex")
     people: dict[str, list[str]] = {}
     for number, row in rows:
-        facts = [cells.label(cell) for cell in row[shift:]] + [""] * (_SAME_FOOTWEAR + 1)
+        facts = [as_label(cell) for cell in row[shift:]] + [""] * (_SAME_FOOTWEAR + 1)
         if facts[_PERSON] in people:
             raise DatasetError(f"{path}, row {number} repeats ID {facts[_PERSON]}. Remove one")
         if facts[_SAME_FOOTWEAR].upper() not in ("Y", "N", ""):

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treadid.datasets import cells
-from treadid.datasets.cells import UNLABELLED
+from treadid.datasets.cells import (
+    UNLABELLED,
+    as_label,
+)
 from treadid.datasets.format import Dataset
 from treadid.datasets.options import Filtering
 from treadid.datasets.public.orientation import orient
@@ -143,7 +145,7 @@ def _read_metadata(path: Path) -> dict[tuple[str, ...], _Session]:
     sessions: dict[tuple[str, ...], _Session] = {}
     for _, row in rows:
         by_name = dict(zip(names, row, strict=False))
-        *key, speed, shod, when = (cells.label(by_name.get(name, "")) for name in _FACTS)
+        *key, speed, shod, when = (as_label(by_name.get(name, "")) for name in _FACTS)
         sessions[tuple(key)] = _Session(
             _SPEEDS.get(speed, UNLABELLED), _FOOTWEAR.get(shod, UNLABELLED), _date(when)
         )

@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid import core
-from treadid.datasets import cells
+from treadid.datasets.cells import (
+    as_label,
+)
 from treadid.datasets.format import Exclusion, nothing_usable
 from treadid.datasets.options import Filtering
 from treadid.errors import DatasetError
@@ -112,13 +114,13 @@ def header_and_rows(path: Path) -> tuple[list[str], Iterable[tuple[int, list[Any
     """Return a table's header, and its other rows with their numbers."""
     rows = TableFile(path, str(path), DatasetError).rows()
     _, header = next(rows, (0, []))
-    return [cells.label(cell) for cell in header], rows
+    return [as_label(cell) for cell in header], rows
 
 
 def read_trials(path: Path, rows: Iterable[tuple[int, list[Any]]], labels: slice) -> TrialTable:
     """Parse rows into a table. `labels` is the columns of labels, which the samples follow."""
     table = TrialTable(path, [], [], [])
-    label = functools.cache(cells.label)  # each of a few labels stands in thousands of rows
+    label = functools.cache(as_label)  # each of a few labels stands in thousands of rows
     for number, row in rows:
         table.row_numbers.append(number)
         table.labels.append(tuple(map(label, row[labels])))

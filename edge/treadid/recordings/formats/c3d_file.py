@@ -211,19 +211,19 @@ class C3dFile:
         places = self._point_words + scans * self.channels + channels
         integer = f"{self.parameters.order}{'u' if unsigned else 'i'}2"
         frames = self._frames()
-        step = min(CHUNK_VALUES // places.size, _MOST_READ_BYTES // self._frame_bytes) + 1
+        piece_frames = min(CHUNK_VALUES // places.size, _MOST_READ_BYTES // self._frame_bytes) + 1
 
         def read(first: int, every: int) -> Floats:
             with self._path.open("rb") as file:
                 file.seek(self._start + first * self._frame_bytes)
-                stored = file.read(min(step, frames - first) * self._frame_bytes)
+                stored = file.read(min(piece_frames, frames - first) * self._frame_bytes)
             words = (
                 self.parameters.floats(stored) if self.is_float else np.frombuffer(stored, integer)
             )
             chosen = words.reshape(-1, self._frame_words).take(places.ravel(), axis=1)
             return chosen.reshape(-1, len(channels))[::every].astype(np.float64)
 
-        return (partial(read, first) for first in range(0, frames, step))
+        return (partial(read, first) for first in range(0, frames, piece_frames))
 
     def _frames(self) -> int:
         """Return how many frames to read. Raises RecordingError if the file is truncated."""

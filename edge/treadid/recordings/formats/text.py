@@ -37,7 +37,10 @@ def read(paths: list[Path], reading: FileReading) -> Stream:
 
 
 def set_members(path: Path, is_qualisys: bool) -> list[Path]:
-    """Return the files of the set that `path` belongs to, in plate order."""
+    """Return the files of the set that `path` belongs to, in plate order.
+
+    With `is_qualisys`, names such as walk_f_1.tsv count too.
+    """
     fits = re.compile(_MEMBER.format("|f" * is_qualisys), re.I | re.A).fullmatch
     if not (own := fits(path.name)):
         return [path]
@@ -65,9 +68,9 @@ def _table(path: Path, reading: FileReading) -> ForceTable:
         if vendor or header is not None:
             if unnamed:
                 reading.note(f"The forces are read from the sheet {sheet.name!r}.")
-            return (
-                vendor.read(sheet, reading) if vendor else read_plain(sheet, header or 0, reading)
-            )
+            if vendor:
+                return vendor.read(sheet, reading)
+            return read_plain(sheet, header or 0, reading)
         unnamed.append(sheet)
     if numeric := [sheet for sheet in unnamed if sheet.first_numbers() is not None]:
         return amti.read(numeric[0], reading)
@@ -118,17 +121,17 @@ def _side_by_side(files: Sequence[Samples]) -> Samples:
     ]
 
     def chunks() -> Chunks:
-        unread = [file.chunks() for file in files]
-        heads = [next(stream, None) for stream in unread]
-        while all(head is not None for head in heads):
-            parts = [head for head in heads if head is not None]
-            shared = min(map(len, parts))
-            yield np.hstack([part[:shared] for part in parts])
+        # The files' chunks differ in length, so each file keeps a head of rows not yet yielded.
+        unread, ended = [file.chunks() for file in files], np.empty(0)
+        heads = [next(stream, ended) for stream in unread]
+        while all(head is not ended for head in heads):
+            shared = min(map(len, heads))
+            yield np.hstack([head[:shared] for head in heads])
             heads = [
-                part[shared:] if len(part) > shared else next(stream, None)
-                for part, stream in zip(parts, unread, strict=True)
+                head[shared:] if len(head) > shared else next(stream, ended)
+                for head, stream in zip(heads, unread, strict=True)
             ]
-        if any(head is not None for head in heads):
+        if any(head is not ended for head in heads):
             raise _mismatched_set(len(files))
 
     opening, count = min(file.opening for file in files), max(file.count for file in files)

@@ -23,12 +23,10 @@ from treadid.errors import RecordingError
 from treadid.files import write_atomically
 from treadid.plates import measured
 from treadid.recordings import limits, mending
-from treadid.recordings.limits import block_rows
 from treadid.recordings.options import FileReading
 from treadid.recordings.stream import Chunks, Stream, in_rows_of, with_gaps
 from treadid.signals import Block, ChannelSet, Layout, Plate, RecordedLoads
 
-SUFFIX = ".tread"
 MAGIC = b"\x89treadid"
 # Version 2 names each plate's channels. Version 1 said only whether it had moments.
 _FORMAT_VERSION = 2
@@ -130,11 +128,11 @@ def _header(layout: Layout) -> bytes:
 
 def _sample_chunks(position: int, source: Block | RecordedLoads) -> Iterator[bytes]:
     for first in range(0, len(source.loads), _CHUNK_SAMPLES):
-        part = slice(first, first + _CHUNK_SAMPLES)
-        samples = np.zeros(source.loads[part].shape[:2], _SAMPLE)
-        samples["loads"] = source.loads[part]
+        rows = slice(first, first + _CHUNK_SAMPLES)
+        samples = np.zeros(source.loads[rows].shape[:2], _SAMPLE)
+        samples["loads"] = source.loads[rows]
         if source.saturated is not None:
-            samples["saturated"] = source.saturated[part]
+            samples["saturated"] = source.saturated[rows]
         yield _chunk(_POSITION.pack(position + first) + samples.tobytes())
 
 
@@ -149,7 +147,7 @@ def _without_dead(blocks: Iterator[Block], layout: Layout, reading: FileReading)
 
 def _blocks(path: Path, start: int, layout: Layout) -> Iterator[Block]:
     first, kept = 0, np.array([measured(plate.channels) for plate in layout.plates])
-    for values in in_rows_of(block_rows(layout), _samples(path, start, len(layout.plates))):
+    for values in in_rows_of(limits.block_rows(layout), _samples(path, start, len(layout.plates))):
         saturated = values[..., -1] > 0
         yield Block(layout, first, values[..., :-1] * kept, saturated if saturated.any() else None)
         first += len(values)
@@ -171,7 +169,7 @@ def _samples(path: Path, start: int, plates: int) -> Chunks:
 def _batches(file: BinaryIO, plates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield sample positions and their samples, joining the tiny chunks of a live source."""
     numbers: list[np.ndarray] = []
-    parts, length = [], 0
+    pending, length = [], 0
     for body in _chunks(file):
         if len(body) % (plates * _SAMPLE.itemsize) != _POSITION.size:
             raise RecordingError(_DAMAGED)
@@ -181,12 +179,12 @@ def _batches(file: BinaryIO, plates: int) -> Iterator[tuple[np.ndarray, np.ndarr
             raise RecordingError(_DAMAGED)
         length = position + len(samples)
         numbers.append(np.arange(position, length))
-        parts.append(samples)
+        pending.append(samples)
         if length - numbers[0][0] >= _CHUNK_SAMPLES:
-            yield np.concatenate(numbers), np.concatenate(parts)
-            numbers, parts = [], []
-    if parts:
-        yield np.concatenate(numbers), np.concatenate(parts)
+            yield np.concatenate(numbers), np.concatenate(pending)
+            numbers, pending = [], []
+    if pending:
+        yield np.concatenate(numbers), np.concatenate(pending)
 
 
 def _chunks(file: BinaryIO) -> Iterator[bytes]:

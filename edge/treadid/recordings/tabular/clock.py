@@ -1,7 +1,7 @@
 """A table's sample rate and missing rows, found from its time column, its counter or both.
 
-Rows that were taken at uneven times are resampled, as a live board's lines are. In this module a
-"step" is the time from one row to the next, and a row's "number" is its place on an even clock.
+Rows that were taken at uneven times are resampled, as a live board's lines are. An interval is the
+time from one row to the next, and a row's number is its place on an even clock.
 """
 
 from collections.abc import Callable
@@ -20,18 +20,18 @@ from treadid.signals import Floats
 
 _Numbers = NDArray[np.intp]
 
-_SKIPPING = 1.6  # a step this many times the usual one means that a row is missing
-_BUNCHED = 0.5  # a step below this share of the usual one means that rows arrived in a burst
+_SKIPPING = 1.6  # an interval this many times the usual one means that a row is missing
+_BUNCHED = 0.5  # an interval below this share of the usual one means that rows arrived in a burst
 _LONGEST_JUMP = 10  # gaps may make a file at most this many times as long as its rows so far
 _SAME_RATE = 0.05  # the rate may vary by this share within a file
 _OFTEN = 0.02  # something happens often if it affects more than this share of the rows
-_FEWEST_STEPS = 20  # with fewer, uneven rows cannot be told from even ones
-# How far, in steps, an even clock's stamps may stray: without a counter, and beside one.
+_FEWEST_INTERVALS = 20  # with fewer, uneven rows cannot be told from even ones
+# How far an even clock's stamps may stray, in intervals: without a counter, and beside one.
 _JITTER, _ARRIVAL_JITTER = 0.1, 0.25
 _BUNCHING = "Some time stamps are bunched, so the rows are taken to be evenly spaced"
 
 _LEAST_RATE_HZ = 100  # a slower one would blur when the foot lands
-_PAUSE = 5  # a step this many times the usual one is a pause in the recording
+_PAUSE = 5  # an interval this many times the usual one is a pause in the recording
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Clock:
     counter: int | None = None
     sub_frame: int | None = None  # counts within each value of `counter`
 
-    def step(self, values: Floats) -> float:
+    def interval(self, values: Floats) -> float:
         """Return how far the time advances in one sample, or 0 if that does not show."""
         return (
             0.0
@@ -55,7 +55,7 @@ class Clock:
         """Return the time of the first row, even if its stamp is blank."""
         times = values[:, self.time]
         row = int(np.isfinite(times).argmax())
-        return float(times[row] - row * self.step(values))
+        return float(times[row] - row * self.interval(values))
 
     def is_uneven(self, values: Floats) -> bool:
         """Whether the rows were taken at uneven times, and not at even ones with a few lost."""
@@ -63,16 +63,16 @@ class Clock:
         if len(timed) < (1 - _OFTEN) * len(values):
             return False  # stamps that often repeat are rounded or bunched
         times, numbers = timed[:, self.time], self._numbers_without_notes(timed)
-        steps = np.diff(times)
-        if len(steps) < _FEWEST_STEPS or not steps.min() > 0:
+        intervals = np.diff(times)
+        if len(intervals) < _FEWEST_INTERVALS or not intervals.min() > 0:
             return False
         if self.counter is not None and _keeps_pace(timed[:, self.counter], times):
             return False
         if np.mean(np.diff(numbers) > 1) > _OFTEN:
             return True
         off_line = _off_line(numbers, times)
-        # Rounding gives steps of two sizes, and moves no stamp by a whole step.
-        sizes = np.unique(np.round(steps[np.diff(numbers) == 1] / steps.mean(), 2))
+        # Rounding gives intervals of two sizes, and moves no stamp by a whole interval.
+        sizes = np.unique(np.round(intervals[np.diff(numbers) == 1] / intervals.mean(), 2))
         rounded = len(sizes) <= 2 and off_line.max() < 1
         return bool(np.median(off_line) > _JITTER and not rounded)
 
@@ -82,19 +82,19 @@ class Clock:
 
     def fill_gaps(self, chunks: Chunks) -> Chunks:
         """Yield the same samples, with a row of NaN for each that the file skips."""
-        last_row, last_number, rows, first_step = None, -1, 0, 0.0
+        last_row, last_number, rows, first_interval = None, -1, 0, 0.0
         for values in filter(len, chunks):
             if last_row is None:
                 numbers = self._numbers(values, 0)
             else:
                 numbers = self._numbers(np.vstack([last_row, values]), rows - 1)[1:] + last_number
             if self.time is not None:
-                step = _slope(numbers, values[:, self.time])
-                if first_step and step and abs(step / first_step - 1) > _SAME_RATE:
+                interval = _slope(numbers, values[:, self.time])
+                if first_interval and interval and abs(interval / first_interval - 1) > _SAME_RATE:
                     raise RecordingError(
                         f"its rate changes near sample {rows + 1}. Keep one trial a file"
                     )
-                first_step = first_step or step
+                first_interval = first_interval or interval
             yield from with_gaps(values, numbers, last_number + 1)
             last_row, last_number, rows = values[-1], numbers[-1], rows + len(values)
 
@@ -123,9 +123,9 @@ def is_timed(times: Floats, earlier: float = np.nan) -> NDArray[np.bool_]:
     return np.isfinite(times) & (np.diff(times, prepend=earlier) != 0)
 
 
-def rate_of(step_s: float, samples: int) -> float:
+def rate_of(interval_s: float, samples: int) -> float:
     """Return the rate, as a whole number if rounded stamps cannot tell it from one."""
-    rate_hz = 1 / step_s
+    rate_hz = 1 / interval_s
     slack_hz = rate_hz * max(0.5 / samples, 1e-6)
     roundest = (float(np.round(rate_hz, digits)) for digits in (-1, 0))
     return next((near for near in roundest if abs(near - rate_hz) <= slack_hz), rate_hz)
@@ -135,13 +135,13 @@ def resampling(
     opening: Floats, column: int, unit_s: float
 ) -> tuple[float, Callable[[Chunks], Chunks]]:
     """Return an even rate for the uneven times in a column, and a stage that resamples to it."""
-    steps_s = np.diff(opening[:, column]) * unit_s
-    mean_s = steps_s[steps_s < _PAUSE * np.median(steps_s)].mean()
+    intervals_s = np.diff(opening[:, column]) * unit_s
+    mean_s = intervals_s[intervals_s < _PAUSE * np.median(intervals_s)].mean()
     limits.check_rate(round(1 / mean_s, -1))
-    rate_hz = max(float(np.round(1 / np.median(steps_s), -1)), _LEAST_RATE_HZ)
+    rate_hz = max(float(np.round(1 / np.median(intervals_s), -1)), _LEAST_RATE_HZ)
     # The resampler treats a wait of a few periods as a loss. Lengthen the period for a board that
     # often skips readings, but not beyond that of the lowest supported rate.
-    period_s = min(max(mean_s, np.quantile(steps_s, 0.99) / 2), 1 / MIN_RATE_HZ)
+    period_s = min(max(mean_s, np.quantile(intervals_s, 0.99) / 2), 1 / MIN_RATE_HZ)
 
     def stage(chunks: Chunks) -> Chunks:
         resampler, rows, last_s = Resampler(rate_hz, period_s), 0, np.nan
@@ -150,9 +150,9 @@ def resampling(
             if not len(values):
                 continue
             times_s = values[:, column] * unit_s
-            steps_s = np.diff(times_s, prepend=last_s if rows else times_s[0] - mean_s)
-            _check_order(steps_s, rows - 1)
-            _check_jumps(steps_s / mean_s, rows - 1)
+            intervals_s = np.diff(times_s, prepend=last_s if rows else times_s[0] - mean_s)
+            _check_order(intervals_s, rows - 1)
+            _check_jumps(intervals_s / mean_s, rows - 1)
             rows, last_s = rows + len(chunk), times_s[-1]
             for first, lost, samples in resampler.feed(np.column_stack([times_s, values])):
                 yield from with_gaps(samples, first + np.arange(len(samples)), first - lost)
@@ -166,11 +166,11 @@ def _counts_better(counts: Floats, times: Floats) -> bool:
     Times may record when a sample arrived, and so come in bursts. But a counter may have been added
     afterwards, and then it hides lost rows. So the counter is used only if the times are bunched.
     """
-    advances, steps = np.diff(counts), np.diff(times)
-    if not len(steps) or advances.min() != 1:
+    advances, intervals = np.diff(counts), np.diff(times)
+    if not len(intervals) or advances.min() != 1:
         return False
     usual = (times[-1] - times[0]) / (counts[-1] - counts[0])
-    return bool(-usual < steps.min() < _BUNCHED * min(usual, np.median(steps) or usual))
+    return bool(-usual < intervals.min() < _BUNCHED * min(usual, np.median(intervals) or usual))
 
 
 def _keeps_pace(counts: Floats, times: Floats) -> bool:
@@ -179,58 +179,59 @@ def _keeps_pace(counts: Floats, times: Floats) -> bool:
 
 
 def _off_line(numbers: _Numbers | Floats, times: Floats) -> Floats:
-    """Return how many steps each stamp lies from where even sampling would put it."""
+    """Return how many intervals each stamp lies from where even sampling would put it."""
     late = times / (_slope(numbers, times) or 1.0) - numbers
     return np.abs(late - np.median(late))
 
 
 def _caught_up(times: Floats) -> bool:
     """Whether every pause was made good by a bunch of rows, so that none is missing."""
-    steps = np.diff(times)
-    if not _is_stalled(times) or steps.min() < 0:
+    intervals = np.diff(times)
+    if not _is_stalled(times) or intervals.min() < 0:
         return False
-    return bool(np.round(steps / np.median(steps)).sum() == len(steps))
+    return bool(np.round(intervals / np.median(intervals)).sum() == len(intervals))
 
 
 def _is_stalled(times: Floats) -> bool:
-    """Whether the times hold a pause that is clearly longer than the usual step."""
-    steps = np.diff(times)
-    if not len(steps) or not steps.max() > 2 * steps.min():
+    """Whether the times hold a pause that is clearly longer than the usual interval."""
+    intervals = np.diff(times)
+    if not len(intervals) or not intervals.max() > 2 * intervals.min():
         return False
-    return bool(0 < _SKIPPING * np.median(steps) < steps.max())
+    return bool(0 < _SKIPPING * np.median(intervals) < intervals.max())
 
 
 def _positions(stamps: Floats, rows_before: int) -> _Numbers:
     """Return each row's sample number, from 0, given its stamps. Errors count `rows_before` too."""
-    rows, steps = np.arange(len(stamps)), np.diff(stamps)
-    if len(steps) and 0 < steps.max() <= _SKIPPING * steps.min():
+    rows, intervals = np.arange(len(stamps)), np.diff(stamps)
+    if len(intervals) and 0 < intervals.max() <= _SKIPPING * intervals.min():
         return rows
     known = np.flatnonzero(np.isfinite(stamps))
     if len(known) < 2 or stamps[known[-1]] == stamps[known[0]]:
         return rows
-    step = (stamps[known[-1]] - stamps[known[0]]) / (known[-1] - known[0])
-    even = stamps[known[0]] + step * (rows - known[0])
+    interval = (stamps[known[-1]] - stamps[known[0]]) / (known[-1] - known[0])
+    even = stamps[known[0]] + interval * (rows - known[0])
     inside = (rows >= known[0]) & (rows <= known[-1])
     stamps = np.where(inside, np.interp(rows, known, stamps[known]), even)
-    steps = np.diff(stamps)
-    uneven = (steps <= 0) | (steps > _SKIPPING * np.median(steps))
+    intervals = np.diff(stamps)
+    uneven = (intervals <= 0) | (intervals > _SKIPPING * np.median(intervals))
     # Stamps printed with too few decimals wobble all along the file, but stay near the line.
     rounded = (
-        uneven.mean() > _OFTEN and np.abs(stamps - even).max() <= 1.01 * steps.max() < 25 * step
+        uneven.mean() > _OFTEN
+        and np.abs(stamps - even).max() <= 1.01 * intervals.max() < 25 * interval
     )
-    if steps.min() >= 0 and (rounded or not uneven.any()):
+    if intervals.min() >= 0 and (rounded or not uneven.any()):
         return rows
-    _check_order(steps, rows_before)
-    counts = np.where(uneven, np.round(steps / steps[~uneven].mean()), 1)
+    _check_order(intervals, rows_before)
+    counts = np.where(uneven, np.round(intervals / intervals[~uneven].mean()), 1)
     _check_jumps(counts, rows_before)
     return np.append(0, np.cumsum(counts)).astype(np.intp)
 
 
-def _check_order(steps: Floats, rows_before: int) -> None:
-    if not np.all(steps > 0):
+def _check_order(intervals: Floats, rows_before: int) -> None:
+    if not np.all(intervals > 0):
         raise RecordingError(
             f"its time or sample column repeats or runs backwards at sample "
-            f"{rows_before + np.argmin(steps > 0) + 2}. "
+            f"{rows_before + np.argmin(intervals > 0) + 2}. "
             "Keep one trial a file, in the order recorded"
         )
 

@@ -45,7 +45,7 @@ _RATE = (
     r"[ _]?([(\[]?hz[)\]]?)?"
 )
 # A time column without a unit that advances by more than this a row is not in seconds.
-_LONGEST_STEP_S = 0.09
+_LONGEST_INTERVAL_S = 0.09
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +102,14 @@ def read_columns(
     uneven = not rate_hz and timing.is_uneven(opening)
     if uneven:
         opening = opening[clock.is_timed(opening[:, timing.time])]
-    shown_hz = _rate_of_times(time, timing.step(opening), len(opening))
+    shown_hz = _rate_of_times(time, timing.interval(opening), len(opening))
     start_s = timing.first_time(opening) * (unit_s or 1.0) if shown_hz else None
     fault = "Its rows are unevenly spaced, so they are resampled by their times"
     if shown_hz and uneven and reading.may_repair(fault):
         rate_hz, stage = clock.resampling(opening, timing.time, unit_s or 1.0)
     else:
         rate_hz, stage = rate_hz or shown_hz, timing.fill_gaps
-    # Many clocks stamp the first sample one step after zero, which is not worth a note.
+    # Many clocks stamp the first sample one interval after zero, which is not worth a note.
     if start_s and rate_hz and abs(start_s) * rate_hz > 1.5:
         reading.note(
             f"The file's clock begins at {round(start_s, 5)} s, but times here count from its "
@@ -218,11 +218,11 @@ def _checking_row_count(
     reading.note(f"Only {present}. If it was not cut on purpose, export it again.")
 
 
-def _rate_of_times(time: Column, step: float, samples: int) -> float | None:
+def _rate_of_times(time: Column, interval: float, samples: int) -> float | None:
     unit_s = seconds_in(time.unit)
-    if not step > 0 or (unit_s is None and step > _LONGEST_STEP_S):
+    if not interval > 0 or (unit_s is None and interval > _LONGEST_INTERVAL_S):
         return None
-    return clock.rate_of(step * (unit_s or 1.0), samples)
+    return clock.rate_of(interval * (unit_s or 1.0), samples)
 
 
 def _by_corners(table: ForceTable, wirings: list[ColumnWiring], reading: FileReading) -> Placed:
