@@ -4,14 +4,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 import numpy as np
 
 from treadid.cli.output import note
-from treadid.datasets.archive import import_index
 from treadid.datasets.format import load_dataset
+from treadid.datasets.importer import import_dataset
+from treadid.datasets.options import ImportOptions
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 from treadid.gait.features import features_of
@@ -43,11 +43,6 @@ _CENTRE_WEIGHTS = {"walks": 0.05, "contacts": 0.6, "insoles": 0.0}
 _SETTINGS = {"limit": 1.4, "shrinkage": 0.15}
 
 
-class _Contact(NamedTuple):
-    person: str
-    lone_step: Pass
-
-
 class Corpus:
     """The three labs' data that the shipped model is fitted to.
 
@@ -56,19 +51,19 @@ class Corpus:
 
     def __init__(self, index: Path) -> None:
         data = index.resolve().parent.parent
-        walks = import_index(index, ReadOptions()).dataset
+        walks = import_dataset(index, ReadOptions(), ImportOptions())
         # The very slow walks are one person's, with stances of 2 s, and would swamp the rest.
         self.walks = walks.subset(np.asarray(walks.speed) != "very-slow")
-        self.contacts = _contacts(data / "baines12.npz")
+        self.contact_person, self.contacts = _contacts(data / "baines12.npz")
         self.insoles = load_dataset(data / "curves" / "insoles165.npz")
 
     def labs(self) -> dict[str, LabSteps]:
         """Return each lab's steps. Only sessions are labelled; changes of pace count as noise."""
-        contacts = features_of([contact.lone_step for contact in self.contacts], FRAMES)
+        contacts = features_of(self.contacts, FRAMES)
         contacts.curves[:, :, FX] = np.nan
         return {
             "walks": LabSteps.of(self.walks, self.walks.person),
-            "contacts": LabSteps.of(contacts, np.array([c.person for c in self.contacts])),
+            "contacts": LabSteps.of(contacts, self.contact_person),
             "insoles": LabSteps.of(
                 self.insoles, self.insoles.person, self.insoles.values_of("session")
             ),
@@ -89,7 +84,7 @@ def fit_without(data: Path | Corpus, people: Collection[str] = (), seed: int = 0
         for dataset in (corpus.walks, corpus.insoles)
         if (kept := ~np.isin(dataset.person, list(people))).any()
     ]
-    contacts = sum(contact.person not in people for contact in corpus.contacts)
+    contacts = sum(person not in people for person in corpus.contact_person)
     trained_on = {
         "dataset": "; ".join(_CREDITS),
         "people": sum(len(np.unique(lab.person)) for lab in labs),
@@ -103,8 +98,8 @@ def fit_without(data: Path | Corpus, people: Collection[str] = (), seed: int = 0
     return export_model(trace(trained.network, info.inputs, example), info).model
 
 
-def _contacts(path: Path) -> list[_Contact]:
-    """Return the whole steps of a plate that has Fy and four vertical sensors, but no Fx.
+def _contacts(path: Path) -> tuple[np.ndarray, list[Pass]]:
+    """Return the names and whole steps from a plate with Fy and four vertical sensors, but no Fx.
 
     The data gives no sides. They are taken as right feet, as their centres of pressure suggest.
     """
@@ -113,7 +108,8 @@ def _contacts(path: Path) -> list[_Contact]:
     with np.load(path) as file:
         data = dict(file)
     (x_m, y_m), rate_hz, contacts = data["sensors_m"].T, float(data["rate_hz"]), []
-    for row in np.flatnonzero(data["whole"] & (data["pace"] != "unlisted")):
+    rows = np.flatnonzero(data["whole"] & (data["pace"] != "unlisted"))
+    for row in rows:
         samples = slice(*data["bounds"][row : row + 2])
         sensors_n = data["fz"][samples]
         loads = np.zeros((len(sensors_n), len(LOADS)))
@@ -121,9 +117,8 @@ def _contacts(path: Path) -> list[_Contact]:
         loads[:, MX], loads[:, MY] = sensors_n @ y_m, -sensors_n @ x_m
         start_s, end_s = data["contact"][row] / rate_hz
         step = Step(1, rate_hz, start_s, end_s, loads[:, FZ].max(), "right", loads)
-        lone_step = Pass((replace(step, side_known=False),))
-        contacts.append(_Contact(str(data["person"][row]), lone_step))
-    return contacts
+        contacts.append(Pass((replace(step, side_known=False),)))
+    return data["person"][rows].astype(str), contacts
 
 
 @click.command()

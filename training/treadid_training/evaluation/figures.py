@@ -106,11 +106,8 @@ def _eer_figure(folds: Sequence[Trials]) -> Figure:
 
 def _named_figure(folds: Sequence[Trials]) -> Figure:
     """Return the share named rightly, at the threshold that names 1% of strangers."""
-    random = np.random.default_rng(0)
     resampled = []
-    for trials in folds:
-        own = _by_person(trials)
-        drawn = _draw(random, len(own))
+    for trials, own, drawn in _resamples(folds):
         levels = -_thresholds(-trials.best_other)[::-1]
         reached = drawn @ _counts_below([one.best_other for one in own], levels, "right")
         searches = reached[:, -1]
@@ -157,12 +154,9 @@ def _resampled_misses(folds: Sequence[Trials], gaps: Floats) -> Iterator[Floats]
 
     Each person's errors are counted once, at fixed thresholds. A resample then only sums them.
     """
-    random = np.random.default_rng(0)
-    for trials in folds:
+    for trials, own, drawn in _resamples(folds):
         corners = _thresholds(trials.genuine)
         levels = np.unique(np.r_[-np.inf, corners, np.nextafter(corners, np.inf), np.inf])
-        own = _by_person(trials)
-        drawn = _draw(random, len(own))
         missed = drawn @ _counts_below([one.genuine for one in own], levels)
         rejected = drawn @ _counts_below([one.impostor for one in own], levels)
         curves = 100 * (1 - rejected / rejected[:, -1:]), 100 * missed / missed[:, -1:]
@@ -174,8 +168,12 @@ def _draw(random: np.random.Generator, people: int) -> NDArray[np.int64]:
     return random.multinomial(people, np.full(people, 1 / people), RESAMPLES)
 
 
-def _by_person(trials: Trials) -> list[Trials]:
-    return [trials.take(trials.truth == person) for person in np.unique(trials.truth)]
+def _resamples(folds: Sequence[Trials]) -> Iterator[tuple[Trials, list[Trials], NDArray[np.int64]]]:
+    """Yield each fold's searches, the same person by person, and the draws of those people."""
+    random = np.random.default_rng(0)
+    for trials in folds:
+        own = [trials.take(trials.truth == person) for person in np.unique(trials.truth)]
+        yield trials, own, _draw(random, len(own))
 
 
 def _thresholds(scores: NDArray[Any]) -> NDArray[Any]:

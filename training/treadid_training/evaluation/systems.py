@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from treadid.datasets import format
-from treadid.datasets.format import Dataset
+from treadid.datasets.format import Dataset, read_npz
 from treadid.datasets.options import Filtering
 from treadid.errors import ModelError, TreadidError
 from treadid.model.inputs import Floats32
@@ -215,7 +214,7 @@ def _stored_embeddings(path: Path, dataset: Dataset) -> Any:
             return np.load(path)
         except (OSError, ValueError, EOFError) as error:
             raise ModelError(f"{path} is no array of numbers; write it with numpy.save") from error
-    arrays = format.read_npz(path)
+    arrays = read_npz(path)
     if "embeddings" not in arrays:
         raise ModelError(f"{path} is not an ONNX model, and has no array called 'embeddings'")
     if not np.array_equal(arrays.get("person", dataset.person).astype(str), dataset.person):
