@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from testbed.floors import Played, on_cells
+from testbed.floors import on_cells
 from testbed.harness import json_lines
+from tests.checkup.examining import problems_after
 from tests.checkup.tiles import WEIGHT_KG, BuiltTiles, invoke_on
 from treadid import core
 from treadid.checkup import calibration
-from treadid.checkup.examination import Examination
 from treadid.settings import load_settings
 from treadid.settings.file import save_settings, update_plates
 from treadid.settings.template import plates_text
@@ -80,16 +80,8 @@ def test_a_cell_at_its_rail_is_refused():
 
 
 def problems(rewire, crossings=3, walker=1):
-    source = Played()
-    for lap in range(crossings):
-        converter, cells_n = on_cells(Walker(walker).cross(FLOORS["four"], lap, rate_hz=640))
-        rewire(cells_n)
-        source.queue(converter, cells_n)
-    examination = Examination(source, 120)
-    with pytest.raises(KeyboardInterrupt):
-        list(examination.listen())
-    found = [each for each in examination.findings() if each.status == "problem" and each.plate]
-    return {(each.check, each.plate): each.detail for each in found}
+    laps = [Walker(walker).cross(FLOORS["four"], lap, rate_hz=640) for lap in range(crossings)]
+    return problems_after(rewire, [on_cells(lap) for lap in laps])
 
 
 def test_doctor_finds_nothing_wrong_with_sound_tiles():

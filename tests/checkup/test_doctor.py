@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from testbed.floors import Played, with_pauses
+from testbed.floors import with_pauses
 from testbed.harness import invoke, invoke_json
-from tests.simulator.rig import example_settings, joined, steady
+from tests.checkup.examining import examined
+from tests.simulator.rig import example_settings, joined, steady, volt_digitiser
 from treadid.checkup import installation
-from treadid.checkup.examination import Capture, Examination, check_loss, check_rate
+from treadid.checkup.examination import Capture, check_loss, check_rate
 from treadid.core.wire import INT16_RAIL
 from treadid.gait.analysis import analyse
 from treadid.recordings import read_recording
 from treadid.settings import Settings
 from treadid.signals import FZ
 from treadid.simulator import Bridge, FaultSchedule, Walker
-from treadid.simulator.bridge import load_digitiser, volt_digitiser
+from treadid.simulator.bridge import load_digitiser
 from treadid.sources.converter import Converter
 from treadid.sources.source import SourceHealth
 
@@ -33,21 +34,11 @@ def captured(converter, counts):
     return capture
 
 
-def examined(converter, counts):
-    """Return the findings on plates."""
-    source = Played()
-    source.queue(converter, counts)
-    examination = Examination(source, 120)
-    with pytest.raises(KeyboardInterrupt):
-        list(examination.listen())
-    return [finding for finding in examination.findings() if finding.plate]
-
-
 def findings_for(recording=WALK, rewire=lambda counts: counts, kind="bertec", settings=None):
-    digitiser = volt_digitiser(2000, example_settings(kind).wiring(16))
+    digitiser = volt_digitiser(example_settings(kind).wiring(16))
     scales = digitiser.description.scales
     converter = Converter.from_settings(settings or example_settings(kind), 2000, scales)
-    return examined(converter, rewire(digitiser.counts(recording.loads)))
+    return examined((converter, rewire(digitiser.counts(recording.loads))))
 
 
 def problems(*args, **options):
@@ -82,7 +73,7 @@ def test_real_walks_raise_no_alarm_about_wiring(data):
         recording = read_recording(path)
         digitiser = load_digitiser(recording.layout)
         converter = Converter(recording.layout, np.diag(digitiser.description.scales))
-        findings = examined(converter, digitiser.counts(with_pauses(recording).loads))
+        findings = examined((converter, digitiser.counts(with_pauses(recording).loads)))
         wiring = [each for each in findings if each.check in ("dead", "swapped", "placement")]
         stepped_on = {step.plate for step in analyse(recording).steps if step.ok}
         for each in wiring:

@@ -2,26 +2,16 @@
 
 import pytest
 
-from testbed.floors import Played, on_cells, on_plates
+from testbed.floors import on_cells, on_plates
+from tests.checkup.examining import problems_after
 from tests.sources.miswiring import inverted, swapped
-from treadid.checkup.examination import Examination
 from treadid.simulator.walker import everyday_crossing
 
 CROSSINGS = [everyday_crossing(number, seed) for number in (1, 2) for seed in range(2)]
 
 
 def problems(on_floor, rewire):
-    """Return the details of the problems that four crossings show, by check and plate."""
-    source = Played()
-    for crossing in CROSSINGS:
-        converter, counts = on_floor(crossing)
-        rewire(counts)
-        source.queue(converter, counts)
-    examination = Examination(source, 120)
-    with pytest.raises(KeyboardInterrupt):
-        list(examination.listen())
-    found = [each for each in examination.findings() if each.status == "problem" and each.plate]
-    return {(each.check, each.plate): each.detail for each in found}
+    return problems_after(rewire, [on_floor(crossing) for crossing in CROSSINGS])
 
 
 @pytest.mark.parametrize(

@@ -7,17 +7,26 @@ from pathlib import Path
 
 import numpy as np
 
+from treadid import core
 from treadid.settings import Settings
 from treadid.settings.file import parse_settings
 from treadid.settings.template import plates_text
 from treadid.signals import RecordedLoads
 from treadid.simulator import Bridge, walkway
+from treadid.simulator.bridge import Digitiser
 from treadid.sources import open_source
 
 
 def example_settings(kind="bertec"):
     """The two plates that `treadid init` writes, which lie where the simulator's do."""
     return parse_settings(plates_text(kind), Path("settings.toml"))
+
+
+def volt_digitiser(wiring):
+    """Return a digitiser that sends the amplifiers' volts at 2000 Hz, as the firmware does."""
+    scale_v = 10 / 32768
+    description = core.Description(0, 2000.0, (scale_v,) * wiring.matrix.shape[1], True)
+    return Digitiser(description, np.linalg.pinv(wiring.matrix) / scale_v)
 
 
 def steady(seconds, fz_n=(0, 0), noise_n=0.4):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from testbed.harness import wait_until
-from tests.simulator.rig import example_settings, listening, steady
+from tests.simulator.rig import example_settings, listening, steady, volt_digitiser
 from treadid import core
 from treadid.errors import SourceError
 from treadid.gait.analysis import analyse
@@ -82,7 +82,9 @@ def test_damage_in_a_recording_is_replayed_as_the_same_damage(tmp_path):
 @pytest.mark.parametrize("kind", ["amti", "bertec", "kistler"])
 def test_volts_become_the_same_walk_through_the_settings(tmp_path, kind):
     settings, walk = example_settings(kind), Walker(1).walk()
-    (result,) = heard(tmp_path, [walk], 1, settings=settings, wiring=settings.wiring(16))
+    (result,) = heard(
+        tmp_path, [walk], 1, settings=settings, digitiser=volt_digitiser(settings.wiring(16))
+    )
     assert_same_pass(result, walk)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from testbed.floors import Played, on_cells, on_plates
 from testbed.wheels import VEHICLES, roll_over
-from tests.simulator.rig import example_settings, joined, steady
+from tests.simulator.rig import example_settings, joined, steady, volt_digitiser
 from tests.sources.miswiring import dead, inverted, swapped
 from treadid import live_walks
 from treadid.gait.step import Pass
@@ -154,7 +154,9 @@ def test_wheels_raise_no_alarm_and_hide_no_dead_input(floor, kind):
 def test_wheelchairs_through_an_amplifiers_wiring_raise_no_alarm(tmp_path, home):
     home.mkdir()
     (home / "settings.toml").write_text(plates_text("bertec"))
-    with Bridge(tmp_path / "port", np.inf, wiring=example_settings().wiring(16)) as bridge:
+    with Bridge(
+        tmp_path / "port", np.inf, digitiser=volt_digitiser(example_settings().wiring(16))
+    ) as bridge:
         for recording in [*(rolled("wheelchair", seed) for seed in range(3)), WALKS[0]]:
             bridge.play(recording)
         *wheels, walk = itertools.islice(live_walks(str(bridge.link)), 4)
@@ -173,7 +175,7 @@ def test_live_walks_yields_no_pass_from_a_plate_whose_shear_is_dead(tmp_path, ho
     settings = example_settings()
     home.mkdir()
     (home / "settings.toml").write_text(plates_text("bertec"))
-    with Bridge(tmp_path / "port", np.inf, wiring=settings.wiring(16)) as bridge:
+    with Bridge(tmp_path / "port", np.inf, digitiser=volt_digitiser(settings.wiring(16))) as bridge:
         for walk in WALKS[:2]:
             bridge.play(replace(walk, loads=walk.loads * [0, 0, 1, 1, 1, 1]))
         results = list(itertools.islice(live_walks(str(bridge.link)), 2))

@@ -24,16 +24,12 @@ from treadid.core.wire import INT16_RAIL
 from treadid.errors import RecordingError
 from treadid.gait.analysis import opening_tare
 from treadid.gait.limits import CROSSING_GAP_S
-from treadid.settings.file import Wiring
 from treadid.signals import FZ, Floats, Layout, RecordedLoads
 from treadid.simulator.crossing import NOISE
 from treadid.simulator.faults import BYTE_FAULTS, FaultSchedule, Incident
 from treadid.simulator.terminal import Stopped, Terminal
-from treadid.simulator.walker import RATE_HZ, walkway
+from treadid.simulator.walker import walkway
 
-_RANGE_V = 10.0  # the AD7606's
-_CELL_RANGE_V = 1.2 / 128  # the ADS131M08 at its highest gain
-_LEAST_CELL_N_A_VOLT = 20_000  # an amplified plate has a few thousand N a volt at most
 _RANGES = np.array([1000.0, 1000.0, 4000.0, 600.0, 600.0, 300.0])  # of each load, in N and N*m
 _HEADROOM = 0.9  # the share of a range that a recording may use, which leaves room for drift
 _BEYOND_ANY_RAIL = np.finfo(np.float32).max  # a load that is sent as a saturated count
@@ -90,15 +86,6 @@ def load_digitiser(layout: Layout, peaks: Floats | float = 0.0) -> Digitiser:
     return Digitiser(description, np.diag(measured / scales))
 
 
-def volt_digitiser(rate_hz: float, wiring: Wiring) -> Digitiser:
-    """Return a digitiser that sends the amplifiers' or the cells' volts, as the firmware does."""
-    load_cells = np.abs(wiring.matrix).max() > _LEAST_CELL_N_A_VOLT
-    scale_v = (_CELL_RANGE_V if load_cells else _RANGE_V) / (INT16_RAIL + 1)
-    scales = (scale_v,) * wiring.matrix.shape[1]
-    description = core.Description(0, rate_hz, scales, True, load_cells=bool(load_cells))
-    return Digitiser(description, np.linalg.pinv(wiring.matrix) / scale_v)
-
-
 @dataclass(frozen=True, eq=False)
 class _Prepared:
     """A recording, ready to play."""
@@ -109,8 +96,8 @@ class _Prepared:
     ends_loaded: bool
 
 
-def _prepare(recording: RecordedLoads, wiring: Wiring | None) -> _Prepared:
-    """Tare a recording and choose its digitiser. Raises RecordingError."""
+def _prepare(recording: RecordedLoads, digitiser: Digitiser | None) -> _Prepared:
+    """Tare a recording and choose its digitiser unless one is given. Raises RecordingError."""
     layout = replace(recording.layout, simulated=True)
     if len(layout.plates) > _MAX_PLATES:
         raise RecordingError(
@@ -118,10 +105,7 @@ def _prepare(recording: RecordedLoads, wiring: Wiring | None) -> _Prepared:
             f"{len(layout.plates)}. Use `treadid identify` on the file instead"
         )
     loads = recording.loads - opening_tare(recording)
-    if wiring is None:
-        digitiser = load_digitiser(layout, np.abs(np.nan_to_num(loads)).max(axis=(0, 1)))
-    else:
-        digitiser = volt_digitiser(layout.rate_hz, wiring)
+    digitiser = digitiser or load_digitiser(layout, np.abs(np.nan_to_num(loads)).max(axis=(0, 1)))
     starts_loaded, ends_loaded = map(any, loads[[0, -1], :, FZ] >= core.THRESHOLD_N)
     if recording.saturated is not None:
         for index, plate in enumerate(layout.plates):
@@ -255,8 +239,8 @@ class Bridge:
 
     It starts once a reader has opened `link`, waits for a slow reader, and pauses when there is
     none. Recordings play at `speed` times real time, which may be infinite; with nothing to play,
-    it idles in real time. Given `wiring`, it sends volts like the firmware, instead of loads.
-    The stream always marks itself simulated.
+    it idles in real time. The stream marks itself simulated. It describes each recording's own
+    plates and rate, unless one `digitiser` is given for all.
     """
 
     def __init__(
@@ -265,15 +249,15 @@ class Bridge:
         speed: float = 1.0,
         faults: FaultSchedule | None = None,
         on_incident: Callable[[Incident], object] = lambda incident: None,
-        wiring: Wiring | None = None,
+        digitiser: Digitiser | None = None,
     ) -> None:
         self.link = Path(link)
         self.speed = speed
         self._faults = faults or FaultSchedule(kinds=())
         self._on_incident = on_incident
-        self._wiring = wiring
+        self._digitiser = digitiser
         self._queue: queue.SimpleQueue[tuple[_Prepared, float, Playback]] = queue.SimpleQueue()
-        self._first: Digitiser | None = None
+        self._first = digitiser  # the one to boot with
         self._noise = np.empty((0, 0, 6))
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="bridge", daemon=True)
@@ -289,7 +273,7 @@ class Bridge:
 
     def play(self, recording: RecordedLoads, pause_s: float = _PAUSE_S) -> Playback:
         """Queue a recording, at its own rate and geometry, and `pause_s` of empty floor."""
-        prepared, playback = _prepare(recording, self._wiring), Playback()
+        prepared, playback = _prepare(recording, self._digitiser), Playback()
         self._first = self._first or prepared.digitiser
         self._queue.put((prepared, pause_s, playback))
         return playback
@@ -302,10 +286,8 @@ class Bridge:
         with contextlib.suppress(Stopped), contextlib.ExitStack() as cleanup:
             cleanup.callback(self._terminal.unplug)
             self._terminal.wait_for_reader()
-            idle = (
-                volt_digitiser(RATE_HZ, self._wiring) if self._wiring else load_digitiser(walkway())
-            )
-            line = Transmitter(self._terminal, self._first or idle, self._faults, self._on_incident)
+            first = self._first or load_digitiser(walkway())
+            line = Transmitter(self._terminal, first, self._faults, self._on_incident)
             self._send_floor(line, _LEAD_IN_S, self.speed)
             while True:
                 if self._queue.empty():

@@ -1,8 +1,7 @@
 """One stance: what the ground does to a foot, and how much of that each plate sees.
 
 A plate records only the centre of pressure, so what a foot over a seam gives to each side depends
-on an invented pressure map, a `Sole`. There are three unlike ones, so that the floor stage is not
-tuned to just one.
+on an invented pressure map, a `Sole`. `pads` is the usual one.
 """
 
 from collections.abc import Callable, Mapping, Sequence

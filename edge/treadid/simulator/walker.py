@@ -22,7 +22,6 @@ from treadid.simulator.crossing import (
     measure,
     walk_over,
 )
-from treadid.simulator.crossing import NOISE as NOISE
 from treadid.simulator.floors import Floor
 from treadid.simulator.foot import left_foot, placed, plate_loads
 
