@@ -22,7 +22,7 @@ from treadid.simulator.foot import SOLES
 FLOOR = FLOORS["four"]
 MEMBERS, LEARNERS, WHEELCHAIRS, CHANGERS, FEWEST_STRANGERS = 60, 10, 2, 6, 12
 ENROLLED_STRIDES = 3  # of a person's five. Those who are enrolled arrive on the other two.
-CHANGE_DAY = 3  # from 0
+CHANGE_DAY = 3  # the morning, from 0, on which the CHANGERS begin to walk differently
 HURRY = 0.8  # of the usual stance time
 STANCES_S = (0.62, 0.74)
 PACE_DEVIATION, WEIGHT_DEVIATION = 0.025, 0.01  # from one crossing to the next
@@ -33,11 +33,12 @@ APART_S = (5, 16)  # between one group and the next
 ABREAST_M = 0.22
 # From a card to the first step on the floor, or from the last step to the card.
 READER_S = {"before_floor": (2.0, 3.0), "at_door": (1.0, 2.0)}
+# How people arrive, and the probability of each.
 GROUPS = {
     "alone": 0.42,
     "queue": 0.27,  # three to six in single file
     "followed": 0.1,  # by a stranger without a card
-    "led": 0.07,  # likewise
+    "led": 0.07,  # by a stranger without a card
     "close": 0.06,  # two people, 1 s apart
     "pair": 0.03,  # side by side
     "case": 0.05,  # pulling one on wheels
@@ -84,7 +85,7 @@ class Arrival(NamedTuple):
 
 
 def cast(folds: list[int], random: np.random.Generator) -> list[Commuter]:
-    """The members come from the first folds, and the rest are strangers."""
+    """Give each person a role. The members come from the first folds; the rest are strangers."""
     data = dict(np.load(DATA / "curves" / "gaitrec140.npz"))
     names = [
         str(name)
@@ -193,8 +194,8 @@ class _Morning:
     def recording(self) -> RecordedLoads:
         samples = round((self._now_s + 15) * RATE_HZ)
         loads = NOISE * self._random.standard_normal((samples, len(FLOOR.plates), len(NOISE)))
-        for start, part in self._loads:
-            loads[start : start + len(part)] += part
+        for start, added in self._loads:
+            loads[start : start + len(added)] += added
         return RecordedLoads(Layout(RATE_HZ, FLOOR.plates, simulated=True), loads)
 
     def _add(self, recording: RecordedLoads, start_s: float) -> int:

@@ -38,7 +38,9 @@ Crossing = Sequence[Pass]
 
 
 class Rates(NamedTuple):
-    first: float  # in percent, as are the others
+    """Shares of the crossings tried, in percent."""
+
+    first: float  # of members' crossings: the right person scored highest
     named: float
     strangers_named: float
     cards_confirmed: float
@@ -48,7 +50,7 @@ class Rates(NamedTuple):
 def entries_of(model: Model, people: Mapping[str, Sequence[Pass]]) -> dict[str, TemplateEntry]:
     entries = {}
     for name, passes in people.items():
-        member = member_of(model, [StoredPass(name, "enrolled", 0, walk) for walk in passes])
+        member = member_of(model, [StoredPass(name, "enrolled", 0, pass_) for pass_ in passes])
         entries[name] = TemplateEntry(
             name, name, len(passes), 0, 1, member.to_bytes() if member else b""
         )
@@ -60,10 +62,11 @@ def roster_of(model: Model, entries) -> Roster:
 
 
 def answer(roster: Roster, crossing: Crossing, card: str | None = None) -> Decision:
+    """Return the last decision on a crossing, with the closest person as its one candidate."""
     decider, crossing_id = Decider(lambda: roster, STRANGER_PERCENT), uuid4()
-    for walk in crossing:
-        line = decider.decide(replace(walk, crossing_id=crossing_id), 1, card)
-    return line
+    for pass_ in crossing:
+        decision = decider.decide(replace(pass_, crossing_id=crossing_id), 1, card)
+    return decision
 
 
 def rates(
@@ -73,7 +76,11 @@ def rates(
     size: int,
     galleries: int,
 ) -> Rates:
-    """Half of those who walk are enrolled at most. People who do not walk fill the gallery."""
+    """Draw galleries of one size, and try members' and strangers' crossings on each.
+
+    At most half of the people in `walked` are members, so that the rest can be strangers. People
+    who are only in `enrolled` fill up a larger gallery.
+    """
     random, tally = np.random.default_rng(0), defaultdict(list)
     entries = entries_of(model, enrolled)
     walkers = [name for name in walked if name in enrolled]
@@ -85,9 +92,9 @@ def rates(
         roster = roster_of(model, (entries[name] for name in members))
         for name in members[:count]:
             for crossing in walked[name]:
-                line = answer(roster, crossing)
-                tally["first"].append([c.person for c in line.candidates] == [name])
-                tally["named"].append(line.person == name)
+                decision = answer(roster, crossing)
+                tally["first"].append([c.person for c in decision.candidates] == [name])
+                tally["named"].append(decision.person == name)
                 tally["cards_confirmed"].append(answer(roster, crossing, name).person == name)
         strangers = random.permutation([name for name in walked if name not in members])
         for name in strangers[:STRANGERS_A_GALLERY]:
@@ -102,7 +109,7 @@ def gaitrec_rows() -> Iterator[tuple[str, int, Rates]]:
     dataset, model = load_dataset(DATA / "curves" / "gaitrec140.npz"), Model.shipped()
     tested = np.unique(dataset.person[np.isin(dataset.fold, GAITREC_FOLDS)]).tolist()
     forces, fz = ChannelSet.FORCES, ChannelSet.FZ
-    ways = {  # channels, whether weights are equal, a bag, and the steps of a crossing
+    conditions = {  # channels, whether weights are equal, a bag, and the steps of a crossing
         "forces": (forces, False, 0, 4),
         "forces, bag": (forces, False, BAG_KG, 4),
         "forces, equal weights": (forces, True, 0, 4),
@@ -112,15 +119,15 @@ def gaitrec_rows() -> Iterator[tuple[str, int, Rates]]:
         "Fz, bag": (fz, False, BAG_KG, 4),
         "Fz, equal weights": (fz, True, 0, 4),
     }
-    for label, (channels, equal_weights, bag_kg, steps) in ways.items():
+    for label, (channels, equal_weights, bag_kg, steps) in conditions.items():
         people = {
-            name: [on(walk, channels) for walk in visit]
+            name: [on(pass_, channels) for pass_ in visit]
             for name, (visit,) in dataset_people(dataset, equal_weights).items()
         }
         enrolled, walked = {name: own[:3] for name, own in people.items()}, {}
         for name in tested:
-            later = [with_bag(on(walk, channels, steps), bag_kg) for walk in people[name][3:]]
-            walked[name] = [later] if steps == 4 else [[walk] for walk in later]
+            later = [with_bag(on(pass_, channels, steps), bag_kg) for pass_ in people[name][3:]]
+            walked[name] = [later] if steps == 4 else [[pass_] for pass_ in later]
         for size in GALLERY_SIZES:
             galleries = min(MEMBER_CROSSINGS // min(size, len(tested) // 2), 200)
             yield label, size, rates(model, enrolled, walked, size, galleries)
@@ -140,7 +147,7 @@ def insole_rows() -> Iterator[tuple[str, int, Rates]]:
     once = {name: [visits[0][:2], visits[0][2:4]] for name, visits in people.items()}
     for label, passes_a_visit, visits_enrolled in (("one recording", 3, 1), ("two", 6, 2)):
         enrolled = {
-            name: [walk for visit in visits[:visits_enrolled] for walk in visit[:passes_a_visit]]
+            name: [pass_ for visit in visits[:visits_enrolled] for pass_ in visit[:passes_a_visit]]
             for name, visits in returning.items()
         }
         later = {name: [visit[-2:] for visit in visits[1:]] for name, visits in returning.items()}
@@ -165,7 +172,9 @@ class PaceCounts(NamedTuple):
     card_confirmed: int
     first_with_bag: int
     named_with_bag: int
-    named_as_stranger: int  # with their own person left out, bag or none: of twice as many
+    named_as_stranger: (
+        int  # with their own person left out; of twice as many, with and without a bag
+    )
 
 
 def across_paces(models, channels: ChannelSet = ChannelSet.SIX_AXIS) -> PaceCounts:
@@ -177,8 +186,8 @@ def across_paces(models, channels: ChannelSet = ChannelSet.SIX_AXIS) -> PaceCoun
             entries = entries_of(model, passes)
             everyone = roster_of(model, entries.values())
             for name in tested:
-                walk = on(people[name][1 - pace][0], channels)
-                crossings = [walk], [with_bag(walk, BAG_KG)]
+                pass_ = on(people[name][1 - pace][0], channels)
+                crossings = [pass_], [with_bag(pass_, BAG_KG)]
                 plain, laden = (answer(everyone, crossing) for crossing in crossings)
                 without = roster_of(model, (e for e in entries.values() if e.name != name))
                 counts.append(
@@ -186,7 +195,7 @@ def across_paces(models, channels: ChannelSet = ChannelSet.SIX_AXIS) -> PaceCoun
                         1,
                         plain.candidates[0].person == name,
                         plain.person == name,
-                        answer(everyone, [walk], name).person == name,
+                        answer(everyone, [pass_], name).person == name,
                         laden.candidates[0].person == name,
                         laden.person == name,
                         sum(answer(without, crossing).person is not None for crossing in crossings),

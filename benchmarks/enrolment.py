@@ -1,14 +1,13 @@
-"""Counts how often enrolment and learning keep a person's own walks, and turn away another's.
+"""Counts how often enrolment and learning keep a person's own crossings, and turn away another's.
 
-Each walk is another real pass of gaitrec140, laid on a simulated floor. Nobody else is enrolled,
-and all weigh and step alike, so only their gait tells them apart.
+Each crossing is another real pass of gaitrec140, laid on a simulated floor. Nobody else is
+enrolled, and all weigh and step alike, so only their gait tells them apart.
 """
 
 import argparse
 import tempfile
 from collections import defaultdict
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
@@ -20,38 +19,39 @@ from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.roster import Roster
 
 
-def walks_of_people(row, folds):
-    for cohort in gaitrec(Path(), folds):
+def crossings_of_people(row, folds):
+    """Yield the usable crossings of each person who has at least four."""
+    for cohort in gaitrec(folds):
         for number, (earlier, later) in enumerate(cohort.people.values()):
-            crossings = (
+            found = (
                 cross(row, [real], 1000 * number + place, cohort.channels)
                 for place, real in enumerate(earlier + later)
             )
-            if len(walks := list(filter(None, map(passes_to_enrol, crossings)))) >= 4:
-                yield walks
+            if len(crossings := list(filter(None, map(passes_to_enrol, found)))) >= 4:
+                yield crossings
 
 
 def trials(roster, own, other):
-    """Yield what was asked, and whether it happened."""
+    """Yield the name of each trial, and whether it happened. `other` is an intruder."""
 
-    def advice(walks, earlier=()):
+    def advice(crossings, earlier=()):
         assessment = Assessment(roster, 1, None, list(chain(*earlier)))
-        return assessment.advise(list(chain(*walks)))
+        return assessment.advise(list(chain(*crossings)))
 
     kept = advice(own).kept
-    yield from (("own walk left out", walk[0] not in kept) for walk in own)
+    yield from (("own walk left out", crossing[0] not in kept) for crossing in own)
     yield "intruder left out", other[0][0] not in advice([*own[:3], other[0]]).kept
     yield "own walks refused under their name", advice(own[3:], own[:3]).other_walker
     yield "another's refused under it", advice(other[:3], own[:3]).other_walker
 
 
 def console_trials(recogniser, own, other):
-    """As `trials`, for walks that come one by one while an operator watches."""
+    """As `trials`, for crossings that come one by one while an operator watches."""
 
-    def counted(walks):
+    def counted(crossings):
         supervised = SupervisedEnrolment(recogniser, "Newcomer")
-        for walk in walks:
-            supervised.add(walk)
+        for crossing in crossings:
+            supervised.add(crossing)
             supervised.review()
         return len(supervised.counted)
 
@@ -66,7 +66,7 @@ def main():
     options = parser.parse_args()
     roster = Roster(Model.shipped())
     for row in options.floors:
-        people, outcomes = list(walks_of_people(row, options.folds)), defaultdict(list)
+        people, outcomes = list(crossings_of_people(row, options.folds)), defaultdict(list)
         for place, own in enumerate(people):
             other = people[place - 1]
             with tempfile.TemporaryDirectory() as home, Recogniser.open(home) as recogniser:

@@ -10,8 +10,9 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from benchmarks import door
 from benchmarks.door import GAITREC_FOLDS
 from benchmarks.real_steps import gaitrec_people, two_paces
 from testbed.real_steps import RATE_HZ, footfalls_of, lay
+from treadid.decision import Decision
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
+from treadid.recognition.enrolment import passes_to_enrol
 from treadid.recognition.recogniser import Recogniser
 from treadid.recordings import read_recording
 from treadid.signals import ChannelSet, Layout, Plate, RecordedLoads
@@ -35,6 +38,15 @@ TILES = {"cells 320": 320.0, "cells 80": 80.0}
 ROWS = ("aimed", *FLOORS, *TILES)
 
 Crossings = list[list[Pass]]
+# For each group of people, the file of a model that has not met them. None is the shipped model.
+Models = dict[tuple[str, ...], Path | None]
+
+
+class Visits(NamedTuple):
+    """Each person's crossings, by name."""
+
+    enrolled: dict[str, Crossings]
+    sought: dict[str, Crossings]
 
 
 @dataclass(frozen=True)
@@ -42,11 +54,11 @@ class Cohort:
     """Each person's passes to enrol and to seek, and the model for each group that is tested."""
 
     people: dict[str, tuple[list[Pass], list[Pass]]]
-    models: dict[tuple[str, ...], Path | None]
-    channels: ChannelSet  # those that were measured, not invented
+    models: Models
+    channels: ChannelSet  # those that were really measured; the model is shown no others
 
 
-def unmet_models(people: Sequence[str], folder: Path) -> dict[tuple[str, ...], Path | None]:
+def unmet_models(people: Sequence[str], folder: Path) -> Models:
     models = {}
     for fold, (tested, model) in enumerate(door.unmet_models(people)):
         models[tuple(tested)] = path = folder / f"without-{fold}.onnx"
@@ -60,7 +72,7 @@ def walks(folder: Path) -> Iterator[Cohort]:
     yield Cohort(people, unmet_models(list(people), folder), ChannelSet.SIX_AXIS)
 
 
-def gaitrec(_: Path, folds=GAITREC_FOLDS, equal_weights=True) -> Iterator[Cohort]:
+def gaitrec(folds=GAITREC_FOLDS, equal_weights=True) -> Iterator[Cohort]:
     """Every crossing chains different real steps. The shipped model was not fitted to them."""
     for fold in folds:
         people = {
@@ -71,7 +83,7 @@ def gaitrec(_: Path, folds=GAITREC_FOLDS, equal_weights=True) -> Iterator[Cohort
 
 
 def aimed(passes: list[Pass], random: np.random.Generator) -> RecordedLoads:
-    """One of the passes, with a plate under each foot."""
+    """Return a recording of one of the passes, with a plate under each foot."""
     plate = Plate((0, 0), (1, 1))
     first, second = islice(footfalls_of(passes, random, RATE_HZ), 2)
     feet = [
@@ -82,6 +94,7 @@ def aimed(passes: list[Pass], random: np.random.Generator) -> RecordedLoads:
 
 
 def cross(row: str, passes: list[Pass], seed: int, channels: ChannelSet) -> list[Pass]:
+    """Lay real passes on the floor of a row, and return the passes that treadid finds there."""
     random = np.random.default_rng(seed)
     route = Route(sole=SOLES[seed % len(SOLES)])
     if row == "aimed":
@@ -91,57 +104,69 @@ def cross(row: str, passes: list[Pass], seed: int, channels: ChannelSet) -> list
     else:
         recording = lay(passes, FLOORS[row], random, route)
     found = analyse(recording).passes
-    steps = {s: replace(s, channels=s.channels & channels) for walk in found for s in walk.steps}
-    return [replace(walk, steps=tuple(steps[step] for step in walk.steps)) for walk in found]
+    steps = {s: replace(s, channels=s.channels & channels) for pass_ in found for s in pass_.steps}
+    return [replace(pass_, steps=tuple(steps[step] for step in pass_.steps)) for pass_ in found]
 
 
-def tally(
-    enrolled: dict[str, Crossings], sought: dict[str, Crossings], model: Path | None
-) -> Counter[str]:
+def cross_floor(row: str, cohort: Cohort, enrolled_on: str, repeats: int = CROSSINGS) -> Visits:
+    """Have each person cross one floor to enrol, and then the floor of `row` to be sought."""
+    visits = Visits({}, {})
+    for number, (name, (earlier, later)) in enumerate(cohort.people.items()):
+        seeds = range(1000 * number, 1000 * number + CROSSINGS + repeats)
+        visits.enrolled[name] = [
+            cross(enrolled_on, earlier, seed, cohort.channels) for seed in seeds[:CROSSINGS]
+        ]
+        visits.sought[name] = [
+            cross(row, later, seed, cohort.channels) for seed in seeds[CROSSINGS:]
+        ]
+    return visits
+
+
+def tally(visits: Visits, models: Models, stranger_percent: float = 1) -> Counter[str]:
+    """Count the answers to each group's crossings, under the model that has not met that group.
+
+    Each person is sought while enrolled, and again after being forgotten, as a stranger.
+    """
     counts: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as home, Recogniser.open(home) as recogniser:
-        recogniser.use_model(model)
-
-        def enrol(name: str) -> None:
-            passes = [walk for walks in enrolled[name] for walk in walks if len(walk.steps) == 2]
-            if passes:
-                recogniser.enroll(name, passes, force=True)
-
-        def lines(walks: list[Pass]) -> list:
-            decider = recogniser.follow()
-            return [decider.decide(walk, 1) for walk in walks]
-
-        for name in enrolled:
-            enrol(name)
-        for name, crossings in sought.items():
-            for walks in crossings:
-                answer = lines(walks)[-1] if walks else None
-                counts["crossings"] += 1
-                if answer is None or not answer.candidates:
-                    counts["no answer"] += 1
-                else:
-                    counts["first"] += answer.candidates[0].person == name
-                    counts["named"] += answer.person == name
-            if person := recogniser.store.find(name):
-                recogniser.store.forget(person.id)
-            counts["stranger"] += sum(any(line.person for line in lines(w)) for w in crossings)
-            enrol(name)
+    for tested, model in models.items():
+        with tempfile.TemporaryDirectory() as home, Recogniser.open(home) as recogniser:
+            recogniser.stranger_percent = stranger_percent
+            recogniser.use_model(model)
+            for name, crossings in visits.enrolled.items():
+                _enrol(recogniser, name, crossings)
+            for name in tested:
+                for crossing in visits.sought[name]:
+                    answer = _decisions(recogniser, crossing)[-1] if crossing else None
+                    counts["crossings"] += 1
+                    if answer is None or not answer.candidates:
+                        counts["no answer"] += 1
+                    else:
+                        counts["first"] += answer.candidates[0].person == name
+                        counts["named"] += answer.person == name
+                if person := recogniser.store.find(name):
+                    recogniser.store.forget(person.id)
+                for crossing in visits.sought[name]:
+                    decisions = _decisions(recogniser, crossing)
+                    counts["stranger"] += any(decision.person for decision in decisions)
+                _enrol(recogniser, name, visits.enrolled[name])
     return counts
 
 
-def measure_row(row: str, cohort: Cohort, enrolled_on: str, repeats: int) -> Counter[str]:
-    enrolled, sought = {}, {}
-    for number, (name, (earlier, later)) in enumerate(cohort.people.items()):
-        seeds = range(1000 * number, 1000 * number + CROSSINGS + repeats)
-        enrolled[name] = [
-            cross(enrolled_on, earlier, s, cohort.channels) for s in seeds[:CROSSINGS]
-        ]
-        sought[name] = [cross(row, later, seed, cohort.channels) for seed in seeds[CROSSINGS:]]
-    return tally_unmet(enrolled, sought, cohort.models)
+def _enrol(recogniser: Recogniser, name: str, crossings: Crossings) -> None:
+    if passes := passes_to_enrol(chain.from_iterable(crossings)):
+        recogniser.enroll(name, passes, force=True)
+
+
+def _decisions(recogniser: Recogniser, crossing: list[Pass]) -> list[Decision]:
+    decider = recogniser.follow()
+    return [decider.decide(pass_, candidates=1) for pass_ in crossing]
 
 
 def measure_files(index: Path, folder: Path) -> Iterator[tuple[str, Counter[str]]]:
-    """Take another generator's crossings of the walks: `file`, `layout`, `person` and `role`."""
+    """Tally crossings that another program simulated from the walks' people.
+
+    Their index has the columns `file`, `layout`, `person` and `role`.
+    """
     found = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     with index.open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
@@ -149,18 +174,7 @@ def measure_files(index: Path, folder: Path) -> Iterator[tuple[str, Counter[str]
             found[row["layout"]][row["role"]][row["person"]].append(passes)
     models = unmet_models(list(two_paces()), folder)
     for layout, roles in found.items():
-        yield layout, tally_unmet(roles["enrol"], roles["query"], models)
-
-
-def tally_unmet(
-    enrolled: dict[str, Crossings],
-    sought: dict[str, Crossings],
-    models: dict[tuple[str, ...], Path | None],
-) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for tested, model in models.items():
-        counts += tally(enrolled, {name: sought[name] for name in tested}, model)
-    return counts
+        yield layout, tally(Visits(roles["enrol"], roles["query"]), models)
 
 
 def report(row: str, counts: Counter[str]) -> None:
@@ -182,7 +196,7 @@ def main() -> None:
     options = parser.parse_args()
     sources = {
         "walks": walks,
-        "gaitrec": lambda folder: gaitrec(folder, options.folds, options.equal_weights),
+        "gaitrec": lambda _: gaitrec(options.folds, options.equal_weights),
     }
     with tempfile.TemporaryDirectory() as folder:
         models = Path(folder)
@@ -193,7 +207,10 @@ def main() -> None:
         cohorts = list(sources[options.data](models))
         for row in options.floors:
             enrolled_on = "aimed" if options.enrol_aimed else row
-            each = (measure_row(row, cohort, enrolled_on, options.repeats) for cohort in cohorts)
+            each = (
+                tally(cross_floor(row, cohort, enrolled_on, options.repeats), cohort.models)
+                for cohort in cohorts
+            )
             report(row, sum(each, Counter()))
 
 

@@ -59,13 +59,13 @@ def dataset_people(dataset: Dataset, equal_weights: bool = False) -> dict[str, l
     return people
 
 
-def on(walk: Pass, channels: ChannelSet, steps: int = 2) -> Pass:
+def on(pass_: Pass, channels: ChannelSet, steps: int = 2) -> Pass:
     """Return a pass as plates with no more than these channels give it.
 
     Fz alone never shows the side, and the centre of pressure does only for two steps. A side that
     is not shown is wrong for half of all passes.
     """
-    kept = walk.steps[:steps]
+    kept = pass_.steps[:steps]
     shown = channels.has_shear or (channels.has_cop and len(kept) == 2)
     swapped = not shown and kept[0].side_known and round(1000 * kept[0].peak_n) % 2
     return Pass(
@@ -81,11 +81,11 @@ def on(walk: Pass, channels: ChannelSet, steps: int = 2) -> Pass:
     )
 
 
-def with_bag(walk: Pass, bag_kg: float) -> Pass:
-    """Scale the loads. A real bag would change the gait too."""
-    (weight_n,) = np.nan_to_num(features_of([walk]).body_weight_n, nan=WEIGHT_N)
+def with_bag(pass_: Pass, bag_kg: float) -> Pass:
+    """Scale the loads as a bag of this mass would. A real bag would change the gait too."""
+    (weight_n,) = np.nan_to_num(features_of([pass_]).body_weight_n, nan=WEIGHT_N)
     gain = 1 + 9.81 * bag_kg / weight_n
-    return Pass(tuple(replace(step, loads=step.loads * gain) for step in walk.steps))
+    return Pass(tuple(replace(step, loads=step.loads * gain) for step in pass_.steps))
 
 
 def _weights_n(passes: int, equal: bool, random: np.random.Generator) -> np.ndarray:

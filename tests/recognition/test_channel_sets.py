@@ -1,8 +1,11 @@
 """A gallery enrolled on one kind of plate, walked over on another."""
 
+from dataclasses import replace
+
 import pytest
 
 from benchmarks.real_steps import on
+from testbed.harness import ROOT
 from tests.recognition.walkers import NAMES, pass_of, passes_of, verify
 from treadid.recognition.recogniser import Recogniser
 from treadid.signals import ChannelSet
@@ -27,3 +30,18 @@ def test_a_walk_scores_by_the_channels_that_both_have(enrolled, walked_on, steps
     if steps == 2:  # alone, a foot whose side is known meets half a template
         assert fuller.decision == poorer.decision
         assert fuller.score == pytest.approx(poorer.score, abs=0.2)
+
+
+@pytest.mark.parametrize("side_known", [True, False])
+@pytest.mark.parametrize("channels", ChannelSet)
+def test_a_model_that_needs_shear_rejects_just_the_plates_without_it(
+    recogniser, channels, side_known
+):
+    recogniser.use_model(ROOT / "tests" / "released" / "0.1" / "model.onnx")
+    whole = pass_of(1, 9)
+    steps = tuple(replace(step, channels=channels, side_known=side_known) for step in whole.steps)
+    decision = recogniser.identify(replace(whole, steps=steps), candidates=1)
+    if channels.has_shear:
+        assert decision.candidates[0].person == NAMES[1]
+    else:
+        assert (decision.decision, decision.reason) == ("rejected", "needs_channels")

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -38,6 +39,13 @@ def test_a_rejection_has_no_score(recogniser):
     )
 
 
+def test_a_pass_without_a_whole_step_is_rejected(recogniser):
+    pass_ = pass_of(0, 9)
+    steps = tuple(replace(step, seen=(0, 0.9), whole_stance_s=0.7) for step in pass_.steps)
+    decision = recogniser.identify(replace(pass_, steps=steps))
+    assert (decision.decision, decision.reason) == ("rejected", "too_little_seen")
+
+
 def test_the_threshold_follows_the_setting_and_the_gallery(recogniser):
     walk = pass_of(0, 9)
     usual = recogniser.identify(walk).threshold
@@ -73,6 +81,20 @@ def test_verify_names_only_the_person_claimed(recogniser):
     assert verify(recogniser, "Ada", pass_of(2, 9)).decision == "unknown"
     with Gallery() as gallery, pytest.raises(GalleryError, match="nobody is called"):
         gallery.verify("Zed", pass_of(0, 9))
+
+
+def test_a_claim_that_reaches_its_threshold_fails_if_another_member_fits_better(recogniser):
+    recogniser.enroll("Twin", [pass_of(0, seed) for seed in (7, 8, 9)], force=True)
+    twin, ada = (verify(recogniser, name, pass_of(0, 9)) for name in ("Twin", "Ada"))
+    assert twin.score > ada.score > ada.threshold
+    assert (twin.person, ada.person, ada.reason) == ("Twin", None, "closer_to_another")
+
+
+def test_threads_that_share_a_recogniser_get_the_same_scores(recogniser):
+    passes = [pass_of(number, 9) for number in range(3)]
+    alone = [recogniser.identify(pass_) for pass_ in passes]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(recogniser.identify, passes * 50)) == alone * 50
 
 
 def test_follows_changes_made_elsewhere(recogniser, home):
