@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid.api.walks import PathLike, Walks, iter_walks
-from treadid.datasets import archive, index, sides
+from treadid.datasets import archive, sides
 from treadid.datasets.format import Dataset, load_dataset
-from treadid.datasets.importer import first_notes, import_source, note_unused_flags
+from treadid.datasets.importer import first_notes, import_dataset, note_unused_flags
 from treadid.datasets.options import Filtering, ImportOptions, flags_in_signature, with_flags
 from treadid.datasets.recording import Recording
 from treadid.datasets.selection import Where, rows_where
@@ -67,11 +67,10 @@ def build_dataset(
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         refuse_overwriting([Path(file) for file, _ in outputs if file], [path], DatasetError)
-        imported = import_source(path, pattern, options, plan)
+        beside = draft_index_beside or out
+        dataset = import_dataset(path, options, plan, pattern, Path(beside) if beside else None)
         name = (path.resolve().parent if path.stem == "index" else path.resolve()).stem
-        dataset = replace(imported.dataset, name=name)
-        if imported.entries and (beside := draft_index_beside or out):
-            dataset = replace(dataset, index=index.draft_index(imported.entries, Path(beside)))
+        dataset = replace(dataset, name=name)
     else:
         dataset = replace(archive.import_recordings(source, plan), name="recordings")
         dataset = note_unused_flags(options, dataset)

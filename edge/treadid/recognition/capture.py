@@ -133,10 +133,6 @@ class OfferedCrossing:
     confirmed: bool = False  # by the operator
 
     @property
-    def outcomes(self) -> Sequence[Result]:
-        return self.results
-
-    @property
     def passes(self) -> list[Pass]:
         return [one for one in self.results if isinstance(one, Pass)]
 
@@ -155,7 +151,6 @@ class SupervisedEnrolment:
     def __init__(self, recogniser: Recogniser, name: str) -> None:
         self.name = name
         self.crossings: dict[int, OfferedCrossing] = {}  # by number
-        self.walks = self.crossings
         self._recogniser = recogniser
         self._last_number = 0
 

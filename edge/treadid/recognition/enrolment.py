@@ -84,10 +84,6 @@ class LeftOut(NamedTuple):
     in_doubt: bool = False  # the passes are good, but seem to be someone else's
     member_id: str | None = None  # the member whose they seem to be, if any
 
-    @property
-    def walk(self) -> list[Pass]:
-        return self.passes
-
 
 @dataclass(frozen=True)
 class Advice:
