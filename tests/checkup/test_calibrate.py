@@ -19,7 +19,7 @@ def calibrate(tmp_path, gains, *flags, wired=True):
     loads_n = [(0, 0), (WEIGHT_N / 2,) * 2, (0, WEIGHT_N), (WEIGHT_N, 0), (0, 0)]
     session = joined(*(steady(3, np.multiply(fz_n, gains)) for fz_n in loads_n))
     wiring = example_settings().wiring(16) if wired else None
-    with Bridge(tmp_path / "port", math.inf, digitiser=volt_digitiser(wiring)) as bridge:
+    with Bridge(tmp_path / "port", math.inf, digitiser=wiring and volt_digitiser(wiring)) as bridge:
         bridge.play(session)
         return invoke("calibrate", "--source", bridge.link, *flags, "--json")
 
