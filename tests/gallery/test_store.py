@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from testbed.gallery import damage_page, enrol, match, names, noise_pass
+from testbed.harness import ROOT
 from treadid.errors import GalleryBusy, GalleryError, GalleryUnreadable
 from treadid.gallery.personal_data import personal_data
 from treadid.gallery.store import Store
@@ -167,3 +169,14 @@ def test_a_keyed_hash_depends_on_the_label_and_the_gallery_alone(store, home, tm
     with Store.open(home) as same, Store.open(tmp_path / "other") as other:
         assert same.keyed_hash("a") == store.keyed_hash("a")
         assert len({store.keyed_hash("a"), store.keyed_hash("b"), other.keyed_hash("a")}) == 3
+
+
+def test_no_other_package_reaches_the_stores_database_or_facts():
+    """The import contracts keep out the private modules, but cannot see attributes."""
+    source = ROOT / "edge" / "treadid"
+    reaching = {
+        path.relative_to(source).parts[0]
+        for path in source.rglob("*.py")
+        if re.search(r"\.db\.|store\.(db|facts)\b", path.read_text())
+    }
+    assert reaching == {"gallery"}

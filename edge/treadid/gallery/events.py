@@ -181,74 +181,21 @@ class EventLog:
         return event
 
     def page(self, **criteria: Any) -> list[Event]:
-        """Return events, newest first. The criteria are those of `select`."""
-        return self._events(self.select("*", **criteria))
+        """Return events, newest first. The criteria are those of `_select`."""
+        return self._events(self._select("*", **criteria))
 
     def as_csv(self, zone: tzinfo, **criteria: Any) -> Iterator[bytes]:
         """Yield a CSV file of events in pieces, so that no log is too long for the memory.
 
         The first query runs before the header is yielded, so a caller can still report its failure.
         """
-        ((last, lines),) = self.select(_CSV_LINES, **criteria, limit=_CSV_PAGE)
+        ((last, lines),) = self._select(_CSV_LINES, **criteria, limit=_CSV_PAGE)
         header = ",".join(f'"{name}"' for name in ("time", *_CSV_CELLS))
         # Excel takes a file for UTF-8 only if it begins with the byte order mark.
         yield f"{header}\r\n".encode("utf-8-sig")
         while lines:
             yield "".join([_with_local_time(line, zone) for line in lines.split("\n")]).encode()
-            ((last, lines),) = self.select(_CSV_LINES, **criteria, before=last, limit=_CSV_PAGE)
-
-    def select(
-        self,
-        columns: str,
-        *,
-        event_id: str | None = None,
-        decision: str | None = None,
-        kind: EventKind | None = None,
-        outcomes: Collection[CrossingResult] | None = None,
-        checked_by: Check | None = None,
-        reviewed: bool | None = None,
-        simulated: bool | None = None,
-        person_id: str | None = None,
-        search: str | None = None,
-        mentioning: str | None = None,
-        first_week: date | None = None,
-        last_week: date | None = None,
-        since: float | None = None,
-        until: float | None = None,
-        before: int | None = None,
-        limit: int | None = 100,
-    ) -> list[Any]:
-        """Select `columns` from a page of events. `before` is the previous page's last number.
-
-        `person_id` is who walked: as reviewed, or else as named or claimed. `search` is part of
-        that person's name. `mentioning` is anyone whom the event refers to. Weeks run from Monday,
-        as in the tallies.
-        """
-        filters = {
-            _THE_EVENT: event_id,  # first, because it refers to its value as ?1
-            "decision = ?": decision,
-            "kind = ?": kind,
-            **among("outcome", outcomes),
-            "checked_by = ?": checked_by,
-            "(review IS NOT NULL) = ?": reviewed,
-            "simulated = ?": simulated,
-            f"{_NUMBER} = {_WALKER}": person_id,
-            f"{_WALKER} IN (SELECT number FROM people WHERE instr(search_key, ?))": (
-                search and search_key(search)
-            ),
-            "week >= ?": first_week and _week_holding(first_week),
-            "week <= ?": last_week and _week_holding(last_week),
-            f"{_NUMBER} IN ({', '.join(PEOPLE_COLUMNS)})": mentioning,
-            # The plus keeps SQLite off the index of times, whose rows it would sort for each page.
-            "+time >= ?": since,
-            "+time < ?": until,
-            "events.number < ?": before,
-        }
-        condition, values = where(filters)
-        page = f"{_SELECT_EVENTS} AND {condition} ORDER BY events.number DESC LIMIT ?"
-        return self._db.rows(
-            f"SELECT {columns} FROM ({page})", *values, -1 if limit is None else limit
-        )
+            ((last, lines),) = self._select(_CSV_LINES, **criteria, before=last, limit=_CSV_PAGE)
 
     def passes(self, event_id: str) -> list[Pass]:
         """Return the passes of an event's crossing, if they were kept."""
@@ -256,8 +203,6 @@ class EventLog:
             blob = self._db.value(f"SELECT steps_blob FROM events WHERE {_THE_EVENT}", event_id)
             data = self._db.blob(blob)
         return [] if data is None else decode_crossing(data)
-
-    walks = passes
 
     def card_was_misused(self, person_id: str, since: float) -> bool:
         """Say whether a person's card came with a crossing that failed, or was someone else's."""
@@ -391,6 +336,59 @@ class EventLog:
     def oldest_time(self) -> float | None:
         return self._db.value("SELECT min(time) FROM events")
 
+    def _select(
+        self,
+        columns: str,
+        *,
+        event_id: str | None = None,
+        decision: str | None = None,
+        kind: EventKind | None = None,
+        outcomes: Collection[CrossingResult] | None = None,
+        checked_by: Check | None = None,
+        reviewed: bool | None = None,
+        simulated: bool | None = None,
+        person_id: str | None = None,
+        search: str | None = None,
+        mentioning: str | None = None,
+        first_week: date | None = None,
+        last_week: date | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        before: int | None = None,
+        limit: int | None = 100,
+    ) -> list[Any]:
+        """Select `columns` from a page of events. `before` is the previous page's last number.
+
+        `person_id` is who walked: as reviewed, or else as named or claimed. `search` is part of
+        that person's name. `mentioning` is anyone whom the event refers to. Weeks run from Monday,
+        as in the tallies.
+        """
+        filters = {
+            _THE_EVENT: event_id,  # first, because it refers to its value as ?1
+            "decision = ?": decision,
+            "kind = ?": kind,
+            **among("outcome", outcomes),
+            "checked_by = ?": checked_by,
+            "(review IS NOT NULL) = ?": reviewed,
+            "simulated = ?": simulated,
+            f"{_NUMBER} = {_WALKER}": person_id,
+            f"{_WALKER} IN (SELECT number FROM people WHERE instr(search_key, ?))": (
+                search and search_key(search)
+            ),
+            "week >= ?": first_week and _week_holding(first_week),
+            "week <= ?": last_week and _week_holding(last_week),
+            f"{_NUMBER} IN ({', '.join(PEOPLE_COLUMNS)})": mentioning,
+            # The plus keeps SQLite off the index of times, whose rows it would sort for each page.
+            "+time >= ?": since,
+            "+time < ?": until,
+            "events.number < ?": before,
+        }
+        condition, values = where(filters)
+        page = f"{_SELECT_EVENTS} AND {condition} ORDER BY events.number DESC LIMIT ?"
+        return self._db.rows(
+            f"SELECT {columns} FROM ({page})", *values, -1 if limit is None else limit
+        )
+
     def _events(self, rows: list[Any]) -> list[Event]:
         """Turn rows of `_SELECT_EVENTS` into events.
 
@@ -451,9 +449,6 @@ class EventLog:
         times = [one["time"] for one in passes if one["origin"] == "enrolled" and one["time"] <= at]
         enrolled_at = max(times) if times else existing_person(self._db, person_id).enrolled_at
         return int(max(at - enrolled_at, 0) // DAY_S)
-
-
-EventQueries = EventLog
 
 
 def _columns_of(decision: Decision | None) -> dict[str, Any]:

@@ -108,10 +108,6 @@ class StoredPass:
     # that undoing the review can put it back.
     displaced_by: str | None = None
 
-    @property
-    def walk(self) -> Pass:
-        return self.pass_
-
 
 def is_displaced(fields: PassFields) -> bool:
     """Say whether a pass is kept only to undo a review, and so is in no template or count."""

@@ -21,19 +21,11 @@ class Tally(NamedTuple):
     simulated: bool
     crossings: int
 
-    @property
-    def walks(self) -> int:
-        return self.crossings
-
 
 class PersonTally(NamedTuple):
     id: str
     name: str
     crossings: Counter[tuple[CrossingResult | Trial, Check | None]]  # except the rejected ones
-
-    @property
-    def walks(self) -> Counter[tuple[CrossingResult | Trial, Check | None]]:
-        return self.crossings
 
 
 _MONDAY = "date(week * 86400, 'unixepoch')"
