@@ -85,8 +85,7 @@ def read_index(path: Path) -> list[IndexEntry]:
         entry = _entry(f"{path}, row {number}", by_name)
         entries[number] = replace(entry, path=_entry_path(locate, entry.file, by_name.get("path")))
         _check_count(len(entries))
-    _check_entries(path, entries)
-    return _with_distinct_files(_with_one_spelling(list(entries.values())))
+    return _checked(path, entries)
 
 
 def find_entries(folder: Path, pattern: str) -> tuple[list[IndexEntry], int]:
@@ -123,8 +122,7 @@ def entries_of(labelled: Sequence[tuple[str, Mapping[str, object]]]) -> list[Ind
         entries[number] = replace(
             _entry(f"the list, row {number}", row | {"file": name}), path=Path(str(number))
         )
-    _check_entries("the list", entries)
-    return _with_distinct_files(_with_one_spelling(list(entries.values())))
+    return _checked("the list", entries)
 
 
 def label_columns(entries: Sequence[IndexEntry]) -> dict[str, Any]:
@@ -253,7 +251,8 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _check_entries(path: Path | str, entries: dict[int, IndexEntry]) -> None:
+def _checked(path: Path | str, entries: dict[int, IndexEntry]) -> list[IndexEntry]:
+    """Check the entries, given by row number, and return them with consistent labels and names."""
     if not entries:
         raise DatasetError(f"{path} lists no recordings. Add a row for each")
     wanted = {number: entry for number, entry in entries.items() if not entry.exclude}
@@ -262,6 +261,7 @@ def _check_entries(path: Path | str, entries: dict[int, IndexEntry]) -> None:
         raise DatasetError(
             f"{path}, row {lacking[0]} has no session although other rows do. Fill it in"
         )
+    return _with_distinct_files(_with_one_spelling(list(entries.values())))
 
 
 def _with_one_spelling(entries: Sequence[IndexEntry]) -> list[IndexEntry]:

@@ -11,7 +11,7 @@ Only the parameters about forces are ever looked up, since the others hold names
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -205,8 +205,10 @@ class C3dFile:
     def samples(self) -> int:
         return self._frames() * self._scans_per_frame if self.channels else 0
 
-    def words(self, channels: Sequence[int], unsigned: bool) -> Iterator[Piece]:
-        """Yield the chosen channels in pieces of (samples, channels), unscaled."""
+    def pieces(
+        self, channels: Sequence[int], unsigned: bool, scale: Callable[[Floats], Floats]
+    ) -> Iterator[Piece]:
+        """Yield the chosen channels in pieces of (samples, channels), passed through `scale`."""
         scans = np.arange(self._scans_per_frame)[:, None]
         places = self._point_words + scans * self.channels + channels
         integer = f"{self.parameters.order}{'u' if unsigned else 'i'}2"
@@ -221,7 +223,7 @@ class C3dFile:
                 self.parameters.floats(stored) if self.is_float else np.frombuffer(stored, integer)
             )
             chosen = words.reshape(-1, self._frame_words).take(places.ravel(), axis=1)
-            return chosen.reshape(-1, len(channels))[::every].astype(np.float64)
+            return scale(chosen.reshape(-1, len(channels))[::every].astype(np.float64))
 
         return (partial(read, first) for first in range(0, frames, piece_frames))
 
@@ -282,12 +284,7 @@ class Analog:
         return (words - self._offsets) * self._scales
 
     def pieces(self) -> Iterator[Piece]:
-        def scaled(piece: Piece, every: int) -> Floats:
-            return self._scaled(piece(every))
-
-        return (
-            partial(scaled, piece) for piece in self._file.words(self._channels, self._unsigned)
-        )
+        return self._file.pieces(self._channels, self._unsigned, self._scaled)
 
     def saturation(
         self, plates: Sequence[Sequence[int]], values: Floats
