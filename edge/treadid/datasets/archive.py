@@ -52,7 +52,7 @@ class _FileRows:
         return self.features.curves[:, :, list(map(self.features.channels.index, channels))]
 
 
-def import_listed(path: Path, options: ReadOptions, plan: ImportOptions) -> Dataset:
+def import_index(path: Path, options: ReadOptions, plan: ImportOptions) -> Dataset:
     """Import the recordings that an index lists."""
     return _dataset(path, _read_all(index.read_index(path), options, plan), plan)
 
@@ -273,27 +273,3 @@ def _moments_about(
         f"{len(unsure)} of the files do not say where their plates' centres are, so Mx, My and Mz "
         "may be about different origins. If they are, give --moments-about foot."
     ]
-
-
-@dataclass(frozen=True)
-class ImportedDataset:
-    dataset: Dataset
-    entries: Sequence[IndexEntry] = ()
-
-
-def import_index(path: Path, options: ReadOptions) -> ImportedDataset:
-    return ImportedDataset(import_listed(path, options, ImportOptions()))
-
-
-def read_folder(
-    folder: Path, pattern: str, options: ReadOptions, plan: ImportOptions
-) -> ImportedDataset:
-    entries, unmatched = index.find_entries(folder, pattern)
-    results = _read_all(entries, options, plan)
-    noted = [
-        replace(entry, exclude=f"{result.reason}: {result.detail}")
-        if isinstance(result, Exclusion)
-        else entry
-        for entry, result in zip(entries, results, strict=True)
-    ]
-    return ImportedDataset(replace(_dataset(folder, results, plan), unmatched=unmatched), noted)

@@ -32,13 +32,13 @@ def import_dataset(
             raise DatasetError(f"{source} is a file, and --pattern is for a folder. Drop one")
         return archive.import_folder(source, pattern, options, plan, draft_index_beside)
     if source.is_file() and not downloads.is_table(source):
-        return archive.import_listed(source, options, plan)
+        return archive.import_index(source, options, plan)
     if download := _download_at(source):
         table = source.name.lower() if source.is_file() else None
         dataset = _with_options(download.load(plan.preprocessing, table), plan)
         return note_unused_flags(options, dataset)
     if (source / "index.csv").is_file():
-        return archive.import_listed(source / "index.csv", options, plan)
+        return archive.import_index(source / "index.csv", options, plan)
     raise DatasetError(
         f"{source} holds no index.csv, ForceID A, GaitRec or Gutenberg. For your own recordings, "
         f"say how they are filed, such as --pattern {EXAMPLE_PATTERN}"
@@ -76,11 +76,3 @@ def _with_options(dataset: Dataset, plan: ImportOptions) -> Dataset:
         curves = moments.about_feet(dataset.curves, dataset.channels)
         dataset = replace(dataset, curves=curves, moments_about="foot")
     return dataset.single_steps() if plan.single_steps else dataset
-
-
-def import_source(
-    source: Path, pattern: str | None, options: ReadOptions, plan: ImportOptions
-) -> archive.ImportedDataset:
-    if pattern is not None and source.is_dir():
-        return archive.read_folder(source, pattern, options, plan)
-    return archive.ImportedDataset(import_dataset(source, options, plan, pattern))
