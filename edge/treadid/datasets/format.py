@@ -308,7 +308,7 @@ def read_npz(path: Path) -> dict[str, NDArray[Any]]:
 def fingerprints_of(features: Features) -> NDArray[np.str_]:
     """Return a short hash of each row's vertical force, or else of its first channel."""
     channel = features.channels.index("Fz") if "Fz" in features.channels else 0
-    # Half precision hides the last digits, in which processors differ.
+    # Half precision drops the last digits, which differ between processors.
     curves = features.curves[:, :, channel].astype(np.float16)
     return np.array([hashlib.sha256(curve.tobytes()).hexdigest()[:10] for curve in curves])
 

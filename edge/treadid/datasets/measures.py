@@ -47,7 +47,7 @@ class Steps(NamedTuple):
 
 
 def measure_rows(batches: Iterable[Steps], unit: str = "N") -> Iterator[Row]:
-    """Yield a row a step. A measure that its channels cannot give is None."""
+    """Yield one row for each step. A measure that its channels cannot give is None."""
     for steps in batches:
         measures = _measures(steps)
         columns = {

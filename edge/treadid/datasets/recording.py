@@ -109,7 +109,7 @@ class Recording:
 
     @property
     def plates(self) -> tuple[Plate, ...]:
-        """Each has `channels` and, where known, `centre_m`, `size_m` and `yaw_rad`."""
+        """The plates. Each has `channels` and, if known, `centre_m`, `size_m` and `yaw_rad`."""
         return self._read.layout.plates
 
     @property
@@ -119,7 +119,7 @@ class Recording:
 
     @property
     def time_s(self) -> Floats:
-        """Each sample's time, from the first of the file."""
+        """Each sample's time, counted from the file's first sample."""
         return (self._read.first_sample + np.arange(len(self.loads))) / self.rate_hz
 
     @property

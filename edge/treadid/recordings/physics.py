@@ -28,7 +28,7 @@ _LONGEST_FOOT_M = 0.35
 
 _MAX_FORCE_N = 30_000.0  # beyond the range of plates made for people
 _SMALLEST_OFFSET_N = 15.0  # in newtons, even an empty plate's drift can reach this
-_HEAVIEST_STEP_N = 3500.0  # a landing passes this too, but only for a moment
+_HEAVIEST_STEP_N = 3500.0  # a jumper's landing exceeds this, but only for a moment
 _HEAVIEST_STEP_LBF = 400.0  # the peak of a walker of about 150 kg
 _SHORTEST_STEP_S = 0.3
 

@@ -63,7 +63,7 @@ class Stream:
     """A file that is being read. Iterating over it gives its blocks, once."""
 
     layout: Layout
-    blocks: Iterator[Block]  # consecutive, of `block_rows` each but for a longer last one
+    blocks: Iterator[Block]  # consecutive, each `block_rows` long; the last may be longer
     samples: int  # how many the file has, or an estimate
     files: Sequence[Path] = ()  # the files that were joined, if there is one for each plate
     # Guesses are all noted on opening. Notes of repairs are added as the blocks are read.

@@ -38,7 +38,7 @@ def orient(
         signal[name] -= signal[name][:, :1].copy()
 
     pushes, rolls = _sign(_rise(signal["Fy"])), _sign(_rise(signal["Cy"]))
-    # Whether shear is stored as the reaction or as applied is one fact for the whole table.
+    # A table stores all its shear either as the reaction or as applied, so take a majority.
     reaction = _sign(np.sum(pushes * rolls))
     if abs(np.mean(pushes * rolls)) < 0.5:
         raise DatasetError(

@@ -120,7 +120,7 @@ def header_and_rows(path: Path) -> tuple[list[str], Iterable[tuple[int, list[Any
 def read_trials(path: Path, rows: Iterable[tuple[int, list[Any]]], labels: slice) -> TrialTable:
     """Parse rows into a table. `labels` is the columns of labels, which the samples follow."""
     table = TrialTable(path, [], [], [])
-    label = functools.cache(as_label)  # each of a few labels stands in thousands of rows
+    label = functools.cache(as_label)  # a few labels repeat over thousands of rows
     for number, row in rows:
         table.row_numbers.append(number)
         table.labels.append(tuple(map(label, row[labels])))

@@ -271,7 +271,7 @@ def _vectors(platform: _Platform, reading: FileReading) -> tuple[Vector, Vector]
         matrix = platform.calibration if platform.kind == 4 else np.eye(6)
 
     def vector(weights: Floats) -> Vector:
-        used = np.flatnonzero(weights.any(axis=1))  # a blank moment must not blank the force
+        used = np.flatnonzero(weights.any(axis=1))  # so that a blank moment spoils no force
         return Vector([platform.channels[at] for at in used], weights[used])
 
     weights = matrix.T * _force_unit_n(platform, reading)
@@ -324,9 +324,9 @@ def _holds_point(platform: _Platform, travel: float, reading: FileReading) -> bo
 
 
 def _bending_corrected(platform: _Platform, loads: Floats) -> Floats:
-    """Take from the centre of pressure the error that the bending of Kistler's plate causes.
+    """Correct the moments for the error in centre of pressure as a Kistler plate bends.
 
-    For each axis, with u along it and v across, in the file's unit of length, that is
+    For each axis, with u along it and v across, in the file's unit of length, the error is
     (p1 v^4 + p2 v^2 + p3) u^3 + (p4 v^4 + p5 v^2 + p6) u.
     """
     point_m = np.nan_to_num(plates.centre_of_pressure(loads)).clip(-_PLATE_REACH_M, _PLATE_REACH_M)
@@ -335,7 +335,8 @@ def _bending_corrected(platform: _Platform, loads: Floats) -> Floats:
         np.polyval(terms[:3], across**2) * along**3 + np.polyval(terms[3:], across**2) * along
         for terms, along, across in zip(platform.cop_polynomial, (x, y), (y, x), strict=True)
     )
-    # On an empty plate the point means nothing, and its error would be tared from every step.
+    # Do not correct an empty plate. Its centre of pressure is noise, and taring would subtract the
+    # false correction from every step.
     lever_n = np.where(np.abs(loads[:, FZ]) > physics.LOADED_N / 2, loads[:, FZ], 0.0)
     loads[:, MX:MZ] += np.column_stack([-y_error, x_error]) * platform.length_m * lever_n[:, None]
     return loads

@@ -58,7 +58,7 @@ class Parameters:
     """A file's parameters, looked up by names such as "ANALOG:RATE". A missing one is empty."""
 
     def __init__(self, section: bytes, reading: FileReading) -> None:
-        """Raises ValueError, IndexError or struct.error if the section is damaged."""
+        """Parse the section. Raises ValueError, IndexError or struct.error if it is damaged."""
         self._reading = reading
         self._processor = section[3]
         self.order = _byte_order(section)
@@ -165,7 +165,7 @@ class C3dFile:
         self._scans_per_frame = header.scans_per_frame
         self.channels = analog_words // max(self._scans_per_frame, 1)
         if used > 0 and analog_words % used == 0:
-            # Old writers leave the header's scans a frame at zero, or put the channels there.
+            # Old writers give the header's scans per frame as zero, or as the number of channels.
             self.channels, self._scans_per_frame = used, analog_words // used
         self._frame_words = self._point_words + analog_words
         self._frame_bytes = self._frame_words * self._word_bytes
@@ -198,7 +198,7 @@ class C3dFile:
         return round(rate_hz, 3) if rate_hz > 0 else None
 
     def first_time_s(self) -> float:
-        """Return when the first frame was taken. A trial that was cropped keeps its numbers."""
+        """Return when the first frame was taken. A cropped trial keeps its frame numbers."""
         skipped = max(self._header.first_frame - 1, 0)
         return skipped / self._frame_rate_hz if self._frame_rate_hz > 0 else 0.0
 
@@ -235,7 +235,7 @@ class C3dFile:
         declared = self._declared_frames()
         if declared is None:
             return present
-        # Some writers count frames from 0 and still give their number as the last.
+        # Some writers number frames from 0, yet give the count as the last number: one too many.
         if present < declared - (self._header.first_frame == 0):
             raise RecordingError(
                 f"it is truncated: {present:,} of its {declared:,} frames are there. "

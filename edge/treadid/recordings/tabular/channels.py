@@ -95,7 +95,7 @@ def tiles_of(
     }
     names = [" ".join(plate.key) for plate in layout]
     places = {at: _corner_signs(corner) for at in keys if (corner := CORNER.search(names[at]))}
-    if len(set(places.values())) >= _FEWEST_CELLS:  # LF and RF alone are two feet
+    if len(set(places.values())) >= _FEWEST_CELLS:  # with only LF and RF, they are two feet
         groups = _grouped(names, [(at, CORNER.sub("", names[at]).strip()) for at in places])
         whole = all(sorted(places[at] for at in group) == _CORNERS for group in groups)
         advice = "" if reading.options.plate_size_m else " --plate-size gives a centre of pressure."
@@ -261,7 +261,7 @@ def _grouped(names: list[str], tiles: Iterable[tuple[int, Hashable]]) -> _Groups
 def _groupings(keys: dict[int, tuple[str, ...]], names: list[str]) -> Iterator[_Groups]:
     """Yield the possible groupings of numbered cells into tiles: by name, or four at a time."""
     words = max(map(len, keys.values()), default=0)
-    cells = [at for at in keys if len(keys[at]) == words]  # a tile's total lacks a cell's number
+    cells = [at for at in keys if len(keys[at]) == words]  # a shorter name is a total
     for word in reversed(range(words)):
         groups = _grouped(names, [(at, keys[at][:word] + keys[at][word + 1 :]) for at in cells])
         if len(groups) > 1:
@@ -278,7 +278,7 @@ def _bear_together(groups: _Groups, vertical_n: Floats) -> bool:
     if min(map(len, groups)) < _FEWEST_CELLS:
         return False
     loads = np.nan_to_num(vertical_n)
-    loads *= np.sign(loads.sum())  # the applied force and its reaction are alike here
+    loads *= np.sign(loads.sum())  # make weight positive, whichever sign the file gives it
     changes = loads - np.quantile(loads, _EMPTY_SHARE, axis=0)
     heaviest = max(physics.span(changes[:, group].sum(axis=1)) for group in groups)
     bearing = []

@@ -30,7 +30,7 @@ _FEWEST_INTERVALS = 20  # with fewer, uneven rows cannot be told from even ones
 _JITTER, _ARRIVAL_JITTER = 0.1, 0.25
 _BUNCHING = "Some time stamps are bunched, so the rows are taken to be evenly spaced"
 
-_LEAST_RATE_HZ = 100  # a slower one would blur when the foot lands
+_LEAST_RATE_HZ = 100  # resampling to a lower rate would blur the moment of landing
 _PAUSE = 5  # an interval this many times the usual one is a pause in the recording
 
 
@@ -61,7 +61,7 @@ class Clock:
         """Whether the rows were taken at uneven times, and not at even ones with a few lost."""
         timed = values[is_timed(values[:, self.time])]
         if len(timed) < (1 - _OFTEN) * len(values):
-            return False  # stamps that often repeat are rounded or bunched
+            return False  # stamps that often repeat were rounded or bunched, which is not uneven
         times, numbers = timed[:, self.time], self._numbers_without_notes(timed)
         intervals = np.diff(times)
         if len(intervals) < _FEWEST_INTERVALS or not intervals.min() > 0:
@@ -124,7 +124,7 @@ def is_timed(times: Floats, earlier: float = np.nan) -> NDArray[np.bool_]:
 
 
 def rate_of(interval_s: float, samples: int) -> float:
-    """Return the rate, as a whole number if rounded stamps cannot tell it from one."""
+    """Return the rate, rounded to a whole number if it is one within the stamps' precision."""
     rate_hz = 1 / interval_s
     slack_hz = rate_hz * max(0.5 / samples, 1e-6)
     roundest = (float(np.round(rate_hz, digits)) for digits in (-1, 0))
@@ -174,7 +174,7 @@ def _counts_better(counts: Floats, times: Floats) -> bool:
 
 
 def _keeps_pace(counts: Floats, times: Floats) -> bool:
-    """Whether most stamps lie on one line with the counts, as they do if a steady clock counts."""
+    """Whether the stamps rise in proportion to the counter, which shows a steady clock."""
     return bool(np.median(_off_line(counts, times)) < _ARRIVAL_JITTER)
 
 
@@ -185,7 +185,7 @@ def _off_line(numbers: _Numbers | Floats, times: Floats) -> Floats:
 
 
 def _caught_up(times: Floats) -> bool:
-    """Whether every pause was made good by a bunch of rows, so that none is missing."""
+    """Whether each pause in the stamps is followed by a burst, so that no row is missing."""
     intervals = np.diff(times)
     if not _is_stalled(times) or intervals.min() < 0:
         return False
@@ -214,7 +214,7 @@ def _positions(stamps: Floats, rows_before: int) -> _Numbers:
     stamps = np.where(inside, np.interp(rows, known, stamps[known]), even)
     intervals = np.diff(stamps)
     uneven = (intervals <= 0) | (intervals > _SKIPPING * np.median(intervals))
-    # Stamps printed with too few decimals wobble all along the file, but stay near the line.
+    # Stamps printed with too few decimals look uneven throughout, but stay near an even clock.
     rounded = (
         uneven.mean() > _OFTEN
         and np.abs(stamps - even).max() <= 1.01 * intervals.max() < 25 * interval

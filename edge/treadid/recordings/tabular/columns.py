@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from treadid.errors import RecordingError
 from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, MOMENT_UNITS, unit_size
 
-FORCE, MOMENT, POINT, TORQUE = "force", "moment", "point", "torque"  # torque acts at the point
+# The quantities that a column may hold. POINT is the centre of pressure, TORQUE the free moment.
+FORCE, MOMENT, POINT, TORQUE = "force", "moment", "point", "torque"
 UNITS = {FORCE: FORCE_UNITS, MOMENT: MOMENT_UNITS, POINT: LENGTH_UNITS, TORQUE: MOMENT_UNITS}
 
 _WORDS = {
@@ -49,6 +50,7 @@ _SECONDS = {
     r"([u\u00b5]|micro)s(ec(ond)?s?)?": 1e-6,
 }
 _COUNTER = re.compile(r"#?\s*(samples?|frames?|index|n|count(er)?)\W*(number|no)?\W*")
+# Joint and muscle forces, which are not a plate's.
 _OF_THE_BODY = re.compile(r"(?<![a-z])[lr]?(ankle|knee|hip|joint|muscle)")
 _SUMS = {"combined", "total", "sum", "resultant"}
 
@@ -120,7 +122,7 @@ def find_clocks(names: Sequence[str], units: Sequence[str]) -> tuple[Column | No
                 return Column(index, unit or _cell_at(units, index))
         return None
 
-    # In any language, a first column in seconds is the time.
+    # If no name is recognised, as in another language, a first column in seconds is the time.
     unit = _split_unit(names[0])[1] or _cell_at(units, 0)
     return named(_TIME) or (Column(0, unit) if seconds_in(unit) else None), named(_COUNTER)
 
