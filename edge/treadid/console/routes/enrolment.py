@@ -6,7 +6,8 @@ An enrolment's `id` serves as its version, so that a stale page cannot act on th
 from typing import Literal
 
 from treadid.console.routing import Call, VersionSeen, api_router
-from treadid.console.schemas import Answer, Input, Refusal, Time
+from treadid.console.schemas import Answer, Input, Refusal, Time, with_fields_of
+from treadid.recognition.enrolment import Enrolment
 from treadid.service.broadcast import Message
 
 router = api_router("enrolment")
@@ -80,25 +81,19 @@ class NoEnrolment(Answer):
     notice: str | None = None
 
 
+@with_fields_of(Enrolment, "person", "enough", "advice", "looks_like", "restrictions")
 class Enrolled(Answer):
-    person: str
     passes: int
     """How many passes they have in all."""
-    enough: bool
-    advice: str
-    looks_like: str | None
     left_out: list[str]
     """A sentence for each walk that was not saved."""
-    restrictions: list[str]
 
 
 def enrolment_of(state: Message) -> OpenEnrolment | NoEnrolment:
     """Return the service's state of enrolment as an answer."""
-    return (
-        OpenEnrolment.model_validate(state)
-        if state["active"]
-        else NoEnrolment.model_validate(state)
-    )
+    if state["active"]:
+        return OpenEnrolment.model_validate(state)
+    return NoEnrolment.model_validate(state)
 
 
 @router.get("/enrolment")

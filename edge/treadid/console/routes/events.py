@@ -36,6 +36,7 @@ from treadid.gallery.events import Event as LoggedEvent
 from treadid.gallery.store import Store
 from treadid.recognition.review import review_event, undo_review
 from treadid.service.messages import EXPLANATIONS, event_message
+from treadid.site import membership
 
 router = api_router("events")
 site_router = api_router("site")
@@ -224,14 +225,11 @@ def _unchanged(call: Call, event_id: str, seen: str | None) -> LoggedEvent:
     return event
 
 
+@with_fields_of(membership.SiteDoor, "name", "this_door", "revoked", "state")
 class SiteDoor(Answer):
-    name: str
-    this_door: bool
-    revoked: bool
     synced_at: Time | None
     age_s: float | None
-    """The seconds since it synced. Unlike `synced_at`, this needs no right clock in the client."""
-    state: Literal["in_step", "not_heard_from", "revoked", "offline", "unknown"]
+    """The seconds since it synced. This is right even if the client's clock is wrong."""
 
 
 class Site(Answer):

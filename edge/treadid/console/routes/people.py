@@ -35,6 +35,19 @@ from treadid.gallery.people import EntryMode
 from treadid.gallery.store import GRACE_DAYS, MAX_GRACE_DAYS, Standing, Store
 from treadid.site.export import export_person
 
+# A person's version covers only what an operator decides. If it covered their passes too, a
+# crossing made while the operator types would have the change refused.
+_VERSIONED_FIELDS = (
+    "name",
+    "member_id",
+    "consent",
+    "agreed",
+    "suspended",
+    "allowed_in",
+    "entry",
+    "last_day",
+)
+
 router = api_router("people")
 members_router = api_router("members")
 lists_router = api_router("lists")
@@ -179,26 +192,11 @@ def _unchanged(call: Call, person_id: str, seen: str | None) -> people.Person:
 
 
 def _answer_for(call: Call, person: people.Person) -> Person:
-    # The version covers only what an operator decides. If it covered their passes too, a crossing
-    # made while the operator types would have the change refused.
-    decided = (
-        "name",
-        "member_id",
-        "consent",
-        "agreed",
-        "suspended",
-        "allowed_in",
-        "entry",
-        "last_day",
-    )
-    editable = {key: getattr(person, key) for key in decided}
-    counted = ("id", "enrolled_at", "passes", "enrolled_passes", "cards", "two_factor_ready")
     now = call.store.clock.now()
     return Person.model_validate(
         {
-            **editable,
-            **{key: getattr(person, key) for key in counted},
-            "version": version_of(editable),
+            **{name: getattr(person, name, None) for name in Person.model_fields},
+            "version": version_of({name: getattr(person, name) for name in _VERSIONED_FIELDS}),
             "ended": person.has_ended(now),
             "grace_until": person.grace_until if person.in_grace(now) else None,
         }

@@ -1,3 +1,5 @@
+"""The API's routes as a client uses them: people, events, enrolment, claims and metrics."""
+
 import re
 import time
 from dataclasses import replace
