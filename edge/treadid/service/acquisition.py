@@ -32,8 +32,6 @@ class Arrival(NamedTuple):
 
 
 class Acquisition:
-    """`work` fills `arrivals`, on a thread of its own."""
-
     def __init__(self, source: Source, faults: Faults, broadcast: Broadcast) -> None:
         self.health = source.health
         self.layout: Layout | None = None  # None until the first sample

@@ -179,7 +179,7 @@ class Doorkeeper:
             while not (stopping.is_set() and self._jobs.empty()):
                 self.run_once(_TICK_S if self.door.attempts.recent else _IDLE_TICK_S)
             self.door.attempts.floor_changed((), self._clock())
-            with self._responder.reporting_failure():
+            with self._responder.guard():
                 self._advance(self._clock() + _LONGEST_WAIT_S)
 
     def run_once(self, wait_s: float) -> bool:
@@ -188,13 +188,13 @@ class Doorkeeper:
         Return whether more jobs are waiting.
         """
         at = self._clock()
-        with suppress(queue.Empty), self._responder.reporting_failure():
+        with suppress(queue.Empty), self._responder.guard():
             at, job = self._jobs.get(timeout=wait_s)
             job()
         # While jobs are waiting, the rules run at the time of the job just handled. Otherwise a
         # card could time out although its crossing is already in the queue.
         now = self._clock() if self._jobs.empty() else at
-        with self._responder.reporting_failure():
+        with self._responder.guard():
             self._advance(now)
             self._raise_alarms(now)
             self._save_lockouts(now)
@@ -221,7 +221,7 @@ class Doorkeeper:
     def _on_claim(self, claim: Claim) -> None:
         attempt = self.door.attempts.add_claim(claim)
         if self.door.settings.shadow:
-            with self._responder.reporting_failure():
+            with self._responder.guard():
                 self._answer_due(claim.at)
             self._responder.forward_to_panel(attempt, claim)
 
@@ -296,7 +296,7 @@ class _Responder:
         # These hold unless the block below gets to its end, so any failure keeps the door shut.
         outcome, event = Outcome.FAULT, None
         credential, waits = None, False
-        with self._logging(attempt.decision, _event_kind(attempt), Outcome.FAULT):
+        with self.guard(_event_kind(attempt), attempt.decision):
             # In one transaction, so that nobody is barred or forgotten between rules and log.
             with store.transaction():
                 conditions = self._conditions(attempt)
@@ -325,12 +325,12 @@ class _Responder:
     def log_expired(self, attempt: Attempt) -> None:
         """Log a crossing whose refusal was held back for a card that never came."""
         if attempt.outcome and attempt.announced is None:
-            with self._logging(attempt.decision, "walk", Outcome.FAULT):
+            with self.guard("walk", attempt.decision):
                 if event := self._log(attempt, attempt.outcome):
                     self._announce_attempt(attempt, event)
 
     def log_alarm(self, alarm: Outcome) -> None:
-        with self._logging(None, "alarm", alarm):
+        with self.guard("alarm", outcome=alarm):
             if event := self._store.events.append(None, action=alarm, kind="alarm"):
                 self._announce_event(event_message(event))
 
@@ -340,7 +340,7 @@ class _Responder:
         The panel decides alone in that mode, so not even a full disk may keep a card from it.
         """
         panel, wiegand_bits = self._context.panel, self._settings.panel.wiegand_bits
-        with self.reporting_failure():
+        with self.guard():
             if attempt.outcome is None and attempt.event_id is None:
                 self._log(attempt, Outcome.AWAITING_WALK)
         if panel and panel.connected and (bits := claim.card and claim.card.as_bits(wiegand_bits)):
@@ -376,28 +376,24 @@ class _Responder:
                 self._context.announce("event_changed", event_message(changed))
 
     @contextmanager
-    def reporting_failure(self) -> Iterator[None]:
-        """Turn a failure of the gallery into the `log` fault. The next logged event clears it."""
-        try:
-            yield
-        except TreadidError as error:
-            self._report(error)
-
-    @contextmanager
-    def _logging(
-        self, decision: Decision | None, kind: EventKind, outcome: Outcome
+    def guard(
+        self,
+        kind: EventKind | None = None,
+        decision: Decision | None = None,
+        outcome: Outcome = Outcome.FAULT,
     ) -> Iterator[None]:
-        """Guard a block that logs. If it fails, report a fault and announce the event unlogged."""
+        """Turn a failure of the gallery into the `log` fault, which the next logged event clears.
+
+        If the block was to log an event of some `kind`, the listeners hear of that even so.
+        """
         try:
             yield
         except TreadidError as error:
-            self._report(error)
-            self._context.drops["log"] += 1
-            self._announce_event(unlogged_message(decision, time.time(), kind, outcome))
-
-    def _report(self, error: TreadidError) -> None:
-        fault = f"{error}. The door stays shut until a walk can be logged"
-        self._context.faults.report("log", fault)
+            fault = f"{error}. The door stays shut until a walk can be logged"
+            self._context.faults.report("log", fault)
+            if kind:
+                self._context.drops["log"] += 1
+                self._announce_event(unlogged_message(decision, time.time(), kind, outcome))
 
     def _conditions(self, attempt: Attempt) -> Conditions:
         context, store = self._context, self._store

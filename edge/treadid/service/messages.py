@@ -40,10 +40,8 @@ def iso_time(seconds: float) -> str:
 
 
 def event_message(event: Event) -> Message:
-    return {
+    return unlogged_message(event, event.time, event.kind, event.action) | {
         "id": event.id,
-        **_common_fields(event, event.time, event.action),
-        "kind": event.kind,
         "panel": event.panel,
         "claimed": event.claimed,
         "review": event.review,
@@ -53,11 +51,20 @@ def event_message(event: Event) -> Message:
     }
 
 
-def unlogged_message(decision: Decision | None, at: float, kind: str, outcome: Outcome) -> Message:
-    """Return the message for an event that could not be logged, and so has no id."""
+def unlogged_message(
+    source: Decision | Event | None, at: float, kind: str, outcome: str | None
+) -> Message:
+    """Return the message for an event, with the fields that only the log can give left empty."""
+    fields = {name: getattr(source, name, None) for name in _DECISION_FIELDS}
     return {
         "id": None,
-        **_common_fields(decision, at, outcome),
+        "time": iso_time(at),
+        **fields,
+        "steps": source.steps if source else 0,
+        "crossing": source.crossing if source else 0,
+        "advice": EXPLANATIONS.get(fields["reason"] or outcome or ""),
+        "simulated": bool(source and source.simulated),
+        "door": outcome,
         "kind": kind,
         **dict.fromkeys(("panel", "claimed", "review", "actual")),
         "has_steps": False,
@@ -72,17 +79,4 @@ def greeting_message(event: Event, likeliest: str, probability: float) -> Messag
         "time": iso_time(event.time),
         "direction": event.direction,
         "simulated": event.simulated,
-    }
-
-
-def _common_fields(source: Decision | Event | None, at: float, outcome: str | None) -> Message:
-    fields = {name: getattr(source, name, None) for name in _DECISION_FIELDS}
-    return {
-        "time": iso_time(at),
-        **fields,
-        "steps": source.steps if source else 0,
-        "crossing": source.crossing if source else 0,
-        "advice": EXPLANATIONS.get(fields["reason"] or outcome or ""),
-        "simulated": bool(source and source.simulated),
-        "door": outcome,
     }

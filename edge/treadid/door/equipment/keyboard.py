@@ -25,8 +25,6 @@ _LOST = -1  # stands for the keys that the kernel dropped
 
 
 class KeyboardReader:
-    """A `Reader` on a device in /dev/input."""
-
     connected = True
 
     def __init__(self, settings: ReaderSettings) -> None:

@@ -59,8 +59,6 @@ _LOG_LEVEL = osdp.LogLevel.Emergency
 
 
 class OsdpReader:
-    """A `Reader` that treadid polls."""
-
     def __init__(self, settings: ReaderSettings, home: Path) -> None:
         self.connected = False
         self._address = settings.address
