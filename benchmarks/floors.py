@@ -20,6 +20,7 @@ from benchmarks import door
 from benchmarks.door import GAITREC_FOLDS
 from benchmarks.real_steps import gaitrec_people, two_paces
 from testbed.real_steps import RATE_HZ, footfalls_of, lay
+from testbed.soles import SOLES
 from treadid.decision import Decision
 from treadid.gait.analysis import analyse
 from treadid.gait.step import Pass
@@ -29,7 +30,7 @@ from treadid.recordings import read_recording
 from treadid.signals import ChannelSet, Layout, Plate, RecordedLoads
 from treadid.simulator.crossing import EMPTY_FLOOR_S, Route, measure
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.foot import SOLES, plate_loads
+from treadid.simulator.foot import plate_loads
 from treadid.simulator.tiles import on_tiles
 
 CROSSINGS = 5

@@ -9,11 +9,12 @@ from collections import defaultdict
 import numpy as np
 
 from testbed.harness import DATA
+from testbed.soles import patch
 from testbed.steps import alone, whole_steps, without_geometry
 from treadid.gait.analysis import analyse
 from treadid.plates import centre_of_pressure
 from treadid.signals import FZ, Plate
-from treadid.simulator.foot import RIM_M, SHORTEST_SOLE_M, pads, patch
+from treadid.simulator.foot import RIM_M, SHORTEST_SOLE_M, pads
 
 HALF_WIDTH_M = 0.04
 PLATE_M = 1.0

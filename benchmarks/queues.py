@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.real_steps import STANCE_S
 from benchmarks.two_people import enrol, overlaid, owner_of
 from testbed.real_steps import RATE_HZ, footfalls_of
+from testbed.soles import SOLES
 from treadid.gait.analysis import blocks_of, results_of
 from treadid.gait.step import Pass, Rejection
 from treadid.gait.tracker import GaitTracker
@@ -18,7 +19,6 @@ from treadid.recognition.recogniser import Recogniser
 from treadid.signals import RecordedLoads
 from treadid.simulator.crossing import Route, SimulatedCrossing, walk_over
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.foot import SOLES
 
 LENGTHS = (3, 8)
 STANCES_S = (0.6, 0.75)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import separation, two_people
+from testbed.soles import SOLES
 from testbed.steps import analysed, stream, summary, unplaced
 from treadid.gait.analysis import analyse
 from treadid.recognition.recogniser import Recogniser
@@ -13,7 +14,6 @@ from treadid.signals import FZ, LOADS, MX, MY, ChannelSet, Layout, Plate, Record
 from treadid.simulator import Walker
 from treadid.simulator.crossing import Route, walk_over
 from treadid.simulator.floors import FLOORS
-from treadid.simulator.foot import SOLES
 
 RATE_HZ = 500
 SEEDS = range(6)

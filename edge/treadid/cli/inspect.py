@@ -7,7 +7,7 @@ import click
 from treadid.cli.options import home_option, json_option
 from treadid.cli.output import counted, note, print_json, print_table
 from treadid.cli.read_options import parse_numbers, read_options, step_options
-from treadid.datasets.cells import printable
+from treadid.datasets.labels import printable
 from treadid.datasets.options import Filtering
 from treadid.datasets.recording import Recording
 from treadid.files import refuse_overwriting

@@ -10,13 +10,9 @@ from typing import Any
 import numpy as np
 
 from treadid.datasets import index, measures, moments, sides
-from treadid.datasets.cells import (
-    dated_sessions,
-    lookalikes,
-    printable,
-)
 from treadid.datasets.format import Dataset, Exclusion, fingerprints_of, nothing_usable
 from treadid.datasets.index import IndexEntry
+from treadid.datasets.labels import dated_sessions, lookalikes, printable
 from treadid.datasets.options import DEFAULT_FILTERING, ImportOptions
 from treadid.datasets.recording import DROPPED, Recording
 from treadid.errors import DatasetError, RecordingError

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid.datasets import sides
-from treadid.datasets.cells import column_name
+from treadid.datasets.labels import column_name
 from treadid.datasets.measures import (
     Row,
     Steps,

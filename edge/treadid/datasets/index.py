@@ -20,12 +20,7 @@ from typing import Any
 import numpy as np
 
 from treadid import tables
-from treadid.datasets.cells import (
-    UNLABELLED,
-    as_label,
-    column_name,
-    natural_order,
-)
+from treadid.datasets.labels import UNLABELLED, as_label, column_name, natural_order
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets.cells import UNLABELLED
+from treadid.datasets.labels import UNLABELLED
 from treadid.errors import DatasetError
 from treadid.files import write_atomically
 from treadid.recordings.units import FORCE_UNITS, unit_size

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treadid import signals
-from treadid.datasets.cells import printable
+from treadid.datasets.labels import printable
 from treadid.datasets.measures import (
     Row,
     Steps,

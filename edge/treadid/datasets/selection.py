@@ -6,11 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets.cells import (
-    as_label,
-    natural_order,
-)
 from treadid.datasets.format import Dataset
+from treadid.datasets.labels import as_label, natural_order
 from treadid.errors import DatasetError
 
 _SHOWN_VALUES = 12

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets.cells import natural_order
 from treadid.datasets.format import Dataset
+from treadid.datasets.labels import natural_order
 from treadid.errors import DatasetError
 from treadid.signals import Floats
 

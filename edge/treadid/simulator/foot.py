@@ -183,22 +183,6 @@ def pads(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
     return at_m + (cop_m - shares @ at_m)[:, None], shares
 
 
-def patch(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
-    """Even pressure on the longest stretch of sole that is centred on the centre of pressure."""
-    half_m = np.minimum(cop_m - back_m, front_m - cop_m).clip(0.005)
-    at_m = cop_m[:, None] + half_m[:, None] * (2 * STRIPS - 1)
-    return at_m, np.full_like(at_m, 1 / len(STRIPS))
-
-
-def _rocker(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
-    """A stiff, curved sole, which touches the floor only close to the centre of pressure."""
-    at_m = cop_m[:, None] + RIM_M * (2 * STRIPS - 1)
-    return at_m, np.full_like(at_m, 1 / len(STRIPS))
-
-
-SOLES: tuple[Sole, ...] = (pads, patch, _rocker)
-
-
 def in_strips(foot: FootLoad, sole: Sole) -> FootLoad:
     """Return a foot that points along +y with each sample cut into rows, one for each strip."""
     along_m = foot.cop_m[:, 1]

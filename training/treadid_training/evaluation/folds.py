@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets.cells import UNLABELLED, natural_order
 from treadid.datasets.format import Dataset
+from treadid.datasets.labels import UNLABELLED, natural_order
 from treadid.datasets.selection import folded_values, has_value
 from treadid.errors import DatasetError
 from treadid.scoring.accuracy import (

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treadid.datasets.cells import UNLABELLED
 from treadid.datasets.format import Dataset
+from treadid.datasets.labels import UNLABELLED
 from treadid.datasets.selection import folded_values
 from treadid.errors import DatasetError, ModelError
 from treadid.model.runtime import Model

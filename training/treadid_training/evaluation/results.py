@@ -11,8 +11,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets.cells import natural_order
 from treadid.datasets.format import Dataset
+from treadid.datasets.labels import natural_order
 from treadid.datasets.measures import write_table
 from treadid.errors import TreadidError
 from treadid.scoring.accuracy import Rows, Trials

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treadid.datasets.cells import column_name
 from treadid.datasets.format import Dataset
+from treadid.datasets.labels import column_name
 from treadid_training.evaluation.figures import Figure, share_right
 from treadid_training.evaluation.results import Measured
 from treadid_training.reports.methods import methods_of

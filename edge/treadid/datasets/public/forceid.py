@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 
 from treadid import core
-from treadid.datasets.cells import (
-    UNLABELLED,
-    as_label,
-)
 from treadid.datasets.format import Dataset
+from treadid.datasets.labels import UNLABELLED, as_label
 from treadid.datasets.options import DEFAULT_FILTERING, Filtering
 from treadid.datasets.public import trials
 from treadid.datasets.public.orientation import orient

@@ -9,11 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treadid.datasets.cells import (
-    UNLABELLED,
-    as_label,
-)
 from treadid.datasets.format import Dataset
+from treadid.datasets.labels import UNLABELLED, as_label
 from treadid.datasets.options import Filtering
 from treadid.datasets.public.orientation import orient
 from treadid.datasets.public.trials import (

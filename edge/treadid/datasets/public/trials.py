@@ -14,10 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treadid import core
-from treadid.datasets.cells import (
-    as_label,
-)
 from treadid.datasets.format import Exclusion, nothing_usable
+from treadid.datasets.labels import as_label
 from treadid.datasets.options import Filtering
 from treadid.errors import DatasetError
 from treadid.progress import track
