@@ -24,7 +24,7 @@ from treadid.gait.step import FEET, Pass
 from treadid.model.runtime import Model, ModelLike, load_model
 from treadid.recordings import ReadOptions
 
-EMBEDDINGS_VERSION = 1
+_EMBEDDINGS_VERSION = 1
 
 
 @flags_in_signature
@@ -107,7 +107,7 @@ def embed(
         dataset = walks.subset(rows_where(walks, where)) if where else walks
         embeddings = _embed_rows(dataset, loaded)
         if out:
-            about: dict[str, Any] = {"version": EMBEDDINGS_VERSION, "model": loaded.hash}
+            about: dict[str, Any] = {"version": _EMBEDDINGS_VERSION, "model": loaded.hash}
             about |= dataset.columns()
             with write_atomically(Path(out)) as file:
                 np.savez(file, embeddings=embeddings, **about)

@@ -114,14 +114,14 @@ class Model:
         return values
 
 
-class HasModel(Protocol):
+class _HasModel(Protocol):
     """Anything that carries a model, as the result of `train` does."""
 
     @property
     def model(self) -> Model: ...
 
 
-ModelLike = str | os.PathLike[str] | Model | HasModel
+ModelLike = str | os.PathLike[str] | Model | _HasModel
 
 
 def load_model(model: ModelLike | None) -> Model:

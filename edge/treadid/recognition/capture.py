@@ -35,7 +35,7 @@ _ENROLLED_WEIGHT_ERROR = 0.03
 # Supervised crossings need a z-score this much higher than recorded ones do, in order to agree. A
 # needless doubt costs the operator only a click.
 _SUPERVISED_MARGIN = 0.8
-TWO_WALKERS = "Two people seem to have crossed, and either may have walked this."
+_TWO_WALKERS = "Two people seem to have crossed, and either may have walked this."
 
 
 def enrol_recorded(
@@ -249,12 +249,12 @@ class SupervisedEnrolment:
         if not (counted := self.counted):
             return
         doubted = [one for one in self.crossings.values() if one.doubt and not one.member_id]
-        same = [one for one in doubted if one.doubt == TWO_WALKERS and one.weighs_like(counted[0])]
+        same = [one for one in doubted if one.doubt == _TWO_WALKERS and one.weighs_like(counted[0])]
         others = [one for one in doubted if one not in same]
         most_by_another = max((sum(map(one.weighs_like, others)) for one in others), default=0)
         if len(counted) + len(same) <= most_by_another:
             for crossing in counted:
-                crossing.doubt = TWO_WALKERS
+                crossing.doubt = _TWO_WALKERS
 
 
 def _labelled_crossings(

@@ -186,7 +186,8 @@ class Assessment:
         """Return the indexes of the person's crossings, and whether none fits the earlier ones."""
         references = evenly_spaced(crossings_of(self._earlier), _SAMPLED_CROSSINGS)
         everything = [*crossings, *references]
-        agreement = _Agreement(self._roster, everything)
+        reference_probes = [sampled_probe(self._roster.model, crossing) for crossing in references]
+        agreement = _Agreement(everything, _z_scores(self._roster, [*probes, *reference_probes]))
         offered, known = range(len(crossings)), range(len(crossings), len(everything))
         named = [self._other_member(probe, self._stranger_percent) for probe in probes]
         other_walker = bool(known) and not any(agreement.fits(place, known) for place in offered)
@@ -306,8 +307,7 @@ def sampled_probe(model: Model, crossing: Sequence[Pass]) -> Probe | None:
 class _Agreement:
     """Finds which of some crossings can be one person's. Its methods take their indexes."""
 
-    def __init__(self, roster: Roster, crossings: Sequence[list[Pass]]) -> None:
-        z_scores = _z_scores(roster, crossings)
+    def __init__(self, crossings: Sequence[list[Pass]], z_scores: Floats) -> None:
         closest = np.fmax.reduce(z_scores, axis=1, initial=-np.inf)
         bar = np.clip(np.median(closest) - _Z_SLACK, _LOWEST_Z_BAR, _HIGHEST_Z_BAR)
         paces = np.log([stance_s(crossing) for crossing in crossings])
@@ -330,11 +330,10 @@ class _Agreement:
         return [crossing for crossing in crossings if self.fits(crossing, core, margin)] or core[:1]
 
 
-def _z_scores(roster: Roster, crossings: Sequence[list[Pass]]) -> Floats:
-    """Return the z-score of each crossing with each other, or NaN where there is none."""
-    table = np.full((len(crossings), len(crossings)), np.nan)
-    sampled = (sampled_probe(roster.model, crossing) for crossing in crossings)
-    probes = {place: probe for place, probe in enumerate(sampled) if probe}
+def _z_scores(roster: Roster, by_crossing: Sequence[Probe | None]) -> Floats:
+    """Return the z-score of each crossing with each other. It is NaN if either has no probe."""
+    table = np.full((len(by_crossing), len(by_crossing)), np.nan)
+    probes = {place: probe for place, probe in enumerate(by_crossing) if probe}
     if len(probes) < 2:
         return table
     scorer = roster.scorer(reduce(and_, (probe.coverage for probe in probes.values())))

@@ -20,7 +20,7 @@ from treadid.recognition.roster import Roster
 _FOLDS = 6  # members are left out in this many groups, since each needs a fit
 _CROSSINGS_AT_ONCE = 1000
 # Only the closest members' cards are tried, and the rest count as refused. The number tried is this
-# many times the number that the stranger rate would let pass, but no fewer than the second.
+# many times the number that the stranger rate would let pass, with a minimum.
 _CARDS_TRIED_PER_RATE, _FEWEST_CARDS_TRIED = 5, 5
 
 

@@ -65,31 +65,35 @@ class Learning:
         self._roster = roster
         self._stranger_percent = stranger_percent
 
-    def from_card(self, person_id: str, crossing: Sequence[Pass], lesson: LearntFrom) -> str | None:
+    def from_card(
+        self, person_id: str, crossing: Sequence[Pass], learnt_from: LearntFrom
+    ) -> str | None:
         """Learn from a crossing that nobody but the card's bearer can have made."""
         if (person := self._consenting(person_id)) is None:
             return None
         if self._confirms(person, crossing, SURE_SHARE) and not person.learning:
-            if self._count_of_day(person, "confirmed", lesson) >= _CONFIRMED_A_DAY:
+            if self._count_of_day(person, "confirmed", learnt_from) >= _CONFIRMED_A_DAY:
                 return None
-            if self._store.events.card_was_misused(person.id, lesson.time - SUSPECT_DAYS * DAY_S):
+            if self._store.events.card_was_misused(
+                person.id, learnt_from.time - SUSPECT_DAYS * DAY_S
+            ):
                 return None
-            return self._add_confirmed(person, crossing, lesson)
-        if not (person.learning or person.in_grace(lesson.time)):
+            return self._add_confirmed(person, crossing, learnt_from)
+        if not (person.learning or person.in_grace(learnt_from.time)):
             return None
-        if self._count_of_day(person, "candidate", lesson) >= _CANDIDATES_A_DAY:
+        if self._count_of_day(person, "candidate", learnt_from) >= _CANDIDATES_A_DAY:
             return None
-        pass_id = self._add(person, crossing, "candidate", lesson)
-        return self._enrol_agreeing(person, lesson) or pass_id
+        pass_id = self._add(person, crossing, "candidate", learnt_from)
+        return self._enrol_agreeing(person, learnt_from) or pass_id
 
     def from_review(
-        self, person_id: str, crossing: Sequence[Pass], lesson: LearntFrom
+        self, person_id: str, crossing: Sequence[Pass], learnt_from: LearntFrom
     ) -> str | None:
         """Learn from a crossing that an operator says was this person's, however unlike them."""
         if (person := self._consenting(person_id)) is None:
             return None
         if self._confirms(person, crossing):
-            return self._add_confirmed(person, crossing, lesson)
+            return self._add_confirmed(person, crossing, learnt_from)
         advice = self._assessment(person).advise(crossing)
         # If the crossing is clearly another member's, the operator has probably picked the wrong
         # name, and learning it would let that member in as this person.
@@ -97,9 +101,9 @@ class Learning:
             return None
         # Once someone has enrolled passes their walk is required, and one crossing is too few.
         if not person.enrolled_passes:
-            return self._add(person, crossing, "candidate", lesson)
-        self._make_room(person, _PASSES_A_CROSSING, lesson)
-        return self._add(person, crossing, "enrolled", lesson)
+            return self._add(person, crossing, "candidate", learnt_from)
+        self._make_room(person, _PASSES_A_CROSSING, learnt_from)
+        return self._add(person, crossing, "enrolled", learnt_from)
 
     def _consenting(self, person_id: str) -> Person | None:
         """Return the person, unless they are gone or do not want their walk to be learnt."""
@@ -114,47 +118,49 @@ class Learning:
     def _assessment(self, person: Person) -> Assessment:
         return Assessment(self._roster, self._stranger_percent, person.id, ())
 
-    def _count_of_day(self, person: Person, origin: Origin, lesson: LearntFrom) -> int:
-        """Return how many crossings of this origin the person has from the lesson's day."""
-        day = date.fromtimestamp(lesson.time)
+    def _count_of_day(self, person: Person, origin: Origin, learnt_from: LearntFrom) -> int:
+        """Return how many crossings of this origin the person has from the same day."""
+        day = date.fromtimestamp(learnt_from.time)
         held = self._store.pass_fields(person.id).values()
         of_day = (one for one in held if date.fromtimestamp(one["time"]) == day)
         return len({one["batch"] for one in of_day if one["origin"] == origin})
 
     def _add(
-        self, person: Person, crossing: Sequence[Pass], origin: Origin, lesson: LearntFrom
+        self, person: Person, crossing: Sequence[Pass], origin: Origin, learnt_from: LearntFrom
     ) -> str:
-        lessons = {
-            pass_: lesson._replace(time=lesson.time + place * _PASS_GAP_S)
+        by_pass = {
+            pass_: learnt_from._replace(time=learnt_from.time + place * _PASS_GAP_S)
             for place, pass_ in enumerate(_fullest(crossing, _PASSES_A_CROSSING))
         }
-        return self._store.add_passes(person.id, list(lessons), origin, lessons)[0]
+        return self._store.add_passes(person.id, list(by_pass), origin, by_pass)[0]
 
-    def _add_confirmed(self, person: Person, crossing: Sequence[Pass], lesson: LearntFrom) -> str:
+    def _add_confirmed(
+        self, person: Person, crossing: Sequence[Pass], learnt_from: LearntFrom
+    ) -> str:
         confirmed = _ids(self._store, person.id, lambda one: one["origin"] == "confirmed")
-        self._push_out(person, confirmed[: 1 - MAX_CONFIRMED_PASSES], lesson)
-        return self._add(person, _fullest(crossing, 1), "confirmed", lesson)
+        self._push_out(person, confirmed[: 1 - MAX_CONFIRMED_PASSES], learnt_from)
+        return self._add(person, _fullest(crossing, 1), "confirmed", learnt_from)
 
-    def _make_room(self, person: Person, passes: int, lesson: LearntFrom) -> None:
+    def _make_room(self, person: Person, passes: int, learnt_from: LearntFrom) -> None:
         """Push out the oldest enrolled passes that were learnt, but none of an enrolment's."""
         learnt = _ids(
             self._store, person.id, lambda it: it["origin"] == "enrolled" and "event" in it
         )
         surplus = person.enrolled_passes + passes - MAX_ENROLLED_PASSES
-        self._push_out(person, learnt[: max(surplus, 0)], lesson)
+        self._push_out(person, learnt[: max(surplus, 0)], learnt_from)
 
-    def _push_out(self, person: Person, pass_ids: list[str], lesson: LearntFrom) -> None:
+    def _push_out(self, person: Person, pass_ids: list[str], learnt_from: LearntFrom) -> None:
         """Remove passes to make room. A review only sets them aside, for Undo to bring back."""
         store = self._store
-        if lesson.card is None:
-            store.displace_passes(person.id, pass_ids, by=lesson.event)
+        if learnt_from.card is None:  # a review
+            store.displace_passes(person.id, pass_ids, by=learnt_from.event)
         else:
             store.remove_passes(person.id, pass_ids)
         # Delete the passes that a review set aside once that review's own pass has left the
         # template. Undoing it would then free no room for them.
         held = store.pass_fields(person.id, displaced_too=True)
         events = {one.get("event") for one in held.values() if not is_displaced(one)}
-        needed = {None, lesson.event, *events}
+        needed = {None, learnt_from.event, *events}
         spent = [pass_id for pass_id, one in held.items() if one.get("displaced_by") not in needed]
         store.remove_passes(person.id, spent)
 
@@ -165,24 +171,24 @@ class Learning:
         events = list(dict.fromkeys(one.event for one in candidates))
         outdated = [one for one in candidates if one.event in events[:-_MAX_CANDIDATE_CROSSINGS]]
         store.remove_passes(person.id, [one.id for one in outdated])
-        lessons = {
+        by_pass = {
             one.pass_: LearntFrom(one.time, one.event or "", one.card)
             for one in candidates[len(outdated) :]
         }
-        if not _are_enough(lessons, list(lessons)):
+        if not _are_enough(by_pass, list(by_pass)):
             return None
-        advice = self._assessment(person).advise(list(lessons))
+        advice = self._assessment(person).advise(list(by_pass))
         agreeing = list(advice.kept)
-        if advice.looks_like or not _are_enough(lessons, agreeing):
+        if advice.looks_like or not _are_enough(by_pass, agreeing):
             return None
-        if lessons[agreeing[-1]].event != newest.event or not _paces_have_settled(agreeing):
+        if by_pass[agreeing[-1]].event != newest.event or not _paces_have_settled(agreeing):
             return None
         # Release 0.2 stored confirmed passes for people who had no template to confirm them
         # against. Those may be anybody's, so they go with the candidates.
         unproven = ("candidate",) if person.enrolled_passes else ("candidate", "confirmed")
         store.remove_passes(person.id, _ids(store, person.id, lambda it: it["origin"] in unproven))
         self._make_room(person, len(agreeing), newest)
-        return store.add_passes(person.id, agreeing, "enrolled", lessons)[-1]
+        return store.add_passes(person.id, agreeing, "enrolled", by_pass)[-1]
 
 
 def unlearn(store: Store, event: Event) -> str | None:
@@ -196,8 +202,8 @@ def unlearn(store: Store, event: Event) -> str | None:
     held = store.pass_fields(person_id, displaced_too=True)
     taught = [
         pass_id
-        for pass_id, described in held.items()
-        if was_learnt_from(pass_id, described, event.id, event.pass_id)
+        for pass_id, fields in held.items()
+        if was_learnt_from(pass_id, fields, event.id, event.pass_id)
     ]
     by_card = [one for one in taught if event.review and held[one].get("card") is not None]
     store.remove_passes(person_id, set(taught) - set(by_card))
@@ -214,7 +220,7 @@ def unlearn(store: Store, event: Event) -> str | None:
 def _ids(store: Store, person_id: str, is_meant: Callable[[PassFields], bool]) -> list[str]:
     """Return the ids of some of a person's passes, oldest first."""
     held = store.pass_fields(person_id)
-    return [pass_id for pass_id, described in held.items() if is_meant(described)]
+    return [pass_id for pass_id, fields in held.items() if is_meant(fields)]
 
 
 def _fullest(crossing: Sequence[Pass], count: int) -> Sequence[Pass]:
@@ -223,10 +229,10 @@ def _fullest(crossing: Sequence[Pass], count: int) -> Sequence[Pass]:
     return max(runs, key=lambda run: sum(step.whole for pass_ in run for step in pass_.steps))
 
 
-def _are_enough(lessons: dict[Pass, LearntFrom], passes: Sequence[Pass]) -> bool:
+def _are_enough(by_pass: dict[Pass, LearntFrom], passes: Sequence[Pass]) -> bool:
     """Whether these candidates are of enough crossings and days to be enrolled."""
-    crossings = len({lessons[pass_].event for pass_ in passes})
-    days = len({date.fromtimestamp(lessons[pass_].time) for pass_ in passes})
+    crossings = len({by_pass[pass_].event for pass_ in passes})
+    days = len({date.fromtimestamp(by_pass[pass_].time) for pass_ in passes})
     return (
         min(crossings, count_steps(passes) // 2) >= _AGREEING_CROSSINGS and days >= _AGREEING_DAYS
     )

@@ -17,7 +17,6 @@ from treadid.decision import Decision
 from treadid.errors import GalleryError, ModelError
 from treadid.gait.step import Pass, Result
 from treadid.gallery.clock import DAY_S
-from treadid.gallery.people import Person
 from treadid.gallery.store import Revision, Store
 from treadid.gallery.templates import TemplateEntry
 from treadid.home import resolve_home
@@ -91,7 +90,13 @@ class Recogniser:
         self, passes: Sequence[Pass], name: str, vouched: Collection[Pass] = (), margin: float = 0
     ) -> Advice:
         """Say what enrolling these passes under a name would do, without storing anything."""
-        return self._assess(passes, self.store.find(name), vouched, margin)
+        person = self.store.find(name)
+        held = self.store.passes(person.id) if person else []
+        earlier = [stored.pass_ for stored in held if stored.origin == "enrolled"]
+        person_id = person.id if person else None
+        roster = self._rosters.recent()
+        assessment = Assessment(roster, self.stranger_percent, person_id, earlier, margin)
+        return assessment.advise(passes, vouched)
 
     def enroll(
         self,
@@ -125,7 +130,7 @@ class Recogniser:
         with self.store.transaction():
             person = self.store.find(name)
             if self.store.revision() != assessed_at:
-                advice = self._assess(passes, person, vouched)
+                advice = self.assess(passes, name, vouched)
             refuse_if_unsound(advice, person, force)
             if person is None:
                 person = self.store.add_person(name, consent)
@@ -186,20 +191,6 @@ class Recogniser:
         """How many people cannot be named until they have been embedded."""
         state = self._rosters.state
         return len(state.roster.waiting) if state else 0
-
-    def _assess(
-        self,
-        passes: Sequence[Pass],
-        person: Person | None,
-        vouched: Collection[Pass],
-        margin: float = 0,
-    ) -> Advice:
-        held = self.store.passes(person.id) if person else []
-        earlier = [stored.pass_ for stored in held if stored.origin == "enrolled"]
-        person_id = person.id if person else None
-        roster = self._rosters.recent()
-        assessment = Assessment(roster, self.stranger_percent, person_id, earlier, margin)
-        return assessment.advise(passes, vouched)
 
 
 class _State(NamedTuple):

@@ -22,8 +22,8 @@ def review_event(recogniser: Recogniser, event_id: str, name: str | None) -> Eve
         unlearn(store, event)
         pass_id = None
         if person_id and (crossing := store.events.passes(event_id)):
-            lesson = LearntFrom(event.time, event_id)
-            pass_id = recogniser.learning().from_review(person_id, crossing, lesson)
+            learnt_from = LearntFrom(event.time, event_id)
+            pass_id = recogniser.learning().from_review(person_id, crossing, learnt_from)
         return store.events.review(event_id, person_id, pass_id)
 
 
