@@ -62,7 +62,7 @@ def write_caught_up_gallery(source, home):
     with Store.open(home) as store, store.transaction():
         owners = [NOBODY, *(source.facts.owner(person.id) for person in source.people())]
         for owner in owners:
-            facts = (stored.fact for stored in source.facts.of(owner))
+            facts = (stored.fact for stored in source.facts.select("person = ?", owner.number))
             light = (
                 replace(fact, steps=stand_in) if fact.kind == "pass:" else fact for fact in facts
             )

@@ -56,7 +56,7 @@ def test_the_lock_is_free_all_through_each_job(store, tmp_path, monkeypatch, job
     stages = set()
 
     def come_between(_):
-        with door.transaction(wait_s=0):
+        with door.db.writing(wait_s=0):
             stages.add((door.db.value("SELECT count(id) FROM events"), door.count_people()))
 
     monkeypatch.setattr(database, "SLICE_S", 0)

@@ -111,7 +111,7 @@ def test_reads_go_on_during_another_threads_write(store):
         store.templates.save("m", [entry._replace(vector=b"v")], wait=False)
         with Store.open(store.home) as fresh:
             assert names(fresh) == ["Ann"]
-        with pytest.raises(GalleryBusy), store.transaction(wait_s=0):
+        with pytest.raises(GalleryBusy), store.db.writing(wait_s=0):
             pass
         assert not writer.done()
         finish.set()

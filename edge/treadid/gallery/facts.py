@@ -220,11 +220,9 @@ class FactTable:
         return [_unsealed(key or NOBODY.key, *rest) for key, *rest in rows]
 
     def in_slot(self, owner: Owner, slot: bytes) -> StoredFact | None:
-        found = self._of_owner(owner, "slot = ?", owner.hide(slot))
-        return found[0] if found else None
-
-    def of(self, owner: Owner) -> list[StoredFact]:
-        return self._of_owner(owner, "1")
+        found = "SELECT number, content, steps_blob FROM facts WHERE person = ? AND slot = ?"
+        rows = self._db.rows(found, owner.number, owner.hide(slot))
+        return _unsealed(owner.key, *rows[0]) if rows else None
 
     def about(self, person_id: str) -> list[StoredFact]:
         return self.select("people.id = ?", person_id)
@@ -271,18 +269,6 @@ class FactTable:
 
     def delete(self, stored: StoredFact) -> None:
         self._db.delete_with_blobs("facts", "steps_blob", "number = ?", stored.number)
-
-    def for_ledger(self) -> list[Fact]:
-        """Return the facts that the ledger must have a copy of."""
-        return [stored.fact for stored in self.select("in_ledger")]
-
-    def _of_owner(self, owner: Owner, where: str, *values: object) -> list[StoredFact]:
-        rows = self._db.rows(
-            f"SELECT number, content, steps_blob FROM facts WHERE person = ? AND {where}",
-            owner.number,
-            *values,
-        )
-        return [_unsealed(owner.key, *row) for row in rows]
 
 
 def _unsealed(key: bytes, number: int, content: bytes, steps_blob: int | None) -> StoredFact:

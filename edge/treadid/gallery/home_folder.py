@@ -12,7 +12,7 @@ from treadid.errors import GalleryBusy, GalleryError, GalleryUnreadable
 from treadid.files import locked, make_folder, replacing, sync_folder, write_private
 from treadid.gallery.database import Database, connect, explained
 from treadid.gallery.erasure import wipe
-from treadid.gallery.key import KEY, key_path, read_key, write_new_key
+from treadid.gallery.key import KEY, key_path, read_key
 from treadid.gallery.migrations import old_formats, schema
 
 GALLERY = "gallery.db"
@@ -144,7 +144,7 @@ def _create(path: Path, key_file: Path, replace_lost: bool) -> None:
             )
         write_private(unfinished, "")
         if not key_file.exists():
-            write_new_key(key_file)
+            write_private(key_file, os.urandom(32).hex() + "\n")
         key = _raw_key(key_file)
         # SQLite would replay a deleted gallery's write-ahead log into the new one.
         for ending in _COMPANIONS:

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from treadid.errors import GalleryUnreadable
-from treadid.files import write_private
 
 KEY = "gallery.key"
 _CREDENTIAL = "treadid-key"
@@ -35,7 +34,3 @@ def read_key(path: Path) -> str:
             "or run: treadid restore --start-afresh BACKUP"
         )
     return key
-
-
-def write_new_key(path: Path) -> None:
-    write_private(path, os.urandom(32).hex() + "\n")

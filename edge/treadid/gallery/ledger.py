@@ -116,7 +116,7 @@ def write(db: Database, *folders: Path) -> None:
     with db.reading():
         forgotten = {subject for (subject,) in db.rows("SELECT id FROM forgotten")}
         secret = next(iter(secrets_of(db)), None)
-        ours = [Line.signed(fact, secret) for fact in FactTable(db).for_ledger()]
+        ours = [Line.signed(stored.fact, secret) for stored in FactTable(db).select("in_ledger")]
     failures = []
     for folder in folders:
         try:

@@ -160,7 +160,7 @@ class _Restore:
                 db.insert("restored", {"written_at": self._written_at, "restored_at": time.time()})
             written = time.strftime("%Y-%m-%d %H:%M", time.localtime(self._written_at))
             store.audit.record("restored", f"the backup of {written}")
-        common = [stored.fact for stored in self._backup.facts.of(NOBODY)]
+        common = [stored.fact for stored in self._backup.facts.select("person = ?", NOBODY.number)]
         if store.count_people():
             # A gallery in use gains no accounts. It takes only the facts about those that it has.
             known = {account.id for account in store.accounts.all()}

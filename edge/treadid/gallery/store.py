@@ -144,10 +144,10 @@ class Store:
         self.close()
 
     @contextmanager
-    def transaction(self, wait_s: float = WRITER_WAIT_S) -> Iterator[None]:
-        """Make this thread's changes all or nothing, waiting up to `wait_s` for other writers."""
+    def transaction(self) -> Iterator[None]:
+        """Make this thread's changes all or nothing. What they erase is wiped after the commit."""
         outermost = not self.db.in_transaction
-        with self.db.writing(wait_s):
+        with self.db.writing():
             before = self._last_erasure() if outermost else None
             yield
             erased = outermost and self._last_erasure() != before

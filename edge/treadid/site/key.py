@@ -36,16 +36,17 @@ class SiteKey:
             raise SiteError(f"{path} is not a site key, which is 64 hex digits. Copy it again")
         return cls(text)
 
-    def seal(self, data: bytes, *context: str) -> bytes:
-        """Encrypt with AES-256-GCM.
+    def seal_fact(self, fact: Fact) -> bytes:
+        """Encrypt a fact with AES-256-GCM, bound to its subject and slot.
 
-        `context` says what the data is and whose, and must be given again to unseal it. So the
-        server cannot pass one person's data off as another's.
+        The binding keeps the server from passing one person's fact off as another's.
         """
-        nonce = os.urandom(_NONCE_BYTES)
-        return _VERSION + nonce + self._cipher.encrypt(nonce, data, " ".join(context).encode())
+        nonce, label = os.urandom(_NONCE_BYTES), f"fact {fact.subject} {fact.slot.hex()}"
+        data = fact.encode() + (fact.steps or b"")
+        return _VERSION + nonce + self._cipher.encrypt(nonce, data, label.encode())
 
     def unseal(self, sealed: bytes, *context: str) -> bytes:
+        """Decrypt a fact, or a record of an old site. `context` is what it was bound to."""
         version, nonce = sealed[:1], sealed[1 : 1 + _NONCE_BYTES]
         body = memoryview(sealed)[1 + _NONCE_BYTES :]
         label = " ".join(context)
@@ -60,9 +61,6 @@ class SiteKey:
                 f"the site's record '{label}' was altered or damaged on the server. "
                 "Restore the server, or forget that person at a door that has them"
             ) from None
-
-    def seal_fact(self, fact: Fact) -> bytes:
-        return self.seal(fact.encode() + (fact.steps or b""), "fact", fact.subject, fact.slot.hex())
 
     def unseal_fact(self, sealed: bytes, subject: str, slot: bytes) -> Fact:
         return Fact.decode(self.unseal(sealed, "fact", subject, slot.hex()))

@@ -29,13 +29,7 @@ from treadid.gallery.site_state import Round
 from treadid.gallery.store import Store
 from treadid.site import server, upgrade
 from treadid.site.key import SiteKey
-from treadid.site.membership import (
-    DoorReport,
-    DoorReports,
-    SiteStatus,
-    require_membership,
-    site_status,
-)
+from treadid.site.membership import DoorReports, SiteStatus, require_membership, site_status
 from treadid.site.server import Connection, Refused, Revoked
 
 PASSES_A_PAGE = 100  # about 7 MB
@@ -134,7 +128,7 @@ class Link:
                        extract(epoch FROM now() - synced_at)::float8 AS age_s
                    FROM treadid.doors WHERE role <> session_user ORDER BY revoked, name"""
             ).fetchall()
-        return DoorReports(tuple(DoorReport(*row) for row in rows))
+        return DoorReports(rows)
 
     def has_work(self) -> bool:
         """Return whether this door has anything to send."""

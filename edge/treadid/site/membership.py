@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from treadid.errors import SiteError
 from treadid.gallery.clock import iso_time
@@ -15,20 +15,13 @@ _SILENCE_S = 6 * HEARTBEAT_S  # a door that has not synced for this long is no l
 DoorState = Literal["in_step", "not_heard_from", "revoked", "unknown", "offline"]
 
 
-class DoorReport(NamedTuple):
-    """What the server says about another door."""
-
-    name: str
-    synced_at: float | None
-    revoked: bool
-    age_s: float | None  # since it synced, by the server's clock, which no device can skew
-
-
 @dataclass(frozen=True)
 class DoorReports:
     """What the server said about all the other doors, at one moment."""
 
-    others: tuple[DoorReport, ...]
+    # Each door's name, when it synced, whether it is revoked, and how many seconds ago it synced.
+    # That age is by the server's clock alone, so no device's clock can skew it.
+    others: list[tuple[str, float | None, bool, float | None]]
     taken_at: float = field(default_factory=time.monotonic)
 
 
