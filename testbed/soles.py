@@ -1,3 +1,5 @@
+"""More pressure maps, so that the floor stage is not tuned to the simulator's usual one."""
+
 import numpy as np
 
 from treadid.signals import Floats
