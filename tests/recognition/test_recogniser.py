@@ -1,5 +1,7 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -90,11 +92,13 @@ def test_a_claim_that_reaches_its_threshold_fails_if_another_member_fits_better(
     assert (twin.person, ada.person, ada.reason) == ("Twin", None, "closer_to_another")
 
 
-def test_threads_that_share_a_recogniser_get_the_same_scores(recogniser):
+def test_threads_that_share_a_recogniser_get_the_same_scores(recogniser, request):
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(1e-6)  # so that the threads take turns in the middle of a search
     passes = [pass_of(number, 9) for number in range(3)]
     alone = [recogniser.identify(pass_) for pass_ in passes]
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(recogniser.identify, passes * 50)) == alone * 50
+        assert list(pool.map(recogniser.identify, passes * 300)) == alone * 300
 
 
 def test_follows_changes_made_elsewhere(recogniser, home):
