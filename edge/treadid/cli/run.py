@@ -18,7 +18,12 @@ from treadid.settings import load_settings
 
 @click.command()
 @source_option
-@click.option("--passes", type=click.IntRange(min=1), metavar="N", help="Stop after N decisions.")
+@click.option(
+    "--passes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Stop after N decisions. A crossing may give several, and rejections count.",
+)
 @click.option("--console", is_flag=True, help="Serve the web console, whatever the settings say.")
 @candidates_option
 @home_option
