@@ -141,7 +141,7 @@ def test_another_member_s_crossing_is_not_filed_under_a_card_that_waits(hall):
     hall.play("#Ada Ben 11s")
     assert Counter(hall.rows) == Counter([("Ada", None, NO_WALK), (None, "Ben", NO_CARD)])
     hall.store.forget(hall.ids["Ada"])
-    assert [(event.person, event.outcome) for event in hall.store.events.page()] == [
+    assert [(event.person, event.result) for event in hall.store.events.page()] == [
         ("Ben", "named")
     ]
 
@@ -158,7 +158,7 @@ def test_in_doubt_nobody_is_blamed_and_nothing_is_kept(busy):
 def test_a_card_that_is_refused_for_certain_keeps_its_steps_for_review(busy):
     busy.queue("Ada!#Ada")
     (event,) = busy.store.events.page()
-    assert (event.has_steps, event.outcome, busy.lights) == (True, "card_refused", ["unknown"])
+    assert (event.has_steps, event.result, busy.lights) == (True, "card_refused", ["unknown"])
 
 
 @pytest.mark.parametrize(

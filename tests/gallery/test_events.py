@@ -90,9 +90,9 @@ def test_weeks_start_on_monday_and_count_who_really_walked(store):
     log.review(log.append(UNKNOWN, at=monday, claimed_id=ann.id).id, ann.id)
     log.review(log.append(match(ann), at=monday).id, bob.id)
     log.append(Decision("rejected"), at=monday)
-    assert [(row.key, row.outcome, row.crossings) for row in store.tallies.by("week", 0)] == [
+    assert [(row.key, row.result, row.crossings) for row in store.tallies.by("week", 0)] == [
         ("2024-03-04", "named", 1),
-        *(("2024-03-11", outcome, 1) for outcome in ("misnamed", "missed", "named", "rejected")),
+        *(("2024-03-11", result, 1) for result in ("misnamed", "missed", "named", "rejected")),
     ]
     assert [(row.name, row.crossings) for row in store.tallies.of_missed_people(monday, 1)] == [
         ("Ann", {("named", None): 1, ("missed", "card"): 1}),
@@ -108,7 +108,7 @@ def test_a_persons_filter_follows_corrections_and_their_export_does_not(store):
     assert len(personal_data(store, ann.id)["events"]) == 1
 
 
-def outcome_of(named, claimed, review):
+def result_of(named, claimed, review):
     """A review is (who,) or None."""
     if review is None:  # a card shows who walked only if the walk confirmed it
         return "named" if named else "card_refused" if claimed else "unknown"
@@ -137,29 +137,29 @@ def test_the_tallies_and_filters_agree_with_the_log_whatever_happens_to_it(store
             if event.kind != "walk" or event.time < time.time():
                 continue
             if people[2] in (named, claimed, *(review or ())):
-                forgotten[outcome_of(named, claimed, review)] += 1
+                forgotten[result_of(named, claimed, review)] += 1
             else:
-                walks[event.id] = outcome_of(named, claimed, review)
+                walks[event.id] = result_of(named, claimed, review)
     log.prune(retention_days=30)
     store.forget(people[2].id)
     counted = Counter()
     for row in store.tallies.by("week", 0):
-        counted[row.outcome] += row.crossings
+        counted[row.result] += row.crossings
     assert counted == Counter(walks.values()) + forgotten
     assert len(counted) == 7
     counted -= forgotten
-    for outcome in counted:
-        expected = {event for event in walks if walks[event] == outcome}
-        assert {event.id for event in log.page(outcomes=[outcome], limit=None)} == expected
+    for result in counted:
+        expected = {event for event in walks if walks[event] == result}
+        assert {event.id for event in log.page(results=[result], limit=None)} == expected
     by_days = store.tallies.by("days_enrolled", 0)
     assert {row.key for row in by_days} == {3, 20}
-    assert sum(row.crossings for row in by_days if row.outcome == "missed") == counted["missed"]
+    assert sum(row.crossings for row in by_days if row.result == "missed") == counted["missed"]
     by_person = store.tallies.of_missed_people(0, fewest_misses=1)
     assert [row.name for row in by_person] == ["Ann", "Bob"]
     for row in by_person:
         theirs = log.page(kind="walk", mentioning=row.id, limit=None)
         assert row.crossings == Counter(
-            (event.outcome, event.checked_by)
+            (event.result, event.checked_by)
             for event in theirs
             if row.id == (event.actual_id if event.review else event.person_id or event.claimed_id)
         )
@@ -172,7 +172,7 @@ def test_a_crossing_counts_once_however_often_its_answer_changed(store):
     first = store.events.append(UNKNOWN)
     store.events.append(match(enrol(store, "Ann")), amends=first.id)
     assert [(event.id, event.person) for event in store.events.page()] == [(first.id, "Ann")]
-    assert [(row.outcome, row.crossings) for row in store.tallies.by("week", 0)] == [("named", 1)]
+    assert [(row.result, row.crossings) for row in store.tallies.by("week", 0)] == [("named", 1)]
 
 
 def test_the_counts_of_a_forgotten_member_outlive_a_restore_but_not_the_retention(store, tmp_path):
@@ -187,7 +187,7 @@ def test_the_counts_of_a_forgotten_member_outlive_a_restore_but_not_the_retentio
         restore_backup(tmp_path / "blank", tmp_path / "backup", PASSPHRASE)
     with Store.open(tmp_path / "blank") as blank:
         for gallery in (store, blank):
-            counts = [(row.outcome, row.crossings) for row in gallery.tallies.by("week", 0)]
+            counts = [(row.result, row.crossings) for row in gallery.tallies.by("week", 0)]
             assert (counts, gallery.events.page()) == ([("stranger_named", 2)], [])
 
 

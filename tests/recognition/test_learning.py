@@ -232,7 +232,7 @@ def test_calling_a_walker_a_stranger_can_be_undone(recogniser):
 def test_each_checked_crossing_is_tried_once_as_an_impostor_s_and_a_twin_shows(recogniser, ada):
     def trials():
         try_impostors(recogniser)
-        counts = {row.outcome: row.crossings for row in store.tallies.by("week", 0)}
+        counts = {row.result: row.crossings for row in store.tallies.by("week", 0)}
         return [counts.get(outcome, 0) for outcome in outcomes]
 
     def log(seed, **checked):

@@ -90,7 +90,8 @@ def assert_holds_0_2(store, then):
     holders = {number: store.cards.holder(number) for number in then["cards"]}
     assert {number: holder and holder.name for number, holder in holders.items()} == then["cards"]
     assert_same(then["accounts"], [account._asdict() for account in store.accounts.all()])
-    assert_same(then["events"], [event._asdict() for event in store.events.page(limit=None)])
+    events = store.events.page(limit=None)
+    assert_same(then["events"], [event._asdict() | {"outcome": event.result} for event in events])
     for key, tallies in then["tallies"].items():
         assert sorted(map(tuple, tallies), key=str) == sorted(
             map(tuple, store.tallies.by(key, 0)), key=str

@@ -27,16 +27,16 @@ from treadid.gallery.steps import decode_crossing, encode_crossing
 # "walk" is an attempt with a crossing. Only release 0.2 wrote `superseded`, for the first entry of
 # a crossing that it logged again with another answer.
 EventKind = Literal["walk", "superseded", "card", "alarm"]
-# How a crossing turned out. The `outcome` column in migrations/003.sql defines these. `named`
-# includes every match that no card or review has checked.
+# How recognition fared on a crossing, whatever the door then did. The events' column `outcome`
+# works it out: see migrations/003.sql.
 CrossingResult = Literal[
-    "named",
-    "misnamed",
-    "stranger_named",
-    "missed",
-    "stranger_unknown",
-    "unknown",
-    "rejected",
+    "named",  # a match that was right, or that no card or review has checked
+    "misnamed",  # a member was taken for another member
+    "stranger_named",  # a stranger was taken for a member
+    "missed",  # a member was not recognised
+    "stranger_unknown",  # a stranger was rightly not recognised
+    "unknown",  # not recognised, with no card or review to say who walked
+    "rejected",  # the crossing could not be scored
     "card_refused",  # the crossing did not confirm the card, and nobody has said who walked
     "card_in_doubt",  # the door could not tell which crossing belonged to the card
 ]
@@ -71,10 +71,10 @@ class Event(NamedTuple):
     crossing: int
     direction: str | None
     reason: str | None
-    action: str | None  # what the door did, as a code
+    action: str | None  # what the door did: the value of a `door.outcomes.Outcome`
     kind: EventKind
     panel: str | None  # what the access panel made of it
-    outcome: CrossingResult | None  # None if it is left out of the tallies
+    result: CrossingResult | None  # None if it is left out of the tallies
     checked_by: Check | None
     simulated: bool
     has_steps: bool
@@ -343,7 +343,7 @@ class EventLog:
         event_id: str | None = None,
         decision: str | None = None,
         kind: EventKind | None = None,
-        outcomes: Collection[CrossingResult] | None = None,
+        results: Collection[CrossingResult] | None = None,
         checked_by: Check | None = None,
         reviewed: bool | None = None,
         simulated: bool | None = None,
@@ -367,7 +367,7 @@ class EventLog:
             _THE_EVENT: event_id,  # first, because it refers to its value as ?1
             "decision = ?": decision,
             "kind = ?": kind,
-            **among("outcome", outcomes),
+            **among("outcome", results),
             "checked_by = ?": checked_by,
             "(review IS NOT NULL) = ?": reviewed,
             "simulated = ?": simulated,

@@ -1,6 +1,7 @@
 """Weekly counts of how crossings and impostor trials turned out.
 
-Triggers in migrations/003.sql keep the counts equal to the log, so no query here reads the log.
+Triggers in migrations/003.sql keep the counts equal to the log, so no query here reads the log. In
+those tables, the column `outcome` holds the result, and `walks` the count.
 """
 
 from collections import Counter
@@ -16,7 +17,7 @@ Trial = Literal["other_card_passed", "other_card_refused", "left_out_named", "le
 
 class Tally(NamedTuple):
     key: Any  # a Monday's date as text, or days since enrolment
-    outcome: CrossingResult | Trial
+    result: CrossingResult | Trial
     checked_by: Check | None
     simulated: bool
     crossings: int
@@ -85,9 +86,9 @@ class Tallies:
             fewest_misses,
         )
         people: dict[str, PersonTally] = {}
-        for person_id, name, outcome, checked_by, count in rows:
+        for person_id, name, result, checked_by, count in rows:
             tally = people.setdefault(person_id, PersonTally(person_id, name, Counter()))
-            tally.crossings[outcome, checked_by] = count
+            tally.crossings[result, checked_by] = count
         return list(people.values())
 
     def _put_nameless(self, rows: list[Any], merged: str) -> None:

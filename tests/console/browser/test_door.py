@@ -345,7 +345,7 @@ def test_rates_lead_a_door_in_shadow_mode_to_being_armed(sized, start, panel):
     page.get_by_role("link", name="12 refused cards").click()
     expect(button(page, "That was Ada")).to_have_count(12)
 
-    for event in store.events.page(outcomes=("card_refused",)):
+    for event in store.events.page(results=("card_refused",)):
         store.events.review(event.id, None)
     with store.transaction():
         for number in range(30):

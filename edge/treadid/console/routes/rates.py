@@ -88,7 +88,7 @@ def judge_readiness(call: Call, query: Annotated[Span, Query()]) -> Readiness:
     def rates_of(counts: Counts) -> Rates:
         return readiness.rates_of(counts, limit_percent, two_factor, people)
 
-    crossings = [tally for tally in by_week if tally.outcome in readiness.CROSSINGS]
+    crossings = [tally for tally in by_week if tally.result in readiness.CROSSINGS]
     only_simulated = bool(crossings) and all(tally.simulated for tally in crossings)
     weeks = _grouped(tally for tally in by_week if only_simulated or not tally.simulated)
     rates = rates_of(sum(weeks.values(), Counts()))
@@ -111,11 +111,11 @@ def export_by_days_enrolled(call: Call, query: Annotated[Span, Query()]) -> Resp
     """Members' checked walks by the days since their enrolment. It holds no name and no date."""
     rows: dict[tuple[int, str, bool], Counter[str]] = defaultdict(Counter)
     for tally in call.store.tallies.by("days_enrolled", query.since):
-        if tally.outcome in _MEMBER_RESULTS:
+        if tally.result in _MEMBER_RESULTS:
             key = tally.key, tally.checked_by or "card", tally.simulated
-            rows[key][tally.outcome] += tally.crossings
+            rows[key][tally.result] += tally.crossings
     header = ("days_since_enrolment", "checked_by", "simulated", *_MEMBER_RESULTS)
-    lines = [(*key, *(rows[key][outcome] for outcome in _MEMBER_RESULTS)) for key in sorted(rows)]
+    lines = [(*key, *(rows[key][result] for result in _MEMBER_RESULTS)) for key in sorted(rows)]
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([header, *lines])
     headers = attachment("treadid-by-days-enrolled.csv")
@@ -125,7 +125,7 @@ def export_by_days_enrolled(call: Call, query: Annotated[Span, Query()]) -> Resp
 def _grouped(tallies: Iterable[Tally]) -> dict[Any, Counts]:
     groups: dict[Any, Counts] = defaultdict(Counts)
     for tally in tallies:
-        groups[tally.key][tally.outcome, tally.checked_by] += tally.crossings
+        groups[tally.key][tally.result, tally.checked_by] += tally.crossings
     return groups
 
 
