@@ -31,13 +31,13 @@ _CREDITS = (
     "Baines, Schwab and van Soest 2018, doi:10.1371/journal.pone.0197428",
     "PhysioNet, Gait in Parkinson's Disease 1.0.0 (Hausdorff et al.)",
 )
-# Each lab's weight in fitting. The walks show every channel and a change of pace, the contacts a
+# How much each lab counts. The walks show every channel and a change of pace, the contacts a
 # change of pace, and the insoles many people in several sessions.
-_WEIGHTS = {"walks": 0.2, "contacts": 0.2, "insoles": 0.7}
-_INVENTED_WEIGHT = 0.8  # of the walkers who are invented from the walks
-# Each lab's weight in the mean embedding. An insole is no plate, and the walks' publisher smoothed
-# them, so neither is like a new floor. The invented walkers get 1 less the walks' weight.
-_CENTRE_WEIGHTS = {"walks": 0.05, "contacts": 0.6, "insoles": 0.0}
+_IMPORTANCES = {"walks": 0.2, "contacts": 0.2, "insoles": 0.7}
+_INVENTED_IMPORTANCE = 0.8  # of the walkers who are invented from the walks
+# How much each counts in the mean embedding. An insole is no plate, and the walks' publisher
+# smoothed them, so neither is like a new floor. Invented walkers get 1 less the walks' value.
+_CENTRE_IMPORTANCES = {"walks": 0.05, "contacts": 0.6, "insoles": 0.0}
 # Both are below the recipe's defaults. Odd events are more common on a floor that is new to the
 # model, and the noise is estimated from so many steps that it needs less shrinkage.
 _SETTINGS = {"limit": 1.4, "shrinkage": 0.15}
@@ -74,11 +74,15 @@ def fit_without(data: Path | Corpus, people: Collection[str] = (), seed: int = 0
     """Return the shipped model as it would be had it not been trained on these people."""
     corpus = data if isinstance(data, Corpus) else Corpus(data / "walks" / "index.csv")
     labs = [
-        replace(lab.subset(kept), weight=_WEIGHTS[name], centre_weight=_CENTRE_WEIGHTS[name])
+        replace(
+            lab.subset(kept),
+            importance=_IMPORTANCES[name],
+            centre_importance=_CENTRE_IMPORTANCES[name],
+        )
         for name, lab in corpus.labs().items()
         if (kept := ~np.isin(lab.person, list(people))).any()
     ]
-    trained = fit(labs, _INVENTED_WEIGHT, Run("default", seed, settings=_SETTINGS))
+    trained = fit(labs, _INVENTED_IMPORTANCE, Run("default", seed, settings=_SETTINGS))
     datasets = [
         dataset.subset(kept)
         for dataset in (corpus.walks, corpus.insoles)

@@ -49,7 +49,7 @@ class EmbeddedLab(NamedTuple):
     steps: EmbeddedSteps
     person: NDArray[Any]  # whose each step is
     measured: NDArray[np.bool_]  # the values of an embedding that this lab's plates gave
-    centre_weight: float = 1  # the lab's weight in the mean embedding
+    centre_importance: float = 1  # how much the lab counts in the mean embedding
     real: bool = True  # invented steps count in the mean, but not in the covariances
 
     @classmethod
@@ -89,7 +89,7 @@ def with_prior(
 
 
 def _mean_and_covariances(info: ModelInfo, labs: Sequence[EmbeddedLab]) -> Prior:
-    weights = np.array([lab.measured * lab.centre_weight for lab in labs])
+    weights = np.array([lab.measured * lab.centre_importance for lab in labs])
     means = [lab.steps["embedding"].mean(axis=0, dtype=np.float64) for lab in labs]
     centre = (weights * means).sum(axis=0) / weights.sum(axis=0).clip(1e-9)
     real, part_of = [lab for lab in labs if lab.real], part_numbers(info.parts, len(centre))

@@ -1,7 +1,15 @@
 """The recipes. Each is a network together with the way in which it is trained.
 
-To add a network, write a module here with `DEFAULTS`, `build` and `train`, and name it in
-`RECIPES`. `Recipe` in interface.py describes the three, and linear.py is the shortest example.
+To add a network:
+
+1. Write a module here with `DEFAULTS`, `build` and `train`. `Recipe` in interface.py describes the
+   three, and linear.py is the shortest example.
+2. End its `train` with `with_prior` (fitting/scorer_prior.py), which measures what a door's scorer
+   needs to know of its embeddings.
+3. Name it in `RECIPES`, and also in `TWO_STEP_RECIPES` if it cannot embed a step by itself.
+4. If it has a new setting, add that to `SETTINGS`, which makes its flag, and as a keyword to both
+   `train` and `evaluate` in api.py.
+
 The commands, checkpoints, export and evaluation then work with it.
 """
 

@@ -16,6 +16,7 @@ from torch import Tensor
 from treadid.scoring.embeddings import group_sums
 from treadid.signals import Floats
 from treadid_training.recipes.default.network import (
+    INPUTS,
     PART_OF,
     SIGNAL_OF,
     SIGNALS,
@@ -33,7 +34,9 @@ _ROBUST_SHRINKAGE = 0.05  # of the whitening that tells a stumble from a steady 
 # The ridge of the regression on pace, as a variance of log stance times. Paces that vary less
 # than this teach little.
 _PACE_RIDGE = 0.004
-# The pace is one more value of the embedding. Its gain is modest, because people hurry to doors.
+# The embedding's first value is the pace, log(stance time / usual), times this gain. So a stance
+# 25% longer moves it by about 1, as much as step-to-step noise moves a whitened value. A higher
+# gain would count against people who hurry to the door.
 _PACE_GAIN = 4.0
 # Fz repeats best, so the other signals' values level off sooner, at this share of `limit`.
 _OTHER_LIMIT = 0.53
@@ -45,37 +48,43 @@ def solve(network: GaitNetwork, labs: Sequence[LabSteps], shrinkage: float, limi
     Whitened values level off at `limit` times their usual size, so that one odd event, such as a
     hard heel strike, cannot decide a match.
     """
-    fz = [(lab.curves[:, 0] / lab.curves[:, 0].mean(1, keepdim=True)).mean(0) for lab in labs]
-    typical_fz = np.average(fz, axis=0, weights=[lab.weight for lab in labs])
+    fz = [lab.curves[:, INPUTS.channels.index("Fz")] for lab in labs]
+    shapes = [(some / some.mean(dim=1, keepdim=True)).mean(dim=0) for some in fz]
+    typical_fz = np.average(shapes, axis=0, weights=[lab.importance for lab in labs])
     network.typical_fz[:] = torch.from_numpy(typical_fz)
     slopes = [in_batches(network.slopes, lab.curves) for lab in labs]
     paces = [pace_of(lab.stance_s) for lab in labs]
-    weights = _set_typical_slopes(network, labs, slopes, paces)
+    importance = _set_typical_slopes(network, labs, slopes, paces)
     terms = [in_batches(network.terms, *some).numpy() for some in zip(slopes, paces, strict=True)]
     del slopes  # a third of a gigabyte, for a large dataset
 
+    # The matrix turns terms (columns) into the embedding's values (rows). The first of each is the
+    # pace, which is only scaled, and is dropped if no lab gave stance times. Then each signal has
+    # TERMS columns, of which it uses the first `signal.terms`, and as many rows as it uses.
     matrix = np.zeros(network.whiten.weight.shape)
     matrix[0, 0] = _PACE_GAIN * any(pace.any() for pace in paces)
     for number, signal in enumerate(SIGNALS.values()):
-        if not weights[:, number].any():
+        if not importance[:, number].any():  # no lab measured this signal
             continue
-        own = 1 + number * TERMS + np.arange(signal.terms)
+        rows = 1 + np.flatnonzero(SIGNAL_OF[1:] == number)
+        columns = 1 + number * TERMS + np.arange(signal.terms)
         noises = [
-            _lab_noise(lab, some[:, own].astype(np.float64))
+            _lab_noise(lab, some[:, columns].astype(np.float64))
             for lab, some in zip(labs, terms, strict=True)
         ]
-        white = _inverse_root(np.average(noises, axis=0, weights=weights[:, number]), shrinkage)
+        white = _inverse_root(np.average(noises, axis=0, weights=importance[:, number]), shrinkage)
         # Go back from cosine terms to time, so that an odd or unseen instant moves only few values.
         in_time = white @ idct(np.eye(signal.terms), norm="ortho")
-        matrix[np.ix_(1 + np.flatnonzero(SIGNAL_OF[1:] == number), own)] = in_time.T
+        matrix[np.ix_(rows, columns)] = in_time.T
     network.whiten.weight[:] = torch.from_numpy(matrix)
 
-    # The usual size of a whitened value is the root mean square over its part of the embedding.
+    # A whitened value's usual size is the root mean square over the labs, and over its part of the
+    # embedding. Part 0 is that of Fz.
     squares = np.array([np.vecdot(matrix @ (some.T @ some), matrix) / len(some) for some in terms])
-    totals_by_value = weights.sum(axis=0)[SIGNAL_OF].clip(1e-9)
-    by_value = (weights[:, SIGNAL_OF] * squares).sum(axis=0) / totals_by_value
+    total_importance = importance.sum(axis=0)[SIGNAL_OF].clip(1e-9)
+    by_value = (importance[:, SIGNAL_OF] * squares).sum(axis=0) / total_importance
     sizes = np.sqrt(np.bincount(PART_OF, by_value) / np.bincount(PART_OF)).clip(1e-3)[PART_OF]
-    network.limits[:] = torch.from_numpy(limit * sizes * np.where(PART_OF, _OTHER_LIMIT, 1))
+    network.limits[:] = torch.from_numpy(limit * sizes * np.where(PART_OF == 0, 1, _OTHER_LIMIT))
 
 
 def person_noise(
@@ -97,22 +106,22 @@ def _set_typical_slopes(
 ) -> Floats:
     """Set each signal's typical slopes, and how they change with the pace.
 
-    Returns (labs, SIGNALS): each lab's weight in each signal, which is 0 if it lacks the signal.
+    Returns (labs, SIGNALS): each lab's importance for each signal, or 0 if it lacks the signal.
     """
-    lab_weights = np.array([lab.weight for lab in labs])
-    all_weights = np.zeros((len(labs), len(SIGNALS)))
+    of_labs = np.array([lab.importance for lab in labs])
+    by_signal = np.zeros((len(labs), len(SIGNALS)))
     for number in range(len(SIGNALS)):  # one at a time, since each line below makes a copy
         of_signal = [some[:, number] for some in slopes]
-        weights = lab_weights * [some.isfinite().all(dim=1).any().item() for some in of_signal]
-        by_pace = _regressed_on_pace(labs, of_signal, paces, weights > 0)
+        importance = of_labs * [some.isfinite().all(dim=1).any().item() for some in of_signal]
+        by_pace = _regressed_on_pace(labs, of_signal, paces, importance > 0)
         means = [
             (some.nanmean(dim=0) - pace.mean() * by_pace).nan_to_num().numpy()
             for some, pace in zip(of_signal, paces, strict=True)
         ]
-        typical = weights @ means / max(weights.sum(), 1e-9)
+        typical = importance @ means / max(importance.sum(), 1e-9)
         network.typical_slopes[number] = torch.from_numpy(typical)
-        network.slopes_by_pace[number], all_weights[:, number] = by_pace, weights
-    return all_weights
+        network.slopes_by_pace[number], by_signal[:, number] = by_pace, importance
+    return by_signal
 
 
 def _regressed_on_pace(

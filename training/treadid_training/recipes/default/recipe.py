@@ -86,30 +86,31 @@ def train(datasets: Sequence[Dataset], run: Run) -> Trained:
             f"too few people to train on: {people.min()} in {datasets[people.argmin()].name}; "
             f"it needs {FEWEST_TRAINING_PEOPLE} or more"
         )
-    # A dataset in which no one walked twice cannot show how steps vary, so it gets no weight.
+    # A dataset in which no one walked twice cannot show how steps vary, so it does not count.
     repeated = np.array([len(dataset) for dataset in datasets]) > people
-    invented_weight = max(0, 1 - people[repeated].sum() / _ENOUGH_PEOPLE) ** 2
+    invented_importance = max(0, 1 - people[repeated].sum() / _ENOUGH_PEOPLE) ** 2
     # The square root favours small datasets: a second lab teaches more than more of the first.
     sizes = np.sqrt(people) * repeated
-    weights = (1 - invented_weight) * sizes / max(sizes.sum(), 1)
+    importances = (1 - invented_importance) * sizes / max(sizes.sum(), 1)
     run.progress("preparing the steps")
-    real = [replace(_steps_of(d), weight=w) for d, w in zip(datasets, weights, strict=True)]
-    return fit(real, invented_weight, run)
+    real = [replace(_steps_of(d), importance=i) for d, i in zip(datasets, importances, strict=True)]
+    return fit(real, invented_importance, run)
 
 
-def fit(real: Sequence[LabSteps], invented_weight: float, run: Run) -> Trained:
+def fit(real: Sequence[LabSteps], invented_importance: float, run: Run) -> Trained:
     """Make both runs, on real labs' steps and on walkers who are invented from the first lab's."""
     aside = run.validation_people
     if aside is None:
         aside = np.concatenate([draw_people(lab.person, run.seed) for lab in real])
     held_out = [
-        replace(lab.subset(np.isin(lab.person, aside)), weight=lab.weight or 1) for lab in real
+        replace(lab.subset(np.isin(lab.person, aside)), importance=lab.importance or 1)
+        for lab in real
     ]
     fitting = [lab.subset(~np.isin(lab.person, aside)) for lab in real]
-    first, history = _first_run(_with_invented(fitting, invented_weight, run), held_out, run)
+    first, history = _first_run(_with_invented(fitting, invented_importance, run), held_out, run)
     del fitting  # a copy of most of the steps
 
-    labs, epochs = _with_invented(real, invented_weight, run), _best_epoch(history)
+    labs, epochs = _with_invented(real, invented_importance, run), _best_epoch(history)
     network = _starting_network(labs, run)
     for number, _ in enumerate(itertools.islice(train_epochs(network, labs, run), epochs), 1):
         run.progress(f"on everyone, epoch {number} of {epochs}")
@@ -186,8 +187,8 @@ class _Batches:
         self._random, self._people = np.random.default_rng(seed), max(size // _STEPS_A_PERSON, 2)
         repeated = [(lab, _repeated_steps(lab)) for lab in labs]
         self._labs = [(lab, groups) for lab, groups in repeated if len(groups) > 1]
-        weights = np.array([lab.weight for lab, _ in self._labs])
-        self._chances = weights / weights.sum()
+        importances = np.array([lab.importance for lab, _ in self._labs])
+        self._chances = importances / importances.sum()
 
     @property
     def has_triplets(self) -> bool:
@@ -228,10 +229,10 @@ def _steps_of(dataset: Dataset) -> LabSteps:
     return LabSteps.of(dataset, dataset.person, *(known[0] for known in conditions if known))
 
 
-def _with_invented(real: Sequence[LabSteps], weight: float, run: Run) -> list[LabSteps]:
-    if not weight:
+def _with_invented(real: Sequence[LabSteps], importance: float, run: Run) -> list[LabSteps]:
+    if not importance:
         return list(real)
-    return [*real, invent(real[0], _INVENTED_WALKERS, run.seed, weight)]
+    return [*real, invent(real[0], _INVENTED_WALKERS, run.seed, importance)]
 
 
 def _starting_network(labs: Sequence[LabSteps], run: Run) -> GaitNetwork:
@@ -263,4 +264,6 @@ def _embedded(network: GaitNetwork, lab: LabSteps) -> EmbeddedLab:
         embeddings = in_batches(network.embed, lab.curves, lab.stance_s).numpy()
     measured = in_batches(network.measured, lab.curves).any(dim=0).numpy()
     steps = embedded_steps(embeddings, lab.foot)
-    return EmbeddedLab(steps, lab.person, measured[SIGNAL_OF], lab.centre_weight, not lab.invented)
+    return EmbeddedLab(
+        steps, lab.person, measured[SIGNAL_OF], lab.centre_importance, not lab.invented
+    )

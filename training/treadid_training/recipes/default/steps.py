@@ -26,8 +26,8 @@ class LabSteps:
     # (steps, conditions): numbers for each step's day, pace and shoes, as far as they are labelled
     conditions: NDArray[np.intp]
     invented: bool = False
-    weight: float = 1.0  # in fitting, beside the other labs
-    centre_weight: float = 1.0  # in the mean embedding of the scorer's prior
+    importance: float = 1.0  # how much the lab counts in fitting, beside the others
+    centre_importance: float = 1.0  # how much it counts in the prior's mean embedding
 
     @classmethod
     def of(cls, passes: Features, person: NDArray[Any], *conditions: NDArray[Any]) -> "LabSteps":

@@ -48,7 +48,7 @@ _STEP_WARP = 0.022  # how far events move within the stance, as a share of it
 _STEP_TIME = 0.03  # how much the stance time varies, as a share of it
 
 
-def invent(real: LabSteps, walkers: int, seed: int, weight: float) -> LabSteps:
+def invent(real: LabSteps, walkers: int, seed: int, importance: float) -> LabSteps:
     """Return invented walkers, each of whom takes a few steps."""
     signals = torch.cat(GaitNetwork(hidden=1).signals(real.curves), dim=1).double().numpy()
     synthesiser = _Synthesiser(np.random.default_rng(seed))
@@ -68,8 +68,8 @@ def invent(real: LabSteps, walkers: int, seed: int, weight: float) -> LabSteps:
         np.zeros_like(person),
         np.empty((len(person), 0), np.intp),
         invented=True,
-        weight=weight,
-        centre_weight=1 - real.centre_weight,
+        importance=importance,
+        centre_importance=1 - real.centre_importance,
     )
 
 
