@@ -51,7 +51,7 @@ def delays_ms(floor: str, recogniser: Recogniser) -> list[float]:
         footfalls = Walker(seed).footfalls(random, rate_hz=RATE_HZ)
         recording, feet = walk_over(footfalls, FLOORS[floor], RATE_HZ, random)
         lifts = [start + np.flatnonzero(foot.force_n[:, FZ])[-1] for start, foot in feet]
-        tracker, decider = GaitTracker(), recogniser.follow()
+        tracker, decider = GaitTracker(), recogniser.new_decider()
         for sample, loads in enumerate(recording.loads):
             started_s = time.thread_time()
             for result in tracker.feed(Block(recording.layout, sample, loads[None])):

@@ -159,7 +159,7 @@ def _enrol(recogniser: Recogniser, name: str, crossings: Crossings) -> None:
 
 
 def _decisions(recogniser: Recogniser, crossing: list[Pass]) -> list[Decision]:
-    decider = recogniser.follow()
+    decider = recogniser.new_decider()
     return [decider.decide(pass_, candidates=1) for pass_ in crossing]
 
 

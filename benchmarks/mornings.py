@@ -237,7 +237,7 @@ def strangers_rates(recogniser: Recogniser, people: list[Commuter]) -> dict[str,
             body = random.choice(people)
             walked = replace(stranger, weight_n=body.weight_n, stance_s=body.stance_s).walk(random)
             if passes := analyse(walked.recording).passes:
-                named.append(recogniser.follow().decide_crossing(passes).decision == "match")
+                named.append(recogniser.new_decider().decide_crossing(passes).decision == "match")
                 for name, member in members.items():
                     confirmed.append(recogniser.verify_crossing(member, passes).decision == "match")
                     if name == body.name:

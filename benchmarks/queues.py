@@ -78,7 +78,7 @@ def tally(
     names: list[str],
     recogniser: Recogniser,
 ) -> Counter[str]:
-    counts, decider = Counter(people=len(crossings)), recogniser.follow()
+    counts, decider = Counter(people=len(crossings)), recogniser.new_decider()
     owners, steps, answers = defaultdict(set), set(), {}
     for result in results_of(GaitTracker(), blocks_of(recording)):
         if isinstance(result, Rejection):

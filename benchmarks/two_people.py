@@ -91,7 +91,7 @@ def classify(
     recording: RecordedLoads, crossings: list[SimulatedCrossing], recogniser: Recogniser
 ) -> str:
     """Say what became of two people who crossed at once. A blend holds steps of both."""
-    results, decider = list(track(blocks_of(recording))), recogniser.follow()
+    results, decider = list(track(blocks_of(recording))), recogniser.new_decider()
     owners, blends = defaultdict(set), set()
     for result in results:
         if isinstance(result, Pass):

@@ -31,9 +31,10 @@ class Decision:
     simulated: bool = False
     candidates: tuple[Candidate, ...] | None = None
     person_id: str | None = None
-    walk: Pass | None = field(default=None, repr=False, compare=False)  # the latest pass
+    # One pass, despite the public name: the latest of the crossing.
+    walk: Pass | None = field(default=None, repr=False, compare=False)
     crossing_id: UUID | None = field(default=None, repr=False, compare=False)
-    # The crossing's passes so far, so that a card can be checked against them later.
+    # Also passes: all those of the crossing so far, so that a card can be checked against them.
     walks: tuple[Pass, ...] = field(default=(), repr=False, compare=False)
     repeated: bool = False  # an earlier decision on this crossing already gave its answer
     withheld_id: str | None = field(default=None, repr=False)  # who matched, but is suspended

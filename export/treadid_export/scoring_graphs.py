@@ -1,7 +1,7 @@
 """The graphs with which the device's onnxruntime projects steps, and scores and searches templates.
 
 They hold no weights: a gallery's matrices are their inputs, so they serve every model and site.
-`python -m treadid_export.matching` writes them into the `treadid.scoring` package.
+`python -m treadid_export.scoring_graphs` writes them into the `treadid.scoring` package.
 """
 
 from importlib.resources import files
@@ -47,6 +47,12 @@ _SHORTLIST = (
 # The gait ratio of `treadid/scoring/plda.py` is quadratic in the two feet of each dimension.
 # Written in the left foot, the right foot and their sum, it has no cross terms. So for a probe q it
 # is [q, q^2, 1] times a matrix.
+#
+# With a template m, the genuine precision P, the impostor precision P0, and sums over all values:
+#
+#     length = sum(P m^2)                                  the template's squared length under P
+#     even   = sum((P - P0) q^2) + length - constant       the terms that do not change sign with q
+#     scores = sum(P m q) - even / 2
 _SCORE = (
     """float[N, 2, K] means, int64[N] kinds, float[U, F] precisions, float[F] stranger_precision,
     float[U] constants""",

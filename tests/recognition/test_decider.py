@@ -4,13 +4,13 @@ import pytest
 
 from tests.recognition.walkers import STRANGER, lone, one_crossing, pass_of, walker
 from treadid.gait.analysis import analyse
-from treadid.recognition.decider import KEPT_PASSES, LONE_LOOK_SHARE
+from treadid.recognition.decider import KEPT_PASSES, LONE_LOOK_FACTOR
 from treadid.recognition.probes import crossing_probe
 from treadid.simulator.floors import FLOORS
 
 
 def lines(recogniser, passes):
-    decider = recogniser.follow()
+    decider = recogniser.new_decider()
     return [decider.decide(walk) for walk in passes]
 
 
@@ -60,7 +60,7 @@ def test_a_crossing_is_named_once_the_evidence_suffices(recogniser):
 @pytest.mark.parametrize("change", ["suspend", "forget"])
 def test_an_answer_is_not_repeated_for_someone_who_has_gone(recogniser, change):
     first, second = one_crossing(pass_of(0, 8), pass_of(0, 9))
-    decider = recogniser.follow()
+    decider = recogniser.new_decider()
     ada = decider.decide(first).person_id
     if change == "forget":
         recogniser.store.forget(ada)
@@ -89,12 +89,12 @@ def test_a_step_that_two_passes_share_counts_once(recogniser):
 
 
 def test_a_look_at_a_lone_step_uses_up_some_of_the_stranger_rate(recogniser):
-    decider = recogniser.follow()
+    decider = recogniser.new_decider()
     crossing = one_crossing(lone(pass_of(STRANGER, 8)), pass_of(STRANGER, 9))
     last = [decider.decide(walk) for walk in crossing][-1]
     probe = crossing_probe(recogniser.model, crossing)
     (hit,) = recogniser.roster().search(probe, 1)
-    assert last.threshold == pytest.approx(hit.threshold(probe, LONE_LOOK_SHARE, 3))
+    assert last.threshold == pytest.approx(hit.threshold(probe, LONE_LOOK_FACTOR, 3))
     assert last.threshold > hit.threshold(probe, 1, 3)
 
 

@@ -11,7 +11,7 @@ from treadid.gait.analysis import analyse
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.people import LearntFrom
 from treadid.recognition.impostor_trials import try_impostors
-from treadid.recognition.learning import MAX_CONFIRMED_PASSES, SURE_SHARE, SUSPECT_DAYS
+from treadid.recognition.learning import MAX_CONFIRMED_PASSES, SURE_FACTOR, SUSPECT_DAYS
 from treadid.recognition.review import review_event, undo_review
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS
@@ -94,7 +94,7 @@ def test_a_thief_s_lucky_accepts_make_the_next_no_easier(recogniser, ada, days):
         if 2 <= sum(confirms(recogniser, ada, walk) for walk in tries) < len(tries)
     )
     lucky = [walk for walk in tries if confirms(recogniser, ada, walk)][:2]
-    assert not any(confirms(recogniser, ada, walk, SURE_SHARE) for walk in lucky)
+    assert not any(confirms(recogniser, ada, walk, SURE_FACTOR) for walk in lucky)
     before = [recogniser.verify_crossing(ada, [walk]).score for walk in tries]
     for day in range(days):
         arrive(recogniser, ada, lucky[day % 2], day=day)
@@ -245,7 +245,7 @@ def test_each_checked_crossing_is_tried_once_as_an_impostor_s_and_a_twin_shows(r
     assert trials() == trials() == [0, 2, 0, 1]
     recogniser.enroll("Twin", [pass_of(0, seed) for seed in (4, 5, 6)], force=True)
     store.events.append(
-        recogniser.follow().decide_crossing([pass_of(0, 9)]), keep_steps=True, claimed_id=ada
+        recogniser.new_decider().decide_crossing([pass_of(0, 9)]), keep_steps=True, claimed_id=ada
     )
     store.events.review(store.events.page(limit=1)[0].id, ada)
     assert trials() == [1, 4, 1, 1]

@@ -12,7 +12,7 @@ from treadid.simulator.floors import FLOORS
 
 
 def answer(recogniser, recording):
-    decider = recogniser.follow()
+    decider = recogniser.new_decider()
     return [decider.decide(walk) for walk in analyse(recording).passes][-1]
 
 

@@ -137,7 +137,7 @@ class Gallery:
     ) -> list[Decision]:
         """As `identify`, but only the person claimed can be named."""
         self._warn_of_model()
-        decider = self._recogniser.follow()
+        decider = self._recogniser.new_decider()
         stream = iter_walks(walks, options)
         return [decider.decide(result, claimed_id=self._id(name)) for result in stream]
 
@@ -247,7 +247,7 @@ class Gallery:
     def _decisions(
         self, walks: Walks, candidates: int, options: ReadOptions | None
     ) -> Iterator[Decision]:
-        decider = self._recogniser.follow()
+        decider = self._recogniser.new_decider()
         return (decider.decide(result, candidates) for result in iter_walks(walks, options))
 
     def _warn_of_model(self) -> None:

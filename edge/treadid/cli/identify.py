@@ -37,7 +37,7 @@ def decide_files(
     for file in distinct(files, options):
         # The reader makes its last notes at the end of a file, so the decisions are printed then.
         # Their steps are dropped at once, so that a long file takes little memory.
-        decider, decisions, damage = recogniser.follow(), [], None
+        decider, decisions, damage = recogniser.new_decider(), [], None
         try:
             for result in iter_walks_quietly(file, options):
                 decisions.append(replace(decide(decider, result), walk=None, walks=()))

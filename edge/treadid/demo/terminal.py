@@ -46,7 +46,7 @@ def run_demo(
             crossings = [cross(loads) for loads in venue.enrolment_crossings(number)]
             passes = [one for results in crossings for one in passes_to_enrol(results)]
             on_enrolled(recogniser.enroll(name_of(number), passes, CONSENT))
-        decider = recogniser.follow()
+        decider = recogniser.new_decider()
         for seed, number in enumerate(_ARRIVALS, ENROLMENT_CROSSINGS):
             results = cross(venue.crossing(number, seed, day=1))
             decisions = [decider.decide(result) for result in results]

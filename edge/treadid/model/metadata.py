@@ -35,7 +35,17 @@ class _Strict(BaseModel):
 
 
 class Inputs(_Strict):
-    """What the graph reads: `curves` (passes, 2, channels, frames), and perhaps `context`."""
+    """What the graph reads: `curves` (passes, 2, channels, frames), and perhaps `context`.
+
+    Two flags tell three kinds of model apart:
+
+        one_step  step_by_step  The model
+        False     False         needs both steps, and gives one embedding for the pass
+        True      False         can take one whole step, with the other foot NaN, but mixes the feet
+                                if given both, so it is run once for each foot
+        True      True          keeps the feet apart, so it is run once for both, and also takes
+                                a partly seen step, whose unseen frames are NaN
+    """
 
     channels: tuple[Channel, ...] = Field(min_length=1)
     frames: int = Field(ge=2, le=10_000)
@@ -44,8 +54,7 @@ class Inputs(_Strict):
     order: Literal["feet", "walked"] = "feet"
     optional_channels: tuple[Channel, ...] = ()  # after `channels`; NaN if the data lacks them
     context: bool = False  # whether it also reads stance times and body weight
-    one_step: bool = False  # whether it can embed one step, with the other foot NaN
-    # Whether each half of the output comes from one foot alone. Unseen frames may then be NaN.
+    one_step: bool = False
     step_by_step: bool = False
 
 

@@ -27,9 +27,11 @@ from treadid.scoring.embeddings import Probe
 
 _LEAST_LEAD = 1.0  # a score is a logarithm, so this lead means nearly three times as likely
 # A threshold already allows for all of a crossing's looks at two steps or more. A look at a lone
-# step is one more chance for a stranger, so that look gets only this share of the stranger rate,
-# and so do the later ones. Together they stay within the rate, since they have that step in common.
-LONE_LOOK_SHARE = 0.6
+# step is one more chance for a stranger. So the stranger rate is multiplied by this for that look,
+# and likewise for the later looks taken together. Two separate chances would need 0.5 each. These
+# overlap, since the later looks include the lone step, so they get a little more. The value is a
+# chosen allowance for that overlap: no benchmark measures it by itself.
+LONE_LOOK_FACTOR = 0.6
 # Only this many passes of a crossing are scored. On a treadmill a crossing never ends, and a
 # stranger must not get new chances for ever.
 KEPT_PASSES = 12
@@ -60,7 +62,7 @@ class _Evidence:
     model: Model  # that embedded `probe`
     probe: Probe | None = None
     passes: tuple[Pass, ...] = ()  # those that added to `probe`
-    rate_share: float = 1  # of the stranger rate, for each look
+    rate_factor: float = 1  # multiplies the stranger rate
     answer: Decision | None = None  # the first match
 
     def add(self, pass_: Pass) -> None:
@@ -70,7 +72,7 @@ class _Evidence:
         if probe and probe is not self.probe:
             self.probe, self.passes = probe, (*self.passes, pass_)
             if probe.is_lone and self.model.one_step:
-                self.rate_share = LONE_LOOK_SHARE
+                self.rate_factor = LONE_LOOK_FACTOR
 
     @property
     def steps(self) -> int:
@@ -139,7 +141,7 @@ class Decider:
         if best is not None:
             # A claim gives a stranger one person to resemble, and not the whole gallery.
             people = 1 if claimed_id else len(roster)
-            threshold = best.threshold(probe, self._stranger_percent * evidence.rate_share, people)
+            threshold = best.threshold(probe, self._stranger_percent * evidence.rate_factor, people)
             rival = next((hit for hit in hits if hit.entry.id != best.entry.id), None)
             if claimed_id and rival and not self._overrides_claim(rival, best, probe, len(roster)):
                 rival = None

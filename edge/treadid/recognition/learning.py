@@ -33,9 +33,9 @@ from treadid.recognition.enrolment import MAX_ENROLLED_PASSES, Assessment
 from treadid.recognition.passes import PACE_RATIO, count_steps, crossings_of, known_stances_s
 from treadid.recognition.roster import Roster
 
-# A crossing is beyond doubt if it passes the threshold for this share of the stranger rate. A lucky
+# A crossing is beyond doubt if it passes the threshold for the stranger rate times this. A lucky
 # impostor only just passes the ordinary one.
-SURE_SHARE = 0.01
+SURE_FACTOR = 0.01
 # A card teaches nothing for this long after it came with a crossing that was refused, or reviewed
 # as someone else's. A look-alike who keeps trying passes even the higher threshold in the end, but
 # is often refused on the way.
@@ -71,7 +71,7 @@ class Learning:
         """Learn from a crossing that nobody but the card's bearer can have made."""
         if (person := self._consenting(person_id)) is None:
             return None
-        if self._confirms(person, crossing, SURE_SHARE) and not person.learning:
+        if self._confirms(person, crossing, SURE_FACTOR) and not person.learning:
             if self._count_of_day(person, "confirmed", learnt_from) >= _CONFIRMED_A_DAY:
                 return None
             if self._store.events.card_was_misused(
@@ -111,8 +111,8 @@ class Learning:
         refuses = person is None or person.entry == "card_only" or person.agreed is False
         return None if refuses else person
 
-    def _confirms(self, person: Person, crossing: Sequence[Pass], rate_share: float = 1) -> bool:
-        decider = Decider(lambda: self._roster, self._stranger_percent * rate_share)
+    def _confirms(self, person: Person, crossing: Sequence[Pass], rate_factor: float = 1) -> bool:
+        decider = Decider(lambda: self._roster, self._stranger_percent * rate_factor)
         return decider.decide_crossing(crossing, person.id).person_id is not None
 
     def _assessment(self, person: Person) -> Assessment:

@@ -23,9 +23,7 @@ def probe_of(model: Model, pass_: Pass) -> Probe | None:
         return None
     features = features_of([pass_], model.frames)
     (log_weight,), (weight_error,) = log_weights_of(features)
-    # A sound pass always gives a weight. One that does not is damaged, as a step from a sync or a
-    # restore may be, and the network would mistake its NaNs for a part that was not seen.
-    if weight_error != (STRIDE_ERROR if len(pass_.steps) == 2 else GUESS_ERROR):
+    if _is_damaged(pass_, weight_error):
         return None
     if not all(step.whole for step in pass_.steps):
         weight_error = PARTIAL_ERROR
@@ -101,6 +99,16 @@ def _what_is_lacking(model: Model, pass_: Pass) -> str | None:
     if not whole:
         return "too_little_seen"
     return None if len(whole) == 2 or model.one_step else "needs_two_steps"
+
+
+def _is_damaged(pass_: Pass, weight_error: float) -> bool:
+    """Whether a pass has unusable loads, such as NaNs, as one from a sync or a restore may.
+
+    The network would mistake NaNs for a part that was not seen, but the body weight shows them.
+    Two sound steps always give a stride's weight, and one gives a guess, each with its fixed
+    standard error. Any other error means that the weighing failed.
+    """
+    return weight_error != (STRIDE_ERROR if len(pass_.steps) == 2 else GUESS_ERROR)
 
 
 def _share(model: Model, step: Step) -> float:

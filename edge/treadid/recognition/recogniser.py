@@ -69,17 +69,19 @@ class Recogniser:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def follow(self) -> Decider:
+    def new_decider(self) -> Decider:
         """Return a decider for the passes of one stream, or of some files."""
         return Decider(self._rosters.current, self.stranger_percent)
 
     def identify(self, result: Result, candidates: int = 0) -> Decision:
         """Decide on one pass by itself."""
-        return self.follow().decide(result, candidates)
+        return self.new_decider().decide(result, candidates)
 
-    def verify_crossing(self, person_id: str, passes: Sequence[Pass], share: float = 1) -> Decision:
-        """Decide whether a crossing is the claimed person's, at a share of the stranger rate."""
-        decider = Decider(self._rosters.current, share * self.stranger_percent)
+    def verify_crossing(
+        self, person_id: str, passes: Sequence[Pass], rate_factor: float = 1
+    ) -> Decision:
+        """Decide whether a crossing is the claimed person's. The factor multiplies the rate."""
+        decider = Decider(self._rosters.current, rate_factor * self.stranger_percent)
         return decider.decide_crossing(passes, person_id)
 
     def likeliest(self, passes: Sequence[Pass]) -> tuple[str, float] | None:

@@ -43,15 +43,17 @@ from treadid.scoring.templates import Templates
 # A search ranks templates by gait alone, and body weight may then reorder them. So it scores this
 # many templates for each person who is asked for.
 SHORTLIST_ROWS_A_PERSON = 4
-# People who changed since the fit are held to this share of the stranger rate. A stranger scores
+# For people who changed since the fit, the stranger rate is multiplied by this. A stranger scores
 # higher against someone whom the fit has not seen than against someone whom it has.
-_UNFITTED_RATE_SHARE = 0.05
+_UNFITTED_FACTOR = 0.05
 
 # Raise this when `Member.to_bytes` changes, so that everyone's cached steps are embedded again.
 CACHE_FORMAT = 3
 _CACHE_HEADER = struct.Struct("<fBB")
 MOST_WAYS = 4  # a person's newest ways of walking that have templates of their own
-# All of a person's confirmed passes together count for at most this share of their enrolled ones.
+# A confirmed pass is one that the door learnt after enrolment, from a crossing that matched the
+# person's card or that an operator vouched for (`learning.py`). Together they count for at most
+# this share of the enrolled passes, so that they cannot turn a template into someone else's.
 _CONFIRMED_SHARE = 0.5
 
 
@@ -61,7 +63,7 @@ class _Table(NamedTuple):
     scorer: Scorer
     templates: Templates
     ids: list[str]  # the person of each row
-    rate_share: float  # of the stranger rate, which these people are held to
+    rate_factor: float  # multiplies the stranger rate for these people
 
 
 class Hit(NamedTuple):
@@ -76,11 +78,12 @@ class Hit(NamedTuple):
         """Return what `score` must reach, if a stranger is compared with this many people.
 
         Each of a person's templates has a threshold of its own, and it is enough that one passes.
-        So each threshold is shifted by how far its template scored below the best, and the lowest
-        is returned.
+        But a decision reports one score, the best template's, and one threshold. So that
+        `score >= threshold` holds exactly when some template passes, each template's threshold is
+        raised by how far that template scored below the best, and the lowest is returned.
         """
-        scorer, templates, _, rate_share = self.table
-        rate = rate_share * rate_per_comparison(stranger_percent, people)
+        scorer, templates, _, rate_factor = self.table
+        rate = rate_factor * rate_per_comparison(stranger_percent, people)
         return min(
             scorer.threshold(templates, row, probe, rate) + (self.score - score)
             for score, row in self.rows
@@ -178,7 +181,7 @@ class Roster:
         if changed:
             later.changed = self.changed | changed
             recent = {id_: members[id_] for id_ in later.changed if id_ in members}
-            later._recent = _Tables(self._scorers, recent, _UNFITTED_RATE_SHARE)
+            later._recent = _Tables(self._scorers, recent, _UNFITTED_FACTOR)
             later._outdated = len(later.changed & self._fitted.members.keys())
         return later
 
@@ -323,9 +326,9 @@ class _Tables(dict[int, list[_Table]]):
     """Some members' tables for each coverage of probe. They are made when first asked for."""
 
     def __init__(
-        self, scorers: _Scorers, members: dict[str, Member], rate_share: float = 1
+        self, scorers: _Scorers, members: dict[str, Member], rate_factor: float = 1
     ) -> None:
-        self._scorers, self.members, self._rate_share = scorers, members, rate_share
+        self._scorers, self.members, self._rate_factor = scorers, members, rate_factor
 
     def __missing__(self, coverage: int) -> list[_Table]:
         groups: dict[int, list[str]] = {}
@@ -337,6 +340,6 @@ class _Tables(dict[int, list[_Table]]):
             scorer = self._scorers.for_people(shared, people)
             templates = scorer.templates(people)
             row_ids = [ids[number] for number in templates.person.tolist()]
-            tables.append(_Table(scorer, templates, row_ids, self._rate_share))
+            tables.append(_Table(scorer, templates, row_ids, self._rate_factor))
         self[coverage] = tables
         return tables

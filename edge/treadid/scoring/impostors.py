@@ -38,9 +38,9 @@ _FEWEST_PRIOR_PAIRS, _MOST_PRIOR_PAIRS = 10, 25
 # site than the standard deviation does, and a few of the site's own pairs are enough to show it.
 _PRIOR_MEAN_TRUST = 0.5
 _SAFETY_STANDARD_ERRORS = 0.6  # added to the distribution's mean and to its standard deviation
-# The distribution is fitted to a range of the higher scores. The range ends at the score that this
-# many pairs exceed, and begins this many standard deviations below that.
-_PAIRS_ABOVE_FIT, _FITTED_DEVIATIONS = 3, 1.0
+# The distribution is fitted only to a range of the higher scores.
+_PAIRS_ABOVE_FIT = 3  # the range ends at the score that this many pairs exceed
+_FITTED_DEVIATIONS = 1.0  # the width of the range, in standard deviations
 
 # People of similar weight walk a little more alike. The effect fades over this gap in log weight.
 _SIMILAR_WEIGHT_GAP = 0.25

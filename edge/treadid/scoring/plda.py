@@ -53,7 +53,7 @@ from treadid.signals import Floats
 # exactly. What they share varies by these fractions of the within- and between-person covariance.
 VISIT_WITHIN, VISIT_BETWEEN = 0.4, 0.07
 _OVERCONFIDENCE = 0.42  # multiplied by the square root of the number of dimensions
-# No gait ratio lies further above the impostors' mean than this many times the genuine mean does.
+# The highest gait ratio is taken to be: impostor mean + _CEILING * (genuine mean - impostor mean).
 _CEILING = 1.25
 _NO_STEP = 1e-6  # stands in for a count of zero, which would divide by zero
 _SAME_FOOT, _OTHER_FOOT = np.eye(2)[..., None], np.eye(2)[::-1, :, None]

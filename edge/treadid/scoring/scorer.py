@@ -1,9 +1,11 @@
 """The scorer: what a score is, and the threshold that it must reach.
 
 The network turns each step into an *embedding*, a vector of numbers. The embeddings of the
-crossing that is being judged, with the walker's body weight, are the *probe*. Those of a person's
-stored passes make their *template*. A *genuine* score compares a probe with the walker's own
-template, and an *impostor* score compares it with anybody else's.
+crossing that is being judged, with the walker's body weight, are the *probe*. A *template* is an
+average of a person's stored steps and body weights. Everyone has one template of all their steps,
+and may have more, such as one for each pace. A person's score is that of their best template.
+A *genuine* score compares a probe with the walker's own template, and an *impostor* score compares
+it with anybody else's.
 
 What a score is
 ---------------
@@ -34,12 +36,23 @@ depend on the site, on the plates, and on the number of steps. So the user choos
 rate*, the share of strangers' crossings that may be given a name, and the threshold follows:
 
 1. A stranger is compared with each of N people, so one comparison may pass at the rate r for
-   which 1 - (1 - r)^N is the stranger rate (`rate_per_comparison`).
+   which 1 - (1 - r)^N is the stranger rate (`rate_per_comparison`). N is the size of the gallery,
+   or 1 when a card says whom to compare with.
 2. A door has no strangers to measure, and r is too rare to count: 1% among 100 people is one
    comparison in 10,000. So members are left out of the fit in turn and scored as strangers, and a
    normal distribution is fitted to their higher gait scores (`impostors.py`).
 3. The members' weights, compared with each other, show what weight adds to an impostor's score.
 4. The threshold t solves P(an impostor's score >= t) = 0.85 * r (`Scorer.threshold`).
+   The 0.85 is a margin for crossings that have more steps than the members' showed.
+
+Where a stranger would get an extra chance, the callers first multiply the rate by a factor below 1,
+which raises the threshold. These are all the factors:
+
+    0.6    if the crossing was first judged by a lone step              `recognition/decider.py`
+    0.05   on r, for a person whose steps changed since the last fit    `recognition/roster.py`
+    1 / k  if a card is tried against k crossings on the floor; a later
+           card gets only what that leaves of a crossing's rate         `door/attempts.py`
+    0.01   to learn from a crossing, which needs more certainty         `recognition/learning.py`
 
 Genuine scores play no part in it: the threshold bounds the mistakes that let someone in, and
 members are named as often as that allows. `recognition/decider.py` names the best-scoring person
@@ -61,7 +74,7 @@ from treadid.scoring.templates import Templates
 from treadid.signals import Floats
 
 _MOST_FITTED_PEOPLE = 1000  # more would hardly change the fit
-# Thresholds aim at this share of the rate. A stranger's crossing may have more steps, and so more
+# Thresholds aim at the rate times this. A stranger's crossing may have more steps, and so more
 # chances, than the members' stored passes could show.
 _RATE_AIM = 0.85
 
@@ -123,7 +136,7 @@ class Scorer:
         adds nothing to a z-score, and a different one lowers it.
         """
         equal_weight = weight.log_ratio(
-            templates.log_weight[:, None], templates.weights(probe.weight_error)
+            templates.log_weight[:, None], templates.weight_terms(probe.weight_error)
         )
         scores = templates.score(probe, np.arange(len(equal_weight))) - equal_weight
         comparison = templates.comparison(probe.counts)

@@ -69,13 +69,14 @@ class Templates:
             own = self.kinds == kind
             self.means[own] = np.einsum("ijk,njk->nik", gains, rows.feet[own])
         self._comparisons: dict[Counts, Comparison] = {}
-        self._weights: dict[float, Floats] = {}
+        self._weight_terms: dict[float, Floats] = {}
 
     def score(self, probe: Probe, rows: Rows) -> Floats:
         """Return a probe's score against each of these rows."""
         feet = probe.foot_means(self.plda.project(probe.embeddings))
         ratios = self.gait_ratios(feet, probe.counts, rows)[0]
-        return self.combined(ratios, probe.log_weight, self.weights(probe.weight_error)[rows])
+        terms = self.weight_terms(probe.weight_error)[rows]
+        return self.combined(ratios, probe.log_weight, terms)
 
     def search(self, probe: Probe, count: int) -> tuple[Rows, Floats]:
         """Return the `count` rows whose gait is closest to a probe, in no order, and their scores.
@@ -87,13 +88,13 @@ class Templates:
         feeds["steps"], feeds["foot_shares"] = probe.embeddings, foot_shares
         feeds["count"] = _as_array(min(count, len(self.person)))
         rows, ratios = run_graph("search", feeds)
-        weights = self.weights(probe.weight_error).take(rows, axis=0)
-        return rows, self.combined(ratios[0], probe.log_weight, weights)
+        terms = self.weight_terms(probe.weight_error).take(rows, axis=0)
+        return rows, self.combined(ratios[0], probe.log_weight, terms)
 
     def combined(self, ratios: Floats32, log_weight: Floats | float, enrolled: Floats) -> Floats:
         """Return the score: the evidence of gait plus that of body weight.
 
-        `ratios` come from `gait_ratios`, and `enrolled` holds the same rows of `weights`.
+        `ratios` come from `gait_ratios`, and `enrolled` holds the same rows of `weight_terms`.
         """
         return ratios / self.plda.overconfidence + weight.log_ratio(log_weight, enrolled)
 
@@ -107,12 +108,12 @@ class Templates:
         feeds = {"feet": feet, "rows": chosen, "means": self.means, "kinds": self.kinds}
         return run_graph("score", feeds | self.comparison(counts).feeds)[0]
 
-    def weights(self, probe_error: float) -> Floats:
-        """Return each row's body weight, prepared for probes with this standard error."""
-        if probe_error not in self._weights:
+    def weight_terms(self, probe_error: float) -> Floats:
+        """Return each row's `weight.mixtures`, for probes whose weight has this standard error."""
+        if probe_error not in self._weight_terms:
             variance = self.weight_variance + probe_error**2
-            self._weights[probe_error] = weight.mixtures(self.log_weight, variance)
-        return self._weights[probe_error]
+            self._weight_terms[probe_error] = weight.mixtures(self.log_weight, variance)
+        return self._weight_terms[probe_error]
 
     def comparison(self, counts: Counts) -> Comparison:
         """Return the PLDA's terms for a probe of this many (left, right) steps."""

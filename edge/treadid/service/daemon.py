@@ -101,7 +101,7 @@ class Service:
         self.store = recogniser.store
         recogniser.refresh()
         recogniser.defer_rebuilds()
-        self._decider = recogniser.follow()
+        self._decider = recogniser.new_decider()
         self.enrolling = ConsoleEnrolment(recogniser, self.broadcast)
         self.housekeeping = Housekeeping(settings, recogniser, self.faults)
         self.site = cleanup.enter_context(closing(Sync(self.store)))

@@ -168,7 +168,7 @@ def _door_scores(
     scores = np.empty(ratios.shape, np.float32)
     log_weight, errors = queries["log_weight"][:, :1, None], queries["weight_error"][:, 0]
     for error in np.unique(errors):
-        weights: NDArray[Any] = templates.weights(error).astype(np.float32)
+        weights: NDArray[Any] = templates.weight_terms(error).astype(np.float32)
         theirs = np.flatnonzero(errors == error)
         for some in np.split(theirs, range(_BATCH_QUERIES, len(theirs), _BATCH_QUERIES)):
             scores[some] = templates.combined(ratios[some], log_weight[some], weights)
