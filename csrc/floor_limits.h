@@ -30,7 +30,7 @@ static const double LIGHTEST_WALKER_N = 150;
 static const double TARE_WINDOW_S = 0.1;
 /* A window is quiet if the standard deviation of its Fz is lower. The noisiest plates reach 9 N. */
 static const double QUIET_SD_N = 15;
-/* Two windows whose mean Fz differs by no more than this read the same. */
+/* A reading is steady while each window's mean Fz stays within this of the first window's. */
 static const double STEADY_WINDOWS_N = 5;
 /* A smaller change of the empty reading is drift, which is followed gradually. */
 static const double LEAST_ZERO_JUMP_N = 20;
@@ -61,7 +61,7 @@ static const double MAX_STANCE_S = 5;
 /* The history is this much longer than the longest stance, to hold its margins. */
 static const double SPARE_HISTORY_S = 0.1;
 /* A gap in the stream up to this long is fed in as lost samples, so that a stance with a gap stays
- * one contact. After a longer gap the detector starts afresh. */
+ * one contact. After a longer gap the detector starts afresh. core/detector.py applies it. */
 static const double LONGEST_FED_GAP_S = 0.25;
 /* One sample's centre of pressure is noisy, so it is taken as a mean over this time: a "tick". */
 static const double TICK_S = 0.004;
@@ -76,22 +76,24 @@ static const double NEARBY_M = 0.75;
 
 /* ---- Giving plates to feet (feet.c) */
 
-/* No foot takes its centre of pressure further than this from where it landed. */
+/* Under one foot the centre of pressure travels no further than this, out and back together. */
 static const double FOOT_REACH_M = 0.3;
 /* A foot is landing for this long, and then lies flat. */
 static const double LANDING_S = 0.3;
-/* A landing foot can begin to load another plate this far from its centre of pressure: the way
- * from the heel to the ball. */
+/* A landing foot can begin to load another plate this far from its centre of pressure. That is the
+ * distance from the heel to the ball. */
 static const double LANDING_REACH_M = 0.22;
 /* A flat foot reaches less far, as only its toes are still to come down. */
 static const double FLAT_REACH_M = 0.16;
 /* A plate bears a little of a foot before that can be told from noise, so its load is given to the
  * foot from this much earlier. */
 static const double LEAD_IN_S = 0.02;
-/* A foot takes over a light touch for at most this long back. An older one is an offset. */
+/* When a plate joins a foot, the light load that it already bore goes to that foot too, but only
+ * this far back in time. Any older load is an offset. */
 static const double LONGEST_TOUCH_S = 0.5;
 
-/* ---- Finding darts in the centre of pressure's trail (trail.c) */
+/* ---- Finding darts (trail.c). A "trail" is the path of a plate's centre of pressure, and a "dart"
+ * is a quick movement along it, as from one foot to the next. */
 
 /* A trail keeps this much of its past, which covers the slowest double support. */
 static const double TRAIL_S = 2;
@@ -101,21 +103,23 @@ static const double DART_SEED_S = 0.04;
 static const double RESTING_SPEED_SHARE = 0.3;
 /* A dart's speed is reckoned over this time at least, as no double support is much shorter. */
 static const double SHORTEST_DOUBLE_SUPPORT_S = 0.08;
-/* A hard heel strike makes a dart briefer than this, and the remainder follows after a pause. */
+/* A hard heel strike interrupts a dart with a pause. The first part is mostly briefer than this. */
 static const double HEEL_STRIKE_S = 0.05;
-/* So such a brief dart has ended only once it has rested for longer than that pause. */
+/* So a dart as brief as that has ended only once the trail has rested for this long. */
 static const double STRIKE_PAUSE_S = 0.08;
-/* A longer strike's remainder has begun by this time after its start. No dart ends sooner. */
+/* After a longer first part, the dart has resumed by this time from its start. So no dart is taken
+ * to have ended sooner. */
 static const double STRIKE_RESUMED_S = 0.09;
-/* Any other dart has ended once it has rested for this time, and for this share of its own. */
+/* Any other dart has ended once the trail has rested for this long, */
 static const double LEAST_REST_S = 0.01;
+/* and for this share of the time that the dart took. */
 static const double LEAST_REST_SHARE = 0.12;
 
 /* ---- Separating two feet on one plate (separation.c) */
 
 /* A dart this long is more than one foot can make, so a second foot has taken over. */
 static const double LONG_DART_M = 0.24;
-/* A dart this long is enough if it ends beyond the first foot's reach. */
+/* A dart this long is enough if, by its end, the trail has travelled further than FOOT_REACH_M. */
 static const double SHORT_DART_M = 0.12;
 /* Such a short dart must also be quicker than this, or it may be a slow walker's foot rolling. */
 static const double FASTEST_SLOW_ROLL_M_S = 0.5;
@@ -126,16 +130,16 @@ static const double LONGEST_GRAZE_S = 0.2;
 static const double SHORTEST_BELT_M = 1;
 /* A dart quicker than this is no belt, as nobody walks so fast on one. */
 static const double FASTEST_BELT_M_S = 2.2;
-/* A belt's motion begins as the foot lands, but a hand-over comes after a whole stance. So a slower
- * dart counts if its speed, times the stance before it, comes to this length. */
+/* A belt's motion begins as the foot lands, but a hand-over comes late in its stance. So a slower
+ * dart counts if its speed, times the time for which the foot had been down, exceeds this. */
 static const double LEAST_STRIDE_M = 0.6;
 /* A belt's speed is measured over this time before the dart, while only one foot is down. */
 static const double BELT_SPEED_S = 0.06;
 /* During a double support, the heel's own pressure rolls forward by this share of the dart. The
  * value is fitted to real pairs of feet on separate plates. */
 static const double HEEL_ROLL_SHARE = 0.085;
-/* Meanwhile the trailing foot's force leans further, by this share of the difference between the
- * two feet's leans. It is fitted to the same pairs. */
+/* Meanwhile the trailing foot's "lean", its horizontal force over its vertical, grows by this share
+ * of the difference between the two feet's leans. It is fitted to the same pairs. */
 static const double LEAN_GROWTH_SHARE = 0.63;
 /* A foot that bears less than this share of the load is too light to push sideways. */
 static const double FADING_LOAD_SHARE = 0.1;
@@ -153,8 +157,9 @@ static const double CLEAR_SWEEP_RATIO = 0.08;
 static const double ADULT_CREST_N = 800;
 /* Heavier adults do not have longer feet, so the scale ends here. */
 static const double LARGEST_FOOT_RATIO = 1.05;
-/* The quickest that a whole foot loads and unloads, which matters at low sampling rates. */
+/* The quickest that a whole foot loads. At a low rate, even its first sample can thus be heavy. */
 static const double FASTEST_STRIKE_CRESTS_PER_S = 60;
+/* The quickest that it unloads, which says the same of its last sample. */
 static const double FASTEST_LIFT_CRESTS_PER_S = 20;
 /* Pressure reaches about this far around its centre, so a centre so near an edge loses load. */
 static const double PRESSURE_RADIUS_M = 0.02;
@@ -174,7 +179,8 @@ static const double MOMENT_LEVER_M = 0.1;
 static const double STEADY_LOAD_SHARE = 0.12;
 /* Wheels roll steadily in this many slices. In the others they may come onto a plate or leave. */
 enum { ROLLING_SLICES = 12 };
-/* A contact whose `wheeled_m` is longer than this is wheels. A foot's reaches 0.2 m at most. */
+/* A contact whose `wheeled_m` is longer than this is wheels. A foot's reaches 0.2 m at most, unless
+ * a treadmill carries it. */
 static const double LEAST_WHEELED_M = 0.3;
 
 /* ---- A foot over the floor's edge (overhang.c) */
@@ -188,8 +194,9 @@ static const double LONGEST_SOLE_M = 0.32;
 /* A foot's tip is where it first bears this much. Under less, the centre of pressure is noisy. */
 static const double FIRM_LOAD_N = 2 * THRESHOLD_N;
 /* A foot is still wholly on the floor while it bears this share of what the other foot bore at the
- * same moment of its stance. The slack allows for the steep ends of a stance. */
+ * same moment of its stance. */
 static const double LEAST_SEEN_LOAD_SHARE = 0.88;
+/* It may bear this much less again, which allows for the steep ends of a stance. */
 static const double SEEN_LOAD_SLACK_N = 30;
 
 /* ---- Filtering a stance (normalise.c) */

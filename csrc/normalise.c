@@ -1,9 +1,9 @@
 /* Filters a stance both ways, then resamples it between the two times at which Fz crosses the
  * threshold. This is section 3.3 of the paper.
  *
- * The eight channels share the lanes of one filter, although the centre of pressure covers a
- * shorter span than the loads. Outside its own padding a lane is held constant, which leaves the
- * filter in exactly the steady state that filtering that span alone would start from. */
+ * All eight channels are filtered at once, each in one lane of a SIMD vector. The centre of
+ * pressure covers a shorter span than the loads, so beyond its own padding it is held constant.
+ * That leaves the filter in the very state that filtering its span alone would start from. */
 #include <math.h>
 #include <string.h>
 
@@ -12,7 +12,8 @@
 #include "vectors.h"
 
 static const double PI = 3.14159265358979323846;
-static const double DAMPINGS[] = {0.76536686473017954, 1.8477590650225735}; /* 2 sin(k pi / 8) */
+/* The dampings of the filter's two sections: 2 sin(pi / 8) and 2 sin(3 pi / 8). */
+static const double DAMPINGS[] = {0.76536686473017954, 1.8477590650225735};
 
 typedef double row[TID_CHANNELS];
 
@@ -156,6 +157,7 @@ tid_stance_times tid_normalise_stance(const double *loads, size_t samples, doubl
     span all = {0, TID_LOADS, 0, count - 1, padding_rows(count, rate_hz)};
     span cop = cop_span(loads, count, rate_hz, threshold_n);
     ptrdiff_t top = -all.padding, bottom = all.last + all.padding;
+    /* Rows start at a multiple of their own size. Row 0 is the first sample, after the padding. */
     row *rows = (row *)(scratch + -(uintptr_t)scratch % sizeof(row) / sizeof(double)) - top;
 
     fill(rows, loads, count, threshold_n);

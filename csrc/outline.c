@@ -3,7 +3,8 @@
 
 #include "floor_limits.h"
 
-/* Returns whether a plate is part of the same floor as the one that it is seen from. */
+/* Returns whether a plate is on one floor with `floor->plate`: it is that plate, or both are
+ * placed. */
 static bool belongs(const tid_floor *floor, size_t plate) {
     return plate == floor->plate ||
            (floor->outlines[floor->plate].placed && floor->outlines[plate].placed);
@@ -48,7 +49,8 @@ static double room_on_plate(const tid_floor *floor, size_t plate, vector point, 
     const tid_outline *outline = &floor->outlines[plate];
     vector at = on_plate(floor, plate, point), rate = in_axes_of(outline, way);
     double room_m = INFINITY;
-    /* Only the sides that the way heads for count. tid_clearance sees those that it runs along. */
+    /* A side counts only if `way` is within 60 degrees of heading straight for it. The distance to
+     * a side that it runs along is left to tid_clearance. */
     if (fabs(rate.x) > 0.5) room_m = (copysign(outline->half_m.x, rate.x) - at.x) / rate.x;
     if (fabs(rate.y) > 0.5)
         room_m = smaller(room_m, (copysign(outline->half_m.y, rate.y) - at.y) / rate.y);

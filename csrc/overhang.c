@@ -17,12 +17,14 @@ static reading read_from(const double *loads, size_t samples, bool from_start) {
     return (reading){first, from_start ? TID_LOADS : -TID_LOADS, (ptrdiff_t)samples};
 }
 
-/* Returns the first point at which the foot presses firmly. */
+/* Returns the foot's tip: the first point at which it presses firmly. That is the heel if it is
+ * read from its start, and the toes if from its end. */
 static vector tip_of(reading foot) {
     while (--foot.samples > 0 && foot.loads[TID_FZ] < FIRM_LOAD_N) foot.loads += foot.stride;
     return cop_of(foot.loads);
 }
 
+/* Adds the mean of the samples [first, end) to `mean`. Those after the contact count as zero. */
 static void mean_of(reading foot, ptrdiff_t first, ptrdiff_t end, double *mean) {
     for (ptrdiff_t i = first; i < end && i < foot.samples; i++)
         add_loads(mean, foot.loads + i * foot.stride, (vector){0, 0}, 1 / (double)(end - first));
@@ -47,6 +49,7 @@ static double share_seen(reading part, reading whole, const tid_floor *floor, ve
         if (tid_room(floor, cop_m, times(-1, side)) < SOLE_HALF_WIDTH_M) break;
         /* The first slice counts however little it bore, since it gives the step's timing. */
         if (seen == 0) continue;
+        /* Once the whole foot's pressure has rolled d from its tip, its load reaches 2 d + rim. */
         if (2 * dot(minus(cop_of(other), whole_tip_m), inward) + SOLE_RIM_M > room_m) break;
         if (own[TID_FZ] < LEAST_SEEN_LOAD_SHARE * other[TID_FZ] - SEEN_LOAD_SLACK_N) break;
     }

@@ -11,7 +11,8 @@
 #include "outline.h"
 #include "trail.h"
 
-/* Returns the sample after the last of those that make one point of a trail. */
+/* Returns the sample number at which a point's tick ends. Each point of a trail is a mean over one
+ * tick: the samples [end_of - tick, end_of). */
 static int64_t end_of(const tid_detector *detector, const tid_trail *trail, int64_t index) {
     return detector->next - (trail->end - 1 - index) * detector->tick;
 }
@@ -32,7 +33,8 @@ static bool is_hand_over(const tid_detector *detector, const tid_plate *plate, s
     return speed_m_s > FASTEST_BELT_M_S || m_per_sample * stance_samples > LEAST_STRIDE_M;
 }
 
-/* What is known at the two ends of a double support. Points are from the plate's centre. */
+/* The two ends of a double support. At its start all the load is on the trailing foot's toe, and at
+ * its end on the leading foot's heel. Points are measured from the plate's centre. */
 typedef struct {
     vector toe_m, heel_m;
     vector carried_m;                 /* how far a belt takes both feet meanwhile */
@@ -64,8 +66,20 @@ static hand_over measure_ends(const tid_detector *detector, const tid_plate *pla
     };
 }
 
-/* Writes the trailing foot's `own` share of a plate's loads, at the moment when the share `done` of
- * the double support is over. */
+/* Writes `own`, the trailing foot's share of a plate's loads at one sample of a double support.
+ * `done` runs from 0 at its start to 1 at its end. With the lever running from heel to toe:
+ *
+ *   share = (cop - heel) . lever / |lever|^2, held within [0, 1]
+ *   fz    = share * Fz
+ *   lean  = toe_lean + LEAN_GROWTH_SHARE * done * (toe_lean - heel_lean)
+ *   shear = fz * lean
+ *
+ * The two feet must also add up to the plate's moment about the vertical:
+ *
+ *   Mz = both feet's free moments + heel x (Fx, Fy) + lever x shear
+ *
+ * So a force across the lever is added to `shear`, to make up what that equation leaves
+ * unexplained. That force is faded out as the foot lifts, by min(share / FADING_LOAD_SHARE, 1). */
 static void trailing_loads(const hand_over *ends, double done, const double *loads, double *own) {
     /* Find where each foot presses at this moment. The lever between them splits the load. */
     vector dart_m = minus(ends->heel_m, ends->toe_m);
@@ -81,16 +95,16 @@ static void trailing_loads(const hand_over *ends, double done, const double *loa
     /* Along the lever, the trailing foot's push-off is assumed to go on smoothly, which leaves the
      * jolt of the heel strike to the leading foot. Across the lever, the moment about the vertical
      * shows which foot pushed. */
-    vector growth = times(LEAN_GROWTH_SHARE * done, minus(ends->toe_lean, ends->heel_lean));
-    vector shear_n = times(fz_n, plus(ends->toe_lean, growth));
+    vector extra_lean = times(LEAN_GROWTH_SHARE * done, minus(ends->toe_lean, ends->heel_lean));
+    vector shear_n = times(fz_n, plus(ends->toe_lean, extra_lean));
     double twist_nm = ends->toe_twist_m * fz_n;
     double twists_nm = twist_nm + done * ends->heel_twist_m * (loads[TID_FZ] - fz_n);
     double unexplained_nm =
         loads[TID_MZ] - twists_nm - cross(heel_m, shear_of(loads)) - cross(lever_m, shear_n);
-    double trust = smaller(share / FADING_LOAD_SHARE, 1);
-    shear_n = minus(shear_n, times(trust * unexplained_nm / lever_m2, rightward_of(lever_m)));
+    double fade = smaller(share / FADING_LOAD_SHARE, 1);
+    shear_n = minus(shear_n, times(fade * unexplained_nm / lever_m2, rightward_of(lever_m)));
 
-    /* Where the pressure lies off the lever, both feet are taken to press as far off it. */
+    /* If the centre of pressure lies to one side of the lever, both feet are shifted that way. */
     vector cop_m = plus(cop_of(loads), times(1 - share, lever_m));
     own[TID_FX] = shear_n.x, own[TID_FY] = shear_n.y, own[TID_FZ] = fz_n;
     own[TID_MX] = cop_m.y * fz_n, own[TID_MY] = -cop_m.x * fz_n;
@@ -112,6 +126,7 @@ static void split_load(tid_detector *detector, tid_plate *plate, stretch dart) {
 
     trailing->separated = leading->separated = detector->changed = true;
     hand_over ends = measure_ends(detector, plate, dart);
+    /* The double support runs from the middle of the dart's first tick to that of its last. */
     int64_t first = end_of(detector, trail, dart.from) - (detector->tick + 1) / 2;
     int64_t end = end_of(detector, trail, dart.to) - (detector->tick + 1) / 2;
     tid_give_plate(detector, plate, leading, first);
@@ -139,10 +154,10 @@ static void end_trail(tid_detector *detector, tid_plate *plate) {
         tid_extend_trail(detector, trail, point_of(trail, trail->end - 1));
         stretch dart = tid_find_dart(detector, trail);
         int64_t ticks = dart.to - dart.from;
-        bool clear = length(way_of(trail, dart)) > FOOT_REACH_M &&
+        bool graze = length(way_of(trail, dart)) > FOOT_REACH_M &&
                      ticks >= ticks_in(detector, HEEL_STRIKE_S) &&
                      ticks <= ticks_in(detector, LONGEST_GRAZE_S);
-        if (clear && is_hand_over(detector, plate, dart)) split_load(detector, plate, dart);
+        if (graze && is_hand_over(detector, plate, dart)) split_load(detector, plate, dart);
     }
     trail->first = trail->end;
 }

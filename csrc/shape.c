@@ -94,7 +94,8 @@ static void measure_shear(const slice *slices, vector forward, tid_shape *shape)
     shape->rightward = dot(between(slices, 20, 80).lean, rightward_of(forward));
     shape->thrust = dot(between(slices, 0, 100).lean, forward);
     double pushed = 0;
-    /* A foot may claw forwards as it lands, so spans are wide and the first slice is left out. */
+    /* A foot may push forwards for a moment as it lands, which is no push-off. So each span is two
+     * slices wide, and the first slice is left out. */
     for (int percent = 5; percent <= 90; percent += 5) {
         slice span = between(slices, percent, percent + 10);
         double push = dot(span.lean, forward) * span.fz_n / shape->crest_n;
@@ -122,7 +123,8 @@ static void measure_footprint(const slice *slices, vector forward, const tid_flo
     slice whole = between(slices, 0, 100);
 
     shape->centre_x_m = whole.cop_m.x, shape->centre_y_m = whole.cop_m.y;
-    /* A centre beside the plate that bore it shows a wrong outline, even if a plate lies there. */
+    /* A centre of pressure outside its own plate shows that the outline is wrong. So its distance
+     * stays negative, even if another plate lies there. */
     double on_plate_m =
         tid_clearance(&(tid_floor){floor->outlines + floor->plate, 1, 0}, whole.cop_m);
     shape->centre_edge_m = on_plate_m < 0 ? on_plate_m : tid_clearance(floor, whole.cop_m);
@@ -141,8 +143,9 @@ static void measure_footprint(const slice *slices, vector forward, const tid_flo
     }
 }
 
-/* Returns a shape's `wheeled_m`. It is short for a foot, whose pressure dwells at the heel and the
- * ball, and whose load comes and goes gradually. */
+/* Returns a shape's `wheeled_m`: SLICES times the forward move of the centre of pressure that is
+ * reached in ROLLING_SLICES slices. A move counts as 0 unless the load is steady. The result is
+ * short for a foot, whose pressure dwells at the heel and the ball, and whose load varies. */
 static double steady_travel(const slice *slices, vector forward) {
     double moves_m[SLICES - 1]; /* the longest first */
     for (int i = 0; i < SLICES - 1; i++) {
@@ -186,7 +189,8 @@ static double resolution(const double *load, size_t samples) {
     return least;
 }
 
-/* Returns whether one load, given with a stride of six, rests at `limit` and leaves it steeply. */
+/* Returns whether one load, given with a stride of six, stays at `limit` for `flat` samples or more
+ * and falls away beside them by more than `corner`, on average over the two sides. */
 static bool rests_at(const double *load, size_t samples, size_t flat, double limit, double corner) {
     for (size_t i = 0; i < samples; i += flat) {
         if (load[i * TID_LOADS] != limit) continue;

@@ -16,7 +16,8 @@ void tid_tare_init(tid_tare *tare, double rate_hz, const double *zero) {
     }
 }
 
-/* Returns how long a reading `excess_n` above the zero must stay steady to become the zero. */
+/* Returns for how many windows a reading `excess_n` above the zero must stay steady to become the
+ * zero. One that may be a person waits longest, and one small enough to be drift never does. */
 static uint32_t windows_before_jump(const tid_tare *tare, double excess_n) {
     if (excess_n >= (tare->swayed || !tare->learnt_windows ? LIGHTEST_WALKER_N : ADULT_WEIGHT_N))
         return HEAVY_JUMP_WINDOWS;

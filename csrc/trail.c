@@ -22,8 +22,8 @@ void tid_extend_trail(const tid_detector *detector, tid_trail *trail, vector cop
         later(trail->first, ++trail->end - (kept < TID_TRAIL_POINTS ? kept : TID_TRAIL_POINTS));
 }
 
-/* Of the points [first, end), returns the one that is furthest ahead of a marker which moves along
- * `way` at `pace` a tick. That is where the trail slows to below the marker's pace. */
+/* Of the points [first, end), returns the index at which point . way - pace * index is greatest.
+ * Up to there the trail gains more than `pace` a tick along `way`, and after it less. */
 static int64_t leader(const tid_trail *trail, int64_t first, int64_t end, vector way, double pace) {
     int64_t best = first;
     double best_lead = -INFINITY;
@@ -47,6 +47,7 @@ stretch tid_find_dart(const tid_detector *detector, const tid_trail *trail) {
     /* Moving the ends changes the dart's direction and speed, so they are moved a few times. */
     for (int round = 0; round < 3; round++) {
         vector way = way_of(trail, dart);
+        /* The resting speed in m a tick, times |way|, as `way` is not a unit vector. */
         double pace =
             RESTING_SPEED_SHARE * dot(way, way) / (double)later(dart.to - dart.from, shortest);
         dart.from = leader(trail, trail->first, dart.to, times(-1, way), -pace);

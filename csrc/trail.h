@@ -14,7 +14,7 @@ static inline vector point_of(const tid_trail *trail, int64_t index) {
     return trail->point_m[index % TID_TRAIL_POINTS];
 }
 
-/* Returns the way from a stretch's first point to its last. */
+/* Returns the vector from a stretch's first point to its last. */
 static inline vector way_of(const tid_trail *trail, stretch points) {
     return minus(point_of(trail, points.to), point_of(trail, points.from));
 }

@@ -113,7 +113,8 @@ typedef struct {
     double x, y;
 } tid_vector;
 
-/* Where a plate lies. Those that are `placed` form one floor; any other is a floor by itself. */
+/* Where a plate lies. It is `placed` if its position and size are known and it measures the centre
+ * of pressure. The placed plates form one floor, and any other is a floor by itself. */
 typedef struct {
     bool placed;
     tid_vector centre_m;
@@ -155,14 +156,14 @@ typedef struct {
 
 /* The detector's state follows. It is declared here only so that the caller can allocate it. */
 
-/* What one plate reads when empty, followed in windows of samples. */
+/* What one plate reads when empty: its "zero". It is learnt from means over TARE_WINDOW_S. */
 typedef struct {
     double zero[TID_LOADS];
     uint32_t learnt_windows; /* how many windows the zero is a mean of */
     /* The window being filled. */
     uint32_t window_samples, filled;
     double sum[TID_LOADS], sum_fz_squared;
-    bool touched;
+    bool touched; /* a foot was on the plate during it */
     /* The last window waits here until the next shows that no foot was about to land. */
     double held[TID_LOADS];
     uint32_t empty_windows;
@@ -172,7 +173,7 @@ typedef struct {
     uint32_t steady_windows;
 } tid_tare;
 
-/* The numbers of the latest samples that were lost, and saturated. */
+/* The number of the latest lost sample, and of the latest saturated one. */
 typedef struct {
     int64_t last_lost, last_saturated;
 } tid_damage;
@@ -296,8 +297,8 @@ typedef struct {
     double centre_x_m, centre_y_m; /* the mean centre of pressure, from the plate's centre */
     double roll_m;                 /* adult: its forward travel from first contact to push-off */
     double length_m, width_m;      /* the extent of its path under load */
-    double wheeled_m; /* how far it would go at the pace that it mostly kept under a steady load */
-    double edge_m;    /* its least distance from the floor's edge */
+    double wheeled_m;     /* how far it rolled forward at a steady speed and load, as wheels do */
+    double edge_m;        /* its least distance from the floor's edge */
     double centre_edge_m; /* the distance of its mean from the edge: negative beside the floor */
     double edge_share;    /* the share of the impulse that was borne close to an edge */
     double room_behind_m; /* adult: from the push-off back to the edge */
