@@ -13,7 +13,7 @@ import numpy as np
 
 from treadid.signals import FZ, MX, MY, ChannelSet, Floats
 
-# Dividing the six loads by these makes them comparable. A moment counts as a force at 0.2 m.
+# Dividing the six loads by these puts them all in newtons: a moment counts as a force at 0.2 m.
 LEVERS_M = np.array([1, 1, 1, 0.2, 0.2, 0.2])
 
 

@@ -1,7 +1,8 @@
 """The binding of the C core, and the only package that touches cffi.
 
 Its modules follow a sample's way: `wire` gives loads, `detector` finds each foot's contact, `shape`
-measures it, and `curves` filters and resamples it. csrc/treadid.h is the other side.
+measures it, and `curves` filters and resamples it. `limits` has the C constants that Python needs.
+csrc/treadid.h declares all that they call.
 """
 
 from treadid.core.curves import CUTOFF_HZ, FRAMES, Stance, normalise

@@ -10,8 +10,8 @@ from treadid.core._native import ffi, lib
 from treadid.core.limits import THRESHOLD_N, check_rate
 from treadid.signals import CHANNELS, LOADS, Floats
 
-FRAMES = 300  # the paper's
-CUTOFF_HZ = 30.0  # the paper's
+FRAMES = 300  # the points of a curve, as in the paper
+CUTOFF_HZ = 30.0  # of the low-pass filter, as in the paper
 
 _DOUBLES = ffi.typeof("double[]")
 _SCRATCH_A_SAMPLE = lib.TID_SCRATCH_A_SAMPLE

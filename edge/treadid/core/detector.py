@@ -59,9 +59,9 @@ class Change(NamedTuple):
 
 
 def is_placed(plate: Plate) -> bool:
-    """Whether the plate can be part of one floor with others.
+    """Whether the plate's position and size are known, and it measures the centre of pressure.
 
-    That needs its place, its size and its centre of pressure, to follow a foot onto it and off it.
+    Only then can a foot be followed onto it and off it, as on one floor with the other plates.
     """
     return plate.centre_m is not None and plate.size_m is not None and plate.channels.has_cop
 

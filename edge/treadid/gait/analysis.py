@@ -47,10 +47,10 @@ class Analysis:
 
     @property
     def pairs(self) -> list[list[int]]:
-        """For each two-step pass, the places of its steps in `steps`."""
-        places = {in_landing_order(step): place for place, step in enumerate(self.steps)}
+        """For each two-step pass, the indexes of its steps in `steps`."""
+        indexes = {in_landing_order(step): index for index, step in enumerate(self.steps)}
         pairs = (each.steps for each in self.passes if len(each.steps) == 2)
-        return [[places[in_landing_order(step)] for step in steps] for steps in pairs]
+        return [[indexes[in_landing_order(step)] for step in steps] for steps in pairs]
 
 
 def analyse(

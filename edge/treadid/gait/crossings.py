@@ -1,8 +1,11 @@
 """Groups contacts into crossings, and each crossing's steps into passes.
 
 `Crossings` gives each contact to the crossing that it belongs to, and ends crossings when their
-time is up. Several may be open at once on placed plates. A `_Crossing` joins its own contacts into
-passes, or else gives one rejection, and its `_Course` says where its next foot can land.
+time is up. A `_Crossing` joins its own contacts into passes, or else gives one rejection, and its
+`_Course` says where its next foot can land.
+
+If all plates are "placed" (`core.is_placed`), it is known where on the floor each foot fell. Then
+several crossings may be open at once. Otherwise only one can be followed.
 
 The results depend on the contacts and the landings alone, and not on how often `advance` is called
 between them.
@@ -29,7 +32,7 @@ _WITHOUT_HEADING = (reasons.TWO_PEOPLE, reasons.NOT_A_WALK, reasons.STANDING, re
 class Crossings:
     """Takes one layout's contacts in the order in which they end, and returns their results.
 
-    Crossings are numbered on from `counted`.
+    The first crossing has the number `counted` + 1.
     """
 
     def __init__(
@@ -114,7 +117,7 @@ class Crossings:
         if likeliest := self._likeliest(pending):
             if (taken := likeliest.offer(pending)) is not None:
                 return taken
-            if not self._extent.known:  # without places, only one crossing can be followed
+            if not self._extent.known:  # then only one crossing can be followed
                 results = self._close(likeliest)
         shared = self._of_two_people() if pending.reason == reasons.TWO_PEOPLE else None
         return results + (shared or self._begin(pending)).add(pending)
@@ -122,7 +125,7 @@ class Crossings:
     def _likeliest(self, pending: PendingStep) -> "_Crossing | None":
         """Return the open crossing that a contact fits best.
 
-        Only that one is offered the contact. Its refusal does not make the foot another walker's.
+        Only that one is offered the contact. If it refuses, the runners-up are not tried.
         """
         able = [each for each in self._open if each.reaches(pending.place_m, pending.start_s)]
         if self._extent.known and pending.wheeled:
@@ -145,9 +148,10 @@ class Crossings:
         return self._open[-1]
 
     def _next_due_s(self, crossing: "_Crossing") -> float:
-        """Return when a crossing's waiting step becomes a lone step, or else when it ends.
+        """Return when a crossing's waiting step gives up on a partner, or else when it ends.
 
-        The time is infinite if a foot that may belong to the crossing landed before then.
+        The time is infinite while a foot that may belong to the crossing, and that landed before
+        then, is still down.
         """
         waiting = crossing.waiting
         due_s = (waiting or crossing).end_s + limits.LONE_STEP_WAIT_S
@@ -164,6 +168,7 @@ class Crossings:
         return due_s if due_s < landed_s else math.inf
 
     def _may_resume(self, crossing: "_Crossing") -> bool:
+        """Whether a crossing should wait for its walker to come back onto the plates."""
         # If two people were seen after its last contact, those were its walker's last steps. Once
         # the floor is empty, the walker has left with the other person.
         has_left = not self._landings and self._interference.two_people_seen_s > crossing.end_s
@@ -175,8 +180,8 @@ class Crossings:
         last = crossing.course.last
         if crossing.has_walker or last.wheeled:
             return results
-        # One event must give one rejection. So this one is dropped if another will follow for the
-        # same two people, or if the wheels that spoilt its steps have their own.
+        # Two people, or wheels and whoever leads them, must be rejected only once. So this
+        # rejection is dropped if another crossing of the same people, or of the wheels, gives one.
         another_follows = crossing.is_two_people and self._of_two_people()
         return [] if another_follows or self._interference.wheels_were_near(last) else results
 
@@ -234,7 +239,7 @@ class _Crossing:
         return self.course.reaches(place_m, start_s, self.is_two_people)
 
     def offer(self, pending: PendingStep) -> list[Result] | None:
-        """Take a contact, and return what it completes. Return None if it is another crossing's."""
+        """Take a contact and return the passes it completes, or refuse it and return None."""
         if completed := self._pair(pending):
             self._note(pending)
             return [completed]
@@ -276,7 +281,7 @@ class _Crossing:
 
     def note_zero_jump(self) -> None:
         """Note that a load on the floor has proved to be an offset, and so no second person."""
-        if reasons.TWO_PEOPLE in self._reasons:
+        if reasons.TWO_PEOPLE in self._reasons:  # NOT_A_WALK comes before it in `most_telling`
             self._reasons.add(reasons.NOT_A_WALK)
 
     def close(self) -> list[Result]:
@@ -319,19 +324,17 @@ class _Crossing:
             return not self._has_pass
         offset_m = pairing.offset_m(earlier, pending, earlier.forward)
         if offset_m and earlier.placed and pending.placed:
-            gets_no_further = offset_m[1] < limits.SHORTEST_STEP_M
+            advances = offset_m[1] >= limits.SHORTEST_STEP_M
         else:
-            gets_no_further = pending.contact.plate in self._plates
+            advances = pending.contact.plate not in self._plates
         if pending.reason:
             grazes = pending.shape.crest_n < limits.GRAZE_WEIGHT_SHARE * earlier.shape.support_n
-            return grazes or not gets_no_further or pending.start_s < self.end_s
-        return (
-            not gets_no_further
-            and pairing.weight_ratio(pending, earlier) > limits.SAME_WEIGHT_RATIO
-            and pairing.is_on_course(earlier, pending)
-        )
+            return grazes or advances or pending.start_s < self.end_s
+        same_weight = pairing.weight_ratio(pending, earlier) > limits.SAME_WEIGHT_RATIO
+        return advances and same_weight and pairing.is_on_course(earlier, pending)
 
     def _is_second_person(self, pending: PendingStep) -> bool:
+        """Whether a contact shows two people, and this crossing's walker cannot explain it."""
         own = self._latest_whole
         two_people = pending.reason == reasons.TWO_PEOPLE
         return two_people and (own is None or pairing.outweighs(pending, own))
@@ -356,6 +359,7 @@ class _Crossing:
         if not paired:
             return None
         pairing.choose_sides(first, second)
+        # The first step may be in an earlier pass, which could not tell its side as this one can.
         if first.step and first.side_known and not first.step.side_known:
             side: Side = "left" if first.is_left else "right"
             first.step = replace(first.step, side=side, side_known=True)
@@ -386,7 +390,7 @@ class _Crossing:
 class _Course:
     """Where a crossing has got to, and where its next foot can land.
 
-    Where the places of its feet are unknown, the next can land anywhere.
+    On plates that are not placed, the next foot can land anywhere.
     """
 
     def __init__(self, first: PendingStep) -> None:

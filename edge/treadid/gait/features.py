@@ -81,7 +81,7 @@ def _normalise(pass_: Pass, curves: NDArray[np.float32]) -> tuple[float, float, 
         return stance_s[0], stance_s[1], math.nan, math.nan
     (first_start_s, first_end_s), (second_start_s, second_end_s) = times_s
     step_s = second_start_s - first_start_s
-    # Over a stride the two feet carry the walker's weight between them. A foot that was seen in
-    # part is taken to carry as much as the other.
+    # Over a stride the two feet carry the walker between them: weight = both impulses / stride_s.
+    # A foot that was seen in part is taken to carry as much as the other.
     stride_s = step_s + second_end_s - first_end_s
     return stance_s[0], stance_s[1], step_s, 2 * sum(impulses_ns) / len(impulses_ns) / stride_s

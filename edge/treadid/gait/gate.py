@@ -3,6 +3,9 @@
 It reads the measurements of `core.Shape`, which csrc/treadid.h defines. Limping and slow walkers
 make odd curves, so an odd curve alone rarely rejects a step. It counts when the floor's edge is
 near enough to have caused it.
+
+A plate is "placed" if `core.is_placed` holds: it is known where on the floor its feet fall. A foot
+over a seam between placed plates arrives here as one contact. On other plates it arrives as two.
 """
 
 import math
@@ -34,21 +37,21 @@ class PendingStep:
         self.provenance = provenance
         self.rate_hz = layout.rate_hz
         self.plate = plate = layout.plates[contact.plate]
-        self.placed = core.is_placed(plate)
+        self.placed = core.is_placed(plate)  # it is known where on the floor the foot fell
         self.start_s = contact.start_sample / layout.rate_hz
         self.end_s = contact.end_sample / layout.rate_hz
         self.stance_s = self.end_s - self.start_s
         self.middle_s = self.start_s + self.stance_s / 2
         self.shape = shape = core.measure(contact, layout.rate_hz)
         flags = int(contact.flags)
-        self.separated = bool(flags & _SEPARATED)
+        self.separated = bool(flags & _SEPARATED)  # it shared a plate with another foot
         self.reason = _reason(shape, self.stance_s, flags, plate)
         # These two keep what the contact itself showed, as neighbours can give it the same reasons.
         self.wheeled = self.reason == reasons.NOT_A_WALK
         self.shows_two_people = self.reason == reasons.TWO_PEOPLE
         self.forward: Vector = (shape.forward_x, shape.forward_y)
-        # `centre_m` is its mean centre of pressure on the floor, if the plate's place is known.
-        # Without moments that is only the plate's centre, so `place_m` is then None.
+        # `centre_m` is the mean centre of pressure on the floor, if the plate's position is known.
+        # Without moments that is only the plate's centre. `place_m` is set on placed plates alone.
         plate_m = plate.centre_m
         self.centre_m = plate_m and (plate_m[0] + shape.centre_x_m, plate_m[1] + shape.centre_y_m)
         self.place_m = self.centre_m if self.placed else None
@@ -56,7 +59,7 @@ class PendingStep:
         self.is_left = shape.rightward >= 0
         self.side_known = plate.channels.has_shear
         self.seen = WHOLE
-        self.whole_stance_s: float | None = None
+        self.whole_stance_s: float | None = None  # set if it is admitted as a partly seen step
         self.step: Step | None = None  # set once nothing more can change
 
     @property
@@ -97,7 +100,7 @@ class PendingStep:
 
 
 def exceeds_one_walker(shape: Shape, mean_n: float) -> bool:
-    """Whether the floor nearby bore more than one walker can, whose foot has this mean force."""
+    """Whether the load nearby was too much for one walker whose step has a mean Fz of `mean_n`."""
     return shape.nearby_peak_n > limits.MOST_NEARBY_PEAK_RATIO * mean_n
 
 
@@ -107,7 +110,7 @@ def knows_heading(plate: Plate) -> bool:
 
 
 def knows_edges(shape: Shape) -> bool:
-    """Whether the floor's outline is stated and believable. A foot beside it shows it is wrong."""
+    """Whether the floor's outline is known. It is not believed if the foot lies outside it."""
     return -limits.TOUCHING_EDGE_M < shape.centre_edge_m < math.inf
 
 
@@ -137,7 +140,8 @@ def _reason(shape: Shape, stance_s: float, flags: int, plate: Plate) -> str | No
     reason = _movement_reason(shape, stance_s, plate) or _placement_reason(shape, stance_s, plate)
     # When two walkers share a plate its pressure jumps about, and separating it gives contacts of
     # any shape. So an odd shape is then put down to the two people.
-    if flags & _SEPARATED and shape.peak_n < limits.HEAVIEST_CREST_N and stance_s < limits.PAUSE_S:
+    step_sized = shape.peak_n < limits.HEAVIEST_CREST_N and stance_s < limits.PAUSE_S
+    if flags & _SEPARATED and step_sized:
         odd = reason in (reasons.JUMPING, reasons.RUNNING, reasons.STANDING, reasons.TWO_FEET)
         if odd or (reason is None and exceeds_one_walker(shape, shape.mean_n)):
             return reasons.TWO_PEOPLE

@@ -39,9 +39,10 @@ def pair_reasons(first: PendingStep, second: PendingStep) -> tuple[str | None, s
 
 
 def admit_overhanging(part: PendingStep, whole: PendingStep) -> bool:
-    """Make a good step of the seen part of a foot, if it can be the partner of a whole step.
+    """Accept a foot that hangs over the floor's edge, if it can be the partner of a whole step.
 
-    Returns whether it did. The whole step lends it its heading and its stance time.
+    Returns whether it did. `part` then takes the whole step's heading and stance time, and its
+    `seen` says for how much of that stance it lay wholly on the floor.
     """
     offset = offset_m(whole, part, whole.forward)
     if offset is None or abs(offset[0]) > limits.WIDEST_STEP_M:
@@ -54,11 +55,12 @@ def admit_overhanging(part: PendingStep, whole: PendingStep) -> bool:
         return False
     if part.reason is None:
         return True  # it has already been admitted, beside the step before it
-    share = core.share_seen(part.contact, whole.contact, whole.forward)
-    if share:
-        part.seen = (0.0, share) if share > 0 else (round(1 + share, 2), 1.0)
+    # The fraction of the stance that was seen: its start if positive, and its end if negative.
+    seen = core.share_seen(part.contact, whole.contact, whole.forward)
+    if seen:
+        part.seen = (0.0, seen) if seen > 0 else (round(1 + seen, 2), 1.0)
         part.reason, part.forward, part.whole_stance_s = None, whole.forward, whole.stance_s
-    return bool(share)
+    return bool(seen)
 
 
 def choose_sides(first: PendingStep, second: PendingStep) -> None:
@@ -68,6 +70,7 @@ def choose_sides(first: PendingStep, second: PendingStep) -> None:
     earlier pass has settled is kept.
     """
     if first.step is None or not first.side_known:
+        # This is positive if the first foot is the left. A partly seen foot's push is left out.
         push = first.whole * first.shape.rightward - second.whole * second.shape.rightward
         (x1, y1), (x2, y2) = first.forward, second.forward
         offset = offset_m(first, second, ((x1 + x2) / 2, (y1 + y2) / 2))
@@ -104,9 +107,9 @@ def is_on_course(earlier: PendingStep, later: PendingStep) -> bool:
 
 
 def outweighs(suspect: PendingStep, step: PendingStep) -> bool:
-    """Whether a contact that looks like two people's may hold more than this step's walker.
+    """Whether a contact that looks like two people's may really hold more than `step`'s walker.
 
-    One walker's feet look like two people's too, when they have been separated badly.
+    If not, it is that walker's own two feet, which were separated badly.
     """
     may_be_two = step.shape.mean_n > limits.LIGHTEST_TWO_PEOPLE_N
     too_heavy = gate.exceeds_one_walker(suspect.shape, step.shape.mean_n)
@@ -163,7 +166,7 @@ def _may_hold_another(foot: PendingStep, other: PendingStep) -> bool:
     if not foot.separated:
         return False
     overlap_s = min(foot.end_s, other.end_s) - max(foot.start_s, other.start_s)
-    share = limits.MOST_DOUBLE_SUPPORT_SHARE + limits.DOUBLE_SUPPORT_SHARE_PER_S * other.stance_s
+    most = limits.MOST_DOUBLE_SUPPORT_SHARE + limits.DOUBLE_SUPPORT_SHARE_PER_S * other.stance_s
     may_be_two = other.shape.mean_n > limits.LIGHTEST_TWO_PEOPLE_N
-    drawn_out = may_be_two and overlap_s > other.stance_s * share
-    return drawn_out or gate.exceeds_one_walker(foot.shape, other.shape.mean_n)
+    two_in_step = may_be_two and overlap_s > other.stance_s * most
+    return two_in_step or gate.exceeds_one_walker(foot.shape, other.shape.mean_n)

@@ -21,7 +21,10 @@ _CURVES = {FZ: "Vertical", FY: "Forward", FX: "Inward"}
 _MOST_POINTS = 8000
 _MOST_STEPS = 200
 _MOST_LABELS = 24
-_SOLE_WIDTH_M, _SOLE_RIM_M, _LONGEST_SOLE_M = 0.09, 0.03, 0.3
+# The ellipse that is drawn as a sole.
+_SOLE_WIDTH_M = 0.09
+_SOLE_RIM_M = 0.03  # beyond each end of the centre of pressure's path
+_LONGEST_SOLE_M = 0.3
 
 
 def save_plot(recording: RecordedLoads, analysis: Analysis, title: str, path: Path) -> None:
@@ -124,7 +127,7 @@ def _draw_floor(axes: Axes, plates: tuple[Plate, ...], analysis: Analysis) -> No
     # The page is wide, so the floor is turned if that lays the walk along it.
     range_m = np.ptp(np.vstack([centres_m, *(path_m for _, path_m in paths_m)]), axis=0)
     turned = bool(range_m[1] > range_m[0])
-    order = slice(None, None, -1 if turned else 1)
+    order = slice(None, None, -1 if turned else 1)  # from the floor's (x, y) to the page's axes
     for number, (plate, centre_m) in enumerate(zip(plates, centres_m, strict=True), 1):
         if plate.size_m:
             size_m = np.array(plate.size_m)[order]

@@ -1,4 +1,4 @@
-"""The floor stage's results: steps, the passes that they make, and rejections."""
+"""The types of this package's results: steps, the passes that they make, and rejections."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -31,8 +31,8 @@ class Step:
     channels: ChannelSet = ChannelSet.SIX_AXIS
     reason: str | None = None  # why the quality gate turned it down
     side_known: bool = True  # if not, `side` is a guess, though the feet still alternate
-    # The part of the stance in which the floor bore the whole foot, as shares of the whole stance.
-    # `loads`, `start_s` and `end_s` are of the contact as it was measured.
+    # From when to when the floor bore the whole foot, where the stance runs from 0 to 1. Even if
+    # that is only a part, `loads`, `start_s` and `end_s` cover all of the measured contact.
     seen: tuple[float, float] = WHOLE
     whole_stance_s: float | None = None  # of a partly seen step: its neighbour's stance time
     threshold_n: float = field(default=core.THRESHOLD_N, repr=False)
@@ -129,6 +129,7 @@ def _seen_part(measured: core.Stance, seen: tuple[float, float], stance_s: float
     start_s = measured.start_s if seen[0] == 0 else measured.end_s - stance_s
     frames = np.linspace(0, 1, measured.curves.shape[1])
     curves = np.full_like(measured.curves, np.nan)
+    # The loads' frames span the stance, but those of the centre of pressure leave out its ends.
     for channels, trim in ((range(CX), 0.0), (range(CX, len(CHANNELS)), core.COP_TRIM_SHARE)):
         shares = trim + (1 - 2 * trim) * frames
         measured_s = measured.start_s + shares * (measured.end_s - measured.start_s)

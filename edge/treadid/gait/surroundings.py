@@ -21,7 +21,7 @@ _UNIT_CORNERS = np.array([[-0.5, -0.5], [-0.5, 0.5], [0.5, -0.5], [0.5, 0.5]])
 
 
 class Extent:
-    """Where a layout's plates lie. It can be asked only if it is `known`: all plates are placed."""
+    """The area that a layout's plates cover. Use it only if `known`: all plates are placed."""
 
     def __init__(self, plates: tuple[Plate, ...]) -> None:
         self.known = all(map(core.is_placed, plates))
@@ -49,7 +49,7 @@ class Extent:
         return float((self._corners_m @ way).max()) - dot(point_m, way)
 
     def span_under_m(self, foot_m: Vector, way: Vector) -> tuple[float, float]:
-        """Return where the plates that a foot may touch begin and end, along a way from it."""
+        """Return where the plates that a foot may touch begin and end, from it along `way`."""
         along_m = self._corners_m @ way - dot(foot_m, way)
         reach_m = limits.HALF_FOOT_M
         touched = (along_m.min(axis=1) < reach_m) & (along_m.max(axis=1) > -reach_m)
@@ -107,7 +107,7 @@ class Interference:
                 pending.reason = reasons.TWO_PEOPLE
 
     def remember(self, pending: PendingStep, revised: bool) -> None:
-        """Keep a contact that may spoil later ones. `revised`: its reason came from `revise`."""
+        """Keep a contact that may spoil later ones. It is `revised` if `revise` set its reason."""
         if pending.wheeled:
             self._axles = _recent(self._axles, pending)
         elif pending.reason == reasons.TWO_PEOPLE:

@@ -14,7 +14,7 @@ from treadid.signals import Floats
 LONGEST_GAP_S = 0.005  # a longer gap could hide part of a heel strike
 _LEAST_FLANK_SAMPLES = 3  # on each side: with fewer, a cubic would fit any signal
 _DEGREE = 3
-_MOST_MISFIT_N = 8.0  # RMS, between the cubic and the flanks. An empty plate's noise is less
+_MOST_MISFIT_N = 8.0  # RMS, between the cubic and the flanks; an empty plate's noise is less
 
 
 def longest_gap(rate_hz: float) -> int:
@@ -28,9 +28,10 @@ def flank(rate_hz: float) -> int:
 
 
 def bridge(flanks: Floats, gap: int, newtons: Floats) -> Floats | None:
-    """Return the (gap, channels) that belong in the middle of `flanks`, or None if in doubt.
+    """Return the samples that fill a gap, (gap, channels), or None if the cubic fits badly.
 
-    `newtons`, (plates, channels), is the force on each plate that one unit of a channel stands for.
+    `flanks` holds the samples before the gap, then as many after it. `newtons`, (plates, channels),
+    is the force on each plate that one unit of a channel stands for.
     """
     fitted, filled = _cubic(len(flanks) // 2, gap)
     variance = ((fitted @ flanks - flanks) ** 2).mean(axis=0)
@@ -39,7 +40,7 @@ def bridge(flanks: Floats, gap: int, newtons: Floats) -> Floats | None:
 
 @functools.lru_cache
 def _cubic(size: int, gap: int) -> tuple[Floats, Floats]:
-    """Return the matrices from both flanks to their best cubic: on the flanks, and in the gap."""
+    """Return two matrices, which give the flanks' best cubic at the flanks and in the gap."""
     powers = np.vander(np.linspace(-1, 1, 2 * size + gap), _DEGREE + 1)
     seen = np.delete(powers, slice(size, size + gap), axis=0)
     fit = np.linalg.pinv(seen)

@@ -1,4 +1,4 @@
-"""Splits loaded samples into rough contacts, for the checks that come before the floor stage.
+"""Splits loaded samples into rough contacts, for the checks that run before steps are found.
 
 Steps are found by `core.StanceDetector` alone, which needs a true Fz in newtons. A file reader that
 is still working out signs and units has none, and a guard that looks for a dead channel cannot

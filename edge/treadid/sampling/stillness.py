@@ -19,8 +19,8 @@ LEAST_MOVEMENT_NOISES = 2.5  # a working input moves by this many times its nois
 
 _CROSSTALK_SHARE = 0.002  # a dead input may still pick up this much of the load from its neighbours
 _QUANTILES = (0.067, 0.933)  # in normal noise these lie three standard deviations apart
-# No foot's centre of pressure rolls steadily for this far within a stretch of this length.
-_STRETCH_S, _STRETCH_WHEELED_M = 0.35, 0.2
+_STRETCH_S = 0.35  # wheels are also looked for in stretches of a contact that last this long
+_STRETCH_WHEELED_M = 0.2  # no foot's centre of pressure rolls steadily so far in one stretch
 
 
 def in_windows(values: NDArray[np.number], size: int) -> Floats:

@@ -1,7 +1,13 @@
 """Plays invented walkers behind a real serial port.
 
-A `walker` makes the stances of each `foot`. A `crossing` lays them on one of the `floors`, which
-may be of load-cell `tiles`. The `bridge` sends the loads through a `terminal`, with any `faults`.
+walker    invents people and their gaits
+foot      makes one stance, and shares it among the plates
+crossing  lays a walker's stances on a floor
+floors    the arrangements of plates
+tiles     measures loads as load-cell tiles would
+bridge    sends loads as the real board does
+terminal  the serial port that it sends them through
+faults    what can go wrong on the way
 """
 
 from treadid.simulator.bridge import Bridge, Playback

@@ -107,7 +107,7 @@ def _prepare(recording: RecordedLoads, digitiser: Digitiser | None) -> _Prepared
     loads = recording.loads - opening_tare(recording)
     digitiser = digitiser or load_digitiser(layout, np.abs(np.nan_to_num(loads)).max(axis=(0, 1)))
     starts_loaded, ends_loaded = map(any, loads[[0, -1], :, FZ] >= core.THRESHOLD_N)
-    if recording.saturated is not None:
+    if recording.saturated is not None:  # the wire shows saturation only as a count at its rail
         for index, plate in enumerate(layout.plates):
             last_load = np.flatnonzero(plates.measured(plate.channels))[-1]
             loads[recording.saturated[:, index], index, last_load] = _BEYOND_ANY_RAIL
@@ -128,8 +128,9 @@ class Transmitter:
         self._faults = faults
         self._on_incident = on_incident
         self._boot_id = secrets.randbits(32)
-        self._silent_scans = self._outage_scans = 0  # of an outage: those left, and all of them
-        self._outage = ""
+        self._outage = ""  # the kind of fault that last silenced the bridge
+        self._outage_scans = 0  # how long it lasts
+        self._silent_scans = 0  # how much of it is left
         self._outage_began_s = 0.0
         self.played_s = 0.0
         self.due_s = time.monotonic()  # the clock time of the next sample
@@ -166,18 +167,18 @@ class Transmitter:
 
     def _encode(self, loads: Floats, fault: str | None) -> bytes:
         """Return a description and the frames of some loads, damaged by `fault` if any."""
-        whole = np.isfinite(loads.sum(axis=(1, 2)))
+        whole = np.isfinite(loads.sum(axis=(1, 2)))  # the samples that are sent
         # Drift is worked out for each sample, because a chunk can last over a minute. One value
         # for all of it would make the zero jump between chunks.
         times_s = self.played_s + np.arange(len(loads)) / self.rate_hz
         drift = self._faults.drift(times_s, self.digitiser.plates)
         counts = self.digitiser.counts(np.where(whole[:, None, None], loads + drift, 0))
-        edges = np.flatnonzero(np.diff(whole, prepend=False, append=False)).reshape(-1, 2)
+        runs = np.flatnonzero(np.diff(whole, prepend=False, append=False)).reshape(-1, 2)
         frames = {
             (start, end): core.encode_samples(
                 self._boot_id, self._sample + start, counts[start:end], self._frame_scans
             )
-            for first, last in edges.tolist()
+            for first, last in runs.tolist()
             for start, end in itertools.pairwise([*range(first, last, self._frame_scans), last])
         }
         data = b"".join([self._description, *frames.values()])
@@ -257,7 +258,7 @@ class Bridge:
         self._on_incident = on_incident
         self._digitiser = digitiser
         self._queue: queue.SimpleQueue[tuple[_Prepared, float, Playback]] = queue.SimpleQueue()
-        self._first = digitiser  # the one to boot with
+        self._first = digitiser  # the digitiser to boot with
         self._noise = np.empty((0, 0, 6))
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="bridge", daemon=True)

@@ -1,5 +1,6 @@
-"""Lays a walker's footfalls on a floor, unaimed, and works out what each plate measures."""
+"""Lays a walker's footfalls wherever they fall on a floor, and works out each plate's loads."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -83,9 +84,8 @@ def walk_over(
         feet.append((start, put_down(_moved_on(footfall.foot, ahead_m))))
         loads.append((start, _pressed(strips, floor)))
         start_s += footfall.step_s
-    return SimulatedCrossing(
-        measure(loads, Layout(rate_hz, floor.plates, simulated=True), random), feet
-    )
+    layout = Layout(rate_hz, floor.plates, simulated=True)
+    return SimulatedCrossing(measure(loads, layout, random), feet)
 
 
 def _on_foot(
@@ -102,10 +102,9 @@ def _on_foot(
 
 def _on_belt(footfalls: Iterator[Footfall], rate_hz: float) -> Iterator[tuple[Footfall, Floats]]:
     """As `_on_foot`, but a treadmill's belt carries each foot backwards."""
-    for _, footfall in zip(range(_TREADMILL_STEPS), footfalls, strict=False):
-        carried_m = (
-            np.arange(len(footfall.foot.cop_m)) / rate_hz * footfall.step_m / footfall.step_s
-        )
+    for footfall in itertools.islice(footfalls, _TREADMILL_STEPS):
+        elapsed_s = np.arange(len(footfall.foot.cop_m)) / rate_hz
+        carried_m = elapsed_s * footfall.step_m / footfall.step_s
         yield footfall, carried_m.mean() - carried_m
 
 
@@ -128,7 +127,7 @@ def _pressed(strips: FootLoad, floor: Floor) -> Floats:
 def measure(
     feet: list[tuple[int, Floats]], layout: Layout, random: np.random.Generator
 ) -> RecordedLoads:
-    """Return what noisy plates make of each foot's loads, given with their first sample."""
+    """Return the sum of the feet's loads, with noise. A foot is its first sample and its loads."""
     last = max(start + len(loads) for start, loads in feet)
     samples = last + round(EMPTY_FLOOR_S * layout.rate_hz)
     measured = NOISE * random.standard_normal((samples, len(layout.plates), len(NOISE)))

@@ -10,8 +10,8 @@ BYTE_FAULTS = ("drop", "flip", "repeat")
 # The shortest and longest time for which each of these silences the bridge.
 _OUTAGES_S = {"stall": (0.2, 2.0), "reboot": (0.2, 0.6), "unplug": (0.5, 3.0)}
 KINDS = (*BYTE_FAULTS, *_OUTAGES_S, "drift")
-_LONGEST_RUN_BYTES = 2000
-_LEAST_APART_S = 1.0
+_LONGEST_RUN_BYTES = 2000  # that one fault drops or repeats
+_LEAST_APART_S = 1.0  # between two faults
 _DRIFT = np.array([15, 15, 80, 8, 8, 3])  # the largest offset of each load, in N and N*m
 _DRIFT_PERIODS_S = (600, 3600)
 

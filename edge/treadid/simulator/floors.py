@@ -12,23 +12,19 @@ class Floor:
 
     @property
     def length_m(self) -> float:
-        return 2 * max(
-            p.centre_m[1] + p.size_m[1] / 2 for p in self.plates if p.centre_m and p.size_m
-        )
+        ends_m = (p.centre_m[1] + p.size_m[1] / 2 for p in self.plates if p.centre_m and p.size_m)
+        return 2 * max(ends_m)
 
 
 def tiled(rows: int, size_m: tuple[float, float], columns: int = 1, gap_m: float = 0.0) -> Floor:
     """Return a grid of plates, each `size_m` wide and long, with a gap between its rows."""
-    width_m, pitch_m = size_m[0], size_m[1] + gap_m
-    centres_m = [
-        (
-            round((column - (columns - 1) / 2) * width_m, 3),
-            round((row - (rows - 1) / 2) * pitch_m, 3),
-        )
-        for row in range(rows)
-        for column in range(columns)
-    ]
-    return Floor(tuple(Plate(centre_m, size_m) for centre_m in centres_m))
+    across_m, along_m = _centres_m(columns, size_m[0]), _centres_m(rows, size_m[1] + gap_m)
+    return Floor(tuple(Plate((x_m, y_m), size_m) for y_m in along_m for x_m in across_m))
+
+
+def _centres_m(count: int, pitch_m: float) -> list[float]:
+    """Return evenly spaced positions around 0, to the millimetre."""
+    return [round((index - (count - 1) / 2) * pitch_m, 3) for index in range(count)]
 
 
 FLOORS = {

@@ -173,7 +173,11 @@ def _bump(centre: float, width: float) -> Floats:
 
 
 def pads(cop_m: Floats, back_m: float, front_m: float) -> tuple[Floats, Floats]:
-    """Heel, arch, ball and toes, loaded as evenly as the centre of pressure allows."""
+    """A `Sole` with pads at the heel, arch, ball and toes.
+
+    To shift the load along the foot, each strip's share is multiplied by exp(k * its position).
+    Each sample takes the k, of 400, that gives its centre of pressure.
+    """
     arch = abs(STRIPS - 0.43) < 0.2
     sole = _bump(0.16, 0.07) + 0.15 * arch + 1.1 * _bump(0.71, 0.06) + 0.3 * _bump(0.91, 0.04)
     tilted = sole * np.exp(np.sinh(np.linspace(-5, 5, 400))[:, None] * (STRIPS - 0.5))

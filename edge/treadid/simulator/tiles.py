@@ -1,4 +1,4 @@
-"""Load-cell tiles, with the flaws that home-built ones have. The sizes are round guesses."""
+"""Load-cell tiles, with the flaws that home-built ones have. Each flaw's size is a round guess."""
 
 from dataclasses import replace
 
@@ -12,12 +12,14 @@ CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])  # the order of a tile'
 _INSET_M = 0.05  # from the top's edges to its cells
 HEIGHT_M = 0.06  # of the surface above the cells: the lever by which shear moves the COP
 _GAIN_SD = 0.01  # the error in each cell's gain that calibration leaves
-_OFFSET_N = 5.0
-_NOISE_N = 0.3
-_RING_HZ = (20.0, 60.0)
-_DAMPING = (0.05, 0.15)  # of critical
-CREEP, CREEP_S = 0.003, 20.0  # the share of a load that a reading gains, and how slowly
-_DRIFT_N, _DRIFT_S = 3.0, 1800.0  # as the room warms and cools
+_OFFSET_N = 5.0  # the most that an empty cell reads
+_NOISE_N = 0.3  # RMS, of each cell
+_RING_HZ = (20.0, 60.0)  # the range of a top's resonant frequency
+_DAMPING = (0.05, 0.15)  # the range of its damping ratio
+CREEP = 0.003  # the share of a lasting load that a reading slowly gains
+CREEP_S = 20.0  # the time constant of that creep
+_DRIFT_N = 3.0  # the most that a cell drifts, as the room warms and cools
+_DRIFT_S = 1800.0  # the period of that drift
 _FLEX = 0.5  # 0 for a rigid top, whose cells stay in a plane; 1 for one that twists freely
 
 
@@ -48,15 +50,6 @@ class Tiles:
         noise_n = random.normal(0, _NOISE_N, read_n.shape)
         return self.gains * read_n + self._offsets_n + drift_n + noise_n
 
-    def measure(self, recording: RecordedLoads) -> RecordedLoads:
-        """Return the loads that a host works out from the cells."""
-        cells_n = self.cell_loads_n(recording)
-        loads = np.zeros((*cells_n.shape[:2], 6))
-        for index, tile in enumerate(self.layout.plates):
-            x_m, y_m = (CORNERS * reach_m(tile) @ level_axes(tile.yaw_rad)).T
-            loads[:, index, [FZ, MX, MY]] = cells_n[:, index] @ np.array([np.ones(4), y_m, -x_m]).T
-        return RecordedLoads(self.layout, loads)
-
     def _respond(self, borne_n: Floats, rate_hz: float) -> Floats:
         """Pass (samples, tiles, 4) through each top's resonance and the cells' creep."""
         size = 2 ** int(np.ceil(np.log2(len(borne_n) + rate_hz)))  # a second more, to ring out in
@@ -69,7 +62,13 @@ class Tiles:
 
 def on_tiles(recording: RecordedLoads, rate_hz: float = _RATE_HZ, seed: int = 0) -> RecordedLoads:
     """Return a recording as tiles in the places of its plates would have measured it."""
-    return Tiles(recording.layout.plates, rate_hz, seed).measure(recording)
+    tiles = Tiles(recording.layout.plates, rate_hz, seed)
+    cells_n = tiles.cell_loads_n(recording)
+    loads = np.zeros((*cells_n.shape[:2], 6))
+    for index, tile in enumerate(tiles.layout.plates):
+        x_m, y_m = (CORNERS * reach_m(tile) @ level_axes(tile.yaw_rad)).T
+        loads[:, index, [FZ, MX, MY]] = cells_n[:, index] @ np.array([np.ones(4), y_m, -x_m]).T
+    return RecordedLoads(tiles.layout, loads)
 
 
 def reach_m(tile: Plate) -> Floats:
@@ -80,25 +79,36 @@ def reach_m(tile: Plate) -> Floats:
 
 
 def _cell_shares_n(loads: Floats, tile: Plate) -> Floats:
-    """Return how one tile's (samples, 6) loads fall on its cells, (samples, 4)."""
+    """Return how one tile's (samples, 6) loads fall on its cells, (samples, 4).
+
+    Let the load be at (u, v), on a scale where the cells are at the `CORNERS` (a, b). A cell bears
+
+        Fz * (1 + a u + b v + _FLEX * a b u v) / 4
+
+    The last term is the twist. It moves load from one diagonal to the other, which changes neither
+    Fz nor the moments. With a `_FLEX` of 1, a load right over one cell falls on that cell alone.
+    """
     fz_n = loads[:, FZ, None]
     lever_nm = tilt_nm(loads) - HEIGHT_M * loads[:, :FZ]
-    tilt_n = lever_nm @ level_axes(tile.yaw_rad).T / reach_m(tile)
+    tilt_n = lever_nm @ level_axes(tile.yaw_rad).T / reach_m(tile)  # Fz * (u, v)
+    # Dividing by this, and not by Fz, keeps the twist small on a nearly empty tile.
     bounded_n = np.maximum(fz_n, np.abs(tilt_n).max(axis=1, keepdims=True) + _NOISE_N)
     twist_n = _FLEX * tilt_n.prod(axis=1, keepdims=True) / bounded_n
     return (fz_n + tilt_n @ CORNERS.T + twist_n * CORNERS.prod(axis=1)) / 4
 
 
 def _lagged(values: Floats, lag_samples: float) -> Floats:
-    """Return `values` through a first-order lag of `lag_samples`, starting from zero."""
+    """Return `values` through a first-order lag of `lag_samples`, starting from zero.
+
+    It solves y[i] = y[i - 1] * exp(-1 / lag) + values[i] / lag with a cumulative sum.
+    """
     followed, level = np.empty_like(values), np.zeros(values.shape[1:])
     run = round(lag_samples)  # samples at a time, so that `growth` cannot overflow
     for first in range(0, len(values), run):
         chunk = values[first : first + run]
         growth = np.exp(np.arange(1, len(chunk) + 1) / lag_samples)[:, None, None]
-        followed[first : first + run] = (
-            level + np.cumsum(chunk * growth, 0) / lag_samples
-        ) / growth
+        gained = np.cumsum(chunk * growth, 0) / lag_samples
+        followed[first : first + run] = (level + gained) / growth
         level = followed[first + len(chunk) - 1]
     return followed
 

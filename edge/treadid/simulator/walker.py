@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treadid.gait.step import Side
-from treadid.signals import GRAVITY_M_S2, Floats, Layout, Plate, RecordedLoads
+from treadid.signals import GRAVITY_M_S2, Floats, Layout, RecordedLoads
 from treadid.simulator.crossing import (
     ANY_ROUTE,
     EMPTY_FLOOR_S,
@@ -22,7 +22,7 @@ from treadid.simulator.crossing import (
     measure,
     walk_over,
 )
-from treadid.simulator.floors import Floor
+from treadid.simulator.floors import Floor, tiled
 from treadid.simulator.foot import left_foot, placed, plate_loads
 
 
@@ -92,9 +92,7 @@ _BODY, _SHOE, _DAY, _AIMED, _UNAIMED = range(5)
 
 def walkway(plates: int = 2, rate_hz: float = RATE_HZ) -> Layout:
     """Return the simulated floor: plates end to end along y, centred on the origin."""
-    centres_m = (np.arange(plates) - (plates - 1) / 2) * _PLATE_SIZE_M[1]
-    row = tuple(Plate((0.0, round(float(y), 3)), _PLATE_SIZE_M) for y in centres_m)
-    return Layout(rate_hz, row, simulated=True)
+    return Layout(rate_hz, tiled(plates, _PLATE_SIZE_M).plates, simulated=True)
 
 
 def deviations(random: np.random.Generator) -> Floats:
@@ -185,9 +183,9 @@ class Walker:
         today = today + WITH_SPEED * np.log(max(speed, 0.6))
 
         def footfall(mirror: float) -> Footfall:
-            values = (
-                today + mirror * self._left_minus_right / 2 + _BETWEEN_STEPS * deviations(random)
-            )
+            """Return a left foot if `mirror` is 1, and a right foot if it is -1."""
+            this_foot = today + mirror * self._left_minus_right / 2
+            values = this_foot + _BETWEEN_STEPS * deviations(random)
             gait = dict(zip(TRAITS, values.tolist(), strict=True))
             stance_s = gait["stance_s"] * speed**-0.62
             foot = left_foot(gait, weight_n, self._roll_m, round(stance_s * rate_hz))
