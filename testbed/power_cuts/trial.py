@@ -111,7 +111,7 @@ class Trial:
             assert acknowledged <= backups
             first = next(place for place, news in enumerate(done) if "backup" in news)
             stick = self.after_cut / "stick"
-            gone, lines = ledger.read_forgotten(stick), ledger.read_decisions(stick)
+            gone, lines = ledger.read_forgotten(stick), ledger.read_changes(stick)
             barred = [line.fact.subject for line in lines if line.fact.topic == "barred"]
             assert forgotten.keys() <= gone
             for news in done[first:]:

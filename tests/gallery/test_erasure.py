@@ -119,7 +119,7 @@ def test_forgetting_takes_every_event_that_mentions_them(store, home):
 
 def test_the_next_opening_finishes_an_interrupted_forgetting(store, home):
     ann = enrol(store, "Annabel")
-    store.facts.decide(ann.id, forgotten=True)
+    store.facts.change(ann.id, forgotten=True)
     assert b"Annabel" in decrypted(home)
     Store.open(home).close()
     assert b"Annabel" not in decrypted(home)

@@ -12,7 +12,8 @@ What is stored, each part reached through a `Store`:
 Jobs that take a `Store`:
     backup, restore, personal_data, lists/
 
-How it is stored. Other packages may not import these, except that the site syncs `facts`:
+How it is stored. Other packages may not import these, with two exceptions: `treadid.site` syncs
+`facts`, and converts an old site with `migrations`.
     facts, merge                every change to a person is a fact, and the highest rank stands
     ledger, erasure             copies of facts outside the file, and removing every trace
     database, home_folder       connections and transactions, and making or opening the file

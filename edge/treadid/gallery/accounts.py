@@ -34,6 +34,7 @@ class Accounts:
 
     def all(self) -> list[Account]:
         """Return the accounts, sorted by name."""
+        # Of namesakes, the oldest comes last and so is the one that stays.
         by_name = {name_key(account.name): account for account in self._newest_first()}
         return [by_name[key] for key in sorted(by_name, key=search_key)]
 
@@ -48,7 +49,7 @@ class Accounts:
             if self.find(name):
                 raise GalleryError(f"the name {quoted(name)} is taken. Choose another")
             described = {"name": account.name, "added_at": now}
-            self._facts.decide(account.id, account=described, role=role, password=password_hash)
+            self._facts.change(account.id, account=described, role=role, password=password_hash)
             self._audit.record("account_added", f"{account.name}, {role}")
         return account
 
@@ -56,20 +57,20 @@ class Accounts:
         with self._db.writing():
             namesakes = self._existing(name)
             for account in namesakes:
-                self._facts.decide(account.id, role=role)
+                self._facts.change(account.id, role=role)
             self._audit.record("account_changed", f"{namesakes[-1].name}, role set to {role}")
 
     def set_password(self, name: str, password_hash: str) -> None:
         with self._db.writing():
             account = self._existing(name)[-1]
-            self._facts.decide(account.id, password=password_hash)
+            self._facts.change(account.id, password=password_hash)
             self._audit.record("password_set", account.name)
 
     def remove(self, name: str) -> None:
         with self._db.writing():
             namesakes = self._existing(name)
             for account in namesakes:
-                self._facts.decide(account.id, forgotten=True)
+                self._facts.change(account.id, forgotten=True)
             self._audit.record("account_removed", namesakes[-1].name)
 
     def _existing(self, name: str) -> list[Account]:

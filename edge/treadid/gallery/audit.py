@@ -69,17 +69,19 @@ class AuditLog:
         self.add(AuditEntry(0, entry_id, now, actor, via, action, person_id, None, detail))
 
     def add(self, entry: AuditEntry) -> None:
-        """Write a ready-made entry, such as a backup's. Its detail goes if its person is absent."""
+        """Write a ready-made entry, such as a backup's.
+
+        If its person is not in this gallery, the entry is stored without them and without its
+        detail.
+        """
         person, detail = None, entry.detail.encode() if entry.detail else None
         with self._db.writing():
             if entry.person_id is not None:
                 found = "SELECT number, key FROM people WHERE id = ?"
                 ((person, key),) = self._db.rows(found, entry.person_id) or [(None, None)]
                 detail = detail and key and seal(key, detail)
-            columns = {name: getattr(entry, name) for name in ("id", "time", "actor", "via")}
-            self._db.insert(
-                "audit", columns | {"action": entry.action, "person": person, "detail": detail}
-            )
+            row = {name: getattr(entry, name) for name in ("id", "time", "actor", "via", "action")}
+            self._db.insert("audit", row | {"person": person, "detail": detail})
 
     def page(
         self,
@@ -99,6 +101,9 @@ class AuditLog:
         `of_import` is the number of an entry about an import, and selects the changes that the rows
         of that list made.
         """
+        # An import's entries lie between its own `import_begun` and the next one, if there is one.
+        own_start = f"({_IMPORT_BEGUN} AND number <= ? ORDER BY number DESC)"
+        next_start = f"ifnull(({_IMPORT_BEGUN} AND number > ? ORDER BY number), 1 << 62)"
         filters = {
             "audit.number < ?": before,
             "person = (SELECT number FROM people WHERE id = ?)": person_id,
@@ -107,10 +112,8 @@ class AuditLog:
             "time >= ?": since,
             "time < ?": until,
             "(via = 'list') = ?": True if of_import is not None else from_lists,
-            f"audit.number > ({_IMPORT_BEGUN} AND number <= ? ORDER BY number DESC)": of_import,
-            f"audit.number < ifnull(({_IMPORT_BEGUN} AND number > ? ORDER BY number), 1 << 62)": (
-                of_import
-            ),
+            f"audit.number > {own_start}": of_import,
+            f"audit.number < {next_start}": of_import,
         }
         condition, values = where(filters)
         rows = self._db.rows(

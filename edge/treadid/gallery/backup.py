@@ -28,7 +28,6 @@ _DRAFT_ENDING = ".backup.part"
 # Enough for the index of a million events' ids, whose pages are written in random order.
 _CACHE_KIB = 32_768
 
-
 _DATED_NAME = "treadid-%Y%m%dT%H%M%SZ.backup"
 _DATED_PATTERN = "treadid-????????T??????Z.backup"
 MOUNT_FOLDERS = (Path("/mnt"), Path("/media"), Path("/run/media"))
@@ -87,8 +86,8 @@ def write_backup(store: Store, path: Path, passphrase: str) -> Summary:
                 _clear_abandoned_drafts(path.parent)
                 if path.exists() or (path.parent / f".{path.name}{_DRAFT_ENDING}").exists():
                     raise GalleryError(f"{path} exists already. Choose another name")
-                # This stack is entered first, so that the draft stays locked until it has been
-                # renamed.
+                # `held` is entered before the draft, and so is left after it. That keeps the draft
+                # locked until it has been renamed.
                 held = stack.enter_context(ExitStack())
                 draft = stack.enter_context(replacing(path, _DRAFT_ENDING))
                 held.enter_context(locked(draft))
@@ -122,7 +121,7 @@ def checked_backup(path: Path, passphrase: str) -> Iterator[Database]:
     with ExitStack() as stack:
         try:
             backup = stack.enter_context(open_backup(path, passphrase))
-            is_outdated = schema.is_outdated(backup, path)
+            is_outdated = schema.is_outdated(backup)
             backup.verify()
             if not backup.value("SELECT 1 FROM sqlite_schema WHERE name = 'backup'"):
                 raise GalleryUnreadable
@@ -180,9 +179,9 @@ def check_mounted(store: Store, folder: Path) -> None:
     if _disk(existing) != _disk(home):
         if not was_apart:
             store.secrets.set(_OWN_DISK, str(folder))
-    elif was_apart or not (
-        folder.is_relative_to(home) or (folder.exists() and not is_unmounted(folder))
-    ):
+        return
+    is_meant_here = folder.is_relative_to(home) or (folder.exists() and not is_unmounted(folder))
+    if was_apart or not is_meant_here:
         raise GalleryError(
             f"{folder} would be on the same disk as the gallery, so its own disk seems not to be "
             "mounted. Mount it, or choose a folder that exists and is not under /mnt or /media"
@@ -198,7 +197,8 @@ def rotate_backups(store: Store, folder: Path, passphrase: str, keep: int) -> Pa
     check_mounted(store, folder)
     make_folder(folder)
     summary = write_backup(store, path, passphrase)
-    # The new backup is never a candidate. If the clock is behind, its name would be the oldest.
+    # Leave out the new backup by its path, because if the clock is behind, its name sorts as the
+    # oldest.
     older = [other for other in dated_backups(folder) if other != path]
     known = {
         row[0] for row in store.db.rows("SELECT id FROM people UNION SELECT id FROM forgotten")
@@ -232,7 +232,8 @@ def _clear_abandoned_drafts(folder: Path) -> None:
 
 
 def _copy(store: Store, draft: Path, passphrase: str) -> Summary:
-    settings, (files, missing) = store.home / SETTINGS, _read_files(store.home)
+    settings = store.home / SETTINGS
+    files, missing = _read_files(store.home)
     with explained(store.db.path, draft.parent), closing(connect(draft, passphrase)) as backup:
         backup.execute("PRAGMA journal_mode = MEMORY")
         backup.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")

@@ -26,7 +26,7 @@ _PANEL_NUMBER_BYTES = 7
 # so need not be compared with every member's panel number.
 _SHORTEST_PANEL_NUMBER_BITS = 33
 
-MAX_CARD_LENGTH = 80
+MAX_CARD_LENGTH = 80  # characters
 _NUMBER_BITS = 16  # what follows the facility code in 26- and 34-bit Wiegand
 
 # A comma separates a facility code only if five digits follow, as printed on cards. A space does
@@ -166,7 +166,7 @@ class Cards:
         with self._db.writing():
             card = self._existing(person_id, card_id)
             cleaned = clean_label(label) if label.strip() else None
-            self._facts.decide(person_id, **{f"card_label:{card.digest}": cleaned})
+            self._facts.change(person_id, **{f"card_label:{card.digest}": cleaned})
             self._audit.record("card_labelled", cleaned or "none", person_id)
         return card._replace(label=cleaned)
 
@@ -187,15 +187,17 @@ class Cards:
     def remove_number(self, number: str, person_id: str | None = None) -> list[Person]:
         """Take a card from whoever has it, or from one person. Return those who lost it.
 
-        If nobody has it now, its last removal is made again as an operator's. A list may undo a
-        list's removal, but not that.
+        If nobody has it now, its last removal is recorded again, as this operator's. That matters
+        if a list made the removal: a later list may undo a list's removal, but not an operator's.
         """
         with self._db.writing():
             history = self.history(number)
-            held = [
-                one for one in history if not one.removed and person_id in (None, one.person_id)
-            ]
-            if not (losers := held or ([] if person_id else history[:1])):
+            losers = [one for one in history if not one.removed]
+            if person_id is not None:
+                losers = [one for one in losers if one.person_id == person_id]
+            elif not losers:
+                losers = history[:1]
+            if not losers:
                 who = existing_person(self._db, person_id).name if person_id else "nobody"
                 raise GalleryError(f"{who} has {'no such' if person_id else 'that'} card")
             for loser in losers:
@@ -227,7 +229,7 @@ class Cards:
             with self._db.writing():
                 if not self.has_key():
                     key = {"secret": os.urandom(32).hex(), "made_at": self._clock.now()}
-                    self._facts.decide(str(uuid.uuid4()), card_key=key)
+                    self._facts.change(str(uuid.uuid4()), card_key=key)
 
     def _is_panel_number(self, number: int) -> bool:
         if number.bit_length() < _SHORTEST_PANEL_NUMBER_BITS:
@@ -242,7 +244,7 @@ class Cards:
 
     def _take_away(self, person_id: str, card_digest: str) -> None:
         label = self._facts.current(person_id, f"card_label:{card_digest}")
-        self._facts.decide(person_id, **{f"card:{card_digest}": None})
+        self._facts.change(person_id, **{f"card:{card_digest}": None})
         self._audit.record("card_removed", (label and label.value) or "", person_id)
 
     def _existing(self, person_id: str, card_id: str) -> Card:

@@ -12,12 +12,6 @@ from typing import NamedTuple
 
 from treadid.gallery.database import Database
 
-
-def iso_time(seconds: float) -> str:
-    """Return seconds since 1970 as an ISO 8601 time in UTC, to the second."""
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
-
-
 DAY_S = 86_400
 _SLACK_S = 120  # two clocks that differ by less count as agreeing
 _ORDINARY_GAP_S = DAY_S  # a shorter leap, as after a night switched off, needs no confirming
@@ -26,7 +20,12 @@ NOTE_EVERY_S = 30  # the stored times are rewritten once they are this far out o
 _REMEDY = "Set the clock or, if it is right, run: treadid clock --confirm"
 
 
-class _Marks(NamedTuple):
+def iso_time(seconds: float) -> str:
+    """Return seconds since 1970 as an ISO 8601 time in UTC, to the second."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+class _Times(NamedTuple):
     """The times that are stored: the `clock` table's one row."""
 
     seen_at: float  # the latest time on this device's clock
@@ -72,16 +71,16 @@ class Reading(NamedTuple):
 class Clock:
     def __init__(self, db: Database) -> None:
         self._db = db
-        # The marks as last read, and the monotonic time at which this process first saw them.
-        self._stored = _Marks(0, 0, 0), 0.0
+        # The times as last read, and the monotonic time at which this process first saw them.
+        self._stored = _Times(0, 0, 0), 0.0
 
     def now(self) -> float:
         return self.read().now
 
     def read(self) -> Reading:
         system = time.time()
-        marks = self._marks(system)
-        return Reading(system, max(marks), marks.confirmed_at)
+        times = self._current_times(system)
+        return Reading(system, max(times), times.confirmed_at)
 
     def note(self, site_time: float | None = None) -> float:
         """Store the time so that a restart remembers it, and return `now`.
@@ -89,21 +88,21 @@ class Clock:
         If `site_time` agrees with the device's clock, that confirms the clock.
         """
         system = time.time()
-        marks = self._marks(system)
+        times = self._current_times(system)
         if site_time is not None and abs(site_time - system) <= _SLACK_S:
-            agreed = _later(marks.confirmed_at, system)
-            marks = _Marks(agreed, 0, agreed)
+            agreed = _later(times.confirmed_at, system)
+            times = _Times(agreed, 0, agreed)
         elif site_time is not None:
-            marks = marks._replace(site_at=max(marks.site_at, site_time))
-        moved_s = (abs(new - old) for new, old in zip(marks, self._stored[0], strict=True))
+            times = times._replace(site_at=max(times.site_at, site_time))
+        moved_s = (abs(new - old) for new, old in zip(times, self._stored[0], strict=True))
         if max(moved_s) >= NOTE_EVERY_S:
-            self._store(marks)
-        return max(marks)
+            self._store(times)
+        return max(times)
 
     def confirm(self) -> None:
         """Take the device's clock as right, whatever was seen before."""
         system = time.time()
-        self._store(_Marks(system, 0, system))
+        self._store(_Times(system, 0, system))
 
     def learn_from(self, backup: "Clock", whole_device: bool) -> None:
         """Catch up with the times that a backup holds.
@@ -111,39 +110,39 @@ class Clock:
         With `whole_device`, the gallery is blank. Its stored times rest on an unchecked clock, so
         the backup's replace them.
         """
-        ours, theirs = self._marks(time.time()), backup._read_marks()
+        ours, theirs = self._current_times(time.time()), backup._read_times()
         if whole_device:
             self._store(theirs)
         elif theirs.confirmed_at > ours.seen_at:
             self._store(ours._replace(seen_at=theirs.confirmed_at))
 
-    def _marks(self, system: float) -> _Marks:
+    def _current_times(self, system: float) -> _Times:
         """Return the stored times, brought up to date.
 
         They advance by the monotonic clock, so they keep running while the system's is behind them.
         """
-        stored = self._read_marks()
+        stored = self._read_times()
         if stored != self._stored[0]:
             self._stored = stored, time.monotonic()
         since_s = time.monotonic() - self._stored[1]
-        seen, site, confirmed = (mark + since_s for mark in stored)
-        if -_SLACK_S <= system - confirmed <= _ORDINARY_GAP_S:
+        seen, site, confirmed = (stored_at + since_s for stored_at in stored)
+        if -_SLACK_S <= system - confirmed <= _ORDINARY_GAP_S:  # the system's clock has not leapt
             confirmed = system
-            if seen - confirmed > _ERRONEOUS_LEAP_S:
+            if seen - confirmed > _ERRONEOUS_LEAP_S:  # it once leapt far, and has been put right
                 seen = confirmed
-        return _Marks(_later(seen, system), site if site - system > _SLACK_S else 0, confirmed)
+        return _Times(_later(seen, system), site if site - system > _SLACK_S else 0, confirmed)
 
-    def _read_marks(self) -> _Marks:
-        return _Marks(*self._db.peek("SELECT seen_at, site_at, confirmed_at FROM clock"))
+    def _read_times(self) -> _Times:
+        return _Times(*self._db.peek("SELECT seen_at, site_at, confirmed_at FROM clock"))
 
-    def _store(self, marks: _Marks) -> None:
+    def _store(self, times: _Times) -> None:
         with self._db.writing():
-            self._db.run("UPDATE clock SET seen_at = ?, site_at = ?, confirmed_at = ?", *marks)
+            self._db.run("UPDATE clock SET seen_at = ?, site_at = ?, confirmed_at = ?", *times)
 
 
-def _later(mark: float, system: float) -> float:
+def _later(stored_at: float, system: float) -> float:
     """Return the later time, but follow the system's clock through a small correction."""
-    return mark if mark - system > _SLACK_S else system
+    return stored_at if stored_at - system > _SLACK_S else system
 
 
 def _span(seconds: float) -> str:

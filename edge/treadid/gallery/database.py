@@ -29,7 +29,8 @@ _POLL_S = 0.001
 _NONCE_BYTES = 12
 
 Item = TypeVar("Item")
-# A query's optional conditions: each in SQL, with its one value, or with None to leave it out.
+# A query's optional conditions. Each key is SQL with one placeholder, and its value fills that. A
+# value of None leaves the condition out.
 Filters = Mapping[str, object]
 
 
@@ -70,7 +71,7 @@ def not_waiting(connection: sqlite.Connection) -> Iterator[None]:
 
 class _ThreadState(threading.local):
     connection: sqlite.Connection | None = None  # that of the thread's open transaction
-    follow_ups: Any = None  # what `after_commit` was given, while a job is under way
+    follow_ups: Any = None  # the functions given to `after_commit`; None outside `_one_job`
 
 
 class Database:
@@ -384,7 +385,6 @@ def explained(path: Path, written: Path | None = None) -> Iterator[None]:
 
 
 def _damaged(path: Path) -> GalleryError:
-    """Return the error for a damaged gallery."""
     return GalleryUnreadable(f"{path} is damaged. Run: treadid restore --start-afresh BACKUP")
 
 

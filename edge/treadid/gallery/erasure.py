@@ -15,7 +15,7 @@ from treadid.errors import GalleryBusy
 from treadid.gallery import ledger
 from treadid.gallery.database import WRITER_WAIT_S, Database, not_waiting, seal, unseal
 from treadid.gallery.facts import Owner
-from treadid.gallery.templates import drop_template
+from treadid.gallery.templates import drop_embeddings
 
 CLEAR_TABLES = ("people", "cards", "blob_keys")
 # The columns of `events` that hold a person's number.
@@ -42,17 +42,17 @@ def erase_person(db: Database, owner: Owner, heir: Owner | None) -> None:
         )
     db.run("UPDATE departed SET heir = ? WHERE heir = ?", heir_number, person)
     db.run("INSERT INTO departed VALUES (?, ?)", person, heir_number)
-    _drop_template_and_mark_for_wipe(db, person)
+    _drop_embeddings_and_mark_for_wipe(db, person)
 
 
 def erase_gait(db: Database, person: int) -> None:
-    """Delete the steps kept with a person's events, and their template."""
+    """Delete the steps kept with a person's events, and their cached embeddings."""
     theirs = f"steps_blob IS NOT NULL AND ? IN ({', '.join(PEOPLE_COLUMNS)})"
     db.run(
         f"DELETE FROM blobs WHERE number IN (SELECT steps_blob FROM events WHERE {theirs})", person
     )
     db.run(f"UPDATE events SET steps_blob = NULL WHERE {theirs}", person)
-    _drop_template_and_mark_for_wipe(db, person)
+    _drop_embeddings_and_mark_for_wipe(db, person)
 
 
 def wipe(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
@@ -60,14 +60,15 @@ def wipe(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
 
     Raises GalleryBusy if a writer, or a reader of the earlier state, is in the way.
     """
+    # Three revisions: of the last erasure, and of the last that each of the two stages covered.
     due, rebuilt, wiped = db.peek(
         "SELECT erased_revision, rebuilt_revision, wiped_revision FROM state"
     )
     if wiped >= due:
         return
     ledger.write(db, db.path.parent)
-    # Rebuilding is slow, so it is recorded by itself. A long backup can make the step after it fail
-    # many times.
+    # The first stage is recorded by itself, so that it is not repeated. It is slow, and the second
+    # stage fails for as long as a backup is reading the gallery.
     if rebuilt < due:
         _clear_events(db, wait_s)
         for table in CLEAR_TABLES:
@@ -78,8 +79,8 @@ def wipe(db: Database, wait_s: float = WRITER_WAIT_S) -> None:
     _mark_done(db, "wiped_revision", due, wait_s)
 
 
-def _drop_template_and_mark_for_wipe(db: Database, person: int) -> None:
-    drop_template(db, person)
+def _drop_embeddings_and_mark_for_wipe(db: Database, person: int) -> None:
+    drop_embeddings(db, person)
     db.run("UPDATE state SET erased_revision = ?", db.next_revision())
 
 

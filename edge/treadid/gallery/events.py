@@ -42,13 +42,13 @@ CrossingResult = Literal[
 ]
 Check = Literal["card", "review"]  # what shows who really walked
 
-
 PRUNED_AT_ONCE = 500
 
 _FIRST_DAY = date(1970, 1, 1)
 # Matches the event whose id is the statement's first value. The index is on the id's prefix.
 _THE_EVENT = "substr(events.id, 1, 13) = substr(?1, 1, 13) AND events.id = ?1"
 _NUMBER = "(SELECT number FROM people WHERE id = ?)"
+# The person who seems to have walked: as reviewed, or else as named, or else as claimed.
 _WALKER = "iif(review IS NULL, ifnull(named, claimed), actual)"
 
 
@@ -56,14 +56,16 @@ class Event(NamedTuple):
     number: int  # rises as events are logged; for paging
     id: str
     time: float  # seconds since 1970
-    decision: str | None  # None for a card or an alarm
+    decision: str | None  # "match", "unknown" or "rejected"; None for a card or an alarm
     person_id: str | None  # who was named
     person: str | None
     claimed_id: str | None  # whose card was shown
     claimed: str | None
     actual_id: str | None  # who the operator says it was
     actual: str | None
-    review: Literal["confirmed", "corrected"] | None
+    review: (
+        Literal["confirmed", "corrected"] | None
+    )  # whether the operator agreed with the decision
     pass_id: str | None  # a pass that was learnt from it, and may have been removed since
     score: float | None
     threshold: float | None
@@ -117,7 +119,8 @@ SELECT_PORTABLE = f"""
 
 # SQLite writes the lines of a CSV file, because it can do so without holding up the door's threads.
 _CSV_PAGE = 2000  # events; Python then needs a few milliseconds to add their local times
-_TEXT, _BARE = '"%w"', "%s"
+_TEXT = '"%w"'  # in SQLite's printf, %w doubles any double quotes
+_BARE = "%s"
 # A leading apostrophe keeps a spreadsheet from running a name as a formula.
 _SAFE_NAME = "iif({0} GLOB '[-=+@]*', char(39) || {0}, {0})"
 # The columns after `time`, each with its format and its SQL.
@@ -152,7 +155,6 @@ def week_of(time: float) -> int:
 
 
 def _week_holding(day: date) -> int:
-    """As `week_of`, for a date."""
     return (day - timedelta(days=day.weekday()) - _FIRST_DAY).days
 
 
@@ -207,10 +209,8 @@ class EventLog:
     def card_was_misused(self, person_id: str, since: float) -> bool:
         """Say whether a person's card came with a crossing that failed, or was someone else's."""
         misused = "iif(review IS NULL, outcome = 'card_refused', actual IS NOT claimed)"
-        found = (
-            f"SELECT 1 FROM events WHERE time >= ? AND claimed = {_NUMBER} AND {misused} LIMIT 1"
-        )
-        return bool(self._db.rows(found, since, person_id))
+        theirs = f"SELECT 1 FROM events WHERE time >= ? AND claimed = {_NUMBER}"
+        return bool(self._db.rows(f"{theirs} AND {misused} LIMIT 1", since, person_id))
 
     def untried(self, limit: int) -> list[Event]:
         """Return the oldest crossings of known members that no impostor trial has used yet."""
@@ -233,10 +233,11 @@ class EventLog:
     ) -> Event | None:
         """Log an event and return it, or None if someone in it has been forgotten meanwhile.
 
-        A card or an alarm has no `decision`. An attempt has only one event, so a card or a crossing
-        that joins it later gives that event's id as `amends`.
+        `action` is the door's outcome. A card or an alarm has no `decision`. An attempt has only
+        one event, so a card or a crossing that joins it later gives that event's id as `amends`.
         """
         named_id, withheld_id = decision and decision.person_id, decision and decision.withheld_id
+        # `withheld` is a suspended person, who was recognised but whom the door does not name.
         people = {"named": named_id, "claimed": claimed_id, "withheld": withheld_id}
         with self._db.writing():
             now = self._clock.note()
@@ -246,17 +247,17 @@ class EventLog:
                 return None
             row = {"kind": kind, "action": action, **numbers, **_columns_of(decision)}
             row["reason"] = reason or row["reason"]
-            if amends and (earlier := self.get(amends)):
-                self._drop_steps(_THE_EVENT, amends)
-                if not earlier.review:
-                    row["days_enrolled"] = self._days_enrolled(claimed_id, at)
-                return self._correct(
-                    amends, **row, steps_blob=self._store_steps(decision, keep_steps)
-                )
+            earlier = self.get(amends) if amends else None
+            if not (earlier and earlier.review):  # a review has set this for who really walked
+                row["days_enrolled"] = self._days_enrolled(claimed_id, at)
+            if earlier:
+                self._drop_steps(_THE_EVENT, earlier.id)
+            row["steps_blob"] = self._store_steps(decision, keep_steps)
+            if earlier:
+                return self._correct(earlier.id, **row)
             event_id = new_event_id(at)
             row |= {"id": event_id, "time": at, "week": week_of(at), "panel": panel}
-            row["days_enrolled"] = self._days_enrolled(claimed_id, at)
-            self._db.insert("events", row | {"steps_blob": self._store_steps(decision, keep_steps)})
+            self._db.insert("events", row)
             return self.get(event_id)
 
     def review(self, event_id: str, actual_id: str | None, pass_id: str | None = None) -> Event:
@@ -405,6 +406,7 @@ class EventLog:
                 if not is_displaced(fact.value)
             )
 
+        # The last two columns, `simulated` and `has_steps`, come from SQLite as 0 or 1.
         events = (Event._make((*row[:-2], bool(row[-2]), bool(row[-1]), False)) for row in rows)
         return [
             event._replace(in_template=True) if in_template(event) else event for event in events

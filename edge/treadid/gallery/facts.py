@@ -27,7 +27,7 @@ PERSON_TOPICS = (
     "barred",
     "suspended",
     "last_day",  # an ISO date, or None
-    "entry",  # one of _ENTRIES
+    "entry",  # how they get in: a `people.EntryMode`
     "grace_until",  # the time until which their card is enough, or None
     "consent",  # whether they agree to be recognised by their walk
     "consent_note",
@@ -36,7 +36,7 @@ PERSON_TOPICS = (
     "card_used:",  # the time at which it was last shown
     "pass:",  # the pass's `PassFields`; None once removed
 )
-# The topics that are stored outside any person's data, each with its kind of subject.
+# The topics that are stored outside any person's data. "Of" says what the subject is.
 OTHER_TOPICS = (
     "forgotten",  # of any UUID
     "merged",  # of a person's duplicate entry: the entry that it goes into
@@ -46,7 +46,7 @@ OTHER_TOPICS = (
     "password",
     "card_key",
     "revoked",  # of a door, by its login at the site
-    "lost",  # of a person whom an operator restricted, and whom a restore could not bring back
+    "lost",  # of a person whom an operator changed, and whom a restore could not bring back
     "takes_lists",  # of the gallery as a whole: a members' list has been imported
 )
 # Both are in order, from the most rights to the fewest.
@@ -125,9 +125,10 @@ class Fact:
 
     @property
     def by_operator(self) -> bool:
-        """Whether an operator decided this, so that a list may not change it.
+        """Whether an operator set this, so that a list may not change it.
 
-        A fact from before an upgrade has no known author, and counts as an operator's.
+        A fact from before an upgrade has no known author. It counts as an operator's, unless it
+        only says that there is no last day.
         """
         never_set = self.via == "upgrade" and self.topic == "last_day" and self.value is None
         return self.via not in ("list", "door") and not never_set
@@ -230,7 +231,7 @@ class FactTable:
     def passes_of(self, person_id: str) -> list[StoredFact]:
         """Return a person's passes without their steps, oldest first."""
         passes = self.select("people.id = ? AND steps_blob IS NOT NULL", person_id)
-        return sorted(passes, key=lambda stored: _age(stored.fact))
+        return sorted(passes, key=lambda stored: _pass_order(stored.fact))
 
     def passes_with_steps(self, person_id: str) -> list[Fact]:
         """As `passes_of`, with the steps.
@@ -244,7 +245,9 @@ class FactTable:
                JOIN blob_keys ON blob_keys.number = steps_blob WHERE people.id = ?""",
             person_id,
         )
-        return sorted((Fact.decode(unseal(*row[:2]) + unseal(*row[2:])) for row in rows), key=_age)
+        return sorted(
+            (Fact.decode(unseal(*row[:2]) + unseal(*row[2:])) for row in rows), key=_pass_order
+        )
 
     def people_with_news_for(self, other: "FactTable") -> set[str]:
         """Return the people who may have a fact that another gallery lacks. Nothing is unsealed."""
@@ -275,7 +278,7 @@ def _unsealed(key: bytes, number: int, content: bytes, steps_blob: int | None) -
     return StoredFact(number, Fact.decode(unseal(key, content)), steps_blob)
 
 
-def _age(added: Fact) -> tuple[float, str]:
+def _pass_order(added: Fact) -> tuple[float, str]:
     return added.value["time"], added.topic
 
 

@@ -17,8 +17,8 @@ from treadid.gallery.migrations import old_formats, schema
 
 GALLERY = "gallery.db"
 _COMPANIONS = ("-wal", "-shm")  # the endings of the files that SQLite keeps beside it
-# This file stands in for a key that is kept outside the home folder. Either shows that a gallery
-# was made here, so that a lost one is not quietly replaced by an empty one.
+# A key in the home folder shows that a gallery was made there, so that a lost gallery is not
+# quietly replaced by an empty one. This file shows the same when the key is kept elsewhere.
 _KEY_ELSEWHERE = "gallery.key-elsewhere"
 # This file exists while a gallery is being made. A key beside it is no sign of a lost gallery.
 _UNFINISHED = ".unfinished"
@@ -103,7 +103,7 @@ def _open(path: Path, key_file: Path) -> Database:
     # next one works.
     with suppress(GalleryUnreadable):
         db.value("PRAGMA user_version")
-    if schema.is_outdated(db, path):
+    if schema.is_outdated(db):
         schema.migrate(db, f"the gallery in {path.parent}")
         with suppress(GalleryError, OSError):
             old_formats.replace_withdrawn(db)

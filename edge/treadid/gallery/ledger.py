@@ -1,8 +1,9 @@
-"""The ledger: a copy of operators' decisions outside the gallery, so that no restore undoes them.
+"""The ledger: a copy of operators' changes outside the gallery, so that no restore undoes them.
 
-It is two text files, kept in the home folder and beside the backups, and rewritten after each such
-decision. They hold UUIDs and keyed hashes, and no names. Several galleries may share a folder: each
-merges its facts with those that it finds there, by rank.
+It is two text files. `forgotten.txt` lists the UUIDs that were forgotten, and `decisions.txt` has
+the other changes, as facts. Both are kept in the home folder and beside the backups, and rewritten
+after each such change. They hold UUIDs and keyed hashes, and no names. Several galleries may share
+a folder: each merges its facts with those that it finds there, by rank.
 """
 
 import hmac
@@ -20,10 +21,10 @@ from treadid.gallery.database import Database
 from treadid.gallery.facts import Fact, FactTable, loosens
 
 _FORGOTTEN = "forgotten.txt"
-_DECISIONS = "decisions.txt"
+_CHANGES = "decisions.txt"
 _HEADERS = {
     _FORGOTTEN: "# treadid: forgotten people, format 1",
-    _DECISIONS: "# treadid: decisions, format 1",
+    _CHANGES: "# treadid: decisions, format 1",
 }
 # The kinds of fact that the ledger copies.
 _KINDS = (
@@ -57,7 +58,8 @@ class Line(NamedTuple):
         fact = Fact.decode(encoded.encode())
         if fact.kind not in _KINDS or not signature.isascii():
             raise ValueError(text)
-        fact.rank.pack(), loosens(fact.topic, fact.value, None)  # both raise on a bad value
+        fact.rank.pack()  # raises if the rank is malformed
+        loosens(fact.topic, fact.value, None)  # raises if the value is malformed
         return cls(fact, signature)
 
     def __str__(self) -> str:
@@ -72,15 +74,20 @@ def belongs(fact: Fact, earlier: Fact | None, is_new_person: bool) -> bool:
     """Say whether the ledger needs a fact: whether restoring a backup that lacks it does harm."""
     if fact.kind not in _KINDS or fact.via == "door":
         return False
-    if fact.item:  # a card or a pass that is merely missing from a backup lets nobody in
-        return fact.value is None or (earlier is not None and fact.kind == "card:")
+    if fact.item:
+        # A card or a pass that is missing from a backup lets nobody in. So only removals are
+        # copied, and a card that is given again, which must replace the copy of its removal.
+        is_given_again = fact.kind == "card:" and earlier is not None
+        return fact.value is None or is_given_again
     if not is_new_person:
         return True
     # A new person's first facts will be in every backup that has the person. But the person may
     # only be new to this gallery, and be in an older release's backup or in another door's. So an
-    # operator's restrictions are copied all the same.
-    is_restriction = fact.value is False if fact.topic == "consent" else bool(fact.value)
-    return fact.by_operator and is_restriction and fact.value != "walk"
+    # operator's refusal of consent, or other departure from a default, is copied all the same.
+    if fact.topic == "consent":
+        return fact.by_operator and fact.value is False
+    is_default = not fact.value or (fact.topic == "entry" and fact.value == "walk")
+    return fact.by_operator and not is_default
 
 
 def read_forgotten(folder: Path) -> set[str]:
@@ -88,8 +95,8 @@ def read_forgotten(folder: Path) -> set[str]:
     return set(read_lines(folder / _FORGOTTEN, _HEADERS[_FORGOTTEN], checked_id))
 
 
-def read_decisions(folder: Path) -> list[Line]:
-    return read_lines(folder / _DECISIONS, _HEADERS[_DECISIONS], Line.parse)
+def read_changes(folder: Path) -> list[Line]:
+    return read_lines(folder / _CHANGES, _HEADERS[_CHANGES], Line.parse)
 
 
 def note_backup(db: Database, path: Path) -> None:
@@ -99,16 +106,19 @@ def note_backup(db: Database, path: Path) -> None:
         db.run("INSERT OR REPLACE INTO backups VALUES (?, ?)", *row)
 
 
-def publish_after_commit(db: Database) -> None:
-    """Arrange for `publish` to run once the current transaction has committed."""
-    db.after_commit(_publish_or_warn)
-
-
 def publish(db: Database) -> None:
     """Write the ledger to the home folder, and to each backup folder that is mounted."""
     backups = db.rows("SELECT folder, newest FROM backups")
     in_reach = (Path(folder) for folder, newest in backups if Path(folder, newest).exists())
     write(db, db.path.parent, *in_reach)
+
+
+def publish_or_warn(db: Database) -> None:
+    """Publish, and only warn if that fails: the change is committed, and the service retries."""
+    try:
+        publish(db)
+    except (GalleryError, OSError) as error:
+        logger.warning("A restore could undo this change, as it has no copy yet: %s", error)
 
 
 def write(db: Database, *folders: Path) -> None:
@@ -154,7 +164,7 @@ def _write_folder(folder: Path, forgotten: set[str], ours: list[Line], is_home: 
     """Merge with the ledger in one folder, and write it.
 
     A damaged file in the home folder is replaced, because it held nothing that the gallery lacks.
-    One beside backups may hold other galleries' decisions, and so is an error.
+    One beside backups may hold other galleries' changes, and so is an error.
     """
 
     def found(name: str, parse: Callable[[str], Parsed]) -> list[Parsed]:
@@ -168,27 +178,21 @@ def _write_folder(folder: Path, forgotten: set[str], ours: list[Line], is_home: 
     with locked(folder):
         gone = forgotten.union(found(_FORGOTTEN, checked_id))
         _replace(folder / _FORGOTTEN, gone)
-        lines = sorted([*found(_DECISIONS, Line.parse), *ours], key=lambda line: line.fact.rank)
+        lines = sorted([*found(_CHANGES, Line.parse), *ours], key=lambda line: line.fact.rank)
+        # The last line of each slot has the highest rank, and so is the one that stays.
         standing = {(line.fact.subject, line.fact.topic): line for line in lines}
         kept = (
             str(line)
             for (subject, topic), line in standing.items()
             if subject not in gone or topic == "merged"
         )
-        _replace(folder / _DECISIONS, kept)
-
-
-def _publish_or_warn(db: Database) -> None:
-    """Publish, and only warn if that fails: the change is committed, and the service retries."""
-    try:
-        publish(db)
-    except (GalleryError, OSError) as error:
-        logger.warning("A restore could undo this change, as it has no copy yet: %s", error)
+        _replace(folder / _CHANGES, kept)
 
 
 def _replace(path: Path, lines: Iterable[str]) -> None:
     """Write a ledger's file, unless it would be unchanged, or would be new and empty."""
     lines = sorted(lines)
     content = "\n".join([_HEADERS[path.name], *lines, ""]).encode()
-    if content != path.read_bytes() if path.exists() else lines:
+    is_needed = (path.read_bytes() != content) if path.exists() else bool(lines)
+    if is_needed:
         write_private(path, content)

@@ -5,7 +5,7 @@ reading, such as `people` and `cards`, are updated to match.
 
 Some facts have consequences: withdrawing consent removes every pass, and a `merged` fact moves a
 person's duplicate entry into their other entry, its "heir". Each door works out the consequences
-for itself, so they also cover passes and cards that the deciding door had never seen.
+for itself, so they also cover passes and cards that the first door had never seen.
 """
 
 import uuid
@@ -33,10 +33,10 @@ from treadid.gallery.facts import (
 from treadid.gallery.names import distinct_name, name_key, search_key
 from treadid.gallery.people import Person, find_people, get_person, is_displaced, is_forgotten
 from treadid.gallery.steps import read_header
-from treadid.gallery.templates import drop_template
+from treadid.gallery.templates import drop_embeddings
 
 GALLERY = "gallery"  # the subject of facts about the gallery as a whole
-_ENDINGS = ("forgotten", "merged")  # the only topics on which a forgotten UUID still takes facts
+_ENDINGS = ("forgotten", "merged")  # the only topics that a forgotten UUID can gain facts on
 
 # The topics on which the stricter value stands when two entries are merged.
 _RESTRICTIONS = ("barred", "suspended", "last_day", "entry", "consent")
@@ -60,7 +60,7 @@ class Facts(FactTable):
     ) -> Fact:
         """Return a new fact that outranks the standing one, and `above` too. Nothing is stored.
 
-        A `routine` fact comes from a list or from the door itself. It loses to any decision of an
+        A `routine` fact comes from a list or from the door itself. It loses to any change by an
         operator that this door has not heard of yet.
         """
         earlier, now = self.current(subject, topic), self._clock.now()
@@ -77,8 +77,8 @@ class Facts(FactTable):
         """Draft a routine fact as the door's own, even if an operator's act led to it."""
         return replace(self.draft(subject, topic, value, routine=True), via="door")
 
-    def decide(self, subject: str, **values: Any) -> None:
-        """Record an operator's decisions about one subject, by their topics."""
+    def change(self, subject: str, **values: Any) -> None:
+        """Store an operator's changes to one subject. Each keyword is a topic."""
         with self._db.writing():
             self._clock.note()
             self.merge([self.draft(subject, topic, value) for topic, value in values.items()])
@@ -114,7 +114,8 @@ class Facts(FactTable):
                 continue
             heard[topic] = theirs.rank
             is_unset = own is None or (topic == "member_id" and own.value is None)
-            if is_unset or (topic != "member_id" and not loosens(topic, theirs.value, own)):
+            is_as_strict = topic in _RESTRICTIONS and not loosens(topic, theirs.value, own)
+            if is_unset or is_as_strict:
                 # If only lists have set this topic, a later list may still change it.
                 by_lists = not (theirs.by_operator or (own and own.by_operator))
                 draft = self.draft(person.id, topic, theirs.value, routine=by_lists)
@@ -125,7 +126,7 @@ class Facts(FactTable):
         elif entry == "learning" and duplicate.enrolled_passes + person.enrolled_passes:
             taken["entry"] = self.draft_as_door(person.id, "entry", "walk")
         self.merge(taken.values())
-        self.decide(duplicate.id, merged={"into": person.id, "heard": heard})
+        self.change(duplicate.id, merged={"into": person.id, "heard": heard})
         self._absorb(duplicate.id)
 
     def settle(self, keepers: Collection[str] = ()) -> None:
@@ -158,6 +159,7 @@ class Facts(FactTable):
         # Passes go last, because the consent decides whether they may come in.
         facts.sort(key=lambda fact: fact.kind == "pass:")
         taken = [fact for fact in facts if self._take(owner, fact, unsent, is_new)]
+        # The use of a card alters no decision, so it does not raise the revision.
         if any(fact.kind != "card_used:" for fact in taken):
             self._update(owner, revision=db.next_revision())
 
@@ -172,7 +174,7 @@ class Facts(FactTable):
         if stored:
             self.delete(stored)
         if in_ledger := ledger.belongs(fact, earlier, is_new_person):
-            ledger.publish_after_commit(self._db)
+            self._db.after_commit(ledger.publish_or_warn)
         self.put(owner, fact, in_ledger, unsent)
         self._apply(owner, fact, earlier)
         return True
@@ -224,7 +226,7 @@ class Facts(FactTable):
                 self._update(owner, **{topic: value})
 
     def _count_pass(self, owner: Owner, added: Any, removed: Any) -> None:
-        """Keep a person's counts of passes right, and drop their cached template."""
+        """Keep a person's counts of passes right, and drop their cached embeddings."""
         for fields, change in ((added, +1), (removed, -1)):
             if fields and not is_displaced(fields):
                 self._db.run(
@@ -232,7 +234,7 @@ class Facts(FactTable):
                        WHERE number = ?""",
                     *(change, change * (fields["origin"] == "enrolled"), owner.number),
                 )
-                drop_template(self._db, owner.number)
+                drop_embeddings(self._db, owner.number)
 
     def _erase_passes(self, owner: Owner, withdrawal: Fact, had_agreed: bool) -> None:
         if (passes := self.passes_of(withdrawal.subject)) or had_agreed:
@@ -240,7 +242,11 @@ class Facts(FactTable):
             erasure.erase_gait(self._db, owner.number)
 
     def _remove_from_others(self, digest: str) -> None:
-        """Take a removed card from anyone who got it from a door that had not heard of that."""
+        """Take a card from anyone who was given it before its latest removal from someone else.
+
+        That happens when a door gives out the card while out of contact with the door that removes
+        it.
+        """
         outranked = self._db.rows(
             """SELECT loser.id, holder.id FROM cards gone
                JOIN cards held ON held.digest = gone.digest AND held.rank < gone.rank
@@ -282,7 +288,7 @@ class Facts(FactTable):
         """List a UUID as forgotten, so that it takes no more facts, and erase its person if any."""
         db = self._db
         db.run("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", subject, db.next_revision())
-        ledger.publish_after_commit(db)
+        db.after_commit(ledger.publish_or_warn)
         if owner := self.owner(subject):
             erasure.erase_person(db, owner, heir)
 
@@ -343,7 +349,9 @@ def heir_of(db: Database, person_id: str) -> str:
 
 def _removal(added: Fact, cause: Fact) -> Fact:
     """Return the fact that removes a card or a pass, with the time and author of its `cause`."""
-    rank = added.rank.after_loosening(cause.time)  # the smallest step up in rank
+    # A removal loosens nothing, but this is the smallest rise in rank that an operator's change
+    # has.
+    rank = added.rank.after_loosening(cause.time)
     return Fact(added.subject, added.topic, None, rank, cause.time, cause.author, cause.via)
 
 

@@ -14,7 +14,6 @@ _MAX_CONSENT_LENGTH = 1000
 _JOINERS = "\u200c\u200d"
 _UNPRINTABLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
-
 _MAX_MEMBER_ID_LENGTH = 64
 _WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[, ']\d{3})+)(?:[.,]00?)?", re.ASCII)
 
@@ -64,9 +63,9 @@ def quoted(text: str) -> str:
     return f"'{''.join(shown).strip()}'"
 
 
-def distinct_name(name: str, mark: str) -> str:
-    """Return `Ann (mark)`, for someone whose name is already taken."""
-    suffix = f" ({mark})"
+def distinct_name(name: str, tag: str) -> str:
+    """Return `Ann (tag)`, for someone whose name is already taken."""
+    suffix = f" ({tag})"
     return name[: MAX_NAME_LENGTH - len(suffix)].rstrip() + suffix
 
 

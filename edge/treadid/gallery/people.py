@@ -8,8 +8,11 @@ from treadid.errors import GalleryError
 from treadid.gait.step import Pass
 from treadid.gallery.database import Database
 
-# How a pass came into the gallery: at an enrolment, or learnt at the door. A learnt pass is a
-# `candidate`, and in no template, until other crossings agree with it.
+# How a pass came into the gallery. `recognition/learning.py` has the rules.
+#   enrolled    at an enrolment, or learnt at the door and trusted as much
+#   confirmed   learnt from a crossing that matched its walker's template, and that their card or an
+#               operator also vouched for. The newest few keep the template up to date
+#   candidate   learnt at the door, and in no template until other crossings agree with it
 Origin = Literal["enrolled", "confirmed", "candidate"]
 # How someone gets in: by their walk, by card until their walk has been learnt, or by card alone.
 EntryMode = Literal["walk", "learning", "card_only"]
@@ -35,12 +38,12 @@ class Person:
     suspended: bool = False  # the door does not name them
     allowed_in: bool = True  # False if barred: the door names them, but stays shut
     passes: int = 0
-    last_day: date | None = None  # the last on which they get in, by each door's own calendar
+    last_day: date | None = None  # the last day they get in, by each door's own calendar
     entry: EntryMode = "walk"
     agreed: bool | None = None  # whether they consent to recognition; None if nobody has said
     member_id: str | None = None  # the ID by which their organisation knows them
     grace_until: float | None = None  # their card is enough until then
-    enrolled_passes: int = field(default=0, compare=False)  # those that were not learnt
+    enrolled_passes: int = field(default=0, compare=False)  # those whose origin is "enrolled"
     cards: int = field(default=0, compare=False)
 
     @classmethod
@@ -57,6 +60,7 @@ class Person:
             not barred,
             passes,
             last_day and date.fromisoformat(last_day),
+            # Nothing is learnt of someone who has refused consent.
             "card_only" if entry == "learning" and consent == 0 else entry,
             None if consent is None else bool(consent),
             member_id,
@@ -120,7 +124,7 @@ def was_learnt_from(pass_id: str, fields: PassFields, event_id: str, noted_id: s
         return bool(fields["event"] == event_id)
     # Release 0.2 stored the link only in the event. If such a pass was displaced and put back, it
     # has a new id, but its batch still has the old one.
-    return noted_id in (pass_id, fields["origin"] == "confirmed" and fields["batch"])
+    return noted_id == pass_id or (fields["origin"] == "confirmed" and noted_id == fields["batch"])
 
 
 class Batch(NamedTuple):

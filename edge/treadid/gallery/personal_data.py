@@ -15,7 +15,7 @@ from treadid.gallery.store import Store
 from treadid.signals import LOADS
 
 _VERSION = 1
-_DECIDED = ("barred", "suspended", "last_day", "entry", "grace_until", "consent", "card:")
+_RIGHTS_TOPICS = ("barred", "suspended", "last_day", "entry", "grace_until", "consent", "card:")
 
 
 def personal_data(store: Store, person_id: str) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def personal_data(store: Store, person_id: str) -> dict[str, Any]:
             "panel_number": cards.panel_number_text(person_id) if cards.has_key() else None,
             "cards": list(map(_card, cards.of(person_id))),
             "account": account and {"role": account.role, "added_at": iso_time(account.added_at)},
-            "decisions": _decisions(store, person_id),
+            "decisions": _standing_facts(store, person_id),
             "changes": list(map(_change, changes)),
             "load_columns": list(LOADS),
             "passes": list(map(_pass, store.passes(person_id, displaced_too=True))),
@@ -58,13 +58,13 @@ def _card(card: Card) -> dict[str, Any]:
     return {"id": card.id, "label": card.label, **times}
 
 
-def _decisions(store: Store, person_id: str) -> list[dict[str, Any]]:
-    """Return the decisions that stand, from any door, without the operators' names."""
+def _standing_facts(store: Store, person_id: str) -> list[dict[str, Any]]:
+    """Return the facts on a person's rights, from any door, without the operators' names."""
     facts = [stored.fact for stored in store.facts.about(person_id)]
     return [
         {"about": fact.kind.rstrip(":"), "value": fact.value, "time": iso_time(fact.time)}
         for fact in sorted(facts, key=lambda fact: (fact.time, fact.topic))
-        if fact.kind in _DECIDED and fact.via != "upgrade"
+        if fact.kind in _RIGHTS_TOPICS and fact.via != "upgrade"
     ]
 
 

@@ -1,4 +1,4 @@
-"""Restoring a backup. Its facts are merged like another door's, so it undoes no later decision.
+"""Restoring a backup. Its facts are merged like another door's, so it undoes no later change.
 
 A gallery in use is written in short transactions, each person whole, so that its door is never held
 up. If a restore is cut short, running it again finishes the job.
@@ -7,13 +7,13 @@ up. If a restore is cut short, running it again finishes the job.
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,6 @@ from treadid.gallery.store import Store
 
 EVENTS_AT_ONCE = 250
 
-Item = TypeVar("Item")
 # Called with how many people (and later, events) are done, and with their total.
 Progress = Callable[[int, int], None]
 
@@ -68,7 +67,7 @@ def restore_backup(
         forgotten = ledger.read_forgotten(path.parent) | ledger.read_forgotten(home)
         lines = []
         for folder in (path.parent, home):
-            lines += read_withdrawn(folder) + ledger.read_decisions(folder)
+            lines += read_withdrawn(folder) + ledger.read_changes(folder)
         set_aside = set_aside_if_unreadable(home) if start_afresh else None
         store = Store(open_gallery(home.absolute(), replace_lost=True))
         with store, locked(path):  # two restores at once would each add what is missing
@@ -123,7 +122,8 @@ class _Restore:
                 self._copy_files(undo, whole_device=True)
         else:
             missing = (who for who in people if who not in here and who not in self._forgotten)
-            self._merge_facts(people, any(not is_forgotten(store.db, who) for who in missing))
+            brings_back = any(not is_forgotten(store.db, who) for who in missing)
+            self._merge_facts(people, hold=brings_back)
             store.clock.learn_from(backup.clock, whole_device=False)
             with ExitStack() as undo:
                 self._copy_files(undo, whole_device=False)
@@ -152,7 +152,7 @@ class _Restore:
         """Merge the facts of the backup and the ledger.
 
         With `hold`, the door stays in trial mode until an operator confirms the restore, because
-        the ledger may have missed a later decision.
+        the ledger may have missed a later change.
         """
         store, db = self._store, self._store.db
         with db.writing():
@@ -169,9 +169,8 @@ class _Restore:
         common += map(forgetting, self._forgotten)
         db.in_slices(common, lambda fact: store.facts.merge([fact]))
         with_news = self._backup.facts.people_with_news_for(store.facts)
-        db.in_slices(
-            self._counting([who for who in people if who in with_news]), self._merge_person
-        )
+        due = [who for who in people if who in with_news]
+        db.in_slices(self._counting(due), self._merge_person)
         db.in_slices(list(self._lines), self._merge_ledger)
 
     def _merge_person(self, person_id: str) -> None:
@@ -196,9 +195,9 @@ class _Restore:
             fact = line.fact
             if fact.kind in PERSON_TOPICS and facts.owner(subject) is None:
                 if fact.by_operator and facts.current(subject, "lost") is None:
-                    # An operator decided something about a person who is not in the backup. Record
-                    # that, so that no list adds them again without it.
-                    facts.decide(subject, lost=True)
+                    # An operator changed a person who is not in the backup. Record that, so that no
+                    # list adds them again without that change.
+                    facts.change(subject, lost=True)
                 continue
             earlier = facts.current(subject, fact.topic)
             restricts = fact.topic != "merged" and not loosens(fact.topic, fact.value, earlier)
@@ -277,16 +276,16 @@ class _Restore:
         db, rows = self._store.db, []
         ids = list({event[role] for event in events for role in PEOPLE_IDS} - {None})
         found = f"SELECT id, number, consent FROM people WHERE id IN ({', '.join('?' * len(ids))})"
+        # Each UUID's number and consent in this gallery. None is a role that an event leaves empty.
         people = {None: (None, None)} | {who: rest for who, *rest in db.rows(found, *ids)}
         for absent in set(ids) - people.keys():
-            for row in db.rows(
-                "SELECT number, consent FROM people WHERE id = ?", heir_of(db, absent)
-            ):
-                people[absent] = row
+            heir = db.rows("SELECT number, consent FROM people WHERE id = ?", heir_of(db, absent))
+            if heir:
+                people[absent] = heir[0]
         for event in events:
             if all(event[role] in people for role in PEOPLE_IDS):
                 numbers, consents = zip(*(people[event[role]] for role in PEOPLE_IDS), strict=True)
-                keep = event["steps_blob"] and 0 not in consents
+                keep = event["steps_blob"] and 0 not in consents  # 0 is no, and None is not stated
                 steps = self._backup.db.blob(event["steps_blob"]) if keep else None
                 plain = [event[column] for column in PLAIN_COLUMNS]
                 rows.append([*plain, *numbers, steps and db.put_blob(steps)])
@@ -298,11 +297,11 @@ class _Restore:
             lacking = (entry for entry in entries if entry.number in missing)
             self._store.db.in_slices(lacking, self._store.audit.add)
 
-    def _counting(self, items: Sequence[Item]) -> Iterator[Item]:
-        """Yield items, and report the progress."""
-        for done, item in enumerate(items, 1):
-            self._progress(done, len(items))
-            yield item
+    def _counting(self, people: list[str]) -> Iterator[str]:
+        """Yield people, and report the progress."""
+        for done, person_id in enumerate(people, 1):
+            self._progress(done, len(people))
+            yield person_id
 
 
 def _missing(db: Database, backup: Database, table: str) -> list[int]:
@@ -319,6 +318,7 @@ def _missing(db: Database, backup: Database, table: str) -> list[int]:
             yield numbers, np.fromiter(map(hash, ids.split(",")), np.int64)
             last, numbers, ids = source.rows(page, last)[0]
 
+    # The 0 keeps the array from being empty. A hash above all of ours is looked up at index 0.
     ours = np.sort(np.concatenate([[0], *(hashes for _, hashes in read(db))]))
     missing: list[int] = []
     for numbers, hashes in read(backup):

@@ -6,7 +6,7 @@ from treadid.gallery.database import Database
 from treadid.gallery.merge import Facts
 from treadid.gallery.people import is_forgotten
 
-# Names that begin so hold a passing state, such as a lock-out, which a restore does not copy.
+# Secrets with these prefixes hold a temporary state, such as a lock-out. No restore copies them.
 _TRANSIENT = ("backup.", "door.", "enrolment.")
 
 
@@ -29,7 +29,7 @@ class Secrets:
         """Delete a secret so that no restore brings it back."""
         with self._db.writing():
             if (value := self.get(name)) is not None:
-                self._facts.decide(_id_of(name, value), forgotten=True)
+                self._facts.change(_id_of(name, value), forgotten=True)
                 self.delete(name)
 
     def starting_with(self, prefix: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The gallery's side of syncing with a site: which site, how far it has got, and what is unsent.
 
-`treadid.site` talks to the server, and reads and changes the gallery only through `SiteState`.
+`treadid.site` talks to the server. It gets the facts and events to send from `SiteState`, and gives
+it the facts that arrive. A "small" fact is any that carries no steps.
 """
 
 import time
@@ -14,7 +15,8 @@ from treadid.gallery.events import SELECT_PORTABLE
 from treadid.gallery.facts import Fact, StoredFact
 from treadid.gallery.merge import Facts
 
-# A clock that was set back further than this could hide an outage of any length.
+# How far the clock may be behind the last sync. One that was set back further could hide an outage
+# of any length.
 _CLOCK_SLACK_S = 300
 
 
@@ -26,7 +28,7 @@ class Membership:
     door: str
     url: str = field(repr=False)
     key: str = field(repr=False)
-    seen: int  # the site's revision up to which this door has every fact but the passes
+    seen: int  # the site's revision up to which this door has the small facts
     rounds: int  # of sync, as the server last counted them
     synced_at: float | None  # when this door last had all that the site had
     max_offline_s: float | None
@@ -122,7 +124,7 @@ class SiteState:
         """Keep a door's revocation as a fact, so that restoring the server cannot undo it."""
         if not self.is_revoked(role):
             with acting_as("the site's owner", "command"):
-                self._facts.decide(role, revoked=True)
+                self._facts.change(role, revoked=True)
 
     def merge(self, groups: Iterable[Iterable[Fact]], *, unsent: bool) -> None:
         """Merge groups of facts, each group whole, in short transactions.
@@ -154,8 +156,8 @@ class SiteState:
         count = "SELECT count(*) FROM facts WHERE unsent AND steps_blob"
         return self._db.value(f"SELECT ({count} IS NULL) + ({count} IS NOT NULL)")
 
-    def unsent_decisions(self, people: int) -> list[StoredFact]:
-        """Return the unsent facts of up to so many people, except their passes.
+    def unsent_small_facts(self, people: int) -> list[StoredFact]:
+        """Return the unsent small facts of at most `people` people.
 
         Facts that belong to no member, such as who was forgotten, are in the first batch.
         """

@@ -49,7 +49,7 @@ from treadid.gallery.secrets import Secrets
 from treadid.gallery.site_state import SiteState
 from treadid.gallery.steps import decode_pass, encode_pass
 from treadid.gallery.tallies import Tallies
-from treadid.gallery.templates import ModelStore, Templates
+from treadid.gallery.templates import EmbeddingCache, ModelStore
 from treadid.home import resolve_home
 
 # The groups by which a list of people can be filtered, and then the SQL for each.
@@ -73,7 +73,8 @@ ENTRY_WORDS: dict[EntryMode, str] = {
     "learning": "card, until their walk is learnt",
     "card_only": "card only",
 }
-GRACE_DAYS, MAX_GRACE_DAYS = 14, 90
+GRACE_DAYS = 14
+MAX_GRACE_DAYS = 90
 _CARDS_ALONE_UNTIL = "door.cards_alone_until"  # a secret's name
 MAX_CARDS_ALONE_MINUTES = 7 * 24 * 60
 
@@ -115,7 +116,7 @@ class Store:
         self.secrets = Secrets(db, facts)
         self.site = SiteState(db, facts)
         self.tallies = Tallies(db)
-        self.templates = Templates(db)
+        self.templates = EmbeddingCache(db)
 
     @classmethod
     def open(cls, home: str | os.PathLike[str] | None = None) -> Self:
@@ -229,7 +230,7 @@ class Store:
             values["consent"] = True
         with self.db.writing():
             self._check_name_is_free(name, person_id)
-            self.facts.decide(person_id, **values)
+            self.facts.change(person_id, **values)
             self.audit.record("added", "" if entry == "walk" else ENTRY_WORDS[entry], person_id)
             return self._existing(person_id)
 
@@ -238,7 +239,7 @@ class Store:
             earlier = self._existing(person_id).name
             self._check_name_is_free(name, person_id)
             self._note_alias(person_id, earlier, None)
-            return self._decide(person_id, "renamed", f"was {earlier}", name=clean_name(name))
+            return self._change(person_id, "renamed", f"was {earlier}", name=clean_name(name))
 
     def set_member_id(self, person_id: str, member_id: str | None) -> Person:
         member_id = None if member_id is None else clean_member_id(member_id)
@@ -250,21 +251,20 @@ class Store:
                         "Choose another, or merge the two entries"
                     )
             self._note_alias(person_id, None, self._existing(person_id).member_id)
-            return self._decide(person_id, "id_set", member_id or "none", member_id=member_id)
+            return self._change(person_id, "id_set", member_id or "none", member_id=member_id)
 
     def set_suspended(self, person_id: str, suspended: bool) -> Person:
         """Stop or resume naming someone. Their crossings are `unknown` meanwhile."""
-        return self._decide(person_id, "suspended" if suspended else "resumed", suspended=suspended)
+        return self._change(person_id, "suspended" if suspended else "resumed", suspended=suspended)
 
     def set_allowed_in(self, person_id: str, allowed_in: bool) -> Person:
         """Bar someone, or lift the bar. The door still names a barred person, but stays shut."""
-        return self._decide(
-            person_id, "unbarred" if allowed_in else "barred", barred=not allowed_in
-        )
+        action = "unbarred" if allowed_in else "barred"
+        return self._change(person_id, action, barred=not allowed_in)
 
     def set_last_day(self, person_id: str, last_day: date | None) -> Person:
         day = last_day and last_day.isoformat()
-        return self._decide(person_id, "end_date_set", day or "none", last_day=day)
+        return self._change(person_id, "end_date_set", day or "none", last_day=day)
 
     def set_entry(self, person_id: str, entry: EntryMode) -> Person:
         """Set how someone gets in.
@@ -277,13 +277,13 @@ class Store:
             if entry == "card_only" and person.learning and not person.enrolled_passes:
                 self.withdraw_consent(person_id)
             elif entry == "learning":
-                self._decide(person_id, "consent_given", "to be learnt", consent=True)
+                self._change(person_id, "consent_given", "to be learnt", consent=True)
                 if person.enrolled_passes:
-                    self._decide(person_id, "entry_set", ENTRY_WORDS["walk"], entry="walk")
+                    self._change(person_id, "entry_set", ENTRY_WORDS["walk"], entry="walk")
                     return self.set_grace(person_id, GRACE_DAYS)
             elif entry == "walk" and person.in_grace(self.clock.now()):
                 self.set_grace(person_id, None)
-            return self._decide(person_id, "entry_set", ENTRY_WORDS[entry], entry=entry)
+            return self._change(person_id, "entry_set", ENTRY_WORDS[entry], entry=entry)
 
     def set_grace(self, person_id: str, days: float | None) -> Person:
         """Let someone's card be enough for some days, while the door learns their walk anew.
@@ -291,36 +291,36 @@ class Store:
         With None, end that time early.
         """
         if days is None:
-            return self._decide(person_id, "grace_ended", grace_until=None)
+            return self._change(person_id, "grace_ended", grace_until=None)
         if self._existing(person_id).card_only:
             raise GalleryError("their card is enough already. A grace period would change nothing")
         if not 0 < days <= MAX_GRACE_DAYS:
             raise GalleryError(f"a grace period lasts up to {MAX_GRACE_DAYS} days. Give fewer")
         until = self.clock.now() + days * DAY_S
-        return self._decide(person_id, "grace_begun", f"until {_local(until)}", grace_until=until)
+        return self._change(person_id, "grace_begun", f"until {_local(until)}", grace_until=until)
 
     def set_consent_note(self, person_id: str, note: str) -> Person:
         """Replace the note of how someone agreed, without changing whether they did."""
         note = clean_consent(note)
-        return self._decide(person_id, "consent_noted", note, consent_note=note)
+        return self._change(person_id, "consent_noted", note, consent_note=note)
 
     def give_consent(self, person_id: str, note: str) -> Person:
         """Record that someone agrees to be recognised by their walk. Earlier notes stay."""
         note = clean_consent(note)
         with self.db.writing():
             joined = self._with_note(person_id, note)
-            return self._decide(person_id, "consent_given", note, consent=True, consent_note=joined)
+            return self._change(person_id, "consent_given", note, consent=True, consent_note=joined)
 
     def withdraw_consent(self, person_id: str) -> Person:
         """Erase a person's passes and learn no more. From then on their card alone lets them in."""
         with self.transaction():
-            return self._decide(person_id, "consent_withdrawn", consent=False, entry="card_only")
+            return self._change(person_id, "consent_withdrawn", consent=False, entry="card_only")
 
     def forget(self, person_id: str) -> None:
-        """Erase a person's name, cards, steps, template and events."""
+        """Erase a person's name, cards, steps, embeddings and events."""
         with self.transaction():
             self._existing(person_id)
-            self.facts.decide(person_id, forgotten=True)
+            self.facts.change(person_id, forgotten=True)
             self.audit.record("forgot")
 
     def merge_people(self, duplicate_id: str, person_id: str) -> Person:
@@ -334,7 +334,7 @@ class Store:
             if duplicate_id == person_id:
                 raise GalleryError("that is one entry, named twice. Name two")
             if note := self.facts.current(duplicate_id, "consent_note"):
-                self.facts.decide(person_id, consent_note=self._with_note(person_id, note.value))
+                self.facts.change(person_id, consent_note=self._with_note(person_id, note.value))
             self._note_alias(person_id, duplicate.name, duplicate.member_id)
             self.facts.merge_entries(duplicate, person)
             self.audit.record("merged", f"with {duplicate.name}", person_id)
@@ -404,7 +404,7 @@ class Store:
         """Remove some of a person's passes, and return how many of them existed."""
         with self.db.writing():
             held = self.pass_fields(person_id, displaced_too=True).keys() & pass_ids
-            self.facts.decide(person_id, **{f"pass:{pass_id}": None for pass_id in held})
+            self.facts.change(person_id, **{f"pass:{pass_id}": None for pass_id in held})
         return len(held)
 
     def batches(self, person_id: str) -> list[Batch]:
@@ -437,13 +437,15 @@ class Store:
                 raise GalleryError("that day is yet to come. Give the last day that they had it")
 
             def was_taught(fields: PassFields) -> bool:
-                # Earlier releases did not record which card a pass was learnt with.
-                unknown = CLAIMED_BY_NAME if fields["origin"] == "confirmed" else None
-                by_card = fields.get("card", unknown) in (card.digest, CLAIMED_BY_NAME)
+                # Earlier releases stored no card with a pass. Their passes of origin "confirmed"
+                # count as learnt with no known card.
+                default = CLAIMED_BY_NAME if fields["origin"] == "confirmed" else None
+                by_card = fields.get("card", default) in (card.digest, CLAIMED_BY_NAME)
                 return by_card and date.fromtimestamp(fields["time"]) >= lost_on
 
             removed = self._take_out(person_id, "unlearnt", was_taught)
-            # If only those passes made the door count them as enrolled, it learns them again.
+            # If the door itself had ended their `learning`, and no enrolled pass is left, it starts
+            # to learn their walk again.
             entry = self.facts.current(person_id, "entry")
             if entry and entry.via == "door" and not self._existing(person_id).enrolled_passes:
                 self.facts.merge([self.facts.draft_as_door(person_id, "entry", "learning")])
@@ -515,11 +517,11 @@ class Store:
         """Return 32 bytes that depend only on a label and this gallery's key."""
         return hmac.digest(self.db.key.encode(), label.encode(), "sha256")
 
-    def _decide(self, person_id: str, action: str, detail: str = "", **values: Any) -> Person:
-        """Store an operator's decision about a person, with its audit entry, and return them."""
+    def _change(self, person_id: str, action: str, detail: str = "", **values: Any) -> Person:
+        """Store an operator's change to a person, with its audit entry, and return the person."""
         with self.db.writing():
             self._existing(person_id)
-            self.facts.decide(person_id, **values)
+            self.facts.change(person_id, **values)
             self.audit.record(action, detail, person_id)
             return self._existing(person_id)
 
@@ -546,10 +548,10 @@ class Store:
         """Remember a former name or ID, so that a list that still uses it adds nobody twice."""
         if self.facts.current(GALLERY, "takes_lists"):
             for mark in list_marks(self.db, "alias", name, member_id):
-                self.facts.decide(mark, alias=person_id)
+                self.facts.change(mark, alias=person_id)
 
     def _with_note(self, person_id: str, note: str) -> str:
-        """Return a person's consent note with another after it, unless it has that already."""
+        """Return a person's consent note with `note` added, leaving out what it already says."""
         earlier = self.facts.current(person_id, "consent_note")
         notes = earlier.value.split("; ") if earlier else []
         return "; ".join(dict.fromkeys([*notes, *note.split("; ")]))
@@ -557,9 +559,8 @@ class Store:
     def _matching(self, standing: Standing | None) -> str:
         """Return the SQL that matches a standing, and a search for a name (?1) or an ID (?2)."""
         today = date.fromtimestamp(self.clock.now())
-        return f"(instr(search_key, ?1) OR member_id = ?2) AND {_STANDINGS[standing]}".format(
-            today=today
-        )
+        has_standing = _STANDINGS[standing].format(today=today)
+        return f"(instr(search_key, ?1) OR member_id = ?2) AND {has_standing}"
 
     def _check_name_is_free(self, name: str, person_id: str) -> None:
         holder = self.find(name)

@@ -61,7 +61,10 @@ class Tallies:
         self._put_nameless(rows, "walks + excluded.walks")
 
     def take_nameless_from(self, backup: Database) -> None:
-        """Merge a backup's counts that belong to no event. They only grow, so the higher stands."""
+        """Merge a backup's counts of trials and of forgotten people's crossings.
+
+        No event holds these. They only grow, so the higher count stands.
+        """
         rows = backup.rows(f"SELECT {_COLUMNS} FROM nameless_tallies")
         self._put_nameless(rows, "max(walks, excluded.walks)")
 
@@ -92,6 +95,7 @@ class Tallies:
         return list(people.values())
 
     def _put_nameless(self, rows: list[Any], merged: str) -> None:
+        """Insert counts. `merged` is the SQL for the new count where a row exists already."""
         insert = "INSERT INTO nameless_tallies VALUES (?, ?, ?, ?, ?)"
         with self._db.writing():
             self._db.run_many(f"{insert} ON CONFLICT DO UPDATE SET walks = {merged}", rows)

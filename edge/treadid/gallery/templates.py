@@ -1,7 +1,9 @@
 """The model that the gallery uses, and a cache of each person's steps as that model embeds them.
 
-A cached template carries a "stamp", which identifies the model that made it. The gallery treats
-both as opaque bytes.
+The cache saves embedding everyone again at each start. Its rows are in the table `templates`, but
+the templates themselves are made from them in memory: see `scoring/templates.py`. Each row has a
+"stamp", which identifies the model that made it. The gallery never looks inside the embeddings or
+the stamp.
 """
 
 from collections.abc import Iterable
@@ -21,19 +23,22 @@ class TemplateEntry(NamedTuple):
     passes: int
     suspended: int  # 0 or 1
     revision: int  # of the person's last change
-    vector: bytes | None  # their cached template; None if there is none with the stamp asked for
+    # The embeddings of their passes, packed by `recognition.roster.Member`. None means that they
+    # have yet to be made under this stamp. Empty means that there are none to make, because the
+    # person has no enrolled pass that the model can use.
+    vector: bytes | None
 
 
 @dataclass(frozen=True)
 class Changes:
-    """What a copy of the templates in memory must take in to be up to date."""
+    """The people who have changed or gone since some revision of the gallery."""
 
     revision: int  # pass it as `since` next time
     entries: list[TemplateEntry]
     forgotten: list[str]  # UUIDs
 
 
-class Templates:
+class EmbeddingCache:
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -60,17 +65,17 @@ class Templates:
         return Changes(revision, entries, [row[0] for row in gone])
 
     def save(self, stamp: str, entries: Iterable[TemplateEntry], wait: bool = True) -> None:
-        """Cache templates for the next start, except those of people who have changed since.
+        """Cache embeddings for the next start, except those of people who have changed since.
 
         Without `wait`, it gives up as soon as another writer is in the way. That loses nothing,
-        because templates can be made again.
+        because embeddings can be made again.
         """
 
         def keep(entry: TemplateEntry) -> None:
             unchanged = "SELECT number FROM people WHERE id = ? AND revision = ?"
             person = self._db.value(unchanged, entry.id, entry.revision)
             if person is not None and entry.vector is not None:
-                drop_template(self._db, person)
+                drop_embeddings(self._db, person)
                 blob = self._db.put_blob(entry.vector)
                 self._db.run("INSERT INTO templates VALUES (?, ?, ?)", person, stamp, blob)
 
@@ -100,6 +105,6 @@ class ModelStore:
                 self._db.run("UPDATE state SET scoring_revision = ?", self._db.next_revision())
 
 
-def drop_template(db: Database, person: int) -> None:
-    """Delete the cached template of the person with this number."""
+def drop_embeddings(db: Database, person: int) -> None:
+    """Delete the cached embeddings of the person with this number."""
     db.delete_with_blobs("templates", "vector_blob", "person = ?", person)

@@ -5,7 +5,7 @@ syncs when it hears one, and also at intervals. In each round it pulls the facts
 revision that it saw, and then pushes its own unsent facts and events. Sending one twice does no
 harm.
 
-Passes are large, so they travel in batches of their own, after all other facts (the "decisions").
+Passes are large, so they travel in batches of their own, after all the other, "small" facts.
 """
 
 import os
@@ -38,7 +38,7 @@ PEOPLE_A_BATCH = 500
 SMALL_BATCH = 20
 PASSES_A_BATCH = 50  # about 3.5 MB
 _BATCHES_A_ROUND = 20
-_ROUND_S = 1  # the time spent sending passes before the door looks for new decisions again
+_ROUND_S = 1  # the time spent sending passes before the door looks for news again
 EVENTS_A_BATCH = 500
 
 
@@ -155,7 +155,7 @@ class Link:
             store.site.note_revoked(role)
         if own.seen < site.revision:
             store.site.note_check_in(self.membership.url, self._check_in(caught_up=False))
-            self._pull_decisions(own.seen, between_steps)
+            self._pull_small_facts(own.seen, between_steps)
         if site.has_old_tables and not self._has_converted:
             upgrade.convert(store, connection, key, between_steps)
             self._has_converted = True
@@ -163,7 +163,7 @@ class Link:
         if caught_up := passes_seen == site.revision:
             store.cards.ensure_key()  # share a card key now, before two doors each make one
         pushed, events = self._push_facts(), self._push_events()
-        if site.has_old_tables and not pushed.numbers:  # all that they held has been sent back
+        if site.has_old_tables and not pushed.numbers:  # their content is all at the site as facts
             connection.execute("SELECT treadid.drop_old_tables()")
         seen = site.revision
         if pushed.revisions and pushed.revisions[-1] == seen + len(pushed.revisions):
@@ -181,37 +181,35 @@ class Link:
         store.site.note_round(self.membership.url, done)
         return bool(pushed.numbers or events or not caught_up)
 
-    def _pull_decisions(self, seen: int, between_people: Callable[[], object]) -> None:
+    def _pull_small_facts(self, seen: int, between_people: Callable[[], object]) -> None:
         """Merge every fact after the revision `seen`, except the passes.
 
         One statement reads them all, and each person's are merged together. So nobody can arrive
         with their card but without the bar that was put on them.
         """
-        by_subject = defaultdict(list)
+        forgettings: dict[str, list[Any]] = defaultdict(list)
+        others: dict[str, list[Any]] = defaultdict(list)
         for row in self.connection.execute(
             """SELECT subject, slot, kind, sealed FROM treadid.facts
                WHERE revision > %s AND kind <> 'pass'""",
             (seen,),
             binary=True,
         ):
-            by_subject[row.kind == "forgotten", row.subject].append(row)
+            (forgettings if row.kind == "forgotten" else others)[row.subject].append(row)
 
         def unsealed(rows: list[Any]) -> Iterator[Fact]:
             yield from (self._key.unseal_fact(row.sealed, row.subject, row.slot) for row in rows)
             between_people()
 
         # Forgettings go first and by themselves, so that a damaged fact cannot keep them out.
-        for removals in (True, False):
-            groups = (
-                rows for (is_removal, _), rows in by_subject.items() if is_removal == removals
-            )
-            self._store.site.merge(map(unsealed, groups), unsent=False)
+        for by_subject in (forgettings, others):
+            self._store.site.merge(map(unsealed, by_subject.values()), unsent=False)
         self._store.site.settle()
 
     def _pull_passes(self, seen: int, latest: int) -> int:
         """Merge one page of the passes after `seen`, and return the revision that it reached.
 
-        The decisions up to `latest` must have been merged, since they add the passes' people.
+        The small facts up to `latest` must have been merged, since they add the passes' people.
         """
         listed = self.connection.execute(
             """SELECT subject, slot, revision FROM treadid.facts
@@ -229,18 +227,18 @@ class Link:
         return listed[-1].revision if len(listed) == PASSES_A_PAGE else latest
 
     def _push_facts(self) -> _Pushed:
-        """Send some unsent facts. Decisions go first, so that no bar waits behind a long upload."""
+        """Send some unsent facts. Small ones go first, so that no bar waits behind passes."""
         state = self._store.site
         with self._store.snapshot():
-            decisions = state.unsent_decisions(PEOPLE_A_BATCH)
-            with_passes = not decisions or state.count_unsent_facts() <= SMALL_BATCH
+            small_facts = state.unsent_small_facts(PEOPLE_A_BATCH)
+            with_passes = not small_facts or state.count_unsent_facts() <= SMALL_BATCH
             passes = state.unsent_passes(PASSES_A_BATCH * _BATCHES_A_ROUND) if with_passes else []
-        if not decisions and not passes:
+        if not small_facts and not passes:
             return _Pushed([], [])
         there = self._slots_at_site([stored.fact.slot for stored in passes])
         done = [stored.number for stored in passes if stored.fact.slot in there]
         lacking = [stored for stored in passes if stored.fact.slot not in there]
-        batches = [decisions + lacking[:PASSES_A_BATCH]]
+        batches = [small_facts + lacking[:PASSES_A_BATCH]]
         for at in range(PASSES_A_BATCH, len(lacking), PASSES_A_BATCH):
             batches.append(lacking[at : at + PASSES_A_BATCH])
         sent: list[Future[range]] = []
@@ -360,7 +358,10 @@ def events_elsewhere(store: Store, person_id: str) -> list[dict[str, Any]]:
 
 
 def _kind(fact: Fact) -> str:
-    """Return the kind of a fact, which is all that the server learns about its topic."""
+    """Return the kind of a fact, which is all that the server learns about its topic.
+
+    The kind "decision" stands for any other change. It has nothing to do with recognition.
+    """
     if fact.steps:
         return "pass"
     # The server may erase a merged entry, because the doors send its facts and events again as the

@@ -66,6 +66,7 @@ def _tls_defaults(given: dict[str, Any]) -> dict[str, Any]:
     """
     places = (("hostaddr", "PGHOSTADDR"), ("host", "PGHOST"))
     hosts = next(filter(None, (given.get(key) or os.environ.get(name) for key, name in places)), "")
+    # A host that is empty, or begins with / or @, is a Unix socket.
     is_local = all(host[:1] in "/@" or is_loopback(host) for host in hosts.split(","))
     mode = given.get("sslmode") or os.environ.get("PGSSLMODE")
     if not (mode or is_local):

@@ -8,17 +8,12 @@ from typing import TYPE_CHECKING
 
 from treadid.errors import GalleryError, TreadidError
 from treadid.gallery.store import Store
-from treadid.site.membership import (
-    HEARTBEAT_S,
-    DoorReports,
-    SiteStatus,
-    site_status,
-)
+from treadid.site.membership import HEARTBEAT_S, DoorReports, SiteStatus, site_status
 
 if TYPE_CHECKING:
     from treadid.site.link import Link
 
-_POLL_S = 0.1  # how often to look for changes made here; the server announces other doors'
+_POLL_S = 0.1  # how often to look for this door's own changes, which nothing announces
 _RETRY_S = 1.0
 _MAX_RETRY_S = 5.0
 # A server that hangs keeps its connections open and gives no error, so it is detected by time.
@@ -31,8 +26,6 @@ logger = logging.getLogger(__name__)
 
 class _Stopped(Exception):
     """Raised inside the thread to break off a sync when the door is shutting down."""
-
-    pass
 
 
 class Sync:

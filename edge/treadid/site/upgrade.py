@@ -72,7 +72,7 @@ class _OldSite:
                 row |= content
             else:
                 yield from old_formats.record_facts(kind, record_id, content, self._rank)
-        if any(record.sealed is None for record in self._records[person.id]):
+        if any(record.sealed is None for record in self._records[person.id]):  # a removed card
             yield old_formats.old_fact(person.id, old_formats.UNKNOWN_CARD, None, Rank())
         passes = self._passes(person.id)
         has_passes = any(not stored.removed for stored in passes)
@@ -97,11 +97,10 @@ class _OldSite:
     def _pass_facts(self, person_id: str, passes: list[Any]) -> Iterator[Fact]:
         first = None  # the first pass of the enrolment that is being read
         for row in passes:
-            if row.origin == "enrolled" and (
-                first is None or row.time - first.time >= _ONE_BATCH_S
-            ):
+            is_enrolled = row.origin == "enrolled"
+            if is_enrolled and (first is None or row.time - first.time >= _ONE_BATCH_S):
                 first = row
-            batch = first.id if first and row.origin == "enrolled" else row.id
+            batch = first.id if first and is_enrolled else row.id
             if row.removed or row.steps:
                 steps = row.steps and self._key.unseal(row.steps, "steps", person_id, row.id)
                 yield old_formats.pass_fact(row._asdict() | {"batch": batch}, steps)

@@ -25,10 +25,12 @@ _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th)( of)?\b")
 _TIME_OF_DAY = re.compile(r"[ t]\d\d?:\d\d.*$")
 _SERIAL_DAY = re.compile(r"\d{5}(?:[.,]\d+)?")  # a spreadsheet counts days from 1900
-# As in POSIX. Later two-digit years are refused: 31/12/99 may be long past, or mean "never".
+# As in POSIX, two-digit years up to this are 20xx. Later ones are refused: 31/12/99 may be long
+# past, or mean "never".
 _LAST_SHORT_YEAR = 68
 
-_YES, _NO = ("yes", "y", "true", "agreed"), ("no", "n", "false")
+_YES = ("yes", "y", "true", "agreed")
+_NO = ("no", "n", "false")
 _ACTIVE = ("yes", "y", "true", "1", "active", "current", "enabled", "valid")
 _INACTIVE = (
     *(*_NO, "0", "inactive", "not active", "disabled", "deactivated", "lapsed", "expired", "ended"),
@@ -124,7 +126,8 @@ class DateColumn:
         if text.lower() in NOTHING:
             return None
         readings = self._readings[text]
-        days = sorted({readings[order] for order in self._orders & set(readings) or readings})
+        orders = (self._orders & set(readings)) or set(readings)  # the column's, if any fits
+        days = sorted({readings[order] for order in orders})
         if len(days) > 1:
             choices = " or ".join(map(str, days))
             raise GalleryError(f"the end date {text} may be {choices}. Write it that way")
@@ -193,7 +196,8 @@ def is_active(text: str, column_has_ticks: bool) -> bool | None:
 
 def consent_of(text: str) -> tuple[bool | None, str | None]:
     """Return whether a cell says that they agreed, and any note after a yes ("yes, form 12")."""
-    if text.lower() in ("0", "never") or re.split(r" ?[,:;(\u2013-]|\.$", text.lower())[0] in _NO:
+    before_remark = re.split(r" ?[,:;(\u2013-]|\.$", text.lower())[0]
+    if text.lower() in ("0", "never") or before_remark in _NO:
         return False, None
     if text.lower() in NOTHING:
         return None, None
@@ -203,9 +207,9 @@ def consent_of(text: str) -> tuple[bool | None, str | None]:
     if answer.lower() not in _YES:
         raise GalleryError("the consent is neither yes nor no. A note may follow: 'yes, form 12'")
     note = "".join(rest)
-    words = re.findall(
-        r"[^ ,.:;#/()\u2013-]+", re.sub(r"(?<=form )no\b(?=\.? ?[a-z]?\d)", "", note.lower())
-    )
+    # In "form no. 12", the "no" means "number".
+    without_no = re.sub(r"(?<=form )no\b(?=\.? ?[a-z]?\d)", "", note.lower())
+    words = re.findall(r"[^ ,.:;#/()\u2013-]+", without_no)
     if not all(map(_NOTE_WORDS.fullmatch, words)):
         raise GalleryError(
             "the note after the consent's yes may qualify it. "

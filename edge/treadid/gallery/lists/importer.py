@@ -198,8 +198,10 @@ def _plan_endings(
 
 
 def _why_not_end(store: Store, person: Person, report: Imported) -> str | None:
-    if report.refused or not (report.changed or report.unchanged or report.held):
-        return "a refused row may be theirs" if report.refused else "the list is empty"
+    if report.refused:
+        return "a refused row may be theirs"
+    if not (report.changed or report.unchanged or report.held):
+        return "the list is empty"
     last_day = store.facts.current(person.id, "last_day")
     return "an operator set their end date" if last_day and last_day.by_operator else None
 
@@ -207,7 +209,7 @@ def _why_not_end(store: Store, person: Person, report: Imported) -> str | None:
 def _carry_out(
     store: Store, plans: list[RowPlan], report: Imported, progress: Callable[[int], None]
 ) -> None:
-    """Merge the plans' facts. An operator's decision since the planning outranks them."""
+    """Merge the plans' facts. An operator's change since the planning outranks them."""
 
     def merge(numbered: tuple[int, RowPlan]) -> None:
         done, plan = numbered
@@ -220,7 +222,7 @@ def _carry_out(
         # The import may be cut short, so its start is logged too.
         store.audit.record("import_begun", f"rows: {len(plans)}")
         if store.facts.current(GALLERY, "takes_lists") is None:
-            store.facts.decide(GALLERY, takes_lists=True)
+            store.facts.change(GALLERY, takes_lists=True)
     with _as_list():
         store.db.in_slices(((done, plan) for done, plan in enumerate(plans) if plan.facts), merge)
     store.facts.settle()

@@ -322,7 +322,8 @@ def _whole_name(name: str, first: str, middle: str, last: str) -> str:
     is a column of surnames, and the surname when there is one of first names.
     """
     given = _words(first, last)
-    if not given or given < _words(name) or (first and last and given == _words(name)):
+    is_whole = given < _words(name) or (first and last and given == _words(name))
+    if not given or is_whole:
         return name
     if not first:
         first = name

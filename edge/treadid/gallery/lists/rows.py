@@ -52,14 +52,15 @@ class RowPlan:
         return True
 
     def set(self, topic: str, value: Any) -> None:
-        """Draft a fact. One that overrules an operator is ranked as an operator's decision."""
-        overrules = self.objection(topic, "") is not None
-        self.facts.append(
-            self.store.facts.draft(self.person_id, topic, value, routine=not overrules)
-        )
+        """Draft a fact. One that overrules an operator is ranked as an operator's change."""
+        routine = not self.set_by_operator(topic)
+        self.facts.append(self.store.facts.draft(self.person_id, topic, value, routine=routine))
+
+    def set_by_operator(self, topic: str) -> bool:
+        return self.objection(topic, "") is not None
 
     def objection(self, topic: str, what: str) -> str | None:
-        """If an operator decided a topic, return a phrase that says who did `what`, and when."""
+        """If an operator set a topic, return a phrase that says who did `what`, and when."""
         fact = self.person and self.store.facts.current(self.person_id, topic)
         return _in_words(fact, what) if fact and fact.by_operator else None
 
@@ -67,9 +68,9 @@ class RowPlan:
         earlier = self.person and self.person.last_day
         objection = self.objection("last_day", f"set {earlier or 'no end date'}") or guess
         change = f"last day {last_day}" if last_day else "gets in again, with no end date"
-        if self.may(
-            f"{change} (was {earlier})" if earlier and not objection else change, objection
-        ):
+        if earlier and not objection:
+            change += f" (was {earlier})"
+        if self.may(change, objection):
             self.set("last_day", last_day and last_day.isoformat())
             self.audit.append(("end_date_set", str(last_day or "none")))
 
@@ -103,15 +104,13 @@ def _match(store: Store, member: Member) -> tuple[Person | None, str | None]:
         # An organisation may give a leaver's ID to a newcomer, who must not get the leaver's
         # passes.
         is_renamed = member.member_id and _is_renamed(store, person, member)
-        is_unlike = person.passes or _words(person.name).isdisjoint(_words(member.name))
-        if is_renamed and is_unlike and person.id not in had_card:
-            return (
-                person,
-                f"the list calls this ID {member.name}. Accept the row if that is one person",
-            )
+        shares_no_word = _words(person.name).isdisjoint(_words(member.name))
+        if is_renamed and (person.passes or shares_no_word) and person.id not in had_card:
+            guess = f"the list calls this ID {member.name}. Accept the row if that is one person"
+            return person, guess
         return person, None
     person = store.find(member.name) or store.get(store.former_owner(member.name, None) or "")
-    if person is None or (person.member_id and member.member_id):
+    if person is None or (person.member_id and member.member_id):  # two IDs mean two people
         return None, None
     if person.id in had_card or not (member.card or member.member_id or person.member_id):
         return person, None
@@ -173,16 +172,13 @@ def _plan_identity(plan: RowPlan, member: Member, taken: Collection[str]) -> Non
     person, member_id = plan.person, member.member_id
     if person is None:
         entry: EntryMode = "learning" if member.agreed else "card_only"
-        for topic, value in (
-            ("name", plan.name),
-            ("added", plan.store.clock.now()),
-            ("entry", entry),
-        ):
-            plan.set(topic, value)
+        plan.set("name", plan.name)
+        plan.set("added", plan.store.clock.now())
+        plan.set("entry", entry)
         plan.audit.append(("added", ENTRY_WORDS[entry]))
-    elif _is_renamed(plan.store, person, member) and not plan.objection("name", ""):
+    elif _is_renamed(plan.store, person, member) and not plan.set_by_operator("name"):
         plan.name = _free_name(plan.store, member, taken)
-        plan.may(f"renamed from {person.name}", None)
+        plan.changes.append(f"renamed from {person.name}")
         plan.set("name", plan.name)
         plan.audit.append(("renamed", f"was {person.name}"))
     is_former = plan.store.former_owner(None, member_id) == plan.person_id
@@ -197,8 +193,8 @@ def _is_renamed(store: Store, person: Person, member: Member) -> bool:
     """Say whether a row gives a member a name that is neither theirs nor a former one."""
     if store.former_owner(member.name, None) == person.id:
         return False
-    marks = (member.member_id or "", person.id[:8])
-    spellings = (member.name, *(distinct_name(member.name, mark) for mark in marks))
+    tags = (member.member_id or "", person.id[:8])
+    spellings = (member.name, *(distinct_name(member.name, tag) for tag in tags))
     return name_key(person.name) not in map(name_key, spellings)
 
 
@@ -218,9 +214,7 @@ def _plan_card(plan: RowPlan, member: Member) -> None:
             _plan_label(plan, card.digest, member.card_label)
         return
     objection = _card_objection(plan, member.card)
-    if not objection and any(
-        _given_via(plan, card) == "upgrade" for card in cards.of(plan.person_id)
-    ):
+    if not objection and "upgrade" in (_given_via(plan, own) for own in cards.of(plan.person_id)):
         objection = "that stops the cards they had before the upgrade, whoever gave those"
     if plan.may("gets a card", objection):
         plan.facts.append(given := cards.draft(plan.person_id, member.card, routine=not objection))
@@ -246,8 +240,8 @@ def _given_via(plan: RowPlan, card: Card) -> str | None:
 
 
 def _plan_label(plan: RowPlan, digest: str, label: str | None) -> None:
-    if label and not plan.objection(f"card_label:{digest}", ""):
-        plan.may(f"card labelled {label}", None)
+    if label and not plan.set_by_operator(f"card_label:{digest}"):
+        plan.changes.append(f"card labelled {label}")
         plan.set(f"card_label:{digest}", label)
 
 
@@ -258,11 +252,8 @@ def _plan_earlier_cards(plan: RowPlan) -> None:
     if len(kept) >= MAX_CARDS:
         raise GalleryError(f"{plan.name} has {MAX_CARDS} cards. Remove one first")
     for card in earlier:
-        called = (
-            f"the card {card.label}"
-            if card.label
-            else f"the card of {date.fromtimestamp(card.added_at)}"
-        )
+        by_date = f"the card of {date.fromtimestamp(card.added_at)}"
+        called = f"the card {card.label}" if card.label else by_date
         if card in kept:
             plan.changes.append(f"{called} still works, as no list gave it")
         else:
@@ -280,7 +271,7 @@ def _plan_last_day(plan: RowPlan, member: Member) -> None:
         last_day = earlier if has_ended else yesterday
     if last_day and last_day != earlier:
         plan.set_last_day(last_day)
-    elif last_day is None and has_ended and (member.active or not plan.objection("last_day", "")):
+    elif last_day is None and has_ended and (member.active or not plan.set_by_operator("last_day")):
         plan.set_last_day(None, guess=f"they ended on {earlier}, and the row has no new last day")
 
 
@@ -293,9 +284,8 @@ def _plan_consent(plan: RowPlan, member: Member) -> None:
         entry = "learning"
     elif person and not agreed and person.entry != "card_only":
         entry = "card_only"
-    objection = plan.objection(
-        "consent", "withdrew their consent" if agreed else "noted their consent"
-    )
+    contrary = "withdrew their consent" if agreed else "noted their consent"
+    objection = plan.objection("consent", contrary)
     if entry:
         objection = objection or plan.objection("entry", "decided how they get in")
     if person and person.passes and person.agreed is None:
@@ -309,7 +299,7 @@ def _plan_consent(plan: RowPlan, member: Member) -> None:
     if entry:
         plan.set("entry", entry)
     note = (member.consent or _AGREED) if agreed else _DECLINED
-    if not plan.objection("consent_note", ""):
+    if not plan.set_by_operator("consent_note"):
         plan.set("consent_note", note)
     if person:
         plan.audit.append(("consent_given" if agreed else "consent_withdrawn", note))
@@ -324,7 +314,7 @@ def _words(name: str) -> set[str]:
     return set(search_key(name).replace(",", " ").split())
 
 
-def _in_words(decision: Fact, what: str) -> str:
-    if decision.via == "upgrade":
+def _in_words(change: Fact, what: str) -> str:
+    if change.via == "upgrade":
         return f"an operator or a list {what} before the upgrade"
-    return f"{decision.author or 'an operator'} {what} on {date.fromtimestamp(decision.time)}"
+    return f"{change.author or 'an operator'} {what} on {date.fromtimestamp(change.time)}"

@@ -1,8 +1,8 @@
 -- The tables of format 3. format_3.py sets those of format 2 aside first, and then moves their rows.
 --
--- All that is decided lies in `facts`. `people`, `cards`, `card_keys`, `accounts` and `forgotten`
--- hold what the facts come to, for quick reading. erasure.py says which tables may hold personal
--- data in the clear; the others know a person only by their `number`, which is never used twice.
+-- Every change is kept in `facts`. `people`, `cards`, `card_keys`, `accounts` and `forgotten` are
+-- derived from the facts, for quick reading. erasure.py says which tables may hold personal data in
+-- the clear; the others know a person only by their `number`, which is never used twice.
 
 CREATE TABLE state (
     revision INTEGER NOT NULL,         -- counts the changes that can alter a decision
@@ -79,10 +79,11 @@ CREATE TABLE accounts (id TEXT PRIMARY KEY, name TEXT, added_at REAL, role TEXT,
 -- People whose events have yet to be deleted, or handed to the person they were merged into.
 CREATE TABLE departed (person INTEGER PRIMARY KEY, heir INTEGER);
 
--- Steps, templates and models. Each is sealed with a key of its own.
+-- Steps, cached embeddings and models. Each is sealed with a key of its own.
 CREATE TABLE blobs (number INTEGER PRIMARY KEY, sealed BLOB NOT NULL);
 CREATE TABLE blob_keys (number INTEGER PRIMARY KEY, key BLOB NOT NULL);
 
+-- The cache of each person's embeddings.
 CREATE TABLE templates (person INTEGER PRIMARY KEY, stamp TEXT NOT NULL, vector_blob INTEGER NOT NULL);
 
 CREATE TABLE audit (
@@ -130,6 +131,7 @@ CREATE TABLE events (
     walker INTEGER AS (iif(review IS NULL, iif(named = claimed, claimed, NULL), actual)),
     checked_by TEXT AS (CASE
         WHEN walker = claimed THEN 'card' WHEN review IS NOT NULL THEN 'review' END),
+    -- The crossing's result: a `CrossingResult` in events.py. What the door did is in `action`.
     outcome TEXT AS (CASE
         WHEN action = 'in_doubt' THEN 'card_in_doubt'
         WHEN kind != 'walk' OR reason IN ('suspended', 'not_a_walk') THEN NULL
@@ -207,4 +209,4 @@ END;
 -- In a backup, the files that the settings name.
 CREATE TABLE files (path TEXT PRIMARY KEY, content BLOB NOT NULL);
 
-ALTER TABLE site ADD COLUMN passes_seen INTEGER NOT NULL DEFAULT 0; -- as `seen` is for decisions
+ALTER TABLE site ADD COLUMN passes_seen INTEGER NOT NULL DEFAULT 0; -- as `seen`, for the passes

@@ -67,9 +67,8 @@ def move_rows(db: Database) -> None:
     audit = AuditLog(db, clock)
     for row in db.records("SELECT * FROM old_audit ORDER BY number"):
         audit.add(AuditEntry(person=None, **row))
-    if db.value(
-        "SELECT 1 FROM old_forgotten, old_state WHERE old_forgotten.revision > scrubbed_revision"
-    ):
+    unwiped = "old_forgotten.revision > scrubbed_revision"
+    if db.value(f"SELECT 1 FROM old_forgotten, old_state WHERE {unwiped}"):
         db.run("UPDATE state SET erased_revision = revision")
     db.run("UPDATE site SET seen = 0")
     for table in _SET_ASIDE:
@@ -111,6 +110,7 @@ class _OldGallery:
 
     def __init__(self, db: Database) -> None:
         self._db = db
+        # The ranks of a value that the site has too, and of a default that it may never have had.
         self._synced = GALLERY_RANK._replace(restricted_us=db.value("SELECT seen FROM site") or 0)
         self._unsynced = GALLERY_RANK
         if db.value("SELECT 1 FROM sqlite_schema WHERE name = 'backup'"):
@@ -128,7 +128,7 @@ class _OldGallery:
         self._is_offer = {(kind, subject): offer for kind, subject, offer in db.rows(queued)}
         since_sync = """SELECT action, person_id, max(time) FROM old_audit
             WHERE time > ifnull((SELECT synced_at FROM site), 0) AND via != 'door' GROUP BY 1, 2"""
-        self._decided_at = {(action, who): at for action, who, at in db.rows(since_sync)}
+        self._changed_at = {(action, who): at for action, who, at in db.rows(since_sync)}
 
     def common_facts(self) -> Iterator[Fact]:
         """Yield the facts that are about no member."""
@@ -163,15 +163,16 @@ class _OldGallery:
         """Rank a value. One that was waiting to be sent to the site outranks the site's own."""
         kind, action = _QUEUED_AS.get(topic, ("", ""))
         is_offer = self._is_offer.get((kind, subject))
-        decided_at = self._decided_at.get((action, subject))
+        changed_at = self._changed_at.get((action, subject))
         # The outbox queued a person's end date, way of getting in and consent as one "membership".
         # Only the audit log tells which of them had changed. An "offer" was a value that the site
         # was to take only if it had none.
-        if is_offer is None or (kind == "membership" and not (is_offer or decided_at)):
-            # These are also the defaults, so they do not show that the site had set them.
+        is_queued_with_others = kind == "membership" and not (is_offer or changed_at)
+        if is_offer is None or is_queued_with_others:
+            # A default value does not show that the site had ever set the topic.
             is_default = (topic, value) in (("last_day", None), ("entry", "walk"))
             return self._unsynced if is_default else self._synced
-        at = decided_at or time.time()
+        at = changed_at or time.time()
         if is_offer or (topic != "entry" and loosens(topic, value, None)):
             return self._synced.after_loosening(at)
         return self._synced.after_restriction(at)

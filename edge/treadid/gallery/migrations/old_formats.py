@@ -17,7 +17,8 @@ from treadid.gallery import ledger
 from treadid.gallery.database import Database
 from treadid.gallery.facts import Fact, Rank, strictness_of
 
-# An old backup's `routine` is the time at which it was made, in seconds, which is below both.
+# An old backup's rank is lower than both of these: its `routine` is the time at which it was made,
+# in seconds.
 _LEDGER_RANK = Rank(routine=1 << 40)
 GALLERY_RANK = Rank(routine=1 << 41)
 
@@ -106,16 +107,16 @@ def replace_withdrawn(db: Database) -> None:
 
 
 def _withdrawn_facts(line: str) -> list[Fact]:
-    """Convert a line of `withdrawn.txt`: a UUID, then marks. Raises ValueError if it is not one."""
-    first, *marks = line.split()
+    """Convert a line of `withdrawn.txt`: a UUID, then words. Raises ValueError if it is not one."""
+    first, *words = line.split()
     subject, facts = ledger.checked_id(first), []
-    for mark in marks:
-        if mark == "removed":
+    for word in words:
+        if word == "removed":
             facts.append(forgetting(subject))
-        elif mark in ("barred", "suspended"):
-            facts.append(old_fact(subject, mark, True, _LEDGER_RANK))
+        elif word in ("barred", "suspended"):
+            facts.append(old_fact(subject, word, True, _LEDGER_RANK))
         else:
-            last_day = _last_day(float(mark.removeprefix("ends=")))
+            last_day = _last_day(float(word.removeprefix("ends=")))
             facts.append(old_fact(subject, "last_day", last_day, _LEDGER_RANK))
     return facts
 

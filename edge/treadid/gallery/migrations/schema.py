@@ -14,22 +14,16 @@ from treadid.gallery.migrations import format_3
 from treadid.gallery.names import search_key
 
 MIGRATIONS = sorted(Path(__file__).parent.glob("*.sql"))
-# Steps in Python that run around a migration's SQL, by the format that they lead to.
-_BEFORE_SCRIPT = {3: format_3.set_aside}
-_AFTER_SCRIPT = {3: format_3.move_rows}
 
 logger = logging.getLogger(__name__)
 
 
-def is_outdated(db: Database, path: Path) -> bool:
-    """Say whether a file needs migrating. Raises GalleryError if its format is too new.
-
-    `path` is the name that the error gives for the file.
-    """
+def is_outdated(db: Database) -> bool:
+    """Say whether a file needs migrating. Raises GalleryError if its format is too new."""
     version = db.value("PRAGMA user_version")
     if version > len(MIGRATIONS):
         raise GalleryError(
-            f"{path} has format {version}, and this treadid reads up to {len(MIGRATIONS)}. "
+            f"{db.path} has format {version}, and this treadid reads up to {len(MIGRATIONS)}. "
             "Upgrade treadid"
         )
     return version < len(MIGRATIONS)
@@ -46,12 +40,12 @@ def migrate(db: Database, name: str) -> None:
             logger.warning("Upgrading %s from format %d to %d...", name, earlier, latest)
         connection.create_function("search_key", 1, search_key)
         for version, script in enumerate(MIGRATIONS[earlier:], earlier + 1):
-            if version in _BEFORE_SCRIPT:
-                _BEFORE_SCRIPT[version](db)
+            if version == 3:
+                format_3.set_aside(db)
             for statement in _statements(script):
                 db.run(statement)
-            if version in _AFTER_SCRIPT:
-                _AFTER_SCRIPT[version](db)
+            if version == 3:
+                format_3.move_rows(db)
         db.run(f"PRAGMA user_version = {latest}")
         if earlier:
             AuditLog(db, Clock(db)).record("upgraded", f"from format {earlier} to {latest}")
