@@ -34,8 +34,8 @@ _MAX_TABLE_BYTES = 4 * 2**30
 # How much is read to choose the encoding. It covers all of a members' list or an index, whose only
 # accented letter may be in the last row.
 _EXAMINED_BYTES = 64 * 2**20
-# The workbook reader may use this much memory, plus this multiple of the unpacked file's size.
-_WORKBOOK_BASE_BYTES, _WORKBOOK_GROWTH = 128 * 2**20, 12
+_WORKBOOK_BASE_BYTES = 128 * 2**20  # the memory that the workbook reader may always use
+_WORKBOOK_GROWTH = 12  # it may also use this multiple of the unpacked file's size
 
 _ZIP_MAGIC = b"PK\x03\x04"  # .xlsx and .ods
 _XLS_MAGIC = b"\xd0\xcf\x11\xe0"
@@ -141,7 +141,8 @@ class TableFile:
         if "\0" in opening[:1024]:
             raise self._not_text()
         top = opening.split("\n", 50)[:50]
-        # Take the mark that is on the most lines. A comma in numbers or names misses the header.
+        # Take the mark that is on the most lines. Commas that are only in numbers or names lose,
+        # because the header has none.
         delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in top))
         lines = itertools.chain.from_iterable(map(io.StringIO, itertools.chain([opening], texts)))
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -218,6 +219,7 @@ def decimal_mark(cells: list[str]) -> str:
     text = " ".join(cells)
 
     def evidence(mark: str) -> tuple[int, int]:
+        # Other proofs of a decimal mark: a lone 0 before it, or a group of thousands before it.
         certain = rf"\d[{mark}]{_DECIMALS}|(?<![\d.,])0[{mark}]\d|[.,]\d\d\d[{mark}]\d+(?![\d.,])"
         return len(re.findall(certain, text)), text.count(mark)
 

@@ -30,7 +30,7 @@ def uneven_times(steps_ms, shares=None):
 
 
 @pytest.mark.parametrize("name", ["table", "vicon", "opensim", "cortex"])
-def test_short_gaps_are_bridged(walk, read, name):
+def test_short_gaps_are_filled(walk, read, name):
     def damage(rows):
         rows[640][3] = "#N/A"
         del rows[600], rows[420:422], rows[350]

@@ -24,7 +24,7 @@ from treadid.recordings import ReadOptions, read_recording
 from treadid.recordings.geometry import OFF_CENTRE_M
 from treadid.signals import ChannelSet
 
-_COPY_N = 2.0  # copies differ by less than this everywhere; real passes, by tens of newtons
+_COPY_N = 2.0  # copies differ by less than this everywhere, and real passes by tens of newtons
 # The reason and the advice for a file that lacks this attribute of ChannelSet.
 _LACKING = {
     "has_cop": ("no_moments", "It has no moments, and most others have. Export those as well."),
@@ -39,7 +39,7 @@ class _FileRows:
     entry: IndexEntry
     features: Features
     channels: ChannelSet
-    fingerprints: Sequence[str]  # if the rows are single steps, that of each one's pass
+    fingerprints: Sequence[str]  # for single steps, the fingerprint of the pass that each is from
     simulated: bool
     centred: bool  # its moments are known to be about its plates' centres
     notes: Sequence[str]
@@ -108,8 +108,8 @@ def _read(entry: IndexEntry, options: ReadOptions, plan: ImportOptions) -> _File
     except RecordingError as error:
         cause = str(error).removeprefix(f"{entry.path}: ")
         return Exclusion(entry.file, "unreadable", f"{cause[:1].upper()}{cause[1:]}.")
-    given = len(options.plate_centres_m) > 0
-    return replace(rows, centred=True) if given and isinstance(rows, _FileRows) else rows
+    has_centres = len(options.plate_centres_m) > 0
+    return replace(rows, centred=True) if has_centres and isinstance(rows, _FileRows) else rows
 
 
 def _rows_of(entry: IndexEntry, recording: Recording, plan: ImportOptions) -> _FileRows | Exclusion:
@@ -202,11 +202,8 @@ def _dataset(
         raise nothing_usable(source, exclusions, plan.single_steps)
     entries = [file.entry for file in files for _ in range(len(file.features))]
     columns: dict[str, Any] = index.label_columns(entries)
-    for name in (
-        "first_foot",
-        "stance_s",
-        *([] if plan.single_steps else ["step_s", "body_weight_n"]),
-    ):
+    of_passes = [] if plan.single_steps else ["step_s", "body_weight_n"]
+    for name in ("first_foot", "stance_s", *of_passes):
         columns[name] = np.concatenate([getattr(file.features, name) for file in files])
     if plan.single_steps:
         columns["fingerprint"] = np.array([mark for file in files for mark in file.fingerprints])

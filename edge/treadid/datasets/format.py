@@ -85,7 +85,7 @@ class Dataset(Features):
     footwear: NDArray[Any] | None = None
     same_footwear: NDArray[np.bool_] | None = None
     recording: NDArray[Any] | None = None  # an enrolled pass and its probe never share one
-    fold: NDArray[np.int64] | None = None  # for cross-validation; people in -1 are never tested
+    fold: NDArray[np.int64] | None = None  # for cross-validation; fold -1 is never tested
     fingerprint: NDArray[np.str_] | None = None  # of the pass that a single step is from
     labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # any others, by name
     simulated: bool = False
@@ -102,9 +102,8 @@ class Dataset(Features):
         for key in ("curves", *_COLUMNS):
             if getattr(self, key) is not None:
                 object.__setattr__(self, key, np.asarray(getattr(self, key)))
-        object.__setattr__(
-            self, "labels", {name: np.asarray(column) for name, column in self.labels.items()}
-        )
+        labels = {name: np.asarray(column) for name, column in self.labels.items()}
+        object.__setattr__(self, "labels", labels)
         object.__setattr__(self, "channels", tuple(self.channels))
         _check(self, self.columns())
         for key in ("curves", *_MEASURES):
@@ -137,9 +136,8 @@ class Dataset(Features):
     def all_labels(self) -> dict[str, NDArray[np.str_]]:
         """Return every label as text, by name."""
         known = {key: getattr(self, key) for key in _LABELS if getattr(self, key) is not None}
-        return {
-            name: column.astype(str) for name, column in {**known, **self.labels, **known}.items()
-        }
+        labels = {**known, **self.labels, **known}  # the known ones come first, and win any clash
+        return {name: column.astype(str) for name, column in labels.items()}
 
     def values_of(self, label: str) -> NDArray[np.str_]:
         """Return a label's value for each row, as text. "pace" and "speed" stand for each other."""
@@ -162,6 +160,7 @@ class Dataset(Features):
 
         def one_foot_a_row(by_foot: NDArray[np.float32]) -> NDArray[np.float32]:
             alone = np.full((len(rows), *by_foot.shape[1:]), np.nan, np.float32)
+            # A step of unknown side is stored in the left foot's place, which is 0.
             alone[np.arange(len(rows)), feet * ~unknown] = by_foot.reshape(alone[:, 0].shape)
             return alone
 
@@ -198,11 +197,9 @@ class Dataset(Features):
     def fingerprints(self) -> NDArray[np.str_]:
         """Return a hash of each row's pass, which does not depend on its labels or its file."""
         own = fingerprints_of(self)
-        return (
-            own
-            if self.fingerprint is None
-            else np.where(self.fingerprint == "", own, self.fingerprint)
-        )
+        if self.fingerprint is None:
+            return own
+        return np.where(self.fingerprint == "", own, self.fingerprint)
 
     def measures(self) -> list[Row]:
         """Return a dict for each step: its labels, times, peaks, impulses, loading rate."""
@@ -241,6 +238,7 @@ class Dataset(Features):
         stance_s = blank if self.stance_s is None else self.stance_s.astype(float)
         step_s = blank.copy()
         if self.step_s is not None and self.first_foot is not None:
+            # The step time belongs to the foot that landed second.
             step_s[np.arange(len(self)), (self.first_foot != "right").astype(int)] = self.step_s
         measured_n = blank[:, 0] if self.body_weight_n is None else self.body_weight_n.astype(float)
         weight_n, weight_from = body_weights(self.labels, measured_n)
@@ -418,7 +416,6 @@ def _check_curves(dataset: Features) -> None:
 
 
 def _check_numbers(dataset: Features, absent: NDArray[np.bool_]) -> None:
-    channels = dataset.channels
     # NaN and infinity show in a curve's extremes, which need far less memory to test.
     extreme = np.maximum(dataset.curves.max(axis=-1), -dataset.curves.min(axis=-1))
     sound = extreme <= np.finfo(np.float32).max
@@ -426,7 +423,7 @@ def _check_numbers(dataset: Features, absent: NDArray[np.bool_]) -> None:
         row, foot, channel = bad[0]
         raise DatasetError(
             f"'curves' has NaN or infinity, first in row {row} ({FEET[foot]} foot, "
-            f"{channels[channel]}); drop those passes or that channel"
+            f"{dataset.channels[channel]}); drop those passes or that channel"
         )
 
 

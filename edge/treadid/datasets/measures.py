@@ -38,7 +38,7 @@ class Steps(NamedTuple):
     """A batch of filtered steps. Each field has one value a step, which is NaN if unknown."""
 
     labels: Mapping[str, Sequence[Any]]  # the columns that identify each step in a table
-    curves: Mapping[str, NDArray[Any]]  # (steps, frames) by channel; a known right foot mirrored
+    curves: Mapping[str, NDArray[Any]]  # (steps, frames) by channel; known right feet are mirrored
     stance_s: Floats
     step_s: Floats  # since the other foot landed
     other_stance_s: Floats  # the other foot's stance time
@@ -50,10 +50,9 @@ def measure_rows(batches: Iterable[Steps], unit: str = "N") -> Iterator[Row]:
     """Yield one row for each step. A measure that its channels cannot give is None."""
     for steps in batches:
         measures = _measures(steps)
-        columns = {
-            **steps.labels,
-            **{_name_in_unit(unit, n): _rounded(own) for n, own in measures.items()},
-        }
+        columns = dict(steps.labels)
+        for name, values in measures.items():
+            columns[_name_in_unit(unit, name)] = _rounded(values)
         if unit == "N":
             columns["body_weight_n"] = _rounded(steps.body_weight_n)
             columns["body_weight_from"] = [name or None for name in steps.body_weight_from.tolist()]
@@ -166,7 +165,7 @@ def _measures(steps: Steps) -> dict[str, Floats]:
 
 
 def _rise_per_frame(vertical: Floats, peak: Floats) -> Floats:
-    """Return the mean slope, per frame, over the rise to the first peak that `_LOADING` sets."""
+    """Return the mean slope, per frame, between the two `_LOADING` shares of the first peak."""
     levels = np.maximum(np.outer(peak, _LOADING), vertical[:, :1])
     passed = np.maximum((vertical[:, None] > levels[..., None]).argmax(axis=-1), 1)
     above, below = (np.take_along_axis(vertical, at, axis=1) for at in (passed, passed - 1))

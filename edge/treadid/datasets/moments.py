@@ -1,4 +1,4 @@
-"""Taking each step's moments about the foot, for files that took them about different points."""
+"""Moving each step's moments to its foot, so that files with different origins can be compared."""
 
 from collections.abc import Sequence
 from typing import Any

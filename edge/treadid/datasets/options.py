@@ -59,7 +59,7 @@ class ImportOptions:
 
     preprocessing: Filtering = DEFAULT_FILTERING
     single_steps: bool = False
-    # "plate" or "foot"; by default "plate", unless its centre is in doubt
+    # "plate" or "foot". None means "plate", unless a file's moments are about a far-off point.
     moments_about: str | None = None
 
     def __post_init__(self) -> None:

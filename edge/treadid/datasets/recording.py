@@ -145,9 +145,9 @@ class Recording:
         return iter(self.analysis.results)
 
     def overrule(self, *, keep: Collection[int] = (), drop: Collection[int] = ()) -> Self:
-        """Return a copy in which the steps at `keep` are good and whole, and those at `drop` not.
+        """Return a copy in which the steps at `keep` are good and whole.
 
-        Both hold indexes into `steps`.
+        Those at `drop` are rejected. Both arguments hold indexes into `steps`.
         """
         changed = copy.copy(self)
         if len(keep) or len(drop):
@@ -298,9 +298,7 @@ def _follows(first: Step, second: Step) -> bool:
 def _paired_again(analysis: Analysis, kept: set[Step], simulated: bool) -> list[Pass]:
     """Return the passes that the good steps make, now that some are `kept` and others dropped."""
     good = [step for step in analysis.steps if step.ok]
-    groups: list[tuple[Step, ...]] = [
-        pass_.steps for pass_ in analysis.passes if len(pass_.steps) == 2
-    ]
+    groups = [pass_.steps for pass_ in analysis.passes if len(pass_.steps) == 2]
     groups += [
         (first, second)
         for first, second in itertools.pairwise(good)
@@ -309,7 +307,7 @@ def _paired_again(analysis: Analysis, kept: set[Step], simulated: bool) -> list[
     groups = [steps for steps in dict.fromkeys(groups) if all(step.ok for step in steps)]
     paired = {step for steps in groups for step in steps}
     groups += [(step,) for step in good if step.whole and step not in paired]
-    # A new pass belongs to the crossing of a step that had one, or else begins its own.
+    # A new pass joins the crossing that one of its steps was in, or else begins a new crossing.
     belongs = {step: pass_ for pass_ in analysis.passes for step in pass_.steps}
     crossings = itertools.count(max(each.crossing for each in analysis.results) + 1)
     passes = []

@@ -9,6 +9,9 @@ Formats with named columns share the code in `tabular`. Every format then takes 
 3. Apply the wirings to the whole file, a block at a time (`stream`).
 4. Repair spikes and short gaps, and reject steps that have a dead channel (`mending`).
 
+`options` holds the user's choices and the readers' notes, `units` the known units, and `limits` the
+sizes and rates that are accepted.
+
 The command line imports this module for its flags, so NumPy is loaded only when a file is read.
 """
 
@@ -45,7 +48,7 @@ def read_blocks(path: str | os.PathLike[str], options: ReadOptions | None = None
 
 
 def distinct(files: Iterable[str], options: ReadOptions) -> list[str]:
-    """Return one file for each recording: walk_FP2.csv is dropped if walk_FP1.csv brings it in."""
+    """Return one file for each recording, dropping walk_FP2.csv if walk_FP1.csv reads it too."""
     from treadid.recordings import reader
 
     return reader.one_file_each(files, options)

@@ -61,7 +61,8 @@ def floor_under(corners_m: Floats, z_up_votes: int, reading: FileReading) -> Flo
     """Return the rotation from lab axes to the floor's, given (plates, 4, 3) corners.
 
     By convention a plate's z points down and the lab's vertical axis up. If the corners have both
-    pointing the same way, one convention is broken, and `z_up_votes` says which.
+    pointing the same way, one convention is broken. A positive `z_up_votes`, which is counted in
+    the plates' own axes, means that their z points up. Otherwise the lab's axis points down.
     """
     if reading.options.vertical:
         return floor_axes(_up_of(reading.options.vertical))
@@ -115,8 +116,8 @@ def onto_floor(
         pushes = [(outlines[at], _net_push(wirings[at].loads(excerpt))) for at in sloping]
         if_level = sum(_upward(outline.level @ push) for outline, push in pushes)
         if_sloping = sum(_upward(outline.sloping @ push) for outline, push in pushes)
-        # Over a walk, the forces sum to a vertical one. Trust the corners, unless they leave four
-        # times the horizontal force that level plates would.
+        # Over a walk, the horizontal forces should cancel. Trust the corners, unless they leave a
+        # horizontal sum over four times as large as level plates would.
         tilted = not 4 * np.hypot(*np.ravel(if_level)[:2]) < np.hypot(*np.ravel(if_sloping)[:2])
     for at in sloping:
         tilt = f"Plate {at + 1} is tilted by {outlines[at].tilt_deg:.1f} degrees"
@@ -254,23 +255,25 @@ def _floor_of_loads(
 
 
 def _at_seen_centres(
-    hinted: list[tuple[ColumnWiring, Floats | None]],
+    about_origins: list[tuple[ColumnWiring, Floats | None]],
     excerpt: Floats,
     in_lab: bool,
     reading: FileReading,
 ) -> Placed:
-    """Place each plate at the centre that its file reveals, or else at the middle of its feet."""
-    feet = [_middle_of_feet(wiring, excerpt) for wiring, _ in hinted]
+    """Place each plate at the centre that its file reveals, or else at the middle of its feet.
+
+    `about_origins` has the results of `about_origin` for each plate.
+    """
+    wirings, revealed = zip(*about_origins, strict=True)
+    feet = [_middle_of_feet(wiring, excerpt) for wiring in wirings]
     centres = [
-        hint_m if feet_m is None or _is_near(feet_m, hint_m) else feet_m
-        for feet_m, (_, hint_m) in zip(feet, hinted, strict=True)
+        revealed_m if feet_m is None or _is_near(feet_m, revealed_m) else feet_m
+        for feet_m, revealed_m in zip(feet, revealed, strict=True)
     ]
     # If each plate used its own axes, every centre would be near the origin.
-    in_lab = in_lab or any(at is not None and not _is_near(at, np.zeros(2)) for at in centres)
+    in_lab = in_lab or any(c is not None and not _is_near(c, np.zeros(2)) for c in centres)
     placed = []
-    for number, ((wiring, _), centre_m, feet_m) in enumerate(
-        zip(hinted, centres, feet, strict=True), 1
-    ):
+    for at, (wiring, centre_m, feet_m) in enumerate(zip(wirings, centres, feet, strict=True)):
         if in_lab and centre_m is not None:
             placed.append((_plate_at(centre_m), about_centre(wiring, centre_m)))
             if centre_m is feet_m:
@@ -282,7 +285,7 @@ def _at_seen_centres(
         placed.append((Plate(), wiring))
         if feet_m is not None and (away_m := np.linalg.norm(feet_m)) > OFF_CENTRE_M:
             reading.note(
-                f"The moments of plate {number} are about a point {away_m:.2f} m from the feet, "
+                f"The moments of plate {at + 1} are about a point {away_m:.2f} m from the feet, "
                 "which may not be its centre. That origin is kept (--plate-centre)."
             )
     return placed
@@ -337,8 +340,8 @@ def _pivot(loads: Floats, point_m: Floats) -> Floats | None:
     if len(rows) < 10:
         resting_m = _resting_point(point_m)
         return None if resting_m is None else np.append(resting_m, 0.0)
-    # The stated centre of pressure differs from the moments' by pivot - height * slope, where slope
-    # is shear over Fz. Fit the height by least squares, and check that the pivot is constant.
+    # (stated centre of pressure) - (that of the moments) = pivot - height * slope, where slope is
+    # shear / Fz. Fit the height by least squares, and check that the pivot is then constant.
     offset_m = point_m[rows, :2] - plates.centre_of_pressure(loads[rows])
     slope = loads[rows][:, [FX, FY]] / loads[rows, FZ, None]
     varying = slope - slope.mean(axis=0)

@@ -7,7 +7,8 @@ from treadid.core import MAX_RATE_HZ, MIN_RATE_HZ
 from treadid.errors import RecordingError
 from treadid.signals import Layout
 
-_BLOCK_S, _MOST_BLOCK_VALUES = 10.0, 2**17
+_BLOCK_S = 10.0
+_MOST_BLOCK_VALUES = 2**17
 
 MAX_FILE_BYTES = 8 * 2**30
 MAX_PLATE_SAMPLES = 60_000_000  # over four hours of two plates at 2000 Hz; 2.9 GB in memory

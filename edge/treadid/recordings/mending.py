@@ -23,15 +23,16 @@ from treadid.recordings.wiring import ColumnWiring, as_measured
 from treadid.sampling import bridging, stillness
 from treadid.signals import FZ, MX, MZ, Block, ChannelSet, Floats, Layout, Plate
 
-# A load depends on a column if it gets this share of the column's effect. Less is crosstalk.
+# A load depends on a column if more than this share of the column's effect falls on that load.
+# A smaller share is only crosstalk.
 _LEAST_DIRECT_SHARE = 0.5
 _LEAST_SWING = 0.05  # a foot's load varies by at least this share of its peak
 
 _Still = NDArray[np.bool_]  # for each input, whether it stayed still under a step
 
 _SMALLEST_SPIKE = np.array([200.0] * 3 + [50.0] * 3)  # N and N*m
-# A spike is this many times the changes around it. A heel strike or a ringing plate moves the
-# neighbouring samples too, and so is left alone.
+# A spike's jump is over this many times as large as the changes around it. A heel strike or a
+# ringing plate moves the neighbouring samples too, and so is left alone.
 _TIMES_ITS_NEIGHBOURS = 4
 _NEIGHBOURS = 2  # on each side
 _CUBIC = np.array([-1, 4, 0, 4, -1]) / 6  # weights that interpolate the middle of five samples
@@ -53,12 +54,12 @@ def without_dead(
     loads = wiring.loads(excerpt) @ rotation(geometry.floor_axes(vertical * 1.0)).T
     # How much one unit of each column changes each load. A moment is counted as a force on a lever.
     effect_n = np.zeros((excerpt.shape[1], 6))
-    for vector, which in [(wiring.force, slice(MX)), (wiring.moment, slice(MX, 6))]:
-        if vector:
-            effect_n[vector.columns, which] += np.abs(vector.weights)
-    if wiring.point and not wiring.moment:
+    effect_n[wiring.force.columns, :MX] = np.abs(wiring.force.weights)
+    if wiring.moment:
+        effect_n[wiring.moment.columns, MX:] = np.abs(wiring.moment.weights)
+    elif wiring.point:
         load_n = physics.span(loads[:, FZ])
-        effect_n[wiring.point.columns, MX:] += np.abs(wiring.point.weights) * load_n
+        effect_n[wiring.point.columns, MX:] = np.abs(wiring.point.weights) * load_n
     effect_n /= LEVERS_M
     used = np.flatnonzero(effect_n.any(axis=1))
     newtons = np.linalg.norm(effect_n[used], axis=1)
@@ -78,15 +79,18 @@ def without_dead(
     return as_measured(wiring, excerpt, up) if spoilt.any() else wiring
 
 
-def alive_in(blocks: Iterable[Block], layout: Layout) -> list[ChannelSet]:
-    """Return each plate's channels, less those that its steps show to be dead."""
+def layout_without_dead(blocks: Iterable[Block], layout: Layout, reading: FileReading) -> Layout:
+    """Return the layout without the channels that the steps in these blocks show to be dead."""
     stills: list[list[_Still]] = [[] for _ in layout.plates]
     for block in blocks:
         for at, still in enumerate(stills):
             still += _still_loads(block.loads[:, at], layout.plates[at], layout.rate_hz).values()
-    return [
-        _alive(plate, _mostly(still, 6)) for plate, still in zip(layout.plates, stills, strict=True)
-    ]
+    plates = []
+    for at, plate in enumerate(layout.plates):
+        alive = _alive(plate, _mostly(stills[at], 6))
+        note_lost(at, plate.channels, alive, reading)
+        plates.append(replace(plate, channels=alive))
+    return replace(layout, plates=tuple(plates))
 
 
 def note_lost(at: int, declared: ChannelSet, alive: ChannelSet, reading: FileReading) -> None:
@@ -119,7 +123,7 @@ def without_spikes(blocks: Iterator[Block], reading: FileReading) -> Iterator[Bl
     return _mended(blocks, _NEIGHBOURS, _lone_spikes, note, reading)
 
 
-def bridged(blocks: Iterator[Block], rate_hz: float, reading: FileReading) -> Iterator[Block]:
+def gaps_filled(blocks: Iterator[Block], rate_hz: float, reading: FileReading) -> Iterator[Block]:
     """Fill the gaps that are short enough not to matter."""
     note = "A missing sample on {} at {:.3f} s is filled in{} (--as-stated)."
     margin = bridging.longest_gap(rate_hz) + bridging.flank(rate_hz)
@@ -171,20 +175,20 @@ def _still_inputs(
         samples = slice(contact[0] * size, (contact[-1] + 1) * size)
         rows = stillness.in_windows(inputs[samples], size).mean(axis=1)
         still = stillness.movement(rows) <= stillness.least_movement(_noise(rows), newtons, peak_n)
-        if not still.any() or _is_foot(
-            sign * stillness.in_windows(loads[samples], size).mean(1), seconds
-        ):
+        if not still.any() or _is_foot(sign * loads[samples], size, seconds):
             found[(samples.start + samples.stop) // 2] = still
     return found
 
 
 def _noise(rows: Floats) -> Floats:
     """Estimate noise from the step itself, since a file may zero or omit the empty plate."""
+    # The second difference of white noise has 1 + 4 + 1 = 6 times its variance.
     return stillness.movement(np.diff(rows, 2, axis=0)) / np.sqrt(6)
 
 
-def _is_foot(loads: Floats, seconds: float) -> bool:
+def _is_foot(samples: Floats, window: int, seconds: float) -> bool:
     """Whether a contact is a foot. Under a parcel or wheels, working inputs stay still too."""
+    loads = stillness.in_windows(samples, window).mean(axis=1)
     fz_n = loads[:, FZ]
     least_n = max(_LEAST_SWING * fz_n.max(), stillness.LEAST_MOVEMENT_NOISES * float(_noise(fz_n)))
     varies = stillness.movement(fz_n) > least_n
@@ -238,17 +242,14 @@ def _padded(before: Floats | None, loads: Floats, after: Floats | None, margin: 
 
 
 def _short_gaps(rate_hz: float, loads: Floats) -> _Repairs:
-    """Find the gaps that can be bridged, and the values to fill them with."""
+    """Find the gaps that can be filled, and the values to fill them with."""
     lost, size = np.isnan(loads[..., FZ]), bridging.flank(rate_hz)
     filled = loads.copy() if lost.any() else loads
-    # Each gap has two edges, and those of one plate come in order.
+    # The edges come plate by plate and in order, so they alternate: a gap's start, then its end.
     plates, edges = np.nonzero(np.diff(lost.T, prepend=False, append=False))
     for plate, start, end in zip(plates[::2], edges[::2], edges[1::2], strict=True):
-        if (
-            end - start <= bridging.longest_gap(rate_hz)
-            and size <= start
-            and end + size <= len(loads)
-        ):
+        has_flanks = size <= start and end + size <= len(loads)
+        if has_flanks and end - start <= bridging.longest_gap(rate_hz):
             flanks = np.vstack([loads[start - size : start, plate], loads[end : end + size, plate]])
             if (filling := bridging.bridge(flanks, end - start, 1 / LEVERS_M[None])) is not None:
                 filled[start:end, plate] = filling
@@ -263,6 +264,7 @@ def _lone_spikes(padded: Floats) -> _Repairs:
     if not large.any():
         return np.empty(0, int), np.empty(0, int), np.empty((0, 6))
     row, plate, channel = np.nonzero(large[1:-2] & large[2:-1])
+    # Four changes in a row: the one before the spike, the jump out, the jump back, and the next.
     earlier, out, back, later = (changes[row + offset, plate, channel] for offset in range(4))
     calm = np.max(np.abs([earlier, out + back, later]), axis=0)
     lone = np.minimum(np.abs(out), np.abs(back)) > _TIMES_ITS_NEIGHBOURS * calm

@@ -20,9 +20,10 @@ class ReadOptions:
     rate_hz, force_unit, moment_unit, length_unit: for a file that leaves them out.
     start_s, end_s: read only this time range. Times still count from the file's first sample.
     plates: read only these, numbered from 1. The others read as empty.
-    plate_size_m: every plate's size, along the file's two level axes; or its cells' spacing.
-    plate_centres_m: each plate's centre along those axes; or one centre, seen from the point
-        that each plate's moments are about.
+    plate_size_m: every plate's size along the file's two level axes. For a tile of load cells, it
+        is the distance between the cells.
+    plate_centres_m: each plate's centre along those axes. A single centre applies to every plate,
+        and is measured from the point that the plate's moments are about.
     vertical: the file's vertical axis, such as "z-down" or "y-up".
     tilted: whether to believe corners that slope. By default the forces decide.
     keep_spikes: leave lone spikes as they are.

@@ -32,10 +32,12 @@ _HEAVIEST_STEP_N = 3500.0  # a jumper's landing exceeds this, but only for a mom
 _HEAVIEST_STEP_LBF = 400.0  # the peak of a walker of about 150 kg
 _SHORTEST_STEP_S = 0.3
 
-# Shear swings both ways. Weight goes the wrong way by less than this share of its range.
+# Weight moves a channel one way, so less than this share of its range lies on the other side of
+# zero. Shear swings both ways.
 _ONE_SIDED = 0.25
 
-_MOST_TRAVEL_M = 2.0  # a foot rolls about 0.15 m, which leaves a wide margin to 150 mm
+# A foot's centre of pressure rolls about 0.15 m, or 150 mm. This lies far from both numbers.
+_MOST_TRAVEL_M = 2.0
 
 
 def thinned(signal: Floats) -> Floats:
@@ -49,6 +51,7 @@ def extremes(signal: Floats) -> tuple[float, float]:
     signal = signal[np.isfinite(signal)]
     if len(signal) < 3:
         return 0.0, 0.0
+    # Clipping each sample between its two neighbours is a median filter of three samples.
     before, after = signal[:-2], signal[2:]
     signal = np.sort(signal[1:-1].clip(np.minimum(before, after), np.maximum(before, after)))
     spikes = min(3, len(signal) // 20)
@@ -105,6 +108,7 @@ def check_vertical(forces: list[Floats], up: int) -> None:
     for number, force in enumerate(forces, 1):
         spans_n = np.array([span(axis) for axis in force.T])
         low_n, high_n = extremes(force[:, up])
+        # If z is flat and the axis taken for the vertical swings both ways, that axis is shear.
         swings = up != 2 and not spans_n[2] and min(-low_n, high_n) > _ONE_SIDED * spans_n[up]
         if spans_n.max() > LOADED_N / 2 and (swings or not spans_n[up]):
             raise RecordingError(
@@ -207,21 +211,22 @@ def looks_like_metres(travel: float) -> bool:
 def lever_travel(levers: list[tuple[Floats, Floats]]) -> tuple[float, float, float]:
     """Measure how the centre of pressure moves, given each plate's vertical force and lever.
 
+    A lever is the centre of pressure, or else the two level moments divided by the vertical force.
     Returns its greatest travel in any contact, its greatest travel in a contact that the excerpt
     holds whole, and its greatest distance from the origin.
     """
-    travel = stepped = reach = 0.0
+    travel = whole_travel = reach = 0.0
     for vertical_n, lever in levers:
         for contact in contacts(under_load(vertical_n)):
             travel = max(travel, moved := central_range(lever[contact]))
             reach = max(reach, float(np.nan_to_num(np.abs(np.median(lever[contact], 0)).max())))
             if contact[0] > 0 and contact[-1] < len(lever) - 1:
-                stepped = max(stepped, moved)
-    return travel, stepped, reach
+                whole_travel = max(whole_travel, moved)
+    return travel, whole_travel, reach
 
 
 def unstated_length_unit(
-    travel: float, stepped: float, reach: float, force_n: float, flag: str
+    travel: float, whole_travel: float, reach: float, force_n: float, flag: str
 ) -> str:
     """Name the unit of a length that has none, from the three results of `lever_travel`.
 
@@ -230,7 +235,7 @@ def unstated_length_unit(
     """
     if looks_like_metres(travel) and reach < 30:
         return "ft" if force_n == FORCE_UNITS["lbf"] else "m"
-    if _MOST_TRAVEL_M <= stepped == travel < 30:
+    if _MOST_TRAVEL_M <= whole_travel == travel < 30:
         if force_n == FORCE_UNITS["lbf"]:
             return "in"
         raise RecordingError(
@@ -254,10 +259,10 @@ def lever_unit(size: float, travel: float) -> float:
 
 
 def torque_unit(torque: Floats, vertical_n: Floats, expected: float) -> float:
-    """Return the size in N*m of a free moment's unit, given samples under load.
+    """Return the size in N*m of a free moment's unit: `expected`, or 1000 times more or less.
 
-    Writers use N*m or N*mm whatever their unit of length. A foot's free moment is that of its
-    load on a lever of about 5 mm, which tells the two apart.
+    Writers use N*m or N*mm whatever their unit of length. Under a foot, torque / vertical_n is
+    about 5 mm, which tells the two apart. The samples must be under load.
     """
     lever = central_range((torque / vertical_n)[:, None])
     if lever * expected > 0.2:

@@ -151,7 +151,7 @@ def _selected_and_mended(stream: Stream, reading: FileReading) -> Stream:
     if not options.keep_spikes:
         blocks = mending.without_spikes(blocks, reading)
     if not options.as_stated:
-        blocks = mending.bridged(blocks, layout.rate_hz, reading)
+        blocks = mending.gaps_filled(blocks, layout.rate_hz, reading)
         blocks = mending.without_spoilt_steps(blocks, layout, reading)
     return replace(stream, layout=layout, blocks=blocks, samples=samples, notes=reading.notes)
 

@@ -22,8 +22,8 @@ from treadid.recordings.wiring import ColumnWiring, Vector
 from treadid.signals import FZ, Block, Floats, Layout, Plate
 
 CHUNK_VALUES = 2**16  # about how many numbers are handled at once
-# The size of the opening. Rows are limited too, because even one column becomes six loads.
-_OPENING_VALUES, _OPENING_ROWS = 2**19, 2**16
+_OPENING_VALUES = 2**19  # about how many numbers the opening holds
+_OPENING_ROWS = 2**16  # its rows are limited too, because even one column becomes six loads
 _SEARCH_STRIDE = 8  # the search for a step parses only one row in this many
 _STEPPED_N = 200.0  # a change of force this large counts as a step
 _STEP_PIECES = 5  # this many consecutive pieces hold a whole step, even in a wide and fast file
@@ -52,7 +52,7 @@ class Samples:
         opened.
         """
         if self.count > self.opening:
-            chunks = self.chunks
+            chunks = self.chunks  # a closure over `self` would keep the excerpt in memory
             return replace(self, chunks=lambda: stage(chunks()))
         staged = list(stage(self.chunks()))
         return replace(self, chunks=lambda: iter(staged))
@@ -112,7 +112,7 @@ def stream_of(
     rate_hz: float,
     placed: Sequence[tuple[Plate, ColumnWiring] | None],
     reading: FileReading,
-    saturation: Saturation = lambda values: None,
+    saturation: Saturation,
 ) -> Stream:
     """Return the stream of a file whose plates have been wired to the floor's axes.
 
@@ -132,19 +132,17 @@ def stream_of(
     # A plate that no one stood on cannot show which channels work. Assume those of the best plate.
     used = [at for at in wirings if signs[at]] or list(wirings)
     usual = max((wirings[at].channels for at in used), key=lambda kind: measured(kind).sum())
-    plates = [
-        replace(
-            pair[0] if pair else Plate(), channels=wirings[at].channels if at in used else usual
-        )
-        for at, pair in enumerate(placed)
-    ]
+    plates = [replace(pair[0] if pair else Plate(), channels=usual) for pair in placed]
+    for at in used:
+        plates[at] = replace(plates[at], channels=wirings[at].channels)
     for at, wiring in wirings.items():
         # If weight is negative, the file holds the loads applied to the plate. Negate them.
         wirings[at] = wiring.then(np.diag(measured(plates[at].channels)) * (signs[at] or 1))
         if signs[at]:
             mending.note_lost(at, wiring.declared, wiring.channels, reading)
         by_point = wiring.point and wiring.has_shear and not wiring.moment
-        if at in used and (by_point or wiring.lacking is not None) and not wiring.torque:
+        lacks_mz = (by_point or wiring.lacking is not None) and not wiring.torque
+        if at in used and lacks_mz:
             reading.note(
                 f"Plate {at + 1} has no Mz, so its free moment is taken as zero (--channels)."
             )
@@ -167,7 +165,7 @@ def in_rows_of(rows: int, chunks: Chunks) -> Chunks:
 
 
 def with_gaps(values: Floats, numbers: np.ndarray, first: int) -> Chunks:
-    """Yield samples from `first` on: the rows at their numbers, and NaN where there is none."""
+    """Yield the samples from number `first` on. Each row goes at its number, and gaps are NaN."""
     if numbers[-1] - first == len(values) - 1:
         yield values
         return
@@ -182,7 +180,7 @@ def with_gaps(values: Floats, numbers: np.ndarray, first: int) -> Chunks:
 def _first_steps(pieces: Iterator[Piece], forces: Sequence[Vector], opening: Floats) -> list[Piece]:
     """Return the pieces that hold each plate's first step, or else its heaviest load."""
     heaviest_n = [_load_n(force, opening) for force in forces]
-    chosen: dict[int, dict[int, Piece]] = {}
+    chosen: dict[int, dict[int, Piece]] = {}  # by plate, then by the piece's number
     for number, piece in enumerate(pieces):
         unfinished = [kept for kept in chosen.values() if len(kept) < _STEP_PIECES]
         for kept in unfinished:

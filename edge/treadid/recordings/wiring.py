@@ -29,11 +29,9 @@ class Vector:
     def without_blanks(self, values: Floats) -> "Vector":
         """Return the vector without the columns that hold no number, unless all are blank."""
         filled = np.flatnonzero(~np.isnan(values[:, self.columns]).all(axis=0)).tolist()
-        return (
-            Vector([self.columns[at] for at in filled], self.weights[filled])
-            if len(filled)
-            else self
-        )
+        if not filled:
+            return self
+        return Vector([self.columns[at] for at in filled], self.weights[filled])
 
     def turned(self, axes: Floats) -> "Vector":
         return Vector(self.columns, self.weights @ axes.T)
@@ -89,7 +87,7 @@ class ColumnWiring:
             # A centre of pressure is undefined on an empty plate; there it adds no moment.
             loads[:, MX:] = _finite(np.cross(point, force))
             if self.centre_m is not None:
-                # Other files give zero or a wild point for an empty plate. The plate's force offset
+                # Some files give zero or a wild point for an empty plate. The plate's force offset
                 # would then act on a lever of metres, and taring would subtract that false moment
                 # from every step. So the moments of those rows are set to zero.
                 near = np.abs(point[:, :2] - self.centre_m).max(axis=1) < _WALKWAY_REACH_M
@@ -106,7 +104,7 @@ class ColumnWiring:
             moment[np.isnan(moment[:, 0]) & (np.linalg.norm(force, axis=1) < THRESHOLD_N)] = 0.0
         if self.lacking is not None:
             # Fill in the vertical moment by taking the free moment as zero. The moment about any
-            # point is then at right angles to the force.
+            # point is then at right angles to the force: Mz = -(Mx Fx + My Fy) / Fz.
             vertical_n = force @ self.lacking
             vertical_n[np.abs(vertical_n) < THRESHOLD_N / 2] = np.inf
             moment -= np.outer(np.einsum("ij,ij->i", moment, force) / vertical_n, self.lacking)
@@ -128,10 +126,10 @@ def as_measured(plate: ColumnWiring, excerpt: Floats, up: int) -> ColumnWiring:
     has_shear = bool(filled(plate.force)[level].all())
     moment = plate.moment if filled(plate.moment)[level].all() else None
     point = plate.point if filled(plate.point)[level].all() else None
-    lacks_twist = moment is not None and not filled(moment)[up]
-    torque = plate.torque if lacks_twist or (point and not moment) else None
+    lacks_mz = moment is not None and not filled(moment)[up]
+    torque = plate.torque if lacks_mz or (point and not moment) else None
     force = plate.force if has_shear else plate.force.scaled(vertical)
-    lacking = vertical if lacks_twist and has_shear else None
+    lacking = vertical if lacks_mz and has_shear else None
     declared = ChannelSet.of(
         shear=bool(plate.force.weights[:, level].any()), cop=plate.channels.has_cop
     )

@@ -11,7 +11,7 @@ from treadid.datasets.public import forceid, gaitrec
 from treadid.errors import DatasetError
 
 _NAMES = ("GaitRec", "Gutenberg", "ForceID A")
-# each download may have a folder, and unzipping adds more
+# How deep to search. Each download may have its own folder, and unzipping adds more.
 _DEPTHS = ("*", "*/*", "*/*/*", "*/*/*/*")
 
 

@@ -65,6 +65,7 @@ def import_forceid(
     for plate, right in enumerate(is_right[:, kept]):
         orient(stances.curves[:, plate], channels, right, f"{folder}, plate {plate + 1}")
     right_first = is_right[0, kept]
+    # So far a trial's steps are in the order of the plates, but a dataset has the left foot first.
     for by_plate in (stances.curves, stances.stance_s):
         by_plate[right_first] = by_plate[right_first, ::-1]
     return Dataset(

@@ -12,18 +12,9 @@ import numpy as np
 from treadid.datasets.format import Dataset
 from treadid.datasets.labels import UNLABELLED, as_label
 from treadid.datasets.options import Filtering
+from treadid.datasets.public import trials
 from treadid.datasets.public.orientation import orient
-from treadid.datasets.public.trials import (
-    Fault,
-    Stances,
-    Tables,
-    TrialTable,
-    check_aligned,
-    find_files,
-    header_and_rows,
-    read_trials,
-    repeats,
-)
+from treadid.datasets.public.trials import Fault, Stances, Tables, TrialTable
 from treadid.errors import DatasetError
 from treadid.gait.step import FEET
 from treadid.progress import track
@@ -59,18 +50,18 @@ def import_gaitrec(folder: Path, found: Mapping[str, Path], preprocessing: Filte
             "Download the RAW files"
         )
     names = [f"GRF_{s}_RAW_{side}.csv" for side in FEET for s in _SIGNALS.values()]
-    *paths, metadata = find_files(found, [*names, METADATA], folder)
+    *paths, metadata = trials.find_files(found, [*names, METADATA], folder)
     sessions = _read_metadata(metadata)
     left = _read_foot(paths[: len(_SIGNALS)], "left")
     reference = left["Fz"]
     stances = Stances(len(reference.labels), len(_SIGNALS))
-    stances.faults = repeats(reference, len(_KEYS))
+    stances.faults = trials.repeats(reference, len(_KEYS))
     _fill(stances, 0, left, reference, preprocessing)
     del left  # free a quarter of a gigabyte before the right feet are read
     _fill(stances, 1, _read_foot(paths[len(_SIGNALS) :], "right"), reference, preprocessing)
 
-    trials = ["subject {} session {} trial {}".format(*labels) for labels in reference.labels]
-    kept, exclusions = stances.drop_faulty(trials, folder)
+    trial_names = ["subject {} session {} trial {}".format(*labels) for labels in reference.labels]
+    kept, exclusions = stances.drop_faulty(trial_names, folder)
     for foot, side in enumerate(FEET):
         is_right = np.full(len(kept), side == "right")
         orient(stances.curves[:, foot], list(_SIGNALS), is_right, f"{folder}, {side}")
@@ -79,7 +70,7 @@ def import_gaitrec(folder: Path, found: Mapping[str, Path], preprocessing: Filte
         channels=tuple(_SIGNALS),
         preprocessing=preprocessing,
         stance_s=stances.stance_s,
-        recording=np.array(trials)[kept],
+        recording=np.array(trial_names)[kept],
         excluded=exclusions,
         **_columns([reference.labels[row][:2] for row in kept], sessions),
     )
@@ -135,7 +126,7 @@ def _first_key(path: Path, header: list[str]) -> int:
 
 def _read_metadata(path: Path) -> dict[tuple[str, ...], _Session]:
     """Return what is known of each session, by subject and session."""
-    header, rows = header_and_rows(path)
+    header, rows = trials.header_and_rows(path)
     names = [name.upper() for name in header]
     if missing := [name for name in _FACTS if name not in names]:
         raise DatasetError(f"{path} has no column {missing[0]}. Use the file as downloaded")
@@ -160,9 +151,9 @@ def _date(text: str) -> date | None:
 def _read_foot(paths: list[Path], side: str) -> Tables:
     tables = {}
     for channel, path in track(list(zip(_SIGNALS, paths, strict=True)), f"Reading {side} feet"):
-        header, rows = header_and_rows(path)
+        header, rows = trials.header_and_rows(path)
         shift = _first_key(path, header)
-        tables[channel] = read_trials(path, rows, slice(shift, shift + len(_KEYS)))
+        tables[channel] = trials.read_trials(path, rows, slice(shift, shift + len(_KEYS)))
     return tables
 
 
@@ -170,7 +161,7 @@ def _fill(
     stances: Stances, foot: int, tables: Tables, reference: TrialTable, preprocessing: Filtering
 ) -> None:
     for table in tables.values():
-        check_aligned(table, reference, len(_KEYS))
+        trials.check_aligned(table, reference, len(_KEYS))
     stances.faults = _align_centre_of_pressure(tables) | stances.faults
     stances.fill(foot, tables, _RATE_HZ, preprocessing)
 

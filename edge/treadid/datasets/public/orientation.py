@@ -37,6 +37,7 @@ def orient(
     for name in ("Cx", "Cy"):
         signal[name] -= signal[name][:, :1].copy()
 
+    # Each trial's direction of walking as 1 or -1, as its shear and its roll each suggest it.
     pushes, rolls = _sign(_rise(signal["Fy"])), _sign(_rise(signal["Cy"]))
     # A table stores all its shear either as the reaction or as applied, so take a majority.
     reaction = _sign(np.sum(pushes * rolls))
@@ -45,6 +46,7 @@ def orient(
             f"in {where}, Fy and Cy disagree on which way people walked. Check that the files "
             "have their original names"
         )
+    # The roll has a vote of 1, and the shear a vote of its size relative to a typical trial's.
     forward = _sign(reaction * _rise(signal["Fy"]) / np.median(np.abs(_rise(signal["Fy"]))) + rolls)
     # One walker may push outwards, so take the majority of the trials with one foot and direction.
     inward = _sign(signal["Fx"][:, middle].sum(axis=1))
@@ -54,6 +56,7 @@ def orient(
     signs = {"Fx": inward, "Fy": reaction * forward, "Cx": reaction * inward, "Cy": forward}
     units = dict.fromkeys(("Cx", "Cy"), _length_unit_m(signal["Cy"][:, middle]))
     if "Mx" in signal:
+        # Mx / Fz is the centre of pressure along the walk, so it must rise as the foot rolls.
         lever = signal["Mx"][:, middle] / np.maximum(signal["Fz"][:, middle], 1)
         agrees = _sign(np.sum(_sign(_rise(lever)) * forward))
         signs |= {"Mx": agrees * forward, "My": agrees * signs["Cx"]}
@@ -74,7 +77,7 @@ def _rise(curves: np.ndarray) -> np.ndarray:
 
 
 def _length_unit_m(position: np.ndarray) -> float:
-    """Return the size of the unit, m or mm, of each trial's centre of pressure in mid-stance."""
+    """Return 1 for metres or 0.001 for mm, by the trials' median roll in mid-stance."""
     return 1.0 if looks_like_metres(float(np.median(np.ptp(position, axis=1)))) else 0.001
 
 

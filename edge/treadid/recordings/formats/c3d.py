@@ -23,7 +23,7 @@ from treadid.signals import FZ, MX, MZ, Floats
 
 _CHANNELS_OF_TYPE = {1: 6, 2: 6, 3: 8, 4: 6}
 
-# A centre of pressure moves less than this in mm, while moments in N*mm move by far more.
+# A centre of pressure in mm varies by less than this, and moments in N*mm by far more.
 _LONGEST_PLATE_MM = 5000
 _PLATE_REACH_M = 0.6  # the furthest from its centre that Kistler's correction is evaluated
 
@@ -86,7 +86,6 @@ def read(path: Path, reading: FileReading) -> Stream:
 
 def _read_labelled(file: C3dFile, reading: FileReading) -> Stream:
     """Read a file that describes no plates as a table, with its channel labels as the header."""
-
     from treadid.recordings.tabular import columns, table
 
     labels, units = (

@@ -1,9 +1,9 @@
 """The C3D container: its header, its parameters and its analog samples. `c3d` interprets them.
 
-treadid has its own parser because no library suits. `c3d` raises an error in its constructor when a
+treadid has its own parser because no library suits. The PyPI package c3d raises an error when a
 parameter is repeated, as in many real files, and it yields samples one frame at a time in Python.
-`ezc3d` holds the whole file in memory, and has no wheel for a Pi. The tests check this parser
-against both.
+ezc3d holds the whole file in memory, and has no wheel for a Pi. The tests check this parser against
+both.
 
 Only the parameters about forces are ever looked up, since the others hold names and birth dates.
 """
@@ -25,7 +25,7 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.stream import CHUNK_VALUES, Piece
 from treadid.signals import Floats
 
-# the codes of the processor types, which decide the number formats
+# The codes of the processor types, which decide the number formats.
 _INTEL, _DEC, _MIPS = 84, 85, 86
 
 _BLOCK_BYTES = 512
@@ -89,7 +89,7 @@ class Parameters:
             yield group, name, section[link + 2 : at]
 
     def _get(self, name: str) -> _Parameter:
-        """Return a parameter. Of several that differ, the first; with --as-stated, the last."""
+        """Return a parameter. If its copies differ, use the first, or with --as-stated the last."""
         copies = self._copies.get(name) or [_ABSENT]
         # A copy that holds only zeros was never filled in.
         copies = [copy for copy in copies if any(copy.stored)] or copies
@@ -122,6 +122,7 @@ class Parameters:
         return self._get(name).dimensions
 
     def rows(self, name: str) -> int:
+        """Return a parameter's first dimension. For text, that is the length of each string."""
         return next(iter(self.dimensions(name)), 0)
 
     def text(self, name: str, index: int = 0) -> str:
@@ -252,6 +253,7 @@ class C3dFile:
         start, end = (
             self.parameters.numbers(f"TRIAL:ACTUAL_{name}_FIELD") for name in ("START", "END")
         )
+        # Each is a frame number in two 16-bit words, the low one first.
         if len(start) == len(end) == 2 and np.isfinite([start, end]).all() and end[1] > 0:
             return max(int((end % 65536 - start % 65536) @ [1, 65536]) + 1, 0)
         count = max(

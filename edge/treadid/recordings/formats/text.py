@@ -24,7 +24,7 @@ _MEMBER = r"(.*(?<![a-z])(?:fp|(?:force[ _-]?)?(?:plate|platform){})[ _#-]?)(\d+
 
 
 def read(paths: list[Path], reading: FileReading) -> Stream:
-    """Read the files as one recording. A file with one plate brings in the others of its set."""
+    """Read the files as one recording. A file with one plate is read with the rest of its set."""
     named, own = paths[0], _table(paths[0], reading)
     if len(paths) == 1 and len(own.plates) == 1 and not reading.options.alone:
         paths = set_members(named, is_qualisys=bool(own.corners_m))
@@ -45,7 +45,8 @@ def set_members(path: Path, is_qualisys: bool) -> list[Path]:
     if not (own := fits(path.name)):
         return [path]
     found = filter(None, (fits(other.name) for other in path.parent.iterdir()))
-    # A spreadsheet may have saved some under another extension. Prefer the one that was named.
+    # A spreadsheet may have saved some under another extension. Of a plate's files the last in
+    # this order is kept: the file that was named, or else one with its extension.
     same = sorted(
         (
             other

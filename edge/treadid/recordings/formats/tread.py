@@ -12,7 +12,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -53,8 +53,8 @@ class RecordingWriter:
         except FileExistsError as error:
             raise RecordingError(f"{path} already exists. Choose another name") from error
         self._layout: Layout | None = None
-        self._next_sample = 0  # on the stream's counter
-        self.samples = 0  # lost ones included
+        self._next_sample = 0  # the sample that the source's own counter should give next
+        self.samples = 0  # how many the file covers, including lost ones
 
     def write(self, block: Block) -> None:
         """Append a block. If it is refused with RecordingError, the file stays valid."""
@@ -112,10 +112,11 @@ def read(path: Path, reading: FileReading) -> Stream:
         layout = _layout(next(_chunks(file), b""))
         start = file.tell()
     most_bytes_a_sample = _CHUNK.size + _POSITION.size + len(layout.plates) * _SAMPLE.itemsize
-    at_least = (path.stat().st_size - start) // most_bytes_a_sample
+    fewest_samples = (path.stat().st_size - start) // most_bytes_a_sample
     if not reading.options.as_stated:
-        layout = _without_dead(_blocks(path, start, layout), layout, reading)
-    return Stream(layout, _blocks(path, start, layout), at_least)
+        opening = itertools.islice(_blocks(path, start, layout), _EXAMINED_BLOCKS)
+        layout = mending.layout_without_dead(opening, layout, reading)
+    return Stream(layout, _blocks(path, start, layout), fewest_samples)
 
 
 def _chunk(body: bytes) -> bytes:
@@ -134,15 +135,6 @@ def _sample_chunks(position: int, source: Block | RecordedLoads) -> Iterator[byt
         if source.saturated is not None:
             samples["saturated"] = source.saturated[rows]
         yield _chunk(_POSITION.pack(position + first) + samples.tobytes())
-
-
-def _without_dead(blocks: Iterator[Block], layout: Layout, reading: FileReading) -> Layout:
-    """Return the layout less the channels that are dead in the first few minutes."""
-    alive = mending.alive_in(itertools.islice(blocks, _EXAMINED_BLOCKS), layout)
-    for at, plate in enumerate(layout.plates):
-        mending.note_lost(at, plate.channels, alive[at], reading)
-    plates = (replace(plate, channels=alive[at]) for at, plate in enumerate(layout.plates))
-    return replace(layout, plates=tuple(plates))
 
 
 def _blocks(path: Path, start: int, layout: Layout) -> Iterator[Block]:

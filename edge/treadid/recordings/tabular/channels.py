@@ -29,7 +29,8 @@ from treadid.recordings.units import FORCE_UNITS, LENGTH_UNITS, unit_size
 from treadid.recordings.wiring import ColumnWiring, Vector, as_measured
 from treadid.signals import FZ, MX, ChannelSet, Floats
 
-_FEWEST_CELLS, _USUAL_CELLS = 3, 4
+_FEWEST_CELLS = 3
+_USUAL_CELLS = 4
 _CORNERS = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
 _EMPTY_SHARE = 0.05  # a cell is taken to be unloaded for at least this share of the time
 _MOST_OF_THE_TIME = 0.7
@@ -53,10 +54,7 @@ def wire(
     forces = [force_of(plate, options).of(excerpt) for plate in layout]
     up = "xyz".index(options.vertical[0]) if options.vertical else physics.vertical_axis(forces)
     physics.check_vertical(forces, up)
-    stated = any(
-        c.unit for plate in layout for slot, c in plate.columns.items() if slot[0] == FORCE
-    )
-    if not options.force_unit and not stated:
+    if not options.force_unit and not any(_is_stated(plate, FORCE) for plate in layout):
         vertical = [force[:, up] for force in forces]
         physics.check_unstated_unit(vertical)
         if not in_newtons and physics.may_be_pounds(vertical):
@@ -65,13 +63,10 @@ def wire(
                 "an adult's in pounds. Give --force-unit N or --force-unit lbf."
             )
     wirings = [as_measured(_wiring(plate, excerpt, up, options), excerpt, up) for plate in layout]
+    not_tiles = [at for at, plate in enumerate(layout) if not plate.cells]
     for quantity in (POINT, MOMENT, TORQUE):
         # All the plates that have a quantity are taken to give it in the same unit.
-        if having := [
-            at
-            for at, plate in enumerate(wirings)
-            if getattr(plate, quantity) and not layout[at].cells
-        ]:
+        if having := [at for at in not_tiles if getattr(wirings[at], quantity)]:
             stated = any(_is_stated(layout[at], quantity) for at in having)
             signals = [(forces[at], getattr(wirings[at], quantity).of(excerpt)) for at in having]
             force_n = np.abs(force_of(layout[having[0]], options).weights).max()
@@ -151,7 +146,7 @@ def _vector(plate: PlateColumns, quantity: str, unstated: float = 1.0) -> Vector
 
 def _is_stated(plate: PlateColumns, quantity: str) -> bool:
     """Whether the file gives a unit for a quantity. Moments and torques count as one."""
-    kinds = (POINT,) if quantity == POINT else (MOMENT, TORQUE)
+    kinds = (MOMENT, TORQUE) if quantity in (MOMENT, TORQUE) else (quantity,)
     return any(column.unit for slot, column in plate.columns.items() if slot[0] in kinds)
 
 
@@ -208,18 +203,19 @@ def _factor_to_si(
         if shown != 1.0:
             reading.note(f"The free moments have no unit, and their size shows N*mm ({flag}).")
         return shown
+    # The centre of pressure on the two level axes, or else the level moments over the weight.
     levers = [
         (force[:, up], np.delete(values / (force[:, [up]] if quantity == MOMENT else 1), up, 1))
         for force, values in signals
     ]
-    travel, stepped, reach = physics.lever_travel(levers)
+    travel, whole_travel, reach = physics.lever_travel(levers)
     what = "centres of pressure" if quantity == POINT else "moments"
     if size is not None:
         return reading.mended_unit(what, size, physics.lever_unit(size, travel))
     # Unstated moments are taken to be in the same unit of force as the forces.
     force_n = force_n if quantity == MOMENT else 1.0
     unit = physics.unstated_length_unit(
-        travel * force_n, stepped * force_n, reach * force_n, force_n, flag
+        travel * force_n, whole_travel * force_n, reach * force_n, force_n, flag
     )
     if force_n in (FORCE_UNITS["lbf"], FORCE_UNITS["kgf"]) and unit != "in":
         # A foot's roll shows only the order of magnitude, and 1 lbf*ft is close to 1 N*m.
@@ -249,7 +245,7 @@ def _corner_signs(corner: re.Match[str]) -> tuple[int, int]:
 
 
 def _grouped(names: list[str], tiles: Iterable[tuple[int, Hashable]]) -> _Groups:
-    """Group columns by their tile. A name that repeats begins another tile."""
+    """Group (column, tile) pairs by their tile. A name that repeats begins another tile."""
     groups: dict[Hashable, list[int]] = defaultdict(list)
     repeats: Counter[str] = Counter()
     for at, tile in tiles:
@@ -262,7 +258,7 @@ def _groupings(keys: dict[int, tuple[str, ...]], names: list[str]) -> Iterator[_
     """Yield the possible groupings of numbered cells into tiles: by name, or four at a time."""
     words = max(map(len, keys.values()), default=0)
     cells = [at for at in keys if len(keys[at]) == words]  # a shorter name is a total
-    for word in reversed(range(words)):
+    for word in reversed(range(words)):  # suppose that this word of the name numbers the cell
         groups = _grouped(names, [(at, keys[at][:word] + keys[at][word + 1 :]) for at in cells])
         if len(groups) > 1:
             yield groups

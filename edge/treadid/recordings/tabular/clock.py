@@ -22,12 +22,12 @@ _Numbers = NDArray[np.intp]
 
 _SKIPPING = 1.6  # an interval this many times the usual one means that a row is missing
 _BUNCHED = 0.5  # an interval below this share of the usual one means that rows arrived in a burst
-_LONGEST_JUMP = 10  # gaps may make a file at most this many times as long as its rows so far
+_LONGEST_JUMP = 10  # with its gaps, a file may have at most this many samples for each row
 _SAME_RATE = 0.05  # the rate may vary by this share within a file
 _OFTEN = 0.02  # something happens often if it affects more than this share of the rows
 _FEWEST_INTERVALS = 20  # with fewer, uneven rows cannot be told from even ones
-# How far an even clock's stamps may stray, in intervals: without a counter, and beside one.
-_JITTER, _ARRIVAL_JITTER = 0.1, 0.25
+_JITTER = 0.1  # an even clock's stamps typically stray by at most this share of an interval
+_ARRIVAL_JITTER = 0.25  # the same, where a counter numbers the rows
 _BUNCHING = "Some time stamps are bunched, so the rows are taken to be evenly spaced"
 
 _LEAST_RATE_HZ = 100  # resampling to a lower rate would blur the moment of landing
@@ -45,11 +45,7 @@ class Clock:
 
     def interval(self, values: Floats) -> float:
         """Return how far the time advances in one sample, or 0 if that does not show."""
-        return (
-            0.0
-            if self.time is None
-            else _slope(self._numbers_without_notes(values), values[:, self.time])
-        )
+        return _slope(self._numbers_without_notes(values), values[:, self.time])
 
     def first_time(self, values: Floats) -> float:
         """Return the time of the first row, even if its stamp is blank."""
@@ -201,7 +197,10 @@ def _is_stalled(times: Floats) -> bool:
 
 
 def _positions(stamps: Floats, rows_before: int) -> _Numbers:
-    """Return each row's sample number, from 0, given its stamps. Errors count `rows_before` too."""
+    """Return each row's sample number, from 0, given its stamps.
+
+    `rows_before` is how many rows of the file come before these.
+    """
     rows, intervals = np.arange(len(stamps)), np.diff(stamps)
     if len(intervals) and 0 < intervals.max() <= _SKIPPING * intervals.min():
         return rows
@@ -237,7 +236,7 @@ def _check_order(intervals: Floats, rows_before: int) -> None:
 
 
 def _check_jumps(counts: Floats, rows_before: int) -> None:
-    """Refuse gaps that dwarf the file. `counts` is the samples from each row to the next."""
+    """Refuse gaps that dwarf the file. `counts` has each interval's length in samples."""
     if not counts.sum() < _LONGEST_JUMP * (rows_before + len(counts) + 1):
         raise RecordingError(
             f"its time or sample column jumps at sample {rows_before + np.argmax(counts) + 2}, by "

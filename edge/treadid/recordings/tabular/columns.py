@@ -174,7 +174,10 @@ def _split_unit(name: str) -> tuple[str, str]:
 
 
 def _is_unit_of(signal: str, text: str, before: str) -> bool:
-    """Whether `text` is a unit that suits the quantity which the name `signal` stands for."""
+    """Whether `text` is a unit of the quantity that `signal` names.
+
+    `signal` is the column's name without `text`, and `before` the part of it in front of `text`.
+    """
     found = _NAME.fullmatch(signal)
     is_a_word = text == "in" and not _NAME.fullmatch(before)  # as in "COP in x"
     if found is None or is_a_word or re.search(r"\d", text):

@@ -34,10 +34,11 @@ _DIGITS = re.compile(r"[+\-\u2212]?[.,]?\d[\d.,'\u00a0\u202f]*([eE][+-]?\d+)?")
 
 _MAX_WORKBOOK_BYTES = 2**30  # when unpacked. A worksheet is held in memory whole
 _WORKBOOK_ROWS = 10_000  # how many rows of a worksheet are turned into text at once
-# The start of a file is enough to choose its encoding, since only the header holds words. Latin-1
-# accepts any bytes, and is a safe last resort because the names of forces are ASCII.
-_EXAMINED_BYTES, _ENCODINGS = 2**16, (*ENCODINGS, "latin_1")
-_HEAD_LINES, _TAIL_LINES = 1000, 20
+_EXAMINED_BYTES = 2**16  # enough to choose the encoding, since only the header holds words
+# Latin-1 accepts any bytes, and is a safe last resort because the names of forces are ASCII.
+_ENCODINGS = (*ENCODINGS, "latin_1")
+_HEAD_LINES = 1000  # how many lines are searched for the header
+_TAIL_LINES = 20  # how many are compared to see whether the last is cut short
 _SEARCHED_CHARS = 300  # how much of each line `Sheet.find` and `Sheet.setting` look at
 
 _SAMPLED_LINES = 100  # how many lines are examined to choose the decimal mark
@@ -45,7 +46,7 @@ _LINE_OF_WORDS = re.compile(r'\n[ \t,;"]*[^\W\d_]{4}')  # four letters, so that 
 
 
 def sheets_of(path: Path) -> Iterator["Sheet"]:
-    """Yield each sheet of a workbook, or the one that a text file is."""
+    """Yield each sheet of a workbook. A text file is a single sheet."""
     file = TableFile(path, "it", RecordingError, _MAX_WORKBOOK_BYTES)
     if not file.is_workbook():
         texts = partial(file.texts, _EXAMINED_BYTES, _ENCODINGS)
@@ -75,10 +76,10 @@ class Sheet:
         self.head = [_cells_of(line, self.delimiter) for line in lines]
         self._lines = [" ".join(row)[:_SEARCHED_CHARS] for row in self.head]
 
-    def find(self, pattern: str, start: int = 0) -> int | None:
+    def find(self, pattern: str) -> int | None:
         """Return the first row whose cells, joined by spaces, begin with the pattern."""
         match = re.compile(rf"\s*(?:{pattern})", re.I).match
-        return next((row for row in range(start, len(self.head)) if match(self._lines[row])), None)
+        return next((row for row, line in enumerate(self._lines) if match(line)), None)
 
     def names(self, row: int) -> list[str]:
         """Return a row of names. Some programs separate names by spaces but numbers by tabs."""
@@ -87,11 +88,9 @@ class Sheet:
 
     def setting(self, key: str) -> float | None:
         """Return the number beside a key, as in "Rate=1000" or "1000 // Sampling rate"."""
-        after, before = (
-            rf"(?:{key})[\s:=]+(?P<value>\S+)",
-            rf"(?P<value>\d\S*?)(\s*hz)?\W+(?:{key})",
-        )
-        for pattern in (after, rf"{before}(?![a-z])"):
+        key_first = rf"(?:{key})[\s:=]+(?P<value>\S+)"
+        value_first = rf"(?P<value>\d\S*?)(\s*hz)?\W+(?:{key})(?![a-z])"
+        for pattern in (key_first, value_first):
             match = re.compile(rf"\s*{pattern}", re.I).match
             for found in filter(None, map(match, self._lines)):
                 if (value := header_number(found["value"].lower().removesuffix("hz"))) is not None:
@@ -125,7 +124,7 @@ class Body:
     first_row: int
     columns: Sequence[int]  # those to parse
     width: int  # of the table, in cells
-    # whether the first line of words ends the table; if not, only a footer may follow
+    # Whether the first line of words ends the table. If not, words are allowed only in a footer.
     ends_at_text: bool = False
 
     def pieces(self) -> Iterator[Piece]:
@@ -174,11 +173,13 @@ class Body:
 
     def _with_nan(self, text: str) -> str:
         """Write NaN into the blank cells, which NumPy refuses."""
-        gap = self.sheet.delimiter
-        if gap == _WHITESPACE:
+        delimiter = self.sheet.delimiter
+        if delimiter == _WHITESPACE:
             return text
         text = f"\n{text}\n"
-        for before, after in [(gap, gap), (gap, gap), ("\n", gap), (gap, "\n")]:
+        # Twice, because `replace` skips overlapping matches, as in ",,,".
+        between_cells = [(delimiter, delimiter)] * 2
+        for before, after in [*between_cells, ("\n", delimiter), (delimiter, "\n")]:
             text = text.replace(before + after, f"{before}nan{after}")
         return text[1:-1]
 
@@ -189,22 +190,25 @@ class Body:
 
     def _parse_regular(self, lines: list[str], text: str) -> Floats | None:
         """Parse lines with NumPy. Return None if any of them has to be parsed cell by cell."""
-        gap = self.sheet.delimiter
-        cells = _cells_of(lines[0], gap)
+        delimiter = self.sheet.delimiter
+        cells = _cells_of(lines[0], delimiter)
         if not cells or any(cell != "nan" for cell in cells[self.width :]):
             return None
-        if gap != _WHITESPACE and _count(text, gap) != lines[0].count(gap) * len(lines):
+        if delimiter == _WHITESPACE:
+            same_widths = len(text.split()) == len(lines[0].split()) * len(lines)
+        else:
+            same_widths = _count(text, delimiter) == lines[0].count(delimiter) * len(lines)
+        if not same_widths:
             return None
-        if gap == _WHITESPACE and len(text.split()) != len(lines[0].split()) * len(lines):
-            return None
-        if (gap != "," or '"' in text) and "," in text and self._decimal_mark(lines) == ",":
-            if gap == "," or "." in text:
+        cells_may_hold_commas = (delimiter != "," or '"' in text) and "," in text
+        if cells_may_hold_commas and self._decimal_mark(lines) == ",":
+            if delimiter == "," or "." in text:
                 return None
             lines = text.removesuffix("\n").replace(",", ".").split("\n")
         try:
             values = np.loadtxt(
                 lines,
-                delimiter=None if gap == _WHITESPACE else gap,
+                delimiter=None if delimiter == _WHITESPACE else delimiter,
                 usecols=self.columns,
                 comments=None,
                 quotechar='"',
@@ -258,7 +262,10 @@ def _holds_samples(cells: list[str], fewest: int = 2) -> bool:
 
 
 def _delimiter_of(lines: list[str]) -> str:
-    """Return the separator that splits the most lines into numbers."""
+    """Return the delimiter, by how many lines each candidate splits into numbers.
+
+    The candidates are tried in order, and the first with over half of the best count is taken.
+    """
     sample = [line[:2000] for line in lines[:: len(lines) // 50 + 1] + lines[:40]]
     rows = {
         delimiter: sum(_holds_samples(_cells_of(line, delimiter)) for line in sample)

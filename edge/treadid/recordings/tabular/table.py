@@ -44,7 +44,7 @@ _RATE = (
     r"\W*((sampl|acqui|analog|data|measur|force|plate)\w*[ _]?(rate|freq\w*)|rate|frequency|fs)"
     r"[ _]?([(\[]?hz[)\]]?)?"
 )
-# A time column without a unit that advances by more than this a row is not in seconds.
+# A time column without a unit is not in seconds if it advances by more than this in one row.
 _LONGEST_INTERVAL_S = 0.09
 
 
@@ -167,8 +167,8 @@ def stream_table(
 
 def header_row(sheet: Sheet) -> int | None:
     """Return the row that names the most signals, if any does."""
-    last = sheet.find(r"([-+.,\d]+\s+){3}")
-    rows = sheet.head[: (last or 0) + 100]
+    first_numbers = sheet.find(r"([-+.,\d]+\s+){3}") or 0
+    rows = sheet.head[: first_numbers + 100]
     counts = [sum(map(names_a_signal, row)) for row in rows]
     if not any(counts):
         counts = [sum(map(names_a_cell, row)) for row in rows]

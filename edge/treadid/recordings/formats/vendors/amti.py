@@ -10,13 +10,12 @@ from treadid.recordings.tabular import table
 from treadid.recordings.tabular.channels import force_of
 from treadid.recordings.tabular.columns import find_plates
 from treadid.recordings.tabular.sheet import Sheet
-from treadid.recordings.tabular.table import ForceTable
 from treadid.signals import FZ, LOADS
 
 _NAME_THEM = "Add a row of column names, such as time,Fx1,Fy1,Fz1,Mx1,My1,Mz1"
 
 
-def read(sheet: Sheet, reading: FileReading) -> ForceTable:
+def read(sheet: Sheet, reading: FileReading) -> table.ForceTable:
     first = sheet.first_numbers() or 0
     width = max(map(len, sheet.head[first : first + 10]))
     if any(len(row) >= max(width - 1, 2) for row in sheet.head[:first]):

@@ -8,12 +8,11 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.tabular import table
 from treadid.recordings.tabular.columns import find_plates
 from treadid.recordings.tabular.sheet import Sheet
-from treadid.recordings.tabular.table import ForceTable
 
 HEADER = r"bioware version"
 
 
-def read(sheet: Sheet, reading: FileReading) -> ForceTable:
+def read(sheet: Sheet, reading: FileReading) -> table.ForceTable:
     header = sheet.find(r"(abs|rel) time") or table.header_row(sheet)
     if header is None:
         raise RecordingError("it has no row of column names. Copy or export it again")

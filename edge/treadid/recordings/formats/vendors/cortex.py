@@ -9,12 +9,11 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.tabular import table
 from treadid.recordings.tabular.columns import find_plates, in_numbered_order
 from treadid.recordings.tabular.sheet import Sheet
-from treadid.recordings.tabular.table import ForceTable
 
 HEADER = r"\[force data\]|numberofforceplates|file_type:\s+analog"
 
 
-def read(sheet: Sheet, reading: FileReading) -> ForceTable:
+def read(sheet: Sheet, reading: FileReading) -> table.ForceTable:
     if sheet.find("file_type:") is not None:
         raise RecordingError("it holds a converter's raw counts. Export a .forces or C3D file")
     header = sheet.find(r".*\bfx\d")

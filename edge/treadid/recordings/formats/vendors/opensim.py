@@ -8,12 +8,11 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.tabular import table
 from treadid.recordings.tabular.columns import find_plates, ordered_if_alike
 from treadid.recordings.tabular.sheet import Sheet
-from treadid.recordings.tabular.table import ForceTable
 
 HEADER = r"endheader"
 
 
-def read(sheet: Sheet, reading: FileReading) -> ForceTable:
+def read(sheet: Sheet, reading: FileReading) -> table.ForceTable:
     end = sheet.find(HEADER) or 0
     first = table.first_samples(sheet, end + 1)
     names = [_usual_name(name) for name in max(map(sheet.names, range(end, first)), key=len)]

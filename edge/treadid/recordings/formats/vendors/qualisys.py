@@ -10,7 +10,6 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.tabular import table
 from treadid.recordings.tabular.columns import find_plates
 from treadid.recordings.tabular.sheet import Sheet
-from treadid.recordings.tabular.table import ForceTable
 
 HEADER = r"force_plate_(type|name|corner)"
 _CORNERS = ("POSX_POSY", "NEGX_POSY", "NEGX_NEGY", "POSX_NEGY")
@@ -21,21 +20,20 @@ _COLUMNS = ["Sample", "Time"] + [
 ]
 
 
-def read(sheet: Sheet, reading: FileReading) -> ForceTable:
+def read(sheet: Sheet, reading: FileReading) -> table.ForceTable:
     header = sheet.find(r".*\bforce.?[xyz]\b")
-    keys = [
+    setting_rows = [
         row for row, cells in enumerate(sheet.head) if cells and cells[0][:6].upper() == "FORCE_"
     ]
-    first = table.first_samples(sheet, max([header or 0, *keys]) + 1)
+    first = table.first_samples(sheet, max([header or 0, *setting_rows]) + 1)
     width = len(sheet.head[first])
     if header is None and width not in (9, 11):
         raise RecordingError(f"it has {width} unnamed columns. Export it with its column header")
     names = _COLUMNS[-width:] if header is None else sheet.head[header]
     units = [_UNITS.get(name[:3].lower(), "") for name in names]
     rows, rate_hz = [sheet.setting("NO_OF_SAMPLES")], sheet.setting("FREQUENCY")
-    found = table.read_columns(
-        sheet, first, names, [], find_plates(names, units)[:1], reading, rows, rate_hz
-    )
+    layout = find_plates(names, units)[:1]
+    found = table.read_columns(sheet, first, names, [], layout, reading, rows, rate_hz)
     corners_mm = [
         [sheet.setting(f"FORCE_PLATE_CORNER_{corner}_{axis}") or 0.0 for axis in "XYZ"]
         for corner in _CORNERS

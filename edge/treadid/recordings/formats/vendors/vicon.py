@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,13 +12,12 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.tabular import columns, table
 from treadid.recordings.tabular.clock import Clock
 from treadid.recordings.tabular.sheet import Body, Sheet
-from treadid.recordings.tabular.table import ForceTable
 from treadid.tables import header_number
 
 HEADER = r"devices\s*$|(\w+ )*sub.?frame\b"
 
 
-def read(sheet: Sheet, reading: FileReading) -> ForceTable:
+def read(sheet: Sheet, reading: FileReading) -> table.ForceTable:
     title = sheet.find(r"devices\s*$") or 0
     rows = range(title, len(sheet.head))
     header = next((row for row in rows if len(_counters(sheet.head[row])) == 2), None)
@@ -49,7 +47,7 @@ def read(sheet: Sheet, reading: FileReading) -> ForceTable:
 
 
 def _counters(names: list[str]) -> list[int]:
-    """Return the indexes of the Frame and Sub Frame columns, of those that the row has."""
+    """Return the indexes of the Frame and Sub Frame columns, leaving out any that is missing."""
     plain = [re.sub(r"[\W_]", "", name.lower()) for name in names]
     return [plain.index(name) for name in ("frame", "subframe") if name in plain]
 
@@ -57,7 +55,7 @@ def _counters(names: list[str]) -> list[int]:
 def _devices(titles: list[str], names: list[str]) -> list[str]:
     """Return each column's device, from titles such as "Plate 1 - Force".
 
-    Nexus prints a title over the x column alone, and its y and z may have been moved about.
+    Nexus prints a title over the x column alone, and someone may have moved its y and z columns.
     """
     names = [name.lower() for name in names]
     devices = [title.rsplit(" - ", 1)[0] for title in titles + [""] * len(names)][: len(names)]
@@ -66,8 +64,7 @@ def _devices(titles: list[str], names: list[str]) -> list[str]:
         at for at, name in enumerate(names) if columns.names_a_signal(name) and not devices[at]
     ]
     if any(names[at].endswith("x") for at in untitled):  # one title spans a whole plate
-        filled_in: Iterator[str] = itertools.accumulate(devices, lambda last, title: title or last)
-        return list(filled_in)
+        return list(itertools.accumulate(devices, lambda last, title: title or last))
     # Give each title to the y and z that stand beside its x, in any order.
     for at in titled:
         triple = [names[at][:-1] + axis for axis in "xyz"]

@@ -12,7 +12,6 @@ from treadid.recordings.options import FileReading
 from treadid.recordings.tabular import table
 from treadid.recordings.tabular.columns import find_plates, in_numbered_order
 from treadid.recordings.tabular.sheet import Sheet
-from treadid.recordings.tabular.table import ForceTable
 
 HEADER = r"([xyz0-2]\s+)*item(\s+[xyz0-2]\b|\s*$)"
 _HEADER_ROWS = 5
@@ -20,7 +19,7 @@ _QUANTITIES = {"force": ("force", "N"), "cofp": ("cop", "m"), "freemoment": ("to
 _COMPONENTS = {"0": "x", "1": "y", "2": "z"}
 
 
-def read(sheet: Sheet, reading: FileReading) -> ForceTable:
+def read(sheet: Sheet, reading: FileReading) -> table.ForceTable:
     last = sheet.find(HEADER) or 0
     header = [row for row in sheet.head[: last + 1] if any(row)][-_HEADER_ROWS:]
     header = [[]] * (_HEADER_ROWS - len(header)) + header
