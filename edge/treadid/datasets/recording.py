@@ -298,6 +298,7 @@ def _follows(first: Step, second: Step) -> bool:
 def _paired_again(analysis: Analysis, kept: set[Step], simulated: bool) -> list[Pass]:
     """Return the passes that the good steps make, now that some are `kept` and others dropped."""
     good = [step for step in analysis.steps if step.ok]
+    groups: list[tuple[Step, ...]]
     groups = [pass_.steps for pass_ in analysis.passes if len(pass_.steps) == 2]
     groups += [
         (first, second)

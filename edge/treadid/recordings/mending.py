@@ -2,7 +2,7 @@
 
 A channel that is dead under half of the steps or more is left out of its plate. One that is dead
 under fewer spoils only those steps. Files and live plates share the test for a dead channel,
-`sampling.stillness`, and the way of filling a gap, `sampling.bridging`.
+`sampling.stillness`, and the way of filling a gap, `sampling.gaps`.
 """
 
 import itertools

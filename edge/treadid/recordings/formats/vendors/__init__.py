@@ -9,8 +9,9 @@ To add a layout:
    HEADER, a regular expression for the start of a line that only this layout has, in any case;
    read(sheet, reading), which returns a ForceTable, usually from `tabular.table.read_columns`.
 2. Add a function to testbed/writers.py that writes a walk in the layout, and list that function in
-   FORMATS in both tests/recordings/test_text.py and tests/recordings/test_damage.py. A layout in
-   the lab's axes that gives no corners also goes in IN_LAB_AXES in tests/test_same_walk.py.
+   FORMATS in both tests/recordings/test_text.py and tests/recordings/test_damage.py. If it gives a
+   centre of pressure in the lab's axes and no moments, also add it to IN_LAB_AXES in
+   tests/test_same_walk.py.
 3. Add it to the table of formats in docs/research/recordings.md.
 """
 

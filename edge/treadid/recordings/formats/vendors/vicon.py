@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -64,7 +65,8 @@ def _devices(titles: list[str], names: list[str]) -> list[str]:
         at for at, name in enumerate(names) if columns.names_a_signal(name) and not devices[at]
     ]
     if any(names[at].endswith("x") for at in untitled):  # one title spans a whole plate
-        return list(itertools.accumulate(devices, lambda last, title: title or last))
+        filled_in: Iterator[str] = itertools.accumulate(devices, lambda last, title: title or last)
+        return list(filled_in)
     # Give each title to the y and z that stand beside its x, in any order.
     for at in titled:
         triple = [names[at][:-1] + axis for axis in "xyz"]
