@@ -5,12 +5,12 @@ rates of strangers named and of members missed count only such checked crossings
 
 Which crossings get checked depends on what the door said of them. An operator who reviews every
 unknown crossing and no named one will never find a stranger who was named. So each interval is
-widened to hold the rate that even checking would have given. This is Begg and Greenes's correction
-for verification bias, applied to the ends of the interval.
+widened to hold the rate that uniform checking would have given. This is Begg and Greenes's
+correction for verification bias, applied to the ends of the interval.
 
 A door with cards sees hardly any strangers, so its members' crossings are also tried as those of
-impostors (see impostor_trials.py). Since the same people come day after day, these trials are
-not independent, and they count for no more than that many people could show.
+impostors (see recognition/impostor_trials.py). Since the same people come day after day, these
+trials are not independent, and they count for no more than that many people could show.
 """
 
 import math
@@ -43,15 +43,13 @@ Checks = tuple[Check | None, ...]
 _NAMED: Results = ("named", "misnamed", "stranger_named")
 _UNKNOWN: Results = ("unknown", "missed", "stranger_unknown")
 CROSSINGS: Results = (*_NAMED, *_UNKNOWN, "card_refused", "rejected")
-UNSURE: Results = (
-    "card_refused",
-    "card_in_doubt",
-)  # either a member was missed, or a thief kept out
+# Until it is reviewed, such a refusal may be of a member who was missed, or of a thief.
+UNSURE: Results = ("card_refused", "card_in_doubt")
 MISSED: Results = ("missed", "misnamed")
 MISSED_OR_REFUSED: Results = (*MISSED, "card_refused")
 _CHECKS: Checks = ("review", "card")
 _EITHER = (*_CHECKS, None)  # checked or not
-_EVEN = (1.0, 1.0)  # the `skew` of a rate that needs no correction for uneven checking
+_UNIFORM = (1.0, 1.0)  # the `skew` of a rate whose crossings were all checked equally often
 
 Counts = Counter[tuple[CrossingResult | Trial, Check | None]]  # by result and by what checked it
 Judgement = Literal["ready", "not_ready", "too_little_evidence"]
@@ -66,7 +64,7 @@ class Rate:
     low_percent: float
     high_percent: float
     limit_percent: float
-    verdict: Judgement  # named as the HTTP API shows it
+    verdict: Judgement  # `verdict` is its key in the HTTP API's JSON
     checked: int  # how many of the `checkable` crossings a card or a review checked
     checkable: int  # the crossings that checking could add to `count`
     unsure: int = 0  # refused cards that nobody has reviewed. The interval allows for all of them
@@ -105,8 +103,8 @@ def rates_of(
         _strangers_named(counts, stranger_percent),
         _members_missed(counts, two_factor),
         _no_answer(counts),
-        _estimate(counts, ("other_card_passed", "other_card_refused"), cards, stranger_percent),
-        _estimate(counts, ("left_out_named", "left_out_unknown"), strangers, stranger_percent),
+        _from_trials(counts, ("other_card_passed", "other_card_refused"), cards, stranger_percent),
+        _from_trials(counts, ("left_out_named", "left_out_unknown"), strangers, stranger_percent),
         two_factor,
     )
 
@@ -125,11 +123,17 @@ def people_to_show(stranger_percent: float, with_cards: bool) -> int:
     return bisect_left(range(_MAX_COUNT), needed, key=lambda n: _independent_trials(n, with_cards))
 
 
-def _estimate(counts: Counts, trials: Results, most_independent: int, set_percent: float) -> Rate:
-    """Return a rate from impostor trials. `trials` names the wrong result, then the right one."""
+def _from_trials(
+    counts: Counts, trials: Results, most_independent: int, set_percent: float
+) -> Rate:
+    """Return a rate from impostor trials. `trials` names the wrong result, then the right one.
+
+    The rate is wrong / (wrong + right). Its interval is that of the same rate in at most
+    `most_independent` trials.
+    """
     count, total = _sum(counts, trials[:1], _EITHER), _sum(counts, trials, _EITHER)
-    worth = min(total, most_independent)
-    low, high = interval(count * worth / total, worth) if worth else (0, 1)
+    effective = min(total, most_independent)
+    low, high = interval(count * effective / total, effective) if effective else (0, 1)
     judgement = _judge(100 * low, 100 * high / _ESTIMATE_MARGIN, set_percent)
     if judgement == "ready" and 100 * count > set_percent * total:
         judgement = "too_little_evidence"
@@ -137,27 +141,30 @@ def _estimate(counts: Counts, trials: Results, most_independent: int, set_percen
 
 
 def _strangers_named(counts: Counts, limit_percent: float) -> Rate:
+    """Return named / (named + unknown), among the crossings that a review gave to a stranger."""
     # A crossing with a card is taken as its holder's, so only a review can find a stranger.
-    named, unknown = (_share(counts, each, ("review",)) for each in (_NAMED, _UNKNOWN))
+    named, unknown = (_checked_share(counts, each, ("review",)) for each in (_NAMED, _UNKNOWN))
     count, others = _sum(counts, ("stranger_named",)), _sum(counts, ("stranger_unknown",))
     return _rate(count, count + others, (named, unknown), limit_percent, counts, _NAMED)
 
 
 def _members_missed(counts: Counts, two_factor: bool) -> Rate:
+    """Return missed / (missed + rightly named), among the checked crossings of members."""
     # Where everyone needs a card, every member's attempt is checked, whatever came of it.
     checks: Checks = ("card",) if two_factor else _CHECKS
     count, unsure = _sum(counts, MISSED, checks), _sum(counts, UNSURE, _EITHER)
     total = count + _sum(counts, ("named",), checks)
-    skew = _share(counts, _UNKNOWN, _CHECKS, unsure), _share(counts, _NAMED, _CHECKS)
-    checkable = () if two_factor else _UNKNOWN
-    return _rate(
-        count, total, _EVEN if two_factor else skew, _MAX_MISSED_PERCENT, counts, checkable, unsure
-    )
+    if two_factor:
+        return _rate(count, total, _UNIFORM, _MAX_MISSED_PERCENT, counts, (), unsure)
+    unknown = _checked_share(counts, _UNKNOWN, _CHECKS, unsure)
+    named = _checked_share(counts, _NAMED, _CHECKS)
+    return _rate(count, total, (unknown, named), _MAX_MISSED_PERCENT, counts, _UNKNOWN, unsure)
 
 
 def _no_answer(counts: Counts) -> Rate:
+    """Return rejected / all crossings. This needs no check of who walked."""
     count, total = _sum(counts, ("rejected",), _EITHER), _sum(counts, CROSSINGS, _EITHER)
-    return _rate(count, total, _EVEN, _MAX_NO_ANSWER_PERCENT, counts, ())
+    return _rate(count, total, _UNIFORM, _MAX_NO_ANSWER_PERCENT, counts, ())
 
 
 def often_missed(counts: Counts) -> Rate | None:
@@ -170,7 +177,7 @@ def often_missed(counts: Counts) -> Rate | None:
     total = count + _sum(counts, ("named",), _EITHER)
     if count < MIN_MISSES or 100 * count <= _MAX_MISSED_PERCENT * total:
         return None
-    return _rate(count, total, _EVEN, _MAX_MISSED_PERCENT, counts, ("named", *MISSED))
+    return _rate(count, total, _UNIFORM, _MAX_MISSED_PERCENT, counts, ("named", *MISSED))
 
 
 def crossings_to_show(limit_percent: float) -> int:
@@ -181,7 +188,11 @@ def crossings_to_show(limit_percent: float) -> int:
 
 
 def interval(count: float, total: int) -> tuple[float, float]:
-    """Return Wilson's 95% interval, with the continuity correction that rare events need."""
+    """Return Wilson's 95% interval, with the continuity correction that rare events need.
+
+    With k = count - 1/2 and n = total, the lower end is
+    (k + z^2/2 - z sqrt(k (1 - k/n) + z^2/4)) / (n + z^2). The upper end is its mirror image.
+    """
 
     def lower_end(count: float) -> float:
         if count <= 0.5:
@@ -208,8 +219,8 @@ def _rate(
     the share of all the others. `checkable` names the results of the former.
     """
     low, high = interval(count, total)[0], interval(count + unsure, total + unsure)[1]
-    low_percent = 100 * min(low, _evened(low, *skew, otherwise=0))
-    high_percent = 100 * max(high, _evened(high, *skew, otherwise=1))
+    low_percent = 100 * min(low, _corrected(low, *skew, otherwise=0))
+    high_percent = 100 * max(high, _corrected(high, *skew, otherwise=1))
     judgement = _judge(low_percent, high_percent, limit_percent)
     checked, in_all = _sum(counts, checkable), _sum(counts, checkable, _EITHER)
     return Rate(
@@ -218,25 +229,32 @@ def _rate(
 
 
 def _judge(low_percent: float, high_percent: float, limit_percent: float) -> Judgement:
+    """Say whether an interval lies above its limit, within it, or on both sides."""
     if low_percent > limit_percent:
         return "not_ready"
     return "ready" if high_percent <= limit_percent else "too_little_evidence"
 
 
-def _evened(rate: float, share: float, other_share: float, otherwise: float) -> float:
-    """Return a rate as it would be if both kinds of crossing had been checked equally often."""
+def _corrected(rate: float, share: float, other_share: float, otherwise: float) -> float:
+    """Return a rate as it would be if both kinds of crossing had been checked equally often.
+
+    Each kind is weighted by the inverse of the share of it that was checked:
+    (rate / share) / (rate / share + (1 - rate) / other_share). If that is 0/0, return `otherwise`.
+    """
     counted, others = rate * other_share, (1 - rate) * share
     return counted / (counted + others) if counted + others else otherwise
 
 
-def _share(counts: Counts, results: Results, checks: Checks, more: int = 0) -> float:
-    """Return the share of crossings that had these checks, among those that had them or none.
+def _checked_share(counts: Counts, results: Results, checks: Checks, more: int = 0) -> float:
+    """Return checked / (checked + unchecked), for the crossings that have these results.
 
-    `more` is a number of further crossings that count as checked.
+    Only `checks` count as checking. A crossing that was checked in another way is left out of both
+    numbers, and `more` further crossings count as checked.
     """
     total = _sum(counts, results, (*checks, None)) + more
     return (_sum(counts, results, checks) + more) / total if total else 1.0
 
 
 def _sum(counts: Counts, results: Results, checks: Checks = _CHECKS) -> int:
+    """Count the crossings that have one of these results and one of these checks."""
     return sum(counts[result, check] for result in results for check in checks)
