@@ -58,13 +58,18 @@ def cross_with_card(rig, number, walker, **options):
     return rig.cross(walker, **options)
 
 
-def listen(api, query, on_connected, last, count=1):
-    """Return the stream's messages up to `count` of type `last`, and its close code."""
+def listen(api, query, on_connected, last, count=1, then=None):
+    """Return the stream's messages up to `count` of type `last`, and its close code.
+
+    With `then`, the messages go on to the next one of that type.
+    """
     url, messages = f"ws://127.0.0.1:{api.port}/api/v1/stream{query}", []
     with connect(url, additional_headers=api.headers, proxy=None, max_queue=None) as stream:
         on_connected()
         with suppress(ConnectionClosed):
             while len(of_type(messages, last)) < count:
+                messages.append(json.loads(stream.recv()))
+            while then and messages[-1]["type"] != then:
                 messages.append(json.loads(stream.recv()))
     return messages, stream.close_code
 

@@ -20,7 +20,8 @@ from treadid.simulator.floors import FLOORS
 
 def test_traces_and_footprints_show_the_walk_and_come_only_on_request(rig, api):
     walk = walk_of(ADA)
-    messages, _ = listen(api, "?traces=true", lambda: rig.bridge.play(walk), "step", 2)
+    # A busy machine reads both steps at once, and then sends them before their trace.
+    messages, _ = listen(api, "?traces=true", lambda: rig.bridge.play(walk), "step", 2, "trace")
     fz_n = np.hstack([message["fz_n"] for message in of_type(messages, "trace")])
     assert fz_n[0].max() == pytest.approx(walk.loads[:, 0, FZ].max(), rel=0.05)
     steps = of_type(messages, "step")
