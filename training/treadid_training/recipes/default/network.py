@@ -3,6 +3,9 @@
     curves -> slopes, less a typical step's -> cosine terms -> whiten -> tanh -> x
     embedding = x + linear(ELU(linear(x, what was seen)))
 
+A slope is a signal's change from one frame to the next. The pace is log(stance time / 0.7 s), so it
+is higher for a slower step.
+
 The embedding has five parts: Fz, the shear, the two centres of pressure, and the twist. Each
 depends only on its own signals and on Fz. So on a floor that lacks some channels the other parts
 stay the same, and steps from different floors can be compared by the parts that both have.
@@ -35,43 +38,38 @@ class _Signal(NamedTuple):
     embedding_part: int
 
 
+FZ_PART = 0
 SIGNALS = {
-    "Fz": _Signal(52, 0),
+    "Fz": _Signal(52, FZ_PART),
     "Fx": _Signal(40, 1),
     "Fy": _Signal(40, 1),
     "Cx": _Signal(12, 2),
     "Cy": _Signal(12, 3),
     "twist": _Signal(12, 4),
 }
-TERMS = SIGNALS["Fz"].terms
+TERMS = SIGNALS["Fz"].terms  # so many are computed of every signal, though the others use fewer
 # The signal and the part of each value of an embedding. The first value, the pace, counts as Fz.
 SIGNAL_OF = np.r_[0, np.repeat(range(len(SIGNALS)), [s.terms for s in SIGNALS.values()])]
 PART_OF = np.array([signal.embedding_part for signal in SIGNALS.values()])[SIGNAL_OF]
 _WIDTH = len(PART_OF)
-# Each part with the channels that it needs, and whether it needs to know which foot it is.
-PARTS = tuple(
-    EmbeddingPart(values=values, needs=needs, lateral=lateral)
-    for values, (needs, lateral) in zip(
-        np.bincount(PART_OF).tolist(),
-        [
-            (ChannelSet.FZ, False),
-            (ChannelSet.FORCES, True),
-            (ChannelSet.FZ_COP, True),
-            (ChannelSet.FZ_COP, False),
-            (ChannelSet.SIX_AXIS, True),
-        ],
-        strict=True,
-    )
+_PART_WIDTHS = np.bincount(PART_OF).tolist()
+# A lateral part can be compared only if it is known which foot made the step.
+PARTS = (
+    EmbeddingPart(values=_PART_WIDTHS[0], needs=ChannelSet.FZ, lateral=False),  # Fz and the pace
+    EmbeddingPart(values=_PART_WIDTHS[1], needs=ChannelSet.FORCES, lateral=True),  # the shear
+    EmbeddingPart(values=_PART_WIDTHS[2], needs=ChannelSet.FZ_COP, lateral=True),  # Cx
+    EmbeddingPart(values=_PART_WIDTHS[3], needs=ChannelSet.FZ_COP, lateral=False),  # Cy
+    EmbeddingPart(values=_PART_WIDTHS[4], needs=ChannelSet.SIX_AXIS, lateral=True),  # the twist
 )
 
 # The network reads log(Fz + offset), which brings out heel strike and toe-off. Those change least
 # with the pace.
 _FZ_OFFSET = 0.5  # in units of mean Fz
 _USUAL_STANCE_S = 0.7
-# A heel strike rings for the same time at any pace, and so over less of a longer stance. The start
-# of the stance is stretched by this power of its length, which undoes part of that.
+# A heel strike rings for the same time at any pace, and so over fewer frames of a longer stance. To
+# undo part of that, the first frames are stretched by about (stance time / usual) ** _HEEL_STRETCH.
 _HEEL_STRETCH = 0.5
-_SEEN_SECTIONS = 10  # of the stance: the hidden layer is told how much of each was seen
+_SEEN_SECTIONS = 10  # the hidden layer is told how much of each tenth of the stance was seen
 _DROPOUT = 0.2
 _BATCH_STEPS = 1024
 
@@ -83,15 +81,14 @@ class GaitNetwork(nn.Module):
         super().__init__()
         time = np.linspace(0, 1, FRAMES)
         basis = cosine_basis(TERMS, 0.75)
-        # This matrix turns a signal's slopes straight into the signal's cosine terms.
-        self.from_slopes = constant(np.cumsum(basis[:0:-1], axis=0)[::-1])
-        # This one gives the change in those terms from stretching the heel strike, at a pace of 1.
+        self.from_slopes = constant(basis_for_slopes(basis))
+        # This gives the change in the terms from stretching the heel strike, for each unit of pace.
         shift_frames = -_HEEL_STRETCH * (FRAMES - 1) * time * (1 - time) ** 3
         shifted = basis * shift_frames[:, None]
         self.from_stretch = constant((shifted[1:] + shifted[:-1]) / 2)
         sections = np.eye(_SEEN_SECTIONS)[np.arange(FRAMES) * _SEEN_SECTIONS // FRAMES]
         self.sections = constant(sections / sections.sum(axis=0))
-        # These and `whiten` are solved in closed form. The two layers after them are trained.
+        # closed_form.py solves the next five. Only `hidden` and `output` are trained.
         self.typical_fz = nn.Buffer(torch.ones(1, FRAMES))
         self.typical_slopes = nn.Buffer(torch.zeros(len(SIGNALS), FRAMES - 1))
         self.slopes_by_pace = nn.Buffer(torch.zeros(len(SIGNALS), FRAMES - 1))
@@ -155,7 +152,7 @@ class GaitNetwork(nn.Module):
         # Each part has hidden units in proportion to its values.
         unit_part = PART_OF[np.arange(len(hidden)) * _WIDTH // len(hidden)]
         own = unit_part[:, None] == PART_OF
-        hidden[:, :_WIDTH] *= torch.from_numpy(own | (PART_OF == 0)).to(hidden)
+        hidden[:, :_WIDTH] *= torch.from_numpy(own | (PART_OF == FZ_PART)).to(hidden)
         output *= torch.from_numpy(own.T).to(output)
 
 
@@ -178,6 +175,11 @@ def cosine_basis(terms: int, boost: float) -> Floats:
     """Return (FRAMES, terms). Higher terms are boosted, as gait's spectrum falls with frequency."""
     time, order = (np.arange(FRAMES) + 0.5) / FRAMES, np.arange(terms)
     return np.cos(np.pi * time[:, None] * order) * (3 + order) ** boost / FRAMES
+
+
+def basis_for_slopes(basis: Floats) -> Floats:
+    """Return the matrix M for which slopes @ M = (signal - its first frame) @ basis."""
+    return np.cumsum(basis[:0:-1], axis=0)[::-1]
 
 
 def constant(values: Floats) -> Tensor:

@@ -47,7 +47,7 @@ DEFAULTS = {
     "learning_rate": 4e-4,
     "margin": 0.3,
     "shrinkage": 0.3,
-    "limit": 2.8,  # see `solve`
+    "limit": 2.8,  # whitened values level off at this many times their usual size
 }
 ARCHITECTURE = {"hidden": 192}
 
@@ -60,7 +60,7 @@ _STEPS_A_PERSON = 4  # in a batch
 _FEWEST_BATCHES = 50  # in an epoch
 _VALIDATION_BATCHES = 20
 # Cheaper floors lack the shear or the centre of pressure, so each is hidden from some batches.
-_HIDEABLE_CHANNELS = ([1, 2], [6, 7])
+_HIDEABLE_CHANNELS = ([1, 2], [6, 7])  # Fx and Fy, then Cx and Cy, in the order of INPUTS
 _HIDDEN_CHANNELS_CHANCE = 0.25
 # A step at the floor's edge lacks its start or its end, so some steps are cut short.
 _CUT_STEP_CHANCE = 0.1
@@ -75,7 +75,7 @@ def build(**architecture: Any) -> nn.Module:
 
 
 def train(datasets: Sequence[Dataset], run: Run) -> Trained:
-    """Train on datasets that may differ in their channels. Each teaches those that it has."""
+    """Train on datasets that may differ in their channels. A channel need not be in all of them."""
     if run.start and not isinstance(run.start.network, GaitNetwork):
         raise ModelError("that checkpoint has no layers to fine-tune; drop --from")
     # Walkers are invented from the first dataset, so it should have the most channels.
@@ -87,10 +87,11 @@ def train(datasets: Sequence[Dataset], run: Run) -> Trained:
             f"it needs {FEWEST_TRAINING_PEOPLE} or more"
         )
     # A dataset in which no one walked twice cannot show how steps vary, so it does not count.
-    repeated = np.array([len(dataset) for dataset in datasets]) > people
-    invented_importance = max(0, 1 - people[repeated].sum() / _ENOUGH_PEOPLE) ** 2
-    # The square root favours small datasets: a second lab teaches more than more of the first.
-    sizes = np.sqrt(people) * repeated
+    has_repeats = np.array([len(dataset) for dataset in datasets]) > people
+    invented_importance = max(0, 1 - people[has_repeats].sum() / _ENOUGH_PEOPLE) ** 2
+    # The square root favours small datasets, since people from a second lab teach the network more
+    # than further people from the first.
+    sizes = np.sqrt(people) * has_repeats
     importances = (1 - invented_importance) * sizes / max(sizes.sum(), 1)
     run.progress("preparing the steps")
     real = [replace(_steps_of(d), importance=i) for d, i in zip(datasets, importances, strict=True)]
@@ -98,7 +99,7 @@ def train(datasets: Sequence[Dataset], run: Run) -> Trained:
 
 
 def fit(real: Sequence[LabSteps], invented_importance: float, run: Run) -> Trained:
-    """Make both runs, on real labs' steps and on walkers who are invented from the first lab's."""
+    """Train twice, on the real labs' steps and on walkers who are invented from the first lab's."""
     aside = run.validation_people
     if aside is None:
         aside = np.concatenate([draw_people(lab.person, run.seed) for lab in real])
@@ -189,11 +190,7 @@ class _Batches:
         self._labs = [(lab, groups) for lab, groups in repeated if len(groups) > 1]
         importances = np.array([lab.importance for lab, _ in self._labs])
         self._chances = importances / importances.sum()
-
-    @property
-    def has_triplets(self) -> bool:
-        """Whether any lab has two feet with two steps each."""
-        return bool(self._labs)
+        self.has_triplets = bool(self._labs)  # whether any lab has two feet with two steps each
 
     def draw(self) -> tuple[Tensor, Tensor, Tensor]:
         """Return the curves, the stance times, and each step's `person_foot`."""
@@ -205,10 +202,11 @@ class _Batches:
         for channels in _HIDEABLE_CHANNELS:
             if random.random() < _HIDDEN_CHANNELS_CHANCE:
                 curves[:, channels] = torch.nan
-        is_cut, from_start = random.random((2, len(rows), 1)) < [[[_CUT_STEP_CHANCE]], [[0.5]]]
+        is_cut = random.random((len(rows), 1)) < _CUT_STEP_CHANCE
+        keeps_start = random.random((len(rows), 1)) < 0.5
         time = np.linspace(0, 1, FRAMES)
         seen_share = random.uniform(*_SEEN_SHARE_RANGE, (len(rows), 1))
-        unseen = np.where(from_start, time, 1 - time) > seen_share
+        unseen = np.where(keeps_start, time, 1 - time) > seen_share
         curves.masked_fill_(torch.from_numpy(is_cut & unseen)[:, None], torch.nan)
         return curves, lab.stance_s[rows], torch.from_numpy(lab.person_foot[rows])
 

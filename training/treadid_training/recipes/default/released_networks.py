@@ -11,21 +11,37 @@ from torch import Tensor, nn
 
 from treadid.model.inputs import CONTEXT
 from treadid.signals import Floats
-from treadid_training.recipes.default.network import constant, cosine_basis
+from treadid_training.recipes.default.network import basis_for_slopes, constant, cosine_basis
 
-_FORCE_TERMS, _DETAIL_TERMS, _SLOPE_TERMS = 36, 12, 24
-_OTHER_FOOT = 0.15
+_FORCE_TERMS = 36  # cosine terms of each force
+_DETAIL_TERMS = 12  # of the twist, and of each centre of pressure
+_MEAN_FZ_PER_WEIGHT = 0.78  # an unknown body weight is guessed as mean Fz over this
+_GUESS_TRUST = 0.45  # the confidence in that guess. A measured weight has 1
+
+# Release 0.1 only
+_OTHER_FOOT = 0.15  # this share of the other foot's embedding is added to each foot's
+
+# Release 0.2 only
+_SLOPE_TERMS = 24
 # How many values describe Fz, Fx, Fy, Cx, Cy, the twist and Fz's slope. Then comes the stance time.
 _CURVES = (*[_FORCE_TERMS] * 3, *[_DETAIL_TERMS] * 3, _SLOPE_TERMS)
 _WIDTH = sum(_CURVES) + 1
-_FZ_OFFSET, _SHEAR_OFFSET, _GENTLE_SLOPE, _LEAST_TWIST_M = 0.1, 3.0, 0.045, 3e-4
-_NEIGHBOURHOOD, _DIFFERENCE_GAIN, _SOFTNESS, _TINY = 0.055, 0.6, 0.4, 1e-6
-_MEAN_FZ_PER_WEIGHT, _GUESS_TRUST = 0.78, 0.45
-_WEIGHT, _IN_NEWTONS = CONTEXT.index("body_weight_n"), CONTEXT.index("in_newtons")
+_FZ_OFFSET = 0.1  # in units of mean Fz. The network reads log(Fz + offset)
+_SHEAR_OFFSET = 3.0  # in units of mean Fz. The network reads shear / (Fz + offset)
+_GENTLE_SLOPE = 0.045  # of mean Fz a frame. Steeper slopes all count alike
+_LEAST_TWIST_M = 3e-4  # a smaller mean twist shows that the file had no free moment
+_NEIGHBOURHOOD = 0.055  # in stances: the standard deviation of the window in `_surroundings`
+_DIFFERENCE_GAIN = 0.6  # the feet's difference repeats less well than their sum, so it counts less
+_SOFTNESS = 0.4  # keeps that sum and difference from being scaled all the way to the same length
+_TINY = 1e-6  # the ONNX exporter takes a much smaller term for zero, and drops it
 
 
 class FirstNetwork(nn.Module):
-    """Release 0.1's. It reads `forces` channels ending in Fz, perhaps moments, then `cops` more."""
+    """The network of release 0.1.
+
+    Its channels are `forces` forces, of which Fz is the last, then three moments if `moments`, and
+    then `cops` centres of pressure.
+    """
 
     def __init__(self, forces: int, moments: bool, cops: int, width: int) -> None:
         super().__init__()
@@ -33,8 +49,7 @@ class FirstNetwork(nn.Module):
         self.blocks = (2 * forces * _FORCE_TERMS, moments * _DETAIL_TERMS, cops * _DETAIL_TERMS, 1)
         force_basis = cosine_basis(_FORCE_TERMS, 1)
         self.force_basis = constant(force_basis)
-        # This matrix turns a signal's slopes straight into the signal's cosine terms.
-        self.slope_basis = constant(np.cumsum(force_basis[:0:-1], axis=0)[::-1])
+        self.slope_basis = constant(basis_for_slopes(force_basis))
         # The first term is left out: it holds only the offset of the noisy first point.
         self.detail_basis = constant(cosine_basis(_DETAIL_TERMS + 1, 1)[:, 1:])
         self.slope_gain = nn.Buffer(torch.ones(forces, 1))
@@ -76,15 +91,14 @@ class FirstNetwork(nn.Module):
 
 
 class SecondNetwork(nn.Module):
-    """Release 0.2's. It reads the same channels as `GaitNetwork`."""
+    """The network of release 0.2. It reads the same channels as `GaitNetwork`."""
 
     def __init__(self) -> None:
         super().__init__()
         self.force_basis = constant(cosine_basis(_FORCE_TERMS, 0.75))
         # The first term is left out: it holds only the offset of the noisy first point.
         self.detail_basis = constant(cosine_basis(_DETAIL_TERMS + 1, 1)[:, 1:])
-        # This matrix turns a signal's slopes straight into the signal's cosine terms.
-        self.slope_basis = constant(np.cumsum(cosine_basis(_SLOPE_TERMS, 1)[:0:-1], axis=0)[::-1])
+        self.slope_basis = constant(basis_for_slopes(cosine_basis(_SLOPE_TERMS, 1)))
         self.centre = nn.Buffer(torch.zeros(_WIDTH))
         self.whiten = nn.Linear(_WIDTH, _WIDTH, bias=False)
         self.gain = nn.Buffer(torch.ones(_WIDTH))
@@ -137,7 +151,10 @@ def _groups() -> Floats:
 
 
 def _surroundings() -> Floats:
-    """Return a matrix that averages half over each value's curve, and half near its instant."""
+    """Return the matrix that gives each value's local average.
+
+    Half of the weight is spread over the value's whole curve, and half over the instants near it.
+    """
     windows = []
     for values in _CURVES:
         time = (np.arange(values) + 0.5) / values
@@ -151,7 +168,8 @@ def _surroundings() -> Floats:
 def _weight_and_trust(mean_fz: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
     """Return the log of the body weight, estimated from Fz if unknown, and the confidence in it."""
     feet = torch.where(mean_fz.isnan(), mean_fz.flip(1), mean_fz)
-    measured = context[:, _WEIGHT : _WEIGHT + 1]
+    column, in_newtons = CONTEXT.index("body_weight_n"), CONTEXT.index("in_newtons")
+    measured = context[:, column : column + 1]
     unknown = measured.isnan()
     weight = torch.where(unknown, feet.mean(dim=1, keepdim=True) / _MEAN_FZ_PER_WEIGHT, measured)
-    return weight.log(), torch.where(unknown, _GUESS_TRUST * context[:, _IN_NEWTONS:], 1.0)
+    return weight.log(), torch.where(unknown, _GUESS_TRUST * context[:, in_newtons:], 1.0)

@@ -18,8 +18,13 @@ from treadid_training.recipes.default.steps import LabSteps
 
 _STEPS_AN_INVENTED_WALKER = 3
 
-_FZ, _FORCES, _SHEARS, _COPS = 0, slice(0, 3), slice(1, 3), slice(3, 5)  # within SIGNALS
+# Where each signal lies on the second axis of an array of steps
 _ROW = list(SIGNALS)
+_FZ = 0
+_FORCES = slice(0, 3)
+_SHEARS = slice(1, 3)
+_COPS = slice(3, 5)
+
 _TIME = np.linspace(0, 1, FRAMES)  # in stances
 # Windows that peak at 1, and confine a distortion to one phase of the stance.
 _MID_STANCE = np.sqrt(np.sin(np.pi * _TIME).clip(0))
@@ -36,12 +41,13 @@ _STEP_LEAN = {"Fx": 0.005, "Fy": 0.005}
 _STEP_IMPACT = {"Fx": 0.004, "Fy": 0.008, "Fz": 0.016}
 _STEP_SWAY = {"Cx": 0.003, "Cy": 0.006}
 _STEP_TWIST = {"twist": 0.0007}
-# (to, from, radians): the heading turns the force, and the foot's angle turns the pressure's path.
+# A change of heading turns the shear, and a change in the foot's angle turns the pressure's path.
+# Each is (target, source, angle): target += angle * source, with the angle's deviation in radians.
 _STEP_TURNS = (("Fx", "Fy", 0.03), ("Cx", "Cy", 0.04))
 # Load cells may lie this far from their assumed height. Shear then moves the centre of pressure.
 _SHEAR_LEAK_M = 0.015
 # Two feet on one plate are separated by estimate, which leaves errors while both are down.
-_DOUBLE_SUPPORT = (0.13, 0.2)  # of a stance
+_DOUBLE_SUPPORT = (0.13, 0.2)  # the range of its length, in stances
 _SEPARATION_TOE_OFF = {"Fy": 0.08}
 _SEPARATION_HEEL_STRIKE = {"Fy": 0.065}
 _STEP_WARP = 0.022  # how far events move within the stance, as a share of it
@@ -84,16 +90,14 @@ class _Synthesiser:
         base, towards, away = self._random.integers(len(steps), size=(3, count))
         blend = self._random.normal(0, 0.35, count)
         made = steps[base] + blend[:, None, None] * (steps[towards] - steps[away])
-        made = _resample(made, _TIME + 0.025 * self._smooth_noise((count, 1), 0.25) * _MID_STANCE)
+        made = self._warped(made, 0.025)
         made += self._ringing(count) + self._noise(count, _OWN_DETAIL, 0.06) * _MID_STANCE
         return self._other_threshold(made), stance_s[base] * self._random.lognormal(0, 0.05, count)
 
     def step(self, typical: Floats, stance_s: Floats) -> tuple[Floats, Floats]:
         """Return one more step of each walker, and its duration."""
         count = len(typical)
-        made = _resample(
-            typical, _TIME + _STEP_WARP * self._smooth_noise((count, 1), 0.25) * _MID_STANCE
-        )
+        made = self._warped(typical, _STEP_WARP)
         made[:, _FORCES] *= 1 + 0.03 * self._smooth_noise((count, 1), 0.15)
         made *= 1 + self._noise(count, _STEP_GAIN, 0.4)
         made += made[:, _FZ, None] * self._noise(count, _STEP_LEAN, 0.15)
@@ -111,6 +115,11 @@ class _Synthesiser:
         made = typical + gaussian_filter1d(made - typical, 1, mode="nearest")
         return made, stance_s * self._random.lognormal(0, _STEP_TIME, count)
 
+    def _warped(self, steps: Floats, size: float) -> Floats:
+        """Move the events within each stance by about `size` of its length. The ends stay."""
+        noise = self._smooth_noise((len(steps), 1), 0.25)
+        return _resample(steps, _TIME + size * noise * _MID_STANCE)
+
     def _separation_error(self, steps: Floats) -> Floats:
         """Return the error that separating two feet leaves at toe-off and at heel strike."""
         count = len(steps)
@@ -121,10 +130,9 @@ class _Synthesiser:
 
     def _ringing(self, count: int) -> Floats:
         """Return a heel strike's damped oscillation, which a low cutoff or a soft heel hides."""
-        period, decay = self._random.uniform([0.09, 0.03], [0.2, 0.08], (count, 1, 1, 2)).transpose(
-            3, 0, 1, 2
-        )
-        size = self._by_channel(_RINGING_MEAN) + self._noise(count, _RINGING, 0.3)
+        drawn = self._random.uniform([0.09, 0.03], [0.2, 0.08], (count, 1, 1, 2))
+        period, decay = drawn[..., 0], drawn[..., 1]  # in stances
+        size = _by_signal(_RINGING_MEAN) + self._noise(count, _RINGING, 0.3)
         return size * np.sin(2 * np.pi * _TIME / period) * np.exp(-_TIME / decay)
 
     def _other_threshold(self, steps: Floats) -> Floats:
@@ -138,18 +146,20 @@ class _Synthesiser:
 
     def _noise(self, count: int, sizes: dict[str, float], length: float) -> Floats:
         """Return smooth noise with these standard deviations, and none in the other signals."""
-        size = self._by_channel(sizes)
+        size = _by_signal(sizes)
         noise, rows = np.zeros((count, len(size), FRAMES)), np.flatnonzero(size)
         noise[:, rows] = size[rows] * self._smooth_noise((count, len(rows)), length)
         return noise
-
-    def _by_channel(self, sizes: dict[str, float]) -> Floats:
-        return np.array([[sizes.get(name, 0.0)] for name in SIGNALS])
 
     def _smooth_noise(self, shape: tuple[int, int], length: float) -> Floats:
         """Return smooth noise of unit variance. `length` is its correlation length, in stances."""
         white = self._random.standard_normal((shape[0] * shape[1], FRAMES))
         return (white @ _matern_root(length)).reshape(*shape, FRAMES)
+
+
+def _by_signal(sizes: dict[str, float]) -> Floats:
+    """Return the sizes as a column, (SIGNALS, 1), with zero for a signal that has none."""
+    return np.array([[sizes.get(name, 0.0)] for name in SIGNALS])
 
 
 @cache
@@ -160,6 +170,7 @@ def _matern_root(length: float) -> Floats:
 
 
 def _resample(steps: Floats, time: Floats) -> Floats:
+    """Interpolate each step linearly at its own times, which are in stances."""
     frame = time.clip(0, 1) * (FRAMES - 1)
     before = np.minimum(frame.astype(int), FRAMES - 2)
     earlier, later = (np.take_along_axis(steps, before + i, axis=2) for i in (0, 1))
