@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from treadid.cli.options import json_option
-from treadid.cli.output import note, print_json, print_table
+from treadid.cli.output import note, print_json, print_table, report
 from treadid.files import refuse_overwriting
 from treadid_training.recipes import PAPER_NETWORKS, RECIPES, SETTINGS
 from treadid_training.reproduce.grid import SUBSETS, Experiment, experiments_of, lacking
@@ -126,14 +126,9 @@ def train(as_json: bool, **keywords: Any) -> None:
     from treadid_training import api
 
     result = api.train(**keywords)
-    out = keywords["out"] / api.MODEL_FILE
-    _note_warnings(result)
-    if as_json:
-        print_json(
-            _model_json(result, out) | {"held_out": list(map(_finding_json, result.held_out))}
-        )
-    else:
-        click.echo(_describe_model(result, out))
+    held_out = list(map(_finding_json, result.held_out))
+    _print_model(result, keywords["out"] / api.MODEL_FILE, as_json, held_out=held_out)
+    if not as_json:
         _print_findings(result.held_out)
     _note_report(keywords["report"])
 
@@ -154,7 +149,8 @@ def _print_findings(findings: Sequence["Finding"]) -> None:
             difference = new.differences[_HEADLINE]
             figures = (new.figures[_HEADLINE], new.against.figures[_HEADLINE], difference)
             means = (f"{figure.mean:z.1f}" for figure in figures)
-            rows.append((*finding[:2], new.gallery_size, *means, span(difference.interval)))
+            setting = (finding.dataset, finding.queries, new.gallery_size)
+            rows.append((*setting, *means, span(difference.interval)))
     if rows:
         click.echo(f"\n{_HEADLINE} in percent, on held-out people with one prior each:")
         columns = ("data", "queries", "gallery", "new", "shipped", "difference", "95% interval")
@@ -177,16 +173,12 @@ def export(as_json: bool, **keywords: Any) -> None:
     """
     from treadid_training import api
 
-    result = api.export(**keywords)
+    _print_model(api.export(**keywords), keywords["out"], as_json)
+
+
+def _print_model(result: "Training", out: Path, as_json: bool, **more_json: object) -> None:
     _note_warnings(result)
-    if as_json:
-        print_json(_model_json(result, keywords["out"]))
-    else:
-        click.echo(_describe_model(result, keywords["out"]))
-
-
-def _model_json(result: "Training", out: Path) -> dict[str, Any]:
-    return {
+    line = {
         "model": str(out),
         "recipe": result.recipe,
         "epochs": len(result.history),
@@ -194,13 +186,11 @@ def _model_json(result: "Training", out: Path) -> dict[str, Any]:
         "export_error": result.export_error,
         "warnings": result.warnings,
     }
-
-
-def _describe_model(result: "Training", out: Path) -> str:
-    return (
+    sentence = (
         f"Wrote {out}: {result.summary}. Its embeddings differ from the original's by "
         f"{result.export_error:.1e} of their length at most."
     )
+    report(as_json, line | more_json, sentence)
 
 
 @click.command()
@@ -219,10 +209,8 @@ def embed(
     refuse_overwriting([out], [dataset])
     embeddings = research.embed(load_dataset(dataset), model, out=out, where=where)
     passes, dimensions = embeddings.shape
-    if as_json:
-        print_json({"file": str(out), "passes": passes, "dimensions": dimensions})
-    else:
-        click.echo(f"Wrote {out}: {passes} embeddings of {dimensions} dimensions.")
+    line = {"file": str(out), "passes": passes, "dimensions": dimensions}
+    report(as_json, line, f"Wrote {out}: {passes} embeddings of {dimensions} dimensions.")
 
 
 # evaluate
@@ -458,15 +446,12 @@ def _print_estimate(runs: int, pending: int, seconds: float, epochs: int, as_jso
     from treadid_training.reproduce.estimate import ASSUMED_EPOCHS, in_words
 
     assumed = min(epochs, ASSUMED_EPOCHS)
-    if as_json:
-        print_json(
-            {"runs": runs, "pending": pending, "estimate_s": seconds, "assumed_epochs": assumed}
-        )
-    else:
-        click.echo(
-            f"{pending} of {runs} runs to do: about {in_words(seconds)} on this machine, "
-            f"if each stops after {assumed} epochs."
-        )
+    line = {"runs": runs, "pending": pending, "estimate_s": seconds, "assumed_epochs": assumed}
+    sentence = (
+        f"{pending} of {runs} runs to do: about {in_words(seconds)} on this machine, "
+        f"if each stops after {assumed} epochs."
+    )
+    report(as_json, line, sentence)
 
 
 def _print_results(results: list["Summary"], dataset: "Dataset", as_json: bool) -> None:

@@ -159,14 +159,11 @@ class Measured:
         write_table(Path(path), self._predictions())
 
     def tables(self) -> dict[str, dict[str, Figure]]:
-        """Return the figures under a heading, then those of `against`, then the differences."""
-        if not self.against:
-            return {"": self.figures}
-        return {
-            "": self.figures,
-            f"Against {self.against.name}": self.against.figures,
-            "Difference": self.differences,
-        }
+        """Return tables by heading: these figures, then those of `against` and the differences."""
+        tables = {"": self.figures}
+        if other := self.against:
+            tables |= {f"Against {other.name}": other.figures, "Difference": self.differences}
+        return tables
 
     def listing(self) -> str:
         """Return `tables` as text."""
@@ -184,7 +181,7 @@ class Measured:
             f"{self.name} was trained on {self.people_trained_on} of these people, so the "
             "figures flatter it. Evaluate its recipe instead, or use other data."
         )
-        return [*self.cautions, *[met] * bool(self.people_trained_on)]
+        return [*self.cautions, met] if self.people_trained_on else list(self.cautions)
 
     def _searches_made(self) -> list[object]:
         """Return what two evaluations must share, for their figures to be paired."""
@@ -228,7 +225,7 @@ class Measured:
                 yield dict(zip(columns, search, strict=True))
 
     def _feet(self, trials: Trials) -> NDArray[np.str_]:
-        """Return the foot of each search. With one step of a pass, all the left come first."""
+        """Return the foot of each search. When feet are searched alone, the left come first."""
         if self.dataset.steps == 1 and self.dataset.first_foot is not None:
             return self.dataset.first_foot[trials.query_row]
         feet = ["left", "right"] if self.steps == 1 else ["both"]

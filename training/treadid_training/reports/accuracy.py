@@ -46,14 +46,8 @@ def write_evaluation_report(evaluation: Measured, folder: Path, by: Sequence[str
     ]
     names = " against ".join(one.name for one in evaluation.both)
     title = f"Evaluation of {names} on {evaluation.dataset.name}"
-    return write_report(
-        folder,
-        title,
-        evaluation.warnings,
-        methods_of(evaluation),
-        tables,
-        plots_of(evaluation.both),
-    )
+    methods, plots = methods_of(evaluation), plots_of(evaluation.both)
+    return write_report(folder, title, evaluation.warnings, methods, tables, plots)
 
 
 def by_person(evaluations: Sequence[Measured]) -> ReportTable:

@@ -19,7 +19,7 @@ from treadid_training.evaluation.figures import Figure, Tally, f1_figure, rank1_
 from treadid_training.evaluation.folds import make_folds
 from treadid_training.recipes import PAPER_NETWORKS
 from treadid_training.recipes.interface import Epoch
-from treadid_training.reproduce.grid import ALL_CHANNELS, SUBSETS, Cell, Experiment
+from treadid_training.reproduce.grid import ALL_CHANNELS, SUBSETS, Cell, Experiment, subset_of
 
 # The experiments of Table 3 are also tested with this many passes enrolled. None is all.
 MORE_ENROLLED = (2, 3, 5, 10, None)
@@ -87,14 +87,9 @@ class Study:
 
     def cells(self, experiments: list[Experiment], most_folds: int | None) -> list[Cell]:
         """Return the experiments' cells. A subset that is too small raises DatasetError here."""
-        cells = []
-        fold_counts: dict[str, int] = {}
-        for experiment in experiments:
-            if experiment.subset not in fold_counts:
-                fold_counts[experiment.subset] = self._count_folds(experiment)
-            count = fold_counts[experiment.subset]
-            cells += [Cell(experiment, fold) for fold in range(count)[:most_folds]]
-        return cells
+        subsets = dict.fromkeys(experiment.subset for experiment in experiments)
+        folds = {subset: range(self._count_folds(subset))[:most_folds] for subset in subsets}
+        return [Cell(one, fold) for one in experiments for fold in folds[one.subset]]
 
     def finished(self) -> list[Cell]:
         paths = (self.folder / "cells").glob("*.npz")
@@ -155,14 +150,14 @@ class Study:
     def _manifest(self) -> dict[str, object]:
         return {"version": _VERSION, "dataset": self.dataset.digest(), "seed": self.seed}
 
-    def _count_folds(self, experiment: Experiment) -> int:
-        data = experiment.data(self.dataset)
+    def _count_folds(self, subset: str) -> int:
+        data = subset_of(self.dataset, subset)
         try:
             folds = make_folds(data, self.seed)
             for fold in folds:
                 fold.check(enrolled=1)
         except DatasetError as error:
-            raise DatasetError(f"subset {experiment.subset}: {error}") from error
+            raise DatasetError(f"subset {subset}: {error}") from error
         return len(folds)
 
 
