@@ -1,6 +1,7 @@
 """Trains networks on a dataset, measures their accuracy, and writes reports.
 
     commands, api    The commands, and the Python functions that they call
+    bench_peer       The torch network that `treadid bench` compares with
     reproduce/       The paper's experiments
     default/         Rebuilding the model that ships with treadid
     reports/         HTML reports, their plots, and the methods paragraph

@@ -46,11 +46,11 @@ class Training:
     """A model for a door. Give it to `evaluate`, `embed` or `Gallery.use_model`, or `save` it."""
 
     model: Model
-    history: list[Epoch]  # training_loss, validation_loss, validation_rank1; none for `linear`
+    history: list[Epoch]  # training_loss, validation_loss, validation_rank1; empty for `linear`
     export_error: float  # the most that an embedding differs from torch's, as a share of its length
     network: "Module | None" = None  # as `train` left it, with its standardisation
     notes: Sequence[str] = ()  # on how the data was read and used
-    held_out: Sequence[Finding] = ()  # what a report found
+    held_out: Sequence[Finding] = ()  # the comparison with the shipped model, if `report` was given
 
     @property
     def recipe(self) -> str:
@@ -135,14 +135,15 @@ def train(
     """Train a model on everyone in one dataset, or in several. It needs the `train` extra.
 
     dataset: a Dataset, its file, a folder of public downloads, or a list of those.
-    recipe: "default", "linear", one of the paper's such as "paper-fcnn", or a torch module. A copy
-        of that is trained as the paper's networks are. It turns standardised curves, shaped
-        (passes, 2, channels, frames), into embeddings, shaped (passes, values).
-    out: a folder for model.onnx and the checkpoint, from which the same call resumes.
+    recipe: "default", "linear", one of the paper's such as "paper-fcnn", or a torch module. The
+        module must turn standardised curves, shaped (passes, 2, channels, frames), into embeddings,
+        shaped (passes, values). A copy of it is trained, as the paper's networks are.
+    out: a folder for model.onnx and the checkpoint. Repeating the call resumes from there.
     start: a checkpoint to fine-tune, as with --from.
     report: a folder. 15% of the people are then held out, to compare with the shipped model on.
     where: use only these rows, such as "speed=fast,slow", "person!=P3" or {"speed": "fast"}.
-    epochs to shrinkage: replace the recipe's own. `settings` takes the same as a dict.
+    epochs, patience, batch_size, learning_rate, margin, shrinkage: replace the recipe's defaults.
+    settings: the same, as a dict.
     progress: is called with a line on what is being done. By default that goes to stderr.
     """
     chosen = _settings(locals())

@@ -69,14 +69,14 @@ class Checkpoint:
 def load_checkpoint(path: Path, own: torch.nn.Module | None = None) -> Checkpoint:
     """Read a checkpoint, or the one in a run's folder.
 
-    A checkpoint holds no code, so that of a user's own network needs the module again, as `own`.
+    A checkpoint holds no code. So for a user's own network, give the module again as `own`.
     """
     with _opened(path) as content:
         return _checkpoint_of(content, path, own)
 
 
 def export_checkpoint(path: Path, int8: bool) -> tuple[Exported, list[Epoch]]:
-    """Return a checkpoint's model and history. A stored graph is used without the network."""
+    """Return a checkpoint's model and history. If it holds its graph, no network is built."""
     with _opened(path) as content:
         info, history = parse_info(content["info"]), _history(content)
         graph = _stored_graph(content) or _checkpoint_of(content, path, None)._graph()

@@ -114,7 +114,7 @@ def with_distinct_people(datasets: Sequence[Dataset]) -> tuple[list[Dataset], li
         if np.isin(_first_fingerprints(one), other.fingerprints()).any():
             raise DatasetError(f"{one.name} and {other.name} hold the same passes; give only one")
         shared = np.intersect1d(one.people, other.people).tolist()
-        # Nobody would take two labs' subject numbers for the same people.
+        # Plain numbers need no warning, since nobody expects them to mean the same in two labs.
         if names := [name for name in shared if not name.isdecimal()]:
             warnings.append(
                 f"{one.name} and {other.name} share {len(names)} names, such as {names[0]}, which "
@@ -178,7 +178,10 @@ def _with_estimated_weights(dataset: Dataset) -> Dataset:
 
 
 def _training_columns(dataset: Dataset) -> dict[str, Any]:
-    """Return the labels that training reads. Without recordings, each row counts as one."""
+    """Return the labels that training reads.
+
+    Unlabelled rows count as one session, and each of them as a recording of its own.
+    """
     rows = np.arange(len(dataset))
     return {
         "person": dataset.person,
@@ -197,7 +200,7 @@ def draw_people(
     share: float = _VALIDATION_SHARE,
     fewest: int = _FEWEST_VALIDATION_PEOPLE,
 ) -> NDArray[Any]:
-    """Draw a share of the distinct names at random. By default they are enough to validate on."""
+    """Draw a share of the distinct names at random. The defaults draw the validation people."""
     shuffled = np.random.default_rng(seed).permutation(np.unique(people))
     return shuffled[: max(fewest, round(share * len(shuffled)))]
 

@@ -31,7 +31,7 @@ def train(
     run.check(min(dataset.steps for dataset in datasets))
     run = dataclasses.replace(run, device=choose_device(run.device))
     settings = run.all_settings
-    identity = {
+    identity = {  # what a checkpoint must share with this run, to be resumed
         "recipe": run.recipe,
         "network": None if run.own is None else hashlib.sha256(repr(run.own).encode()).hexdigest(),
         "dataset": path and " ".join(dataset.digest() for dataset in datasets),
@@ -46,7 +46,7 @@ def train(
     examples = [example_of(dataset) for dataset in datasets]
 
     def try_export(untrained: Trained) -> None:
-        """Refuse a user's network that ONNX cannot hold before it is trained for hours."""
+        """Export a user's network first, so that it fails now and not after hours of training."""
         run.progress("trying the export")
         Checkpoint(untrained, _best_example(examples, untrained.info), identity).export()
 

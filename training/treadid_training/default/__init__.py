@@ -1,1 +1,4 @@
-"""The model that treadid uses by default. Its network and training are in recipes/default/."""
+"""The model that comes with treadid, which `shipped` rebuilds from public data.
+
+Its network and training are in recipes/default/.
+"""

@@ -35,8 +35,9 @@ _CREDITS = (
 # change of pace, and the insoles many people in several sessions.
 _IMPORTANCES = {"walks": 0.2, "contacts": 0.2, "insoles": 0.7}
 _INVENTED_IMPORTANCE = 0.8  # of the walkers who are invented from the walks
-# How much each counts in the mean embedding. An insole is no plate, and the walks' publisher
-# smoothed them, so neither is like a new floor. Invented walkers get 1 less the walks' value.
+# How much each lab counts in the mean embedding, which should resemble that of a new floor. The
+# insoles are not plates, and the walks were smoothed by their publisher, so both count little.
+# The invented walkers get 1 minus the walks' value.
 _CENTRE_IMPORTANCES = {"walks": 0.05, "contacts": 0.6, "insoles": 0.0}
 # Both are below the recipe's defaults. Odd events are more common on a floor that is new to the
 # model, and the noise is estimated from so many steps that it needs less shrinkage.

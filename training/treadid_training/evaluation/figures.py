@@ -95,6 +95,7 @@ def rank1_figure(folds: Sequence[Trials]) -> Figure:
 
 
 def f1_figure(folds: Sequence[Trials]) -> Figure:
+    # Macro F1 is a mean over people, so each is tallied as one search that is right by their F1.
     tallies = [np.column_stack([f1, np.ones_like(f1)]) for f1 in map(f1_by_person, folds)]
     return replace(share_right(tallies), searches=sum(len(trials.truth) for trials in folds))
 
@@ -105,20 +106,24 @@ def _eer_figure(folds: Sequence[Trials]) -> Figure:
 
 
 def _named_figure(folds: Sequence[Trials]) -> Figure:
-    """Return the share named rightly, at the threshold that names 1% of strangers."""
+    """Return the share named rightly, at the threshold that names 1% of strangers.
+
+    A query's best score against another person stands for a stranger's score. Each resample has a
+    threshold of its own: the 99th percentile of those scores, among the people that it drew.
+    """
     resampled = []
     for trials, own, drawn in _resamples(folds):
-        levels = -_thresholds(-trials.best_other)[::-1]
+        levels = -_thresholds(-trials.best_other)[::-1]  # rising, and densest at the high end
+        # (resamples, levels): how many of the strangers' scores are at or below each level
         reached = drawn @ _counts_below([one.best_other for one in own], levels, "right")
         searches = reached[:, -1]
-        # Each draw's 99th percentile lies between two of its strangers' scores.
+        # The percentile's rank is seldom whole, so interpolate between the two scores beside it.
         place = 0.99 * (searches[:, None] - 1)
         lower, upper = (levels[(reached > end(place)).argmax(1)] for end in (np.floor, np.ceil))
         thresholds = lower + place[:, 0] % 1 * (upper - lower)
         right = [one.genuine[one.correct] for one in own]
-        named = np.array([[len(some)] for some in right]) - _counts_below(
-            right, thresholds, "right"
-        )
+        too_low = _counts_below(right, thresholds, "right")
+        named = np.array([[len(scores)] for scores in right]) - too_low  # (people, resamples)
         resampled.append(100 * (drawn * named.T).sum(axis=1) / searches)
     return _figure(list(map(named_at_fpir, folds)), resampled, list(map(tally, folds)))
 
@@ -169,7 +174,7 @@ def _draw(random: np.random.Generator, people: int) -> NDArray[np.int64]:
 
 
 def _resamples(folds: Sequence[Trials]) -> Iterator[tuple[Trials, list[Trials], NDArray[np.int64]]]:
-    """Yield each fold's searches, the same person by person, and the draws of those people."""
+    """Yield for each fold: its searches, those searches split by person, and the people's draws."""
     random = np.random.default_rng(0)
     for trials in folds:
         own = [trials.take(trials.truth == person) for person in np.unique(trials.truth)]

@@ -37,9 +37,9 @@ class Split:
     """Which passes are enrolled and which are queries. By default the paper's rule decides."""
 
     across: str | None = None  # a label, whose value a query never shares with the enrolled passes
-    enrol: str | None = None  # only this value enrols
-    query: str | None = None  # only this value queries
-    later: bool = False  # each person's earlier recordings enrol, and the later ones query
+    enrol: str | None = None  # only passes with this value of the label are enrolled
+    query: str | None = None  # only passes with this value are queries
+    later: bool = False  # each person's earlier recordings are enrolled, and the later are queries
 
     def __post_init__(self) -> None:
         if self.across and self.later:
@@ -66,7 +66,7 @@ class Split:
             has_value(dataset, self.across, filter(None, (self.enrol, self.query)))
 
     def rounds(self, dataset: Dataset, file_rows: Rows, enrolled: int | None) -> list[_Round]:
-        """Return each round's gallery and queries, with so many passes enrolled of each person.
+        """Return each round's gallery and queries, with `enrolled` passes of each person, or all.
 
         `file_rows` gives each row's place in the whole dataset, which is the order in time.
         """
@@ -82,8 +82,8 @@ class Split:
         """Mark the rows that may enrol and those that may query, for each value that enrols."""
         values = folded_values(dataset, label)
         may_query = has_value(dataset, label, [self.query]) if self.query else values != UNLABELLED
-        # By default each value that half the people have enrols in turn. With a rarer one, most of
-        # the gallery would be enrolled under other conditions.
+        # By default, each value that at least half the people have is enrolled in turn. With a
+        # rarer one, most of the gallery would be enrolled under other conditions.
         usual = [
             value
             for value in np.unique(values[values != UNLABELLED])
@@ -196,9 +196,10 @@ def _rounds(
             f"{dataset.person[shortest[0]]} has only {len(shortest)} passes that can be priors, "
             f"not {enrolled}; ask for fewer priors"
         )
-    takes_all = not enrolled or max(map(len, tested)) == enrolled
+    takes_all = not enrolled or max(map(len, tested)) == enrolled  # every turn would be the same
     for turn in range(1 if takes_all else len(shortest)):
         gallery = [np.roll(pool, -turn)[:enrolled] for pool in pools]
+        # A query never comes from the same recording as one of its person's enrolled passes.
         apart = [
             rows[~np.isin(recording[rows], recording[own])]
             for rows, own in zip(queries, gallery, strict=True)

@@ -82,6 +82,7 @@ def _across(dataset: Dataset, label: str) -> Split:
     except DatasetError:
         raise DatasetError(f"{dataset.name} has no label {label!r}") from None
     known = values != UNLABELLED
+    # Each distinct (person, value). If no person is in two of them, no one has a second value.
     pairs = np.unique(np.column_stack([dataset.person, values])[known], axis=0)
     if len(pairs) == len(set(pairs[:, 0])):
         raise DatasetError(f"no held-out person of {dataset.name} has a second {label}")

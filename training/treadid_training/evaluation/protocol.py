@@ -50,7 +50,7 @@ class Embedded:
 
     name: str
     scorer: Scorer
-    folds: list[list[EmbeddedFold]]  # for each fold, one of whole passes or one for each foot
+    folds: list[list[EmbeddedFold]]  # each fold has one item of whole passes, or one a foot
     cautions: tuple[str, ...] = ()
     people_trained_on: Sequence[str] = ()
     histories: list[list[Epoch]] = field(default_factory=list)  # if it was trained for each fold
@@ -167,7 +167,7 @@ def _door_scores(
     ratios = templates.gait_ratios(foot_shares @ projected.reshape(*queries.shape, -1), counts)
     scores = np.empty(ratios.shape, np.float32)
     log_weight, errors = queries["log_weight"][:, :1, None], queries["weight_error"][:, 0]
-    for error in np.unique(errors):
+    for error in np.unique(errors):  # the weight terms depend on the error of the query's weight
         weights: NDArray[Any] = templates.weight_terms(error).astype(np.float32)
         theirs = np.flatnonzero(errors == error)
         for some in np.split(theirs, range(_BATCH_QUERIES, len(theirs), _BATCH_QUERIES)):

@@ -1,7 +1,7 @@
 """The systems that can be evaluated: a treadid model, a recipe, or a user's own embeddings.
 
-Each has an `embed` that gives the protocol what it searches with. A user's embeddings may come from
-a torch module, a function, an ONNX file or an array.
+Each has an `embed`, which returns the embeddings of every fold's test passes. A user's own may come
+from a torch module, a function, an ONNX file or an array.
 """
 
 import os
@@ -104,12 +104,12 @@ def systems_of(
         asked.append(run.with_recipe(against))
     elif against is not None:
         asked.append(_as_it_is(against, data))
-    taken = [recipe_named(one.recipe).DEFAULTS for one in asked if isinstance(one, Run)]
-    if run.settings and not taken:
+    defaults = [recipe_named(one.recipe).DEFAULTS for one in asked if isinstance(one, Run)]
+    if run.settings and not defaults:
         raise TreadidError("training settings need a recipe")
-    if int8 and not taken:
+    if int8 and not defaults:
         raise TreadidError("int8 needs a recipe")
-    unknown = set(run.settings).difference(*taken)
+    unknown = set(run.settings).difference(*defaults)
     return [
         RetrainedRecipe(_with_own_settings(one, unknown), int8) if isinstance(one, Run) else one
         for one in asked
@@ -152,7 +152,10 @@ def checked_embeddings(embeddings: Any, passes: int, giver: str) -> Floats32:
 
 
 def _with_own_settings(run: Run, unknown: set[str]) -> Run:
-    """Drop the settings that are for the other recipe. The `unknown` stay, to be refused."""
+    """Drop the settings that only the other recipe takes.
+
+    Those that neither takes, the `unknown`, are kept so that `Run.check` refuses them.
+    """
     kept = {*recipe_named(run.recipe).DEFAULTS, *unknown}
     settings = {name: value for name, value in run.settings.items() if name in kept}
     return replace(run, settings=settings)

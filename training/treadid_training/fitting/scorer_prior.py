@@ -33,14 +33,15 @@ _DIAGONAL_OBSERVATIONS = (200, 30, 30)
 _MOST_DATA_WEIGHT = 0.6
 # Impostor scores have a standard deviation this many times larger on a floor new to the model.
 _NEW_SITE_DEVIATION_GAIN = 1.15
-# No lab that was tried has shown a smaller one than this, though a few held-out people may.
+# The least standard deviation of impostor scores that a prior may state. A few held-out people may
+# show less by chance, but no whole lab that was tried has.
 _LEAST_DEVIATION = 1.55
 # A model of whole passes has no asymmetry, as it embeds both feet as one. A covariance cannot be
 # zero, so it gets this share of the covariance between people.
 _NO_ASYMMETRY = 1e-3
 _ENROLLED_STEPS = 6  # of each held-out person, as at a door
-_MOST_PEOPLE = 500  # of a lab, who are scored against each other
-_MOST_PASSES = 20_000  # more would hardly change a covariance, and would take gigabytes
+_MOST_PEOPLE = 500  # so many of a lab's people are scored against each other
+_MOST_PASSES = 20_000  # embedding more would hardly change a covariance, and would take gigabytes
 
 
 class EmbeddedLab(NamedTuple):
@@ -48,7 +49,7 @@ class EmbeddedLab(NamedTuple):
 
     steps: EmbeddedSteps
     person: NDArray[Any]  # whose each step is
-    measured: NDArray[np.bool_]  # the values of an embedding that this lab's plates gave
+    measured: NDArray[np.bool_]  # for each value of an embedding, whether this lab measured it
     centre_importance: float = 1  # how much the lab counts in the mean embedding
     real: bool = True  # invented steps count in the mean, but not in the covariances
 
@@ -94,6 +95,7 @@ def _mean_and_covariances(info: ModelInfo, labs: Sequence[EmbeddedLab]) -> Prior
     centre = (weights * means).sum(axis=0) / weights.sum(axis=0).clip(1e-9)
     real, part_of = [lab for lab in labs if lab.real], part_numbers(info.parts, len(centre))
     measured = np.array([lab.measured for lab in real])
+    # Regroup the labs' decompositions by term. The first, the centre, is not needed.
     _, *terms = zip(*map(_decomposed, real), strict=True)
     noise, person, asymmetry = (
         _shrunk_covariance(by_lab, measured, part_of, observations)
@@ -120,10 +122,12 @@ def _shrunk_covariance(
 ) -> Floats:
     """Return the labs' pooled covariance, shrunk towards a diagonal one.
 
-    The diagonal has one variance for each of the embedding's parts. `measured` is (labs, values).
+    For a value with f degrees of freedom, the data has the weight f / (f + diagonal_observations),
+    up to _MOST_DATA_WEIGHT, and the diagonal has the rest. The diagonal has one variance for each
+    of the embedding's parts. `measured` is (labs, values).
     """
-    freedom = [some.freedom for some in by_lab] @ measured
-    scatter = np.sum([some.rows.T @ some.rows for some in by_lab], axis=0)
+    freedom = [lab.freedom for lab in by_lab] @ measured
+    scatter = np.sum([lab.rows.T @ lab.rows for lab in by_lab], axis=0)
     variances = np.bincount(part_of, scatter.diagonal()) / np.bincount(part_of, freedom).clip(1)
     # Values that no lab measured get the mean variance of the others.
     variances[variances <= 0] = variances[variances > 0].mean() if variances.any() else 1

@@ -26,9 +26,9 @@ def mean_and_scale(values: NDArray[Any]) -> tuple[Floats, Floats]:
 def whitening_matrix(vectors: NDArray[Any], person: NDArray[Any], shrinkage: float) -> Floats:
     """Return W such that `vectors @ W` varies alike in every direction within a person.
 
-    `shrinkage` times the mean eigenvalue is added to each, so that directions which these few
-    passes happen not to vary in are not trusted without limit. W is symmetric, so a value keeps its
-    meaning, and a left foot's can be compared with a right foot's.
+    W = (C + shrinkage * mean variance * I) ** -1/2, where C is the covariance within a person. The
+    shrinkage limits the gain in directions in which these few passes happen not to vary. W is
+    symmetric, so each value keeps its meaning, and a left foot's can be compared with a right's.
     """
     variances, directions = np.linalg.eigh(_within_person_covariance(vectors, person))
     if variances.mean() < 1e-12:

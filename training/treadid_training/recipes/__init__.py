@@ -1,5 +1,11 @@
 """The recipes. Each is a network together with the way in which it is trained.
 
+    interface      What every recipe is given, and what it returns
+    default/       The recipe of the shipped model
+    linear         A whitening that is solved in closed form
+    paper          The paper's five networks, and the loop that also trains a user's own
+    own_network    Runs and checks a user's own torch module
+
 To add a network:
 
 1. Write a module here with `DEFAULTS`, `build` and `train`. `Recipe` in interface.py describes the
@@ -39,7 +45,7 @@ TWO_STEP_RECIPES = (*PAPER_NETWORKS, OWN)  # their networks cannot embed a step 
 
 class Setting(NamedTuple):
     help: str
-    least: int | None = None  # for a whole number. Any other setting is a number above zero
+    least: int | None = None  # the least whole number allowed. None allows any number above zero
 
 
 # The settings that have a flag and a keyword. A recipe takes those that are in its DEFAULTS.

@@ -42,7 +42,7 @@ def in_words(seconds: float) -> str:
 
 @cache
 def _costs_s(recipe: str, channels: int, frames: int, device: str) -> tuple[float, float]:
-    """Return what a training step costs whatever its size, and what each pass adds."""
+    """Return the fixed time of a training step, and the time that each pass in its batch adds."""
     network = PaperNetwork(recipe, channels, frames).to(device)
     optimiser = make_optimiser(network, DEFAULTS["learning_rate"])
 

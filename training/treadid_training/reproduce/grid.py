@@ -11,7 +11,8 @@ from treadid_training.recipes import PAPER_NETWORKS
 if TYPE_CHECKING:
     from treadid.datasets.format import Dataset
 
-# All speeds or the preferred speed; all footwear, or people who wore the same in every session.
+# AS is all speeds, and PS the preferred speed. AF is all footwear, and SF only the people who wore
+# the same footwear in every session.
 SUBSETS = ("AS-AF", "AS-SF", "PS-AF", "PS-SF")
 BATCH_SIZES = (512, 256, 128, 64, 32)
 ALL_CHANNELS = "all"
@@ -72,7 +73,7 @@ def experiments_of(
     """
     # This refuses a channel that the dataset lacks.
     dataset.with_channels(sorted(set(channels) - {ALL_CHANNELS}) or dataset.channels)
-    most = None if full else 1
+    most = None if full else 1  # the benchmark's value is the first on each axis
     combinations = itertools.product(
         recipes or list(PAPER_NETWORKS)[:most],
         subsets or [subset for subset in SUBSETS if not lacking(dataset, subset)][:most],

@@ -122,7 +122,7 @@ def _table_5(summaries: list[Summary]) -> list[_Row]:
     summaries = [
         summary for summary in summaries if summary.experiment.batch_size == BATCH_SIZES[0]
     ]
-    # Only networks that were tried on a single channel, so that the rows pool the same ones.
+    # Keep only the networks that were tried on a single channel, so that every row pools the same.
     networks = dict.fromkeys(
         _network_name(one.experiment) for one in summaries if not one.experiment.is_main
     )

@@ -28,11 +28,11 @@ def run_cells(
 ) -> None:
     """Run the cells in `estimates_s`, and correct the estimated time by how long they take."""
     left_s = dict(estimates_s)
-    started_s, pace = time.monotonic(), 1.0
-    finished_at_s = started_s
+    started_s = finished_at_s = time.monotonic()
+    correction = 1.0  # how long the finished cells took, over how long they were estimated to take
 
     def report(doing: str) -> None:
-        remaining_s = pace * sum(left_s.values()) - (time.monotonic() - finished_at_s)
+        remaining_s = correction * sum(left_s.values()) - (time.monotonic() - finished_at_s)
         time_left = f"about {in_words(remaining_s)} left" if remaining_s > 0 else "nearly done"
         show(f"{len(estimates_s) - len(left_s)} of {len(estimates_s)} runs, {time_left}; {doing}")
 
@@ -46,7 +46,7 @@ def run_cells(
         study.save(cell, result)
         done_s += left_s.pop(cell)
         finished_at_s = time.monotonic()
-        pace = (finished_at_s - started_s) / done_s
+        correction = (finished_at_s - started_s) / done_s
         report(f"finished {cell.name}")
 
 
