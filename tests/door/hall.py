@@ -139,8 +139,8 @@ class Hall:
         self.show_card(holder)
         self.wait(TICK_S)
 
-    def contact(self, is_open, exit_requested=False):
-        self.keeper.contact_changed(DoorState(is_open, exit_requested))
+    def door_contact(self, is_open, exit_requested=False):
+        self.keeper.door_contact_changed(DoorState(is_open, exit_requested))
         self.wait(TICK_S)
 
     def wait(self, seconds):
@@ -158,7 +158,7 @@ class Hall:
                 for _ in range(int(word[:-1])):
                     self.wait(1)
             elif word in ("open", "shut", "exit"):
-                self.contact(word == "open", word == "exit")
+                self.door_contact(word == "open", word == "exit")
             else:
                 self.hear(self.decision_on(word))
         return self.doors

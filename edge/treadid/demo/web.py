@@ -111,7 +111,7 @@ class _PassersBy:
         return self._venue.measured(loads)
 
     def _enrol_newcomer(self, stopping: threading.Event) -> None:
-        """Have the person who is being enrolled cross until that is enough, or it ends."""
+        """Have whoever is enrolling cross until there is enough, and wait until it is closed."""
         enrolling = self._service.enrolling
         if (name := enrolling.state.get("person")) is None:
             return

@@ -29,15 +29,15 @@ class _Opening:
     attempt: Attempt
     at: float
     until: float  # when the door is taken to be shut again
-    has_shut: bool = False  # the contact has seen it shut
+    has_shut: bool = False  # the door contact has seen it shut
     refused: bool = False  # the panel kept it shut, so nobody can have followed
 
 
 class Alarms:
-    """Is told of openings and crossings as they happen. `due` returns the alarms that follow."""
+    """Follows the door's openings and the crossings. `due` returns the alarms that they cause."""
 
     def __init__(self, settings: Settings) -> None:
-        self._door, self._contact = settings.door, settings.contact
+        self._door, self._door_contact = settings.door, settings.contact
         self._openings: list[_Opening] = []
         self._crossings: list[Crossing] = []  # of people who have not been let in so far
         # Until these times, a door that opens is taken to be someone entering or leaving.
@@ -51,27 +51,29 @@ class Alarms:
 
     def panel_answered(self, answer: PanelAnswer, now: float) -> None:
         """Note the panel's answer to the latest opening. Call it only if no relay has opened."""
-        for opening in self._openings[-1:]:
-            opening.refused = answer in (PanelAnswer.DENIED, PanelAnswer.NOT_HEARD)
+        if self._openings:
+            self._openings[-1].refused = answer in (PanelAnswer.DENIED, PanelAnswer.NOT_HEARD)
         if answer == PanelAnswer.GRANTED:  # in shadow mode, also to those whom treadid refuses
             self._entry_until = max(self._entry_until, now + _PULL_S)
 
     def crossed(self, crossing: Crossing) -> None:
         """Note a crossing, in case it was just ahead of an opening or just behind one."""
         direction = crossing.decision and crossing.decision.direction
-        if crossing.is_usable and direction and crossing.leads_away(self._door.direction):
-            self._forced_at = math.inf if self._contact.exit_pin is None else self._forced_at
+        is_leaving = direction and crossing.leads_away(self._door.direction)
+        if is_leaving and self._door_contact.exit_pin is None:
+            self._forced_at = math.inf  # it was this walker who opened the door, on the way out
         towards = crossing.is_usable and direction == self._door.direction
         is_new = crossing not in self._crossings and not crossing.during_fault
         if self._door.tailgating_s and is_new and (towards or crossing.is_two_people):
             self._crossings.append(crossing)
 
-    def due(self, contact: DoorState | None, waiting: list[Attempt], now: float) -> list[Outcome]:
+    def due(self, state: DoorState | None, waiting: list[Attempt], now: float) -> list[Outcome]:
         """Return the alarms to raise now.
 
-        `waiting` are the attempts that a card may still let in, which are not tailgating so far.
+        `state` is None without a door contact. `waiting` are the attempts that a card may still let
+        in. Their walkers are not taken for tailgaters while they wait.
         """
-        alarms = self._watch_contact(contact, now) if contact else []
+        alarms = self._watch_door(state, now) if state else []
         self._openings = [one for one in self._openings if now - one.until < _REMEMBERED_S]
         excused = [attempt.crossing for attempt in waiting]
         for crossing in list(self._crossings):
@@ -91,28 +93,28 @@ class Alarms:
         is_other = crossing.person_id is None or crossing.person_id != attempt.person_id
         return is_other and not opening.refused and walked_at - margin_s <= crossing.at <= until
 
-    def _watch_contact(self, contact: DoorState, now: float) -> list[Outcome]:
+    def _watch_door(self, state: DoorState, now: float) -> list[Outcome]:
         """Follow the door's movements, and return FORCED and HELD_OPEN when they fall due."""
         opening = self._openings[-1] if self._openings else None
-        if contact.exit_requested:
+        if state.exit_requested:
             self._exit_until = now + _PULL_S
-        if contact.open and not self._was_open:
-            self._held_at = now + self._contact.held_open_s
+        if state.open and not self._was_open:
+            self._held_at = now + self._door_contact.held_open_s
             is_refused = opening is not None and opening.refused
             expected = now <= self._exit_until or (now <= self._entry_until and not is_refused)
             if self._was_open is not None and not expected:
                 # Without an exit switch, only a crossing away from the door shows an exit.
-                wait_s = _LEAVE_S if self._contact.exit_pin is None else 0
+                wait_s = _LEAVE_S if self._door_contact.exit_pin is None else 0
                 self._forced_at = min(self._forced_at, now + wait_s)
-        if not contact.open:
+        if not state.open:
             self._held_at = math.inf
-        if opening and now <= opening.until and contact.open:
+        if opening and now <= opening.until and state.open:
             opening.until = max(opening.until, now + _FOLLOW_S)
-        if opening and self._was_open and not contact.open:  # the lock has caught again
+        if opening and self._was_open and not state.open:  # the lock has caught again
             self._entry_until = min(self._entry_until, opening.at + self._door.pulse_s + _SWING_S)
             for one in self._openings:
                 one.until, one.has_shut = min(one.until, now), True
-        self._was_open = contact.open
+        self._was_open = state.open
         alarms = []
         if now >= self._forced_at:
             self._forced_at = math.inf

@@ -10,7 +10,8 @@ goes with which card:
   only once nobody close behind can be its holder.
 - If the door cannot tell whose a crossing was, card and crossing stay apart and nobody is blamed.
 
-A card's *holder* is the member whom it belongs to, and its *bearer* is whoever showed it.
+A card's *holder* is the member whom it belongs to, and its *bearer* is whoever showed it. "Card"
+also covers a name that another system sends, which is a `Claim` too.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -49,9 +50,12 @@ class State(Enum):
     AWAITING_CARD = auto()  # a crossing that has been judged, and that a card may still join
     # A card that has been judged without a crossing. Its bearer still has to cross the floor, and
     # that crossing should not be taken for a stranger's.
-    ACCOUNTING = auto()
+    AWAITING_BEARER = auto()
     ANSWERED = auto()  # kept only until it is known whether its crossing can be learnt from
     CLOSED = auto()
+
+
+_WITHOUT_CROSSING = (State.AWAITING_CROSSING, State.REFUSING, State.AWAITING_BEARER)
 
 
 @dataclass(eq=False)
@@ -81,10 +85,10 @@ class Crossing:
     may_have_left: bool = False  # its walker may no longer be at the door
     admitted: bool = False
     walker_known: bool = False  # it confirmed a card, or was let in
-    cards_spent: int = 0
+    cards_spent: int = 0  # it can use up one card, or two if it was two people
     # All the cards that a crossing is checked against share one stranger rate, so that more cards
-    # give a stranger no more chances. This is the share that is left.
-    rate_share: float = 1.0
+    # give a stranger no more chances. This is the share that is not yet used up.
+    rate_left: float = 1.0
 
     @property
     def person_id(self) -> str | None:
@@ -107,11 +111,10 @@ class Crossing:
     def leads_away(self, direction: str | None) -> bool:
         """Return whether it is usable and goes any way but `direction`, the way to the door.
 
-        While that setting is unset, no crossing leads away, so that cards can be tried out.
+        While `direction` is None, no crossing leads away, so that cards can be tried out.
         """
-        return self.decision is not None and (
-            self.is_usable and direction not in (None, self.decision.direction)
-        )
+        walked = self.decision and self.decision.direction
+        return self.is_usable and direction not in (None, walked)
 
 
 @dataclass(eq=False)
@@ -143,8 +146,8 @@ class Attempt:
     @property
     def is_confirmed(self) -> bool:
         """Whether the crossing was recognised as that of the card's holder."""
-        decision, person_id = self.decision, self.claim and self.claim.person_id
-        return bool(decision and person_id in {decision.person_id, decision.withheld_id} - {None})
+        decision, holder = self.decision, self.claim and self.claim.person_id
+        return bool(decision and holder and holder in (decision.person_id, decision.withheld_id))
 
     @property
     def is_admitted(self) -> bool:
@@ -154,18 +157,20 @@ class Attempt:
 class Attempts:
     """Takes what the floor and the reader report, and moves each attempt from state to state.
 
-    In its methods, `card` is an attempt that began with a card, and `walker` one that began with a
-    crossing. `on_accounted` is called when a card in ACCOUNTING takes its bearer's crossing.
+    Each card and each crossing begins an attempt of its own. When the two are paired, the crossing
+    moves into the card's attempt, and its own is dropped.
+
+    `on_bearer_crossed` is called when an attempt in AWAITING_BEARER gets its crossing.
     """
 
     def __init__(
-        self, settings: Settings, verify: Verify, on_accounted: Callable[[Attempt], None]
+        self, settings: Settings, verify: Verify, on_bearer_crossed: Callable[[Attempt], None]
     ) -> None:
         self.recent: list[Attempt] = []  # oldest first
         self._direction, self._window_s = settings.door.direction, settings.door.claim_window_s
         self._reader_place = settings.reader.place
         self._verify = verify
-        self._on_accounted = on_accounted
+        self._on_bearer_crossed = on_bearer_crossed
         self._floor_lost_at = float("-inf")
 
     def floor_changed(self, under_way: Collection[UUID], at: float) -> None:
@@ -183,14 +188,15 @@ class Attempts:
         crossing.at = at
         crossing.during_fault |= during_fault
         earlier = crossing.decision
-        if earlier and earlier.person_id:  # the first name is final
+        # The first name is final, and a rejected pass does not undo a usable one.
+        if earlier and earlier.person_id:
             crossing.decision = replace(earlier, walks=decision.walks or earlier.walks)
         elif decision.decision != "rejected" or not crossing.is_usable:
             crossing.decision = decision
 
     def add_claim(self, claim: Claim) -> Attempt:
         """Take a card, and return its attempt. A card that is shown twice makes one attempt."""
-        has_walked_again = any(
+        has_crossed_again = any(
             attempt.person_id == claim.person_id for attempt in self._in(State.AWAITING_CARD)
         )
         for earlier in self.recent:
@@ -198,9 +204,9 @@ class Attempts:
                 if earlier.state == State.AWAITING_CROSSING and claim.needs_crossing:
                     earlier.claim, earlier.at = claim, claim.at
                     return earlier
-                if _is_repeat(earlier, claim) and not has_walked_again:
+                if _is_repeat(earlier, claim) and not has_crossed_again:
                     return earlier
-                if earlier.state == State.ACCOUNTING:
+                if earlier.state == State.AWAITING_BEARER:
                     earlier.state = State.CLOSED
         attempt = Attempt(State.AWAITING_CROSSING, claim.at, claim)
         self.recent.append(attempt)
@@ -219,17 +225,18 @@ class Attempts:
 
     def advance(self, now: float) -> list[Attempt]:
         """Pair all that can be paired by now, and return the attempts that are due."""
-        self._pair_by_name()
-        for card in self._in(State.AWAITING_CROSSING, State.REFUSING, State.ACCOUNTING):
-            self._pair_by_order(card)
-        for card in self._in(State.AWAITING_CROSSING):
-            if not self._may_get_crossing(card, now):
-                card.state = State.DUE
-        for card in self._in(State.REFUSING):
-            if not self._awaits_next_walker(card, now):
-                self._refuse(card)
-        for walker in self._in(State.WALKING):
-            self._finish_walking(walker)
+        for attempt in self._in(*_WITHOUT_CROSSING):
+            self._pair_by_name(attempt)
+        for attempt in self._in(*_WITHOUT_CROSSING):
+            self._pair_by_order(attempt)
+        for attempt in self._in(State.AWAITING_CROSSING):
+            if not self._may_get_crossing(attempt, now):
+                attempt.state = State.DUE
+        for attempt in self._in(State.REFUSING):
+            if not self._awaits_next_walker(attempt, now):
+                self._refuse(attempt)
+        for attempt in self._in(State.WALKING):
+            self._finish_walking(attempt)
         return self._in(State.DUE)
 
     def mark_judged(self, attempt: Attempt) -> None:
@@ -238,14 +245,14 @@ class Attempts:
             attempt.state = State.ANSWERED if attempt.claim else State.AWAITING_CARD
         else:
             is_spent = attempt.claim is not None and attempt.claim.needs_crossing
-            attempt.state = State.ANSWERED if is_spent else State.ACCOUNTING
+            attempt.state = State.ANSWERED if is_spent else State.AWAITING_BEARER
 
-    def may_get_card(self, walker: Attempt, now: float) -> bool:
+    def may_get_card(self, attempt: Attempt, now: float) -> bool:
         """Return whether a card that is still to come could join this attempt's crossing."""
-        crossing = walker.crossing
+        crossing = attempt.crossing
         return (
             crossing is not None
-            and walker.claim is None
+            and attempt.claim is None
             and self._reader_place != "before_floor"
             and self._is_pairable(crossing)
             and now - crossing.at <= self._window_s
@@ -254,17 +261,20 @@ class Attempts:
     def expire(self, now: float) -> list[Attempt]:
         """End the wait of crossings that no card can join any more.
 
-        Return them, except for those that a card in ACCOUNTING explains.
+        Return their attempts, except where the crossing can be that of an awaited bearer.
         """
         unexplained = []
-        for walker in self._in(State.AWAITING_CARD):
-            if not (self.may_get_card(walker, now) or self._is_held(walker)):
-                walker.state = State.ANSWERED
-                cards = (it for it in self._in(State.ACCOUNTING) if walker in self._unnamed(it))
-                if card := next(cards, None):
-                    self._account(card, walker)
-                else:
-                    unexplained.append(walker)
+        for attempt in self._in(State.AWAITING_CARD):
+            crossing = attempt.crossing
+            if crossing is None or self.may_get_card(attempt, now) or self._is_held(crossing):
+                continue
+            attempt.state = State.ANSWERED
+            for card_attempt in self._in(State.AWAITING_BEARER):
+                if crossing in self._unnamed(card_attempt):
+                    self._join_bearer(card_attempt, crossing)
+                    break
+            else:
+                unexplained.append(attempt)
         return unexplained
 
     def close_finished(self, now: float) -> Iterator[tuple[Attempt, bool]]:
@@ -272,10 +282,11 @@ class Attempts:
 
         Yield each, with whether the card's bearer has certainly made its crossing.
         """
-        for attempt in self._in(State.ANSWERED, State.ACCOUNTING):
+        for attempt in self._in(State.ANSWERED, State.AWAITING_BEARER):
             if attempt.crossing and attempt.crossing.ended_at is None:
                 continue
-            # A card that opened unconfirmed waits out its window, in case a rival crossing comes.
+            # Unless gait confirmed it, a card that needs no crossing waits until its window ends.
+            # Another crossing may still come, and make it uncertain which was its bearer's.
             unproven = attempt.claim and not (attempt.claim.needs_crossing or attempt.is_confirmed)
             if not unproven or now - attempt.at > self._window_s:
                 attempt.state = State.CLOSED
@@ -302,10 +313,10 @@ class Attempts:
         return crossing
 
     def _note_leaving(self, later: Crossing) -> None:
-        """Mark the earlier crossings whose walker may have left again by this one.
+        """Mark the earlier crossings whose walker may have left the door again.
 
-        That is possible if it leads away or is unusable, unless it was wheels, a pair, or someone
-        who was named as another person.
+        The `later` crossing may be that walker going back if it leads away or is unusable. It is
+        not if it was wheels, two people, or someone who was named as another person.
         """
         is_unusable = later.decision and not later.is_usable
         by_others = later.is_wheels or later.is_two_people
@@ -323,6 +334,7 @@ class Attempts:
     def _fits_in_time(self, claim: Claim, crossing: Crossing) -> bool:
         """Return whether one person can have made both, given where the reader stands."""
         is_named = crossing.person_id is not None and crossing.person_id == claim.person_id
+        # If gait names the card's holder, a card shown during the first step is still in time.
         stepped_on_at = crossing.began_at - (0 if is_named else _FIRST_STEP_S)
         if self._reader_place == "before_floor" and claim.at > stepped_on_at:
             return False
@@ -330,137 +342,139 @@ class Attempts:
             return False
         return crossing.began_at - self._window_s <= claim.at <= crossing.at + self._window_s
 
-    def _candidates(self, card: Attempt) -> Iterator[tuple[Attempt, Crossing]]:
-        """Yield the crossings that have no card, and that this card's bearer can have made."""
-        for walker in self._in(State.WALKING, State.AWAITING_CARD, State.ANSWERED):
-            crossing = walker.crossing
-            is_free = crossing and walker.claim is None and self._is_pairable(crossing)
-            if card.claim and crossing and is_free and self._fits_in_time(card.claim, crossing):
-                yield walker, crossing
+    def _candidates(self, attempt: Attempt) -> list[Crossing]:
+        """Return the crossings that have no card, and that this card's bearer can have made."""
+        others = self._in(State.WALKING, State.AWAITING_CARD, State.ANSWERED)
+        free = [other.crossing for other in others if other.crossing and other.claim is None]
+        pairable = filter(self._is_pairable, free)
+        return [one for one in pairable if attempt.claim and self._fits_in_time(attempt.claim, one)]
 
-    def _unnamed(self, card: Attempt) -> list[Attempt]:
-        """Return the card's candidates that ended without a name, and can still take a card."""
+    def _unnamed(self, attempt: Attempt) -> list[Crossing]:
+        """Return a card's candidates that ended without a name, and can still take a card."""
         return [
-            walker
-            for walker, crossing in self._candidates(card)
+            crossing
+            for crossing in self._candidates(attempt)
             if crossing.decision
             and crossing.ended_at is not None
             and crossing.person_id is None
             and crossing.cards_spent < (2 if crossing.is_two_people else 1)
-            and crossing not in card.failed
+            and crossing not in attempt.failed
         ]
 
-    def _on_floor(self, card: Attempt) -> list[Crossing]:
-        """Return the card's candidates that are under way, and have no name yet."""
-        crossings = (crossing for _, crossing in self._candidates(card))
+    def _on_floor(self, attempt: Attempt) -> list[Crossing]:
+        """Return a card's candidates that are under way, and have no name yet."""
+        crossings = self._candidates(attempt)
         return [one for one in crossings if one.ended_at is None and one.person_id is None]
 
-    def _pair_by_name(self) -> None:
-        for card in self._in(State.AWAITING_CROSSING, State.REFUSING, State.ACCOUNTING):
-            person_id = card.claim and card.claim.person_id
-            own = [it for it, one in self._candidates(card) if one.person_id == person_id]
-            if person_id and own and card.state == State.ACCOUNTING:
-                self._account(card, own[-1])
-            elif person_id and own:
-                self._join(card, own[-1])
+    def _pair_by_name(self, attempt: Attempt) -> None:
+        """Pair a card with the latest crossing that gait alone named as its holder's."""
+        holder = attempt.person_id
+        own = [one for one in self._candidates(attempt) if holder and one.person_id == holder]
+        if own and attempt.state == State.AWAITING_BEARER:
+            self._join_bearer(attempt, own[-1])
+        elif own:
+            self._join(attempt, own[-1])
 
-    def _pair_by_order(self, card: Attempt) -> None:
-        if card.claim is None or card.verified:
+    def _pair_by_order(self, attempt: Attempt) -> None:
+        """Pair a card with a crossing that has no name, or make it due if it needs none."""
+        if attempt.claim is None or attempt.verified:
             return
-        walkers = self._unnamed(card)
-        if card.state == State.ACCOUNTING:
-            if len(walkers) == 1:  # of several, `expire` gives it the first that no card takes
-                self._account(card, walkers[0])
-        elif not card.claim.needs_crossing:
-            card.state = State.DUE
-        elif walkers and card.claim.person_id:
-            self._verify_card(card, card.claim.person_id, walkers)
+        crossings = self._unnamed(attempt)
+        if attempt.state == State.AWAITING_BEARER:
+            if len(crossings) == 1:  # of several, `expire` gives it the first that no card takes
+                self._join_bearer(attempt, crossings[0])
+        elif not attempt.claim.needs_crossing:
+            attempt.state = State.DUE
+        elif crossings and attempt.claim.person_id:
+            self._verify_card(attempt, attempt.claim.person_id, crossings)
 
-    def _verify_card(self, card: Attempt, person_id: str, walkers: list[Attempt]) -> None:
+    def _verify_card(self, attempt: Attempt, holder: str, crossings: list[Crossing]) -> None:
         """Join a card to the crossing that confirms it best, or else begin to refuse it.
 
         The stranger rate is divided among the crossings, so that several strangers together have
         no better chance than one.
         """
-        checks: list[tuple[Decision, Attempt]] = []
-        crossings = [walker.crossing for walker in walkers if walker.crossing]
-        for walker, crossing in zip(walkers, crossings, strict=True):
-            if crossing.decision and crossing.is_usable and crossing.rate_share:
-                share = crossing.rate_share / len(walkers)
-                crossing.rate_share -= share
-                checks.append((self._verify(person_id, crossing.decision, share), walker))
+        checks: list[tuple[Decision, Crossing]] = []
+        for crossing in crossings:
+            if crossing.decision and crossing.is_usable and crossing.rate_left:
+                share = crossing.rate_left / len(crossings)
+                crossing.rate_left -= share
+                checks.append((self._verify(holder, crossing.decision, share), crossing))
         if confirming := [check for check in checks if check[0].person_id]:
-            verified, walker = max(confirming, key=lambda check: check[0].score or 0)
-            self._join(card, walker, verified)
+            verified, crossing = max(confirming, key=lambda check: check[0].score or 0)
+            self._join(attempt, crossing, verified)
             return
-        card.state, card.verified = State.REFUSING, checks[-1][0] if checks else None
-        card.failed += crossings
+        attempt.state, attempt.verified = State.REFUSING, checks[-1][0] if checks else None
+        attempt.failed += crossings
         if len(crossings) == 1:
             crossings[0].cards_spent += 1
 
-    def _may_get_crossing(self, card: Attempt, now: float) -> bool:
-        in_window = now - card.at <= self._window_s
-        return bool(self._on_floor(card)) or (in_window and self._reader_place != "at_door")
+    def _may_get_crossing(self, attempt: Attempt, now: float) -> bool:
+        in_window = now - attempt.at <= self._window_s
+        return bool(self._on_floor(attempt)) or (in_window and self._reader_place != "at_door")
 
-    def _awaits_next_walker(self, card: Attempt, now: float) -> bool:
+    def _awaits_next_walker(self, attempt: Attempt, now: float) -> bool:
         """Return whether a failed card's holder may be a follower whom gait has yet to name."""
-        if self._reader_place is None and card.at > card.failed[-1].at:
-            # The reader may stand before the floor, and its holder not have crossed yet.
-            later = (one for _, one in self._candidates(card) if one.began_at > card.at)
+        if self._reader_place is None and attempt.at > attempt.failed[-1].at:
+            # The reader may stand before the floor, and the card's holder not have crossed yet.
+            later = (one for one in self._candidates(attempt) if one.began_at > attempt.at)
             has_crossed = any(one.ended_at is not None for one in later)
-            return not has_crossed and self._may_get_crossing(card, now)
-        until = (card.failed[0].ended_at or now) + _CLOSE_BEHIND_S
+            return not has_crossed and self._may_get_crossing(attempt, now)
+        until = (attempt.failed[0].ended_at or now) + _CLOSE_BEHIND_S
         if self._reader_place == "before_floor":  # whoever crossed may be ahead of its bearer
-            until = max(until, card.at + _LONGEST_APPROACH_S + _FIRST_STEP_S)
+            until = max(until, attempt.at + _LONGEST_APPROACH_S + _FIRST_STEP_S)
         is_early = now < until and self._reader_place != "at_door"
-        return is_early or any(one.began_at <= until for one in self._on_floor(card))
+        return is_early or any(one.began_at <= until for one in self._on_floor(attempt))
 
-    def _refuse(self, card: Attempt) -> None:
+    def _refuse(self, attempt: Attempt) -> None:
         """Make a failed card due: with its crossing if the pairing is certain, or else in doubt."""
-        crossing = card.failed[-1]
-        other_cards = [other for other in self._other_cards(card, crossing) if not other.crossing]
-        rivals = card.failed[:-1] or self._unnamed(card) or other_cards or crossing.is_two_people
-        own = [walker for walker, one in self._candidates(card) if one is crossing]
-        if own and not rivals:
-            self._join(card, own[0], card.verified)
+        crossing = attempt.failed[-1]
+        rival_crossings = attempt.failed[:-1] or self._unnamed(attempt) or crossing.is_two_people
+        rival_cards = [one for one in self._other_cards(attempt, crossing) if not one.crossing]
+        if crossing in self._candidates(attempt) and not (rival_crossings or rival_cards):
+            self._join(attempt, crossing, attempt.verified)
         else:
-            card.state, card.verified, card.in_doubt = State.DUE, None, True
+            attempt.state, attempt.verified, attempt.in_doubt = State.DUE, None, True
 
-    def _is_held(self, walker: Attempt) -> bool:
+    def _is_held(self, crossing: Crossing) -> bool:
         """Return whether a crossing must wait, because a card in REFUSING may yet take it."""
-        return any(walker.crossing in card.failed for card in self._in(State.REFUSING))
+        return any(crossing in attempt.failed for attempt in self._in(State.REFUSING))
 
-    def _finish_walking(self, walker: Attempt) -> None:
-        crossing = walker.crossing
-        if crossing is None or self._is_held(walker):
+    def _finish_walking(self, attempt: Attempt) -> None:
+        """Move an attempt on from WALKING, if its crossing has been named or has ended."""
+        crossing = attempt.crossing
+        if crossing is None or self._is_held(crossing):
             return
         is_named = crossing.decision is not None and crossing.decision.person_id is not None
         if is_named or crossing.ended_at is not None:
-            walker.at = crossing.at
-            walker.state = State.DUE if crossing.decision else State.CLOSED
+            attempt.at = crossing.at
+            attempt.state = State.DUE if crossing.decision else State.CLOSED
 
-    def _join(self, card: Attempt, walker: Attempt, verified: Decision | None = None) -> None:
-        """Move a crossing into a card's attempt, with its event if it has been logged already."""
-        self.recent.remove(walker)
-        card.crossing, card.verified, card.state = walker.crossing, verified, State.DUE
-        if crossing := walker.crossing:
-            card.at = max(card.at, crossing.at)
-            crossing.walker_known |= card.is_confirmed
-        if walker.event_id:
-            card.event_id, card.outcome = walker.event_id, walker.outcome
-            card.announced = walker.announced
+    def _join(self, attempt: Attempt, crossing: Crossing, verified: Decision | None = None) -> None:
+        """Give a card its crossing, and make it due. It takes over the crossing's event, if any."""
+        attempt.state, attempt.verified = State.DUE, verified
+        attempt.at = max(attempt.at, crossing.at)
+        dropped = self._move_crossing(crossing, attempt)
+        if dropped.event_id:
+            attempt.event_id, attempt.outcome = dropped.event_id, dropped.outcome
+            attempt.announced = dropped.announced
 
-    def _account(self, card: Attempt, walker: Attempt) -> None:
-        """Let a card that has had its outcome explain a crossing, which then needs no event."""
-        card.state = State.ANSWERED
-        if walker.crossing and walker.crossing.is_two_people and not walker.crossing.cards_spent:
-            walker.crossing.cards_spent += 1  # the other of the two is still unexplained
-            return
-        self.recent.remove(walker)
-        card.crossing = walker.crossing
-        if card.crossing:
-            card.crossing.walker_known |= card.is_confirmed
-            self._on_accounted(card)
+    def _join_bearer(self, attempt: Attempt, crossing: Crossing) -> None:
+        """Give a card that has been judged its bearer's crossing, which then needs no event."""
+        attempt.state = State.ANSWERED
+        if crossing.is_two_people and not crossing.cards_spent:
+            crossing.cards_spent += 1  # the other of the two is still unexplained
+        else:
+            self._move_crossing(crossing, attempt)
+            self._on_bearer_crossed(attempt)
+
+    def _move_crossing(self, crossing: Crossing, card_attempt: Attempt) -> Attempt:
+        """Move a crossing into a card's attempt. Drop the crossing's own attempt, and return it."""
+        dropped = next(attempt for attempt in self.recent if attempt.crossing is crossing)
+        self.recent.remove(dropped)
+        card_attempt.crossing = crossing
+        crossing.walker_known |= card_attempt.is_confirmed
+        return dropped
 
     def _is_only_pairing(self, attempt: Attempt) -> bool:
         """Return whether no other crossing can be this card's, nor another card this crossing's."""
@@ -476,24 +490,21 @@ class Attempts:
             return False
         return all(other.is_confirmed for other in self._other_cards(attempt, own))
 
-    def _other_cards(self, card: Attempt, crossing: Crossing) -> list[Attempt]:
+    def _other_cards(self, attempt: Attempt, crossing: Crossing) -> list[Attempt]:
         """Return the attempts of other people whose cards were in time for a crossing."""
         return [
             other
             for other in self.recent
             if other.claim
-            and other.person_id != card.person_id
+            and other.person_id != attempt.person_id
             and self._fits_in_time(other.claim, crossing)
         ]
 
 
 def _is_repeat(earlier: Attempt, claim: Claim) -> bool:
     """Return whether someone who crossed, and was let in by their card, shows it again at once."""
-    first, crossing = earlier.claim, earlier.crossing
-    return bool(
-        first
-        and crossing
-        and claim.needs_crossing
-        and earlier.is_admitted
-        and crossing.began_at < first.at > claim.at - _SHOWN_TWICE_S
-    )
+    if not (earlier.claim and earlier.crossing and earlier.is_admitted):
+        return False
+    crossed_first = earlier.crossing.began_at < earlier.claim.at
+    is_soon_after = earlier.claim.at > claim.at - _SHOWN_TWICE_S
+    return claim.needs_crossing and crossed_first and is_soon_after

@@ -7,7 +7,7 @@ from treadid.errors import TreadidError
 from treadid.gallery.cards import FACILITY_AND_NUMBER, normal_card_number
 
 # A Wiegand frame holds a parity bit, the facility code, the card's number and another parity bit.
-# For each length of frame, this is the number's length.
+# This gives the bits in the card's number, for each length of frame.
 _NUMBER_BITS = {26: 16, 34: 16, 37: 19}
 _PANEL_NUMBER_BITS = 56  # as long as the serial number of a DESFire card
 

@@ -10,8 +10,8 @@ from treadid.decision import Decision
 from treadid.settings.sections import DoorSettings
 from treadid.signals import FZ
 
-# Two walkers count as one if their mean forces differ by less than this share. One person's varies
-# by about half as much with pace.
+# Two walkers count as one if their mean forces differ by less than this share. One person's mean
+# force varies with their pace, by about half this much.
 _SAME_WEIGHT = 0.06
 
 
@@ -61,6 +61,7 @@ class Lockout:
         self._remember(tries)
 
     def _remember(self, tries: dict[Hashable, Try]) -> None:
+        """Keep these tries, and work out from them when the lock-out ends."""
         ends = [one.at + self._settings.lockout_s for one in tries.values() if one.began_lockout]
         self._tries, self._until = tries, max(ends, default=0.0)
 

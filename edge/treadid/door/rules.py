@@ -3,10 +3,16 @@
 `Door.judge` lists the rules in order. To add one:
 
 1. Give it an `Outcome` in outcomes.py, and a line in `Door.judge`.
-2. If it needs to know something new, add a field to `Conditions`. `service/doorkeeper.py` fills
-   those in.
-3. Describe the outcome in docs/door/rules.md and in the console's `static/parts/decisions.js`.
-   A test fails until both have it.
+2. If it has a setting, add that to `DoorSettings` in settings/sections.py.
+3. If it needs to know something else that is new, add a field to `Conditions`.
+   `_Responder._conditions` in service/doorkeeper.py fills those in.
+4. Check what follows from the outcome. Unless you name it in these places:
+   - it shows the light for a refusal (`light_for` in outcomes.py);
+   - it is logged at once, without waiting for a card to overturn it (`_CURED_BY_CARD`);
+   - no template learns from the crossing (`_FIT_TO_LEARN`);
+   - its event has no `advice` of its own (`EXPLANATIONS` in service/messages.py).
+5. Describe the rule in docs/door/rules.md, and its outcome in console/static/parts/decisions.js.
+   A test fails until both name the outcome.
 """
 
 from typing import NamedTuple
@@ -37,7 +43,7 @@ class Conditions(NamedTuple):
     enrolling: bool  # an enrolment is using the floor
     cards_alone: bool  # an operator has let every member's card open without a crossing
     is_visitor: bool  # the card was never a member's, and such cards go on to the panel
-    site_in_contact: bool
+    site_in_contact: bool  # false if the door is revoked, or has not heard its site for too long
     panel_listening: bool
     restored: bool  # the gallery comes from a backup, and no operator has confirmed it yet
 
@@ -45,17 +51,18 @@ class Conditions(NamedTuple):
 class Door:
     """The rules, and what they remember: recent attempts, lock-outs and the state of the alarms.
 
-    For each attempt that is due, the caller calls `judge`, logs the outcome, calls `check_delay`,
+    For each attempt that is due, the caller calls `judge`, logs the outcome, asks `is_too_late`,
     and only then acts. It ends with `remember`.
     """
 
     def __init__(self, settings: Settings, verify: Verify) -> None:
         self.settings = settings.door
-        self.attempts = Attempts(settings, verify, self._remember_accounted)
+        self.attempts = Attempts(settings, verify, self._remember_bearer)
         self.alarms = Alarms(settings)
         # The lock-out of gait alone has the key None. Each person's cards have one of their own,
         # or else a thief could cross again and again until he passed for the card's holder.
         self.lockouts: dict[str | None, Lockout] = {}
+        # A door with neither relay nor panel counts as having a relay, so its log says "opened".
         self._has_relay = settings.door.relay_pin is not None or settings.panel.port is None
         self._takes_cards = settings.takes_cards
 
@@ -63,12 +70,16 @@ class Door:
         """Return the outcome of the first rule that keeps the door shut, or else how it opens."""
         settings, person, is_visitor = self.settings, conditions.person, conditions.is_visitor
         claim, crossing = attempt.claim, attempt.crossing
-        waiver = person and waiver_of(person, conditions.calendar_now, conditions.cards_alone)
         is_unknown_card = claim is not None and claim.person_id is None
-        by_card_alone = is_unknown_card or bool(claim and claim.waiver and (waiver or not person))
-        decision = None if by_card_alone else attempt.decision  # only if the door relies on it
+        # A card needs no crossing only if it had a waiver when it was shown, and still has one.
+        # With no `person`, the card or its holder has been removed in between. Its first waiver
+        # then stands, so that it is refused as NOT_ALLOWED and not for the state of the floor.
+        waiver_when_shown = claim and claim.waiver
+        waiver_now = person and waiver_of(person, conditions.calendar_now, conditions.cards_alone)
+        by_card_alone = is_unknown_card or bool(waiver_when_shown and (waiver_now or not person))
+        decision = None if by_card_alone else attempt.decision  # gait's, if the door relies on it
         floor_fault = conditions.floor_fault or bool(crossing and crossing.during_fault)
-        needs_card = settings.two_factor or waiver in ("card_only", "cards_alone")
+        needs_card = settings.two_factor or waiver_now in ("card_only", "cards_alone")
         is_barred = person is None or person.suspended or not person.allowed_in
         by_panel_alone = is_visitor or not self._has_relay
         refusals = (
@@ -94,9 +105,9 @@ class Door:
         opening = Outcome.SENT_TO_PANEL if by_panel_alone else Outcome.OPENED
         return next((outcome for applies, outcome in refusals if applies), opening)
 
-    def check_delay(self, attempt: Attempt, outcome: Outcome, now: float) -> Outcome:
-        """Turn an opening into TOO_LATE if logging it took too long, as on a failing SD card."""
-        return Outcome.TOO_LATE if outcome in RELEASES and is_late(now - attempt.at) else outcome
+    def is_too_late(self, attempt: Attempt, outcome: Outcome, now: float) -> bool:
+        """Return whether logging an opening took too long to act on it, as on a failing SD card."""
+        return outcome in RELEASES and is_late(now - attempt.at)
 
     def waits_for_card(self, attempt: Attempt, outcome: Outcome, now: float) -> bool:
         """Return whether a card may still overturn a refusal, which is then not logged yet."""
@@ -149,7 +160,7 @@ class Door:
             if lockout.is_idle(now):
                 self.lockouts.pop(person_id, None)
 
-    def _remember_accounted(self, attempt: Attempt) -> None:
+    def _remember_bearer(self, attempt: Attempt) -> None:
         """Note the crossing of someone whose card was judged without it."""
         if crossing := attempt.crossing:
             crossing.admitted |= attempt.is_admitted
@@ -157,10 +168,11 @@ class Door:
             self._count_try(None, attempt, named=attempt.person_id is not None or crossing.admitted)
 
     def _count_try(self, person_id: str | None, attempt: Attempt, named: bool) -> None:
-        """Count a usable crossing towards the door in the lock-out that `person_id` selects."""
+        """Count a crossing in the lock-out of `person_id`, if it is usable and not leaving."""
         settings, crossing = self.settings, attempt.crossing
-        no_gait_alone = settings.two_factor or settings.direction is None
-        if crossing is None or crossing.decision is None or (person_id is None and no_gait_alone):
+        # Where gait alone cannot open the door, it needs no lock-out.
+        is_needless = person_id is None and (settings.two_factor or settings.direction is None)
+        if crossing is None or crossing.decision is None or is_needless:
             return
         if crossing.is_usable and not crossing.leads_away(settings.direction):
             latest = Try(crossing.at, named, mean_force_n(crossing.decision))

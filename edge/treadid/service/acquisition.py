@@ -32,6 +32,8 @@ class Arrival(NamedTuple):
 
 
 class Acquisition:
+    """Fills `arrivals` from a source, and feeds the console's live view."""
+
     def __init__(self, source: Source, faults: Faults, broadcast: Broadcast) -> None:
         self.health = source.health
         self.layout: Layout | None = None  # None until the first sample

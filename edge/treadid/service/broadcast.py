@@ -23,7 +23,7 @@ BACKLOG_MESSAGES = 256  # about 12 s of traces
 _TRACE_RATE_HZ = 100
 _TRACE_MESSAGE_S = 0.05
 _MAX_WAITING = 256  # more blocks than one message takes, however short the reads are
-_USUAL_PLATE_M = (0.5, 0.6)
+_USUAL_PLATE_M = (0.5, 0.6)  # the size at which a plate of unknown size is drawn
 _ROLL_M = 0.2  # how far the centre of pressure travels under a whole foot
 
 
@@ -128,10 +128,9 @@ class LiveView:
         blocks = [block for block in self._blocks if block.layout == layout]
         self._blocks.clear()
         if blocks:
-            fz_n = np.concatenate(
-                [b.loads[-b.first_sample % every :: every, :, FZ] for b in blocks]
-            )
-            rows = np.nan_to_num(fz_n - tare[:, FZ]).T.round().tolist()
+            # Keep the samples whose number is a multiple of `every`, wherever a block begins.
+            fz_n = [block.loads[-block.first_sample % every :: every, :, FZ] for block in blocks]
+            rows = np.nan_to_num(np.concatenate(fz_n) - tare[:, FZ]).T.round().tolist()
             self._broadcast.publish("trace", {"rate_hz": layout.rate_hz / every, "fz_n": rows})
 
     def _publish_step(self, footprint: Footprint, plates: list[Message]) -> None:

@@ -12,7 +12,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -27,7 +27,7 @@ from treadid.service.acquisition import Acquisition, Arrival
 from treadid.service.broadcast import Broadcast, Message
 from treadid.service.doorkeeper import DoorContext, Doorkeeper
 from treadid.service.enrolment import ConsoleEnrolment
-from treadid.service.equipment import ContactLink, PanelLink, ReaderLink
+from treadid.service.equipment import DoorContactLink, PanelLink, ReaderLink
 from treadid.service.faults import SHUTTING, Faults
 from treadid.service.housekeeping import Housekeeping
 from treadid.service.lifecycle import ServiceThread, Systemd, Work
@@ -109,7 +109,7 @@ class Service:
         self.console = self._open_console(make_console) if make_console else None
 
         # The plates are opened last: during the slow imports above, their port would overflow.
-        # With nobody at a terminal to read an error, absent plates are a fault and not the end.
+        # With nobody at a terminal to read an error, absent plates are a fault and not fatal.
         unattended = self.console is not None or self._systemd.is_present
         source = cleanup.enter_context(closing(open_source(source_url, settings, wait=unattended)))
         self.acquisition = Acquisition(source, self.faults, self.broadcast)
@@ -127,12 +127,8 @@ class Service:
         last_read_at = self.acquisition.heartbeat_at
         while not stopping.is_set():
             self._heartbeat_at = time.monotonic()
-            try:
-                arrival = self.acquisition.arrivals.get(timeout=_TICK_S)
-            except queue.Empty:
-                pass
-            else:
-                self._decide(arrival, report, candidates)
+            with suppress(queue.Empty):
+                self._decide(self.acquisition.arrivals.get(timeout=_TICK_S), report, candidates)
             self._supervise()
             # The watchdog is fed only while both this loop and the acquisition go on.
             if self.acquisition.heartbeat_at != last_read_at:
@@ -142,7 +138,7 @@ class Service:
         self.doorkeeper.catch_up()  # now, while the panel's thread can still deliver an opening
 
     def start_thread(self, name: str, work: Work) -> None:
-        """Start a thread, which is stopped before all that was started earlier."""
+        """Start a thread. At shutdown it is stopped before anything that was started earlier."""
         thread = ServiceThread(name, work)
         thread.start()
         self._threads.append(thread)
@@ -173,7 +169,7 @@ class Service:
 
     def equipment(self) -> Message:
         """Describe the reader, the panel and the door contact. One that is not set up is None."""
-        links = {"reader": self.reader, "panel": self.panel, "contact": self.contact}
+        links = {"reader": self.reader, "panel": self.panel, "contact": self.door_contact}
         return {name: link and link.state() for name, link in links.items()}
 
     def shut_by(self) -> list[str]:
@@ -188,7 +184,7 @@ class Service:
 
     def _decide(self, arrival: Arrival, report: _Report, candidates: int) -> None:
         content = arrival.content
-        if isinstance(content, frozenset):
+        if isinstance(content, frozenset):  # the crossings that are under way
             self.doorkeeper.floor_changed(content, arrival.at)
             self.enrolling.floor_changed(content)
             return
@@ -221,7 +217,7 @@ class Service:
                 "cards_alone": self.doorkeeper.cards_alone_until is not None,
                 "locked_out": self.doorkeeper.locked_out_s > 0,
                 "cards_locked_out": sum(bool(it.person_id) for it in self.doorkeeper.lockouts()),
-                "door_open": self.contact and self.contact.door_open,
+                "door_open": self.door_contact and self.door_contact.door_open,
                 "deciding": not shut_by,
                 "faults": sorted(self.faults.current()),
             }
@@ -241,7 +237,11 @@ class Service:
         return None
 
     def _announce(self, kind: MessageType, message: Message) -> None:
-        """Send one of the doorkeeper's messages to the listeners that take its type."""
+        """Send one of the doorkeeper's messages to the listeners that take its type.
+
+        The console gets no greetings, and takes the panel's answer as a change to its event. MQTT
+        gets no changes.
+        """
         if kind != "greeting":
             self.broadcast.publish("event" if kind == "event" else "event_changed", message)
         if self.mqtt and kind != "event_changed":
@@ -252,7 +252,8 @@ class Service:
         settings, faults = self.settings, self.faults
         self.reader = ReaderLink(settings, home, faults) if settings.reader.type else None
         self.panel = PanelLink(settings, home, faults) if settings.panel.port else None
-        self.contact = None if settings.contact.pin is None else ContactLink(settings, home, faults)
+        has_door_contact = settings.contact.pin is not None
+        self.door_contact = DoorContactLink(settings, home, faults) if has_door_contact else None
         context = DoorContext(
             settings,
             self.recogniser,
@@ -272,8 +273,9 @@ class Service:
             self.start_thread("reader", partial(self.reader.work, doorkeeper.claim_card))
         if self.panel:
             self.start_thread("panel", partial(self.panel.work, doorkeeper.panel_answered))
-        if self.contact:
-            self.start_thread("contact", partial(self.contact.work, doorkeeper.contact_changed))
+        if self.door_contact:
+            tell = doorkeeper.door_contact_changed
+            self.start_thread("contact", partial(self.door_contact.work, tell))
 
     def _connect_mqtt(self) -> "MqttLink":
         from treadid.service.mqtt import MqttLink

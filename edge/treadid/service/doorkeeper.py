@@ -44,8 +44,9 @@ LOCKED_OUT = "door.locked_out"
 
 _MAX_JOBS = 256
 _MAX_WAITING_CLAIMS = 16  # so that a flood of claims leaves room in the queue for decisions
-_TICK_S, _IDLE_TICK_S = 0.1, 0.25  # how often timeouts are checked, with attempts and without
-_LONGEST_WAIT_S = 120  # more than any `claim_window_s`
+_TICK_S = 0.1  # how often timeouts are checked while there are attempts
+_IDLE_TICK_S = 0.25  # how often while there are none
+_LONGEST_WAIT_S = 120  # more than any `claim_window_s`, so every wait is over after this
 
 
 class NobodyClaimed(TreadidError):
@@ -92,7 +93,7 @@ class Doorkeeper:
         self.heartbeat_at = self._clock()
         self._responder = _Responder(context, self.door, self.outcomes)
         self._jobs: queue.Queue[tuple[float, Callable[[], object]]] = queue.Queue(_MAX_JOBS)
-        self._contact: DoorState | None = None
+        self._door_state: DoorState | None = None
         self._read_modes()
         # Pulling the plug must not end a lock-out, so one that was running starts over.
         self._saved_lockouts = set(self._store.secrets.starting_with(LOCKED_OUT))
@@ -129,6 +130,7 @@ class Doorkeeper:
             self._submit_claim(None, at, card)
             raise
         enrolling.offer_card(card.text)
+        # A card that is nobody's is no error if it may be enrolled, or goes on to the panel.
         has_use = enrolling.active or settings.door.shadow or settings.panel.pass_unknown_cards
         if not (is_known or has_use):
             raise NobodyClaimed("that card is nobody's. Give it to a member first")
@@ -136,8 +138,8 @@ class Doorkeeper:
     def panel_answered(self, event_id: str, answer: PanelAnswer) -> None:
         self._submit(partial(self._responder.record_panel_answer, event_id, answer))
 
-    def contact_changed(self, contact: DoorState) -> None:
-        self._submit(partial(self._on_contact, contact))
+    def door_contact_changed(self, state: DoorState) -> None:
+        self._submit(partial(self._on_door_contact, state))
 
     def catch_up(self) -> None:
         """Wait until the queued jobs are done, or are too late to open the door anyway."""
@@ -179,7 +181,7 @@ class Doorkeeper:
             while not (stopping.is_set() and self._jobs.empty()):
                 self.run_once(_TICK_S if self.door.attempts.recent else _IDLE_TICK_S)
             self.door.attempts.floor_changed((), self._clock())
-            with self._responder.guard():
+            with self._responder.catch_failure():
                 self._advance(self._clock() + _LONGEST_WAIT_S)
 
     def run_once(self, wait_s: float) -> bool:
@@ -188,13 +190,13 @@ class Doorkeeper:
         Return whether more jobs are waiting.
         """
         at = self._clock()
-        with suppress(queue.Empty), self._responder.guard():
+        with suppress(queue.Empty), self._responder.catch_failure():
             at, job = self._jobs.get(timeout=wait_s)
             job()
         # While jobs are waiting, the rules run at the time of the job just handled. Otherwise a
         # card could time out although its crossing is already in the queue.
         now = self._clock() if self._jobs.empty() else at
-        with self._responder.guard():
+        with self._responder.catch_failure():
             self._advance(now)
             self._raise_alarms(now)
             self._save_lockouts(now)
@@ -221,12 +223,12 @@ class Doorkeeper:
     def _on_claim(self, claim: Claim) -> None:
         attempt = self.door.attempts.add_claim(claim)
         if self.door.settings.shadow:
-            with self._responder.guard():
+            with self._responder.catch_failure():
                 self._answer_due(claim.at)
             self._responder.forward_to_panel(attempt, claim)
 
-    def _on_contact(self, contact: DoorState) -> None:
-        self._contact = contact
+    def _on_door_contact(self, state: DoorState) -> None:
+        self._door_state = state
 
     def _verify(self, person_id: str, decision: Decision, rate_share: float) -> Decision:
         try:
@@ -237,7 +239,7 @@ class Doorkeeper:
 
     def _raise_alarms(self, now: float) -> None:
         unanswered = [attempt for attempt in self.door.attempts.recent if attempt.announced is None]
-        for alarm in self.door.alarms.due(self._contact, unanswered, now):
+        for alarm in self.door.alarms.due(self._door_state, unanswered, now):
             self._responder.log_alarm(alarm)
 
     def _save_lockouts(self, now: float) -> None:
@@ -278,6 +280,15 @@ class Doorkeeper:
             raise TooManyClaims("claims are arriving too fast. Send one for each card shown")
 
 
+class _Response(NamedTuple):
+    """What is to be done about an attempt that has been judged."""
+
+    outcome: Outcome
+    event: Event | None = None  # as it is on disk. Without one, nothing opens
+    credential: str | None = None  # for the panel
+    waits_for_card: bool = False  # a card may still overturn the outcome, so it is not logged yet
+
+
 class _Responder:
     """Does the I/O for each attempt and alarm: the log, relay, panel, lights and listeners."""
 
@@ -290,47 +301,33 @@ class _Responder:
 
     def answer(self, attempt: Attempt) -> None:
         """Judge an attempt that is due. Unless it is to wait for a card, log it and act on it."""
-        door, store, clock = self._door, self._store, self._context.clock
-        # A card that follows an opening by gait alone joins that event, and opens nothing again.
-        opened_as = attempt.outcome if attempt.is_admitted else None
-        # These hold unless the block below gets to its end, so any failure keeps the door shut.
-        outcome, event = Outcome.FAULT, None
-        credential, waits = None, False
-        with self.guard(_event_kind(attempt), attempt.decision):
-            # In one transaction, so that nobody is barred or forgotten between rules and log.
-            with store.transaction():
-                conditions = self._conditions(attempt)
-                judged = opened_as or door.judge(attempt, conditions)
-                if not (waits := door.waits_for_card(attempt, judged, clock())):
-                    credential = self._credential(attempt) if judged in RELEASES else None
-                    logged = self._log(attempt, judged, conditions.is_visitor)
-            final = opened_as or door.check_delay(attempt, judged, clock())
-            if waits:
-                outcome = judged
-            elif logged:  # it is None if the person has been forgotten since the decision
-                event = logged if final == judged else store.events.set_action(logged.id, final)
-                outcome = final
-        if event and outcome in RELEASES and not opened_as:
+        door, context = self._door, self._context
+        # If the gallery fails, `catch_failure` swallows the error and this response stands.
+        response = _Response(Outcome.FAULT)
+        with self.catch_failure(_event_kind(attempt), attempt.decision):
+            response = self._judge_and_log(attempt)
+        outcome, event, credential, waits_for_card = response
+        if event and outcome in RELEASES and not attempt.is_admitted:  # nobody is let in twice
             if outcome == Outcome.OPENED:
-                self._context.outputs.pulse_relay()
-            if self._context.panel and credential:
-                self._context.panel.send(event.id, credential)
-        self._show(door.light(attempt, outcome, waits))
-        door.remember(attempt, outcome, clock())
+                context.outputs.pulse_relay()
+            if context.panel and credential:
+                context.panel.send(event.id, credential)
+        self._show(door.light(attempt, outcome, waits_for_card))
+        door.remember(attempt, outcome, context.clock())
         if event:
             self._announce_attempt(attempt, event)
-        elif not waits:
+        elif not waits_for_card:
             attempt.announced = outcome
 
     def log_expired(self, attempt: Attempt) -> None:
         """Log a crossing whose refusal was held back for a card that never came."""
         if attempt.outcome and attempt.announced is None:
-            with self.guard("walk", attempt.decision):
+            with self.catch_failure("walk", attempt.decision):
                 if event := self._log(attempt, attempt.outcome):
                     self._announce_attempt(attempt, event)
 
     def log_alarm(self, alarm: Outcome) -> None:
-        with self.guard("alarm", outcome=alarm):
+        with self.catch_failure("alarm", outcome=alarm):
             if event := self._store.events.append(None, action=alarm, kind="alarm"):
                 self._announce_event(event_message(event))
 
@@ -340,7 +337,7 @@ class _Responder:
         The panel decides alone in that mode, so not even a full disk may keep a card from it.
         """
         panel, wiegand_bits = self._context.panel, self._settings.panel.wiegand_bits
-        with self.guard():
+        with self.catch_failure():
             if attempt.outcome is None and attempt.event_id is None:
                 self._log(attempt, Outcome.AWAITING_WALK)
         if panel and panel.connected and (bits := claim.card and claim.card.as_bits(wiegand_bits)):
@@ -376,15 +373,16 @@ class _Responder:
                 self._context.announce("event_changed", event_message(changed))
 
     @contextmanager
-    def guard(
+    def catch_failure(
         self,
         kind: EventKind | None = None,
         decision: Decision | None = None,
         outcome: Outcome = Outcome.FAULT,
     ) -> Iterator[None]:
-        """Turn a failure of the gallery into the `log` fault, which the next logged event clears.
+        """Swallow a TreadidError from the block, and report it as the `log` fault.
 
-        If the block was to log an event of some `kind`, the listeners hear of that even so.
+        The caller goes on after the block. The next event that is logged clears the fault. If the
+        block was to log an event, give its `kind`, and the listeners hear of it without an id.
         """
         try:
             yield
@@ -394,6 +392,25 @@ class _Responder:
             if kind:
                 self._context.drops["log"] += 1
                 self._announce_event(unlogged_message(decision, time.time(), kind, outcome))
+
+    def _judge_and_log(self, attempt: Attempt) -> _Response:
+        """Judge an attempt, and commit its event. Raises TreadidError if the gallery fails."""
+        door, store, clock = self._door, self._store, self._context.clock
+        # A card that follows an opening by gait alone joins that event, and is not judged again.
+        opened_as = attempt.outcome if attempt.is_admitted else None
+        # In one transaction, so that nobody is barred or forgotten between rules and log.
+        with store.transaction():
+            conditions = self._conditions(attempt)
+            outcome = opened_as or door.judge(attempt, conditions)
+            if door.waits_for_card(attempt, outcome, clock()):
+                return _Response(outcome, waits_for_card=True)
+            credential = self._credential(attempt) if outcome in RELEASES else None
+            event = self._log(attempt, outcome, conditions.is_visitor)
+        if event is None:  # the person has been forgotten since the decision
+            return _Response(Outcome.FAULT)
+        if not opened_as and door.is_too_late(attempt, outcome, clock()):
+            return _Response(Outcome.TOO_LATE, store.events.set_action(event.id, Outcome.TOO_LATE))
+        return _Response(outcome, event, credential)
 
     def _conditions(self, attempt: Attempt) -> Conditions:
         context, store = self._context, self._store

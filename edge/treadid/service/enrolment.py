@@ -31,7 +31,7 @@ _MAX_CROSSINGS = 50
 _MAX_PASSES_A_CROSSING = 20
 _LONE_STEP = "lone_step"
 _FEEDBACK = {**EXPLANATIONS, _LONE_STEP: "Only one step was good. Walk over the whole floor."}
-_OPEN_DRAFT = "enrolment.open"  # the secret by which a restart can tell that one was lost
+_OPEN_DRAFT = "enrolment.open"  # a gallery secret, by which a restart notices a lost enrolment
 # A notice stays after the enrolment has ended, so it names nobody who could be forgotten later.
 _NOTICES = {
     "saved": "The enrolment was saved by {operator}.",
@@ -44,7 +44,7 @@ _TOO_FEW = "These are too few walks, so this person will often not be recognised
 
 
 class WrongMoment(TreadidError):
-    """The request does not fit the enrolment: one is open, or none is, or it has changed."""
+    """A request does not fit the state of the enrolment, such as saving when none is open."""
 
 
 @dataclass
@@ -53,7 +53,7 @@ class _Draft:
 
     supervised: SupervisedEnrolment  # the crossings that have ended
     consent: str
-    person_id: str | None  # if they are a member already, who may be renamed meanwhile
+    person_id: str | None  # set if they are a member already. Their name may change meanwhile
     started_by: str
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     # What each crossing that is under way has given so far. It goes to `supervised` when it ends.

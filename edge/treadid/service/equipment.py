@@ -26,10 +26,12 @@ from treadid.settings import Settings
 
 _RETRY_S = 1.0
 _BAD_READ_S = 60.0  # how long a bad read stays a fault, unless a good card comes first
-_CONTACT_POLL_S = 0.04  # longer than a switch bounces
+_DOOR_CONTACT_POLL_S = 0.04  # longer than a switch bounces
 
 
 class _Link(ABC):
+    """The connection to one device. `component` names both its fault and its table of settings."""
+
     component: Component
 
     def __init__(self, settings: Settings, home: Path, faults: Faults) -> None:
@@ -143,7 +145,7 @@ class PanelLink(_Link):
                 tell(self._credentials.get()[0], PanelAnswer.NOT_HEARD)
 
 
-class ContactLink(_Link):
+class DoorContactLink(_Link):
     """Reports each change of the door contact and the exit switch, once two polls agree on it."""
 
     component: Component = "contact"
@@ -160,9 +162,9 @@ class ContactLink(_Link):
         with closing(DoorContact(self._settings.contact)) as switches:
             self._faults.report("contact", None)
             last = None
-            while not stopping.wait(_CONTACT_POLL_S):
+            while not stopping.wait(_DOOR_CONTACT_POLL_S):
                 earlier, last = last, switches.read()
-                if earlier == last != self._steady:
+                if last == earlier and last != self._steady:
                     self._steady = last
                     tell(last)
                 self.connected = True

@@ -16,7 +16,7 @@ Component = Literal[
     "deciding",
     "reader",
     "panel",
-    "contact",
+    "contact",  # the door contact
     "retention",
     "mqtt",
     "console",

@@ -25,8 +25,9 @@ def discovery_messages(settings: Settings) -> dict[str, _Entity | None]:
         },
     }
     return {
-        f"homeassistant/{component}/{node}/{key}/config": entity
-        and {"unique_id": f"{node}_{key}", **entity, **shared}
+        f"homeassistant/{component}/{node}/{key}/config": (
+            {"unique_id": f"{node}_{key}", **entity, **shared} if entity else None
+        )
         for (component, key), entity in _entities(settings).items()
     }
 

@@ -25,8 +25,8 @@ from treadid.settings import Settings
 
 _HOUR_S = 3600
 _RETRY_S = 60
-# SQLite makes a checkpoint itself after 4 MB, which would delay an opening. A door logs less than
-# that in this time.
+# Once 4 MB have been written, SQLite makes a checkpoint itself, which would delay an opening. A
+# door logs less than that between two of these.
 _CHECKPOINT_S = 30
 _TRIALS_S = _HOUR_S  # impostor trials are slow, since each fits the scorer several times
 STEPS_KEPT_DAYS = 7  # time to review an event. A crossing's steps take about 140 kB
@@ -89,8 +89,8 @@ class Housekeeping:
     def check_clock(self) -> None:
         """Note the time, and report a clock that cannot be trusted.
 
-        One that is behind is always a fault. One that has leapt forward is a fault only if events
-        are overdue by it, because they are not pruned until an operator confirms the clock.
+        A clock that is behind is always a fault. One that has leapt forward is a fault only if it
+        makes events due for pruning, since they are kept until an operator confirms the clock.
         """
         self._store.clock.note()
         reading, oldest = self._store.clock.read(), self._store.events.oldest_time()

@@ -59,17 +59,15 @@ class Systemd:
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
+        self.is_present = bool(address)
         watched = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+        # Half the watchdog's timeout, which comes in microseconds.
         self._interval_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 2e6 if watched else 0
         self._next_ping_at = 0.0
         self._status: str | None = None
 
-    @property
-    def is_present(self) -> bool:
-        return bool(self._address)
-
     def notify(self, state: str) -> None:
-        if not self._address:
+        if not self.is_present:
             return
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
             # Deciding must not wait for systemd. If messages go missing, the watchdog shows it.

@@ -245,9 +245,9 @@ def _tls_context(own_authority: bool) -> ssl.SSLContext:
     Python 3.13's default context refuses an authority that was made as Mosquitto's manual shows,
     because it lacks key usage. So an authority that the operator names gets a plain context.
     """
-    return (
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if own_authority else ssl.create_default_context()
-    )
+    if own_authority:
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return ssl.create_default_context()
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from treadid.settings.sections import (
     BackupSettings,
     BridgeSettings,
     ConsoleSettings,
-    ContactSettings,
+    DoorContactSettings,
     DoorSettings,
     LogSettings,
     MqttSettings,
@@ -34,8 +34,6 @@ VERSION = 1
 FILE_NAME = "settings.toml"
 CHANNELS_AN_ADC = 8  # on the bridge
 _OVERLAP_TOLERANCE_M = 0.02  # positions come from a tape measure
-
-
 _MAX_BYTES = 1_000_000
 
 
@@ -55,7 +53,7 @@ class Settings(Section):
     door: DoorSettings = DoorSettings()
     reader: ReaderSettings = ReaderSettings()
     panel: PanelSettings = PanelSettings()
-    contact: ContactSettings = ContactSettings()
+    contact: DoorContactSettings = DoorContactSettings()
     console: ConsoleSettings = ConsoleSettings()
     mqtt: MqttSettings = MqttSettings()
     log: LogSettings = LogSettings()
@@ -175,11 +173,9 @@ def parse_settings(text: str, path: Path) -> Settings:
 
 def _check_pins(*tables: Section) -> None:
     """Raise ValueError if two of the tables' keys name one GPIO."""
-    pins = [
-        pin for table in tables for key, pin in table if key.endswith("pin") and pin is not None
-    ]
+    pins = [pin for table in tables for key, pin in table if key.endswith("pin")]
     for pin in pins:
-        if pins.count(pin) > 1:
+        if pin is not None and pins.count(pin) > 1:
             raise ValueError(f"each input and output needs a pin of its own, but {pin} repeats")
 
 

@@ -36,7 +36,9 @@ def _for_each_channel(value: object) -> object:
 
 _MOST_CELLS = 8
 _LEAST_OFF_LINE_M = 0.02  # cells nearer to one line than this cannot place a load
-_SIX, _EIGHT, _TWELVE = (Field(min_length=count, max_length=count) for count in (6, 8, 12))
+_SIX = Field(min_length=6, max_length=6)
+_EIGHT = Field(min_length=8, max_length=8)
+_TWELVE = Field(min_length=12, max_length=12)
 _Channel = Annotated[int, Field(ge=1, le=64, strict=True)]
 _Positive = Annotated[float, Field(gt=0, strict=True)]
 _Scale = Annotated[float, Field(strict=True), AfterValidator(_not_zero)]
@@ -117,7 +119,7 @@ class Placement(Section):
         return Plate(self.centre_m, self.size_m, yaw_rad, self.measures & self.sensed())
 
 
-class _SunkenSensor(Placement):
+class _SunkenSensor(Placement):  # a plate with one sensor, which may lie below its surface
     origin_m: _Origin = (0, 0, 0)
 
     def surface_m(self) -> tuple[float, float, float]:

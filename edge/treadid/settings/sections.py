@@ -15,7 +15,6 @@ _Pin = Annotated[int, Field(ge=0, le=27)]
 _UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 _TOPIC_PATTERN = r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$"
 
-
 # The keys that each type of reader needs.
 _NEEDED_KEYS = {
     "osdp": ("port", "key_file"),
@@ -37,7 +36,7 @@ class BridgeSettings(Section):
 
 class RecognitionSettings(Section):
     stranger_percent: float = Field(
-        default=1.0, ge=0.01, le=50, description="How often a stranger's pass may be given a name."
+        default=1.0, ge=0.01, le=50, description="How often a stranger's crossing may be named."
     )
 
 
@@ -309,7 +308,7 @@ class PanelSettings(OsdpSettings):
         return self
 
 
-class ContactSettings(Section):
+class DoorContactSettings(Section):
     pin: _Pin | None = Field(
         default=None,
         description="The GPIO of a contact that joins it to ground while the door is shut.",

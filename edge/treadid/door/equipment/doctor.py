@@ -19,7 +19,7 @@ def check_equipment(settings: Settings, home: Path) -> list[Finding]:
         "outputs": (has_outputs, _check_outputs),
         "reader": (settings.reader.type, _check_reader),
         "panel": (settings.panel.port, _check_panel),
-        "contact": (settings.contact.pin is not None, _check_contact),
+        "contact": (settings.contact.pin is not None, _check_door_contact),
     }
     findings = []
     for device, (set_up, check) in checks.items():
@@ -58,8 +58,8 @@ def _check_panel(settings: Settings, home: Path) -> str:
     return "the panel polls treadid, over a secure channel"
 
 
-def _check_contact(settings: Settings, _: Path) -> str:
-    with closing(DoorContact(settings.contact)) as contact:
-        if contact.read().open:
+def _check_door_contact(settings: Settings, _: Path) -> str:
+    with closing(DoorContact(settings.contact)) as door_contact:
+        if door_contact.read().open:
             raise EquipmentError("the contact reads open. If the door is shut, check its wiring")
     return "the contact reads shut"

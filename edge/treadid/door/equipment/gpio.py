@@ -10,7 +10,7 @@ from typing import Any
 from treadid.door.alarms import DoorState
 from treadid.door.outcomes import LIGHT_S, Light
 from treadid.errors import SettingsError
-from treadid.settings.sections import ContactSettings, DoorSettings
+from treadid.settings.sections import DoorContactSettings, DoorSettings
 
 # The label of the gpiochip behind the 40-pin header, on a Pi 5, a Pi 4 and earlier models. The
 # chip is found by its label, because its number changes with the kernel.
@@ -19,7 +19,7 @@ _MAX_CHIPS = 64
 
 
 class Outputs:
-    """The relay and the lights. Each starts off, ends a pulse by itself, and is left off."""
+    """The relay and the lights. Each is off at first, ends its pulses itself, and is left off."""
 
     def __init__(self, settings: DoorSettings) -> None:
         self._pulse_s = settings.pulse_s
@@ -66,7 +66,7 @@ class DoorContact:
     Each connects its pin to ground, so a cut wire reads as an open door, or as no request to exit.
     """
 
-    def __init__(self, settings: ContactSettings) -> None:
+    def __init__(self, settings: DoorContactSettings) -> None:
         self._switches: list[Any] = []
         try:
             for pin in (settings.pin, settings.exit_pin):
@@ -117,7 +117,7 @@ def _open(kind: str, pin: int, table: str, **options: object) -> Any:
 def _header_pins() -> Any:
     """Return a factory of lgpio pins that mends two flaws of gpiozero's own.
 
-    That one guesses the chip's number. It also drives a new output low at first, which would
+    gpiozero guesses the chip's number. It also drives a new output low at first, which would
     pulse a relay that is active low.
     """
     import lgpio

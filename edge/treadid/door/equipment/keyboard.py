@@ -25,6 +25,8 @@ _LOST = -1  # stands for the keys that the kernel dropped
 
 
 class KeyboardReader:
+    """A `Reader` that Linux takes for a keyboard."""
+
     connected = True
 
     def __init__(self, settings: ReaderSettings) -> None:
@@ -33,7 +35,8 @@ class KeyboardReader:
         self._overlong = False
 
     def read(self) -> ShownCard | None:
-        keys, self._overlong = [_LOST] if self._overlong else [], False
+        keys = [_LOST] if self._overlong else []  # the rest of an overlong number is no card
+        self._overlong = False
         while (key := self._next_key(_MAX_PAUSE_S if keys else _WAIT_S)) not in _ENDS:
             if key is None and not keys:
                 return None
@@ -41,7 +44,7 @@ class KeyboardReader:
                 raise BadRead("the reader typed no Enter. Set it to end each number with one")
             keys.append(key)
             if len(keys) > MAX_CARD_LENGTH:
-                self._overlong = True  # so that the rest is not taken for a number
+                self._overlong = True
                 raise BadRead("the reader types without end. Check it, and port in [reader]")
         if not keys:
             return None

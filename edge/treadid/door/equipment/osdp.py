@@ -59,13 +59,15 @@ _LOG_LEVEL = osdp.LogLevel.Emergency
 
 
 class OsdpReader:
+    """A `Reader` that treadid polls. It is `connected` once its secure channel has settled."""
+
     def __init__(self, settings: ReaderSettings, home: Path) -> None:
         self.connected = False
         self._address = settings.address
         self._line = _Line(settings, home, "reader")
         self._bus = osdp.ControlPanel([self._line.info], _LOG_LEVEL)
         self._secure_at = time.monotonic()  # when it last spoke over the secure channel
-        self._unsettled_at = self._secure_at
+        self._unsettled_at = self._secure_at  # when `_SETTLE_S` last started over
 
     def read(self) -> ShownCard | None:
         self._line.wait()
