@@ -160,11 +160,11 @@ def test_the_rate_is_held_against_the_clock_though_a_read_is_late(samples, statu
 
 
 @pytest.mark.parametrize(
-    ("lost", "bridged", "status"), [(40, 40, "ok"), (400, 400, "problem"), (20, 0, "problem")]
+    ("lost", "filled", "status"), [(40, 40, "ok"), (400, 400, "problem"), (20, 0, "problem")]
 )
-def test_a_few_lost_frames_that_were_filled_in_are_no_problem(lost, bridged, status):
+def test_a_few_lost_frames_that_were_filled_in_are_no_problem(lost, filled, status):
     capture = Capture(Connected())
-    capture.health = SourceHealth(True, 20_000, lost, bridged, bad_frames=lost // 10)
+    capture.health = SourceHealth(True, 20_000, lost, filled, bad_frames=lost // 10)
     assert check_loss(capture).status == status
 
 

@@ -25,25 +25,25 @@ def through_filler(recording, at, lost=10, sizes=(10**6,)):
             blocks += filler.feed(
                 [converter.block(first, counts[first : min(first + sizes[0], end)])]
             )
-    return blocks, health.bridged_samples
+    return blocks, health.filled_samples
 
 
 @pytest.mark.parametrize("size", [3, 10, 500])
 def test_a_lost_frame_is_filled_in_however_the_stream_is_cut(size):
-    blocks, bridged = through_filler(WALK, 1500, sizes=(size,))
-    assert bridged == 10
+    blocks, filled = through_filler(WALK, 1500, sizes=(size,))
+    assert filled == 10
     np.testing.assert_allclose(joined(blocks), WALK.loads, atol=2)
     assert len(results(blocks)[-1].steps) == 2
 
 
 def test_blocks_that_overlap_are_passed_on_as_they_are():
-    blocks, bridged = through_filler(WALK, 1500, lost=-10)
-    assert ([block.first_sample for block in blocks], bridged) == ([0, 1490], 0)
+    blocks, filled = through_filler(WALK, 1500, lost=-10)
+    assert ([block.first_sample for block in blocks], filled) == ([0, 1490], 0)
 
 
 def test_a_longer_gap_is_not():
-    blocks, bridged = through_filler(WALK, 1500, lost=11)
-    assert (bridged, len(joined(blocks))) == (0, len(WALK.loads) - 11)
+    blocks, filled = through_filler(WALK, 1500, lost=11)
+    assert (filled, len(joined(blocks))) == (0, len(WALK.loads) - 11)
 
 
 def test_nor_is_a_gap_that_may_hide_a_blow():
@@ -66,6 +66,6 @@ def test_filling_leaves_the_answer_to_a_real_unfiltered_walk_alone(data, name):
 
         whole = score(through_filler(recording, 0, lost=0)[0])
         tried = [through_filler(recording, at, frame) for at in loaded[:: len(loaded) // 30]]
-        scores = [score(blocks) for blocks, bridged in tried if bridged]
+        scores = [score(blocks) for blocks, filled in tried if filled]
     assert len(scores) > 0.8 * len(tried)
     assert scores == pytest.approx([whole] * len(scores), rel=0.002)

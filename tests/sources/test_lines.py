@@ -19,7 +19,7 @@ from treadid.signals import FZ
 from treadid.simulator import Walker
 from treadid.simulator.tiles import CORNERS, Tiles, reach_m
 from treadid.sources import open_source
-from treadid.sources.devices.lines import LineFormat, LineStream
+from treadid.sources.devices.lines import LineStream
 from treadid.sources.source import SourceHealth
 
 COUNTS_A_NEWTON = 2000
@@ -51,7 +51,7 @@ def printed(rows, form="{}", divider=",", end="\r\n"):
 
 def decode(*pieces, tick_s=None, waited_s=0):
     health = SourceHealth()
-    stream = LineStream(LineFormat(80, tick_s), SETTINGS, health)
+    stream = LineStream(80, tick_s, SETTINGS, health)
     return [block for piece in pieces for block in stream.feed(piece, waited_s)], health
 
 
@@ -151,7 +151,7 @@ def test_a_garbled_time_costs_one_line_and_a_reset_board_starts_afresh():
 def test_without_a_time_silence_is_a_dropout_unless_a_burst_makes_it_good():
     for burst, lost in [(1, 39), (40, 0)]:
         health = SourceHealth()
-        stream = LineStream(LineFormat(80, None), SETTINGS, health)
+        stream = LineStream(80, None, SETTINGS, health)
         stream.feed(printed(COUNTS[:50]))
         stream.feed(printed(COUNTS[50 : 50 + burst]), waited_s=0.5)
         stream.feed(printed(COUNTS[50 + burst :]))

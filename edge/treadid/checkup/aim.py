@@ -9,7 +9,7 @@ from treadid.gait import reasons
 from treadid.gait.step import Footprint, Pass, Result
 from treadid.signals import Floats, Layout, Plate
 
-_USABLE_SHARE = 0.8  # of the crossings, below which there is a problem
+_USABLE_SHARE = 0.8  # if a smaller share of the crossings is usable, there is a problem
 _MISSES = (reasons.PARTIAL_FOOT, reasons.ACROSS_PLATES, reasons.TOO_LIGHT)
 _LOPSIDED = 3  # this many times more misses at one edge than at its opposite suggest a move
 _NEAR_EDGE_M = 0.1  # half a foot
@@ -22,7 +22,8 @@ class Aim:
         self.layout: Layout | None = None
         self.good_steps: dict[int, int] = {}  # for each crossing, the steps in its best pass
         self._reasons: Counter[str] = Counter()
-        self._missed: Counter[tuple[int, str, bool]] = Counter()  # plate, edge, whether a side
+        # Missed steps by plate, by edge (such as "+x"), and by whether that is beside the walker.
+        self._missed: Counter[tuple[int, str, bool]] = Counter()
 
     def add_result(self, result: Result) -> None:
         steps = len(result.steps) if isinstance(result, Pass) else 0
@@ -44,31 +45,21 @@ class Aim:
             remedy = "Walk over the plates while `treadid doctor --walk` listens."
             return [Finding("crossings", "skipped", "Nobody crossed.", remedy)]
         usable = counts[2] + counts[1]
-        ok = usable >= _USABLE_SHARE * total
         # Some feet miss any floor. That is only a problem if it costs too many crossings.
-        return [
-            judged(
-                "crossings",
-                ok,
-                f"{usable} of {total} crossings usable: {counts[2]} with a whole pass, "
-                f"{counts[1]} with one good step.",
-                "Put right what the steps were rejected for, most frequent first.",
-            ),
-            *(
-                judged("steps", ok, f"Steps rejected as {reason}: {steps}.", reasons.ADVICE[reason])
-                for reason, steps in self._reasons.most_common()
-            ),
-            *(
-                judged(
-                    "edge",
-                    ok,
-                    f"Steps over the {edge} edge: {steps}.",
-                    self._remedy(edge, side),
-                    plate,
-                )
-                for (plate, edge, side), steps in self._missed.most_common()
-            ),
-        ]
+        ok = usable >= _USABLE_SHARE * total
+        detail = (
+            f"{usable} of {total} crossings usable: {counts[2]} with a whole pass, "
+            f"{counts[1]} with one good step."
+        )
+        remedy = "Put right what the steps were rejected for, most frequent first."
+        findings = [judged("crossings", ok, detail, remedy)]
+        for reason, steps in self._reasons.most_common():
+            detail = f"Steps rejected as {reason}: {steps}."
+            findings.append(judged("steps", ok, detail, reasons.ADVICE[reason]))
+        for (plate, edge, is_side), steps in self._missed.most_common():
+            detail = f"Steps over the {edge} edge: {steps}."
+            findings.append(judged("edge", ok, detail, self._remedy(edge, is_side), plate))
+        return findings
 
     def _remedy(self, edge: str, is_side: bool) -> str:
         """Return one remedy for both ends of an axis, so that no two contradict each other."""
@@ -76,11 +67,9 @@ class Aim:
         misses: Counter[str] = Counter()
         for (_, missed, _), steps in self._missed.items():
             misses[missed] += steps
-        (most, more), (_, fewer) = sorted(
-            ((end + axis, misses[end + axis]) for end in "+-"), key=lambda each: -each[1]
-        )
-        if more > _LOPSIDED * fewer:
-            return f"Move the plates towards {most}, or lead walkers the other way."
+        rarer, commoner = sorted((f"+{axis}", f"-{axis}"), key=lambda end: misses[end])
+        if misses[commoner] > _LOPSIDED * misses[rarer]:
+            return f"Move the plates towards {commoner}, or lead walkers the other way."
         if is_side:
             return "Feet miss both sides. Widen the floor, or mark a lane."
         return "Feet miss both ends. Lengthen the floor."

@@ -25,10 +25,10 @@ from treadid.sources.source import Source, require_connected
 
 _WINDOW_S = 0.5
 _STEADY_WINDOWS = 4
-_STEADY_N = 3.0  # the most range of those windows' means; someone standing still manages it
+_STEADY_N = 3.0  # a load is steady if those windows' means lie within this. A person can manage it
 _LEAST_WEIGHT_N = 15.0  # low, so that a plate whose scale is far too small is still reported
-PATIENCE_S = 120.0  # for each reading
-_TOLERANCE = 0.02  # of the weight
+PATIENCE_S = 120.0  # the longest wait for each reading
+_TOLERANCE = 0.02  # the error that is allowed, as a share of the weight
 _CORRECTABLE = (0.8, 1.25)  # a ratio beyond these is a mistake in the settings
 
 # Where to stand, in quarters of the tile from its middle, as seen when facing the floor's +y.
@@ -40,16 +40,18 @@ _SPOTS = {
     "middle": (0, 0),
 }
 # The cells' scales are not known yet, so these three are shares of all that a tile reads.
-_SWAY = 0.04  # the most by which a cell varies under someone who stands still
-_ELSEWHERE = 0.1  # the most that the other tiles read meanwhile
-_NEW_SPOT = 0.15  # the least by which a new spot differs from each earlier one
+_SWAY = 0.04  # a cell varies by less than this under someone who stands still
+_ELSEWHERE = 0.1  # the other tiles read less than this meanwhile
+_NEW_SPOT = 0.15  # a new spot differs from each earlier one by more than this
+
 _LEAST_SHARE = 0.4  # a sound cell bears this much of an equal share of the load on some spot
-_LOADED = 15  # a tile is stood on when it reads this many times its noise
-_LIKE_BEFORE = 0.3  # and this share of the very first spot's reading, which drift never reaches
+_LOADED = 15  # a tile that is stood on reads over this many times its noise
+_LIKE_BEFORE = 0.3  # it also reads over this share of the very first spot, which drift never does
 # A rigid top leaves one pattern of gains unmeasured. This weight pulls the gains together.
 _GAIN_RIDGE = 0.02
-_MOST_GAIN_RATIO = 3.0  # between the cells of one tile
-# Within this RMS distance the settings' places are kept, as a tape measure is more exact than feet.
+_MOST_GAIN_RATIO = 3.0  # the largest gain among one tile's cells, over the smallest
+# The places in the settings are kept if those found lie within this RMS distance of them.
+# A tape measure is more exact than feet.
 _AS_DRAWN_M = 0.08
 
 
@@ -125,7 +127,7 @@ class Weigher:
     def __init__(self, source: Source) -> None:
         self._windows = self._read_windows(source)
         for stretch in self.stretches():
-            # The second test serves cells whose scales are not known yet.
+            # Cells whose scales are not known yet count as steady if they sway less than noise.
             used = self.converter.newtons.any(axis=0)
             if self._is_steady(stretch) or (stretch.sway <= stretch.noise)[used].all():
                 self.empty = stretch
@@ -152,7 +154,7 @@ class Weigher:
                 fz_n = self.converter.fz_n(stretch.counts - self.empty.counts)
                 plate = int(np.abs(fz_n).argmax())
                 elsewhere_n = np.abs(np.delete(fz_n, plate)).sum()
-                if plate in waiting and abs(fz_n[plate]) > _LEAST_WEIGHT_N > elsewhere_n:
+                if plate in waiting and elsewhere_n < _LEAST_WEIGHT_N < abs(fz_n[plate]):
                     waiting.remove(plate)
                     yield Weighing(plate + 1, weight_kg, float(fz_n[plate]) / GRAVITY_M_S2)
                     break
@@ -226,7 +228,7 @@ def calibrate_tiles(
 def settings_changes(
     settings: Settings, weigher: Weigher, results: list[Weighing] | list[TileFit]
 ) -> list[dict[str, Any]]:
-    """Return the keys to save for each plate: the results, and its zero under them."""
+    """Return the keys to save for each plate: its result, and its zero with that result applied."""
     keys: list[dict[str, Any]] = [{} for _ in settings.plates]
     for result in results:
         index = result.plate - 1

@@ -19,16 +19,15 @@ from treadid.checkup.wiring import FloorDiagnosis
 from treadid.errors import SourceError
 from treadid.gait.tracker import GaitTracker
 from treadid.sources import watch
-from treadid.sources.contacts import RawContact
 from treadid.sources.converter import Converter, RawBlock
 from treadid.sources.guard import ChannelGuard
 from treadid.sources.source import Source, require_connected
 
-SHORTEST_S = 1  # of signal that the checks need
+SHORTEST_S = 1  # the least signal that the checks need
 _KEPT_S = 120.0  # the checks need no more, so a long `doctor --walk` stays small
 _WIRING_CHECKS = ("scale", "dead", "swapped", "placement", "unloaded")
 _RATE_TOLERANCE = 0.02
-_ARRIVAL_JITTER_S = 0.1  # by which even the promptest read may be late
+_ARRIVAL_JITTER_S = 0.1  # even the promptest read may be this late
 # The share of samples that may be lost and filled in. More shows a bad line, though steps survive.
 _FILLED_SHARE = 0.01
 # The share that may stay lost. It is a frame in 50 s, which costs about one step in 70.
@@ -41,7 +40,7 @@ class Examination:
     def __init__(self, source: Source, goal: int, walk: bool = False) -> None:
         self._source, self._goal, self._walk = source, goal, walk
         self._capture, self._aim = Capture(source), Aim()
-        self._guard = ChannelGuard(on_contact=self._diagnose)
+        self._guard = ChannelGuard(lambda found: self._diagnosis_of(found.converter).add(found))
         self._diagnosis: FloorDiagnosis | None = None
 
     def listen(self) -> Iterator[float]:
@@ -73,14 +72,9 @@ class Examination:
             return findings
         if any(each.check in _WIRING_CHECKS and each.status == "problem" for each in findings):
             detail = "Where feet land cannot be told from these inputs."
-            return [
-                *findings,
-                Finding("crossings", "skipped", detail, "Mend them, and walk again."),
-            ]
+            remedy = "Mend them, and walk again."
+            return [*findings, Finding("crossings", "skipped", detail, remedy)]
         return findings + self._aim.findings()
-
-    def _diagnose(self, contact: RawContact) -> None:
-        self._diagnosis_of(contact.converter).add(contact)
 
     def _diagnosis_of(self, converter: Converter) -> FloorDiagnosis:
         """Return the evidence so far, or a fresh start if the source has changed its plates."""
@@ -105,8 +99,7 @@ class Capture:
         """Take one read. Raises SourceError once the source has gone."""
         self.health = replace(require_connected(self._source).health)
         for block in blocks:
-            alike = not self._blocks or block.layout == self.converter.layout
-            if not alike:  # the source has changed its plates, so start again
+            if self._blocks and block.layout != self.converter.layout:  # new plates: start again
                 self._blocks, self.kept_s, self._saturated = [], 0.0, 0
             if self.kept_s < _KEPT_S:
                 self._blocks.append(block)
@@ -165,14 +158,12 @@ def check_rate(capture: Capture) -> Finding:
 def check_loss(capture: Capture) -> Finding:
     health = capture.health
     sent = health.samples + health.lost_samples
-    unfilled = health.lost_samples - health.bridged_samples
-    tolerable = (
-        unfilled <= _UNFILLED_SHARE * sent and health.bridged_samples <= _FILLED_SHARE * sent
-    )
+    unfilled = health.lost_samples - health.filled_samples
+    tolerable = unfilled <= _UNFILLED_SHARE * sent and health.filled_samples <= _FILLED_SHARE * sent
     return judged(
         "loss",
         tolerable and not (health.restarts or health.reconnects),
-        f"{health.lost_samples} of {sent} samples lost, {health.bridged_samples} of them filled "
+        f"{health.lost_samples} of {sent} samples lost, {health.filled_samples} of them filled "
         f"in; {health.bad_frames} bad frames, {health.restarts} restarts.",
         "Give the bridge a steadier supply: it restarted."
         if health.restarts

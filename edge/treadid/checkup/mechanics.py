@@ -17,19 +17,20 @@ from numpy.typing import NDArray
 from treadid.plates import centre_of_pressure, level_axes
 from treadid.signals import FZ, MX, ChannelSet, Floats, Plate
 
-_LEAST_SUM_N = 1.0  # of Fz to divide by: under a wrong wiring it may be zero or negative
+_LEAST_SUM_N = 1.0  # the least Fz to divide by. Under a wrong wiring, Fz may be zero or negative
 _TWIST_FLOOR_M = 0.002  # any twist below this is as good as none
 _TWIST_RATIO = 2.2  # one wiring twisting this many times as much as another is a misfit of 1
 _BALANCE = 0.7  # in a whole stance, the lighter half bears at least this share of the other's load
-_ROLL_M = (0.04, 0.16)  # between those halves. Less is part of a foot, and more is two feet
-_LEAST_PUSH = 0.05  # of Fz
+# How far the centre of pressure moves between those halves. Less is part of a foot, more is two.
+_ROLL_M = (0.04, 0.16)
+_LEAST_PUSH = 0.05  # as a share of Fz
 # The misfit of a roll without a push, or the reverse. It is low, as slow walkers barely push.
 _ROLL_PUSH_MISMATCH = 0.6
 _ASKEW_COSINE = 0.8  # feet turn out, so they roll somewhat askew of the way they go
 _CROSSWISE = 1.5  # the misfit of two directions at a right angle or more
 _STEP_M = (0.3, 1.1)  # the distance between one walker's consecutive feet
-_LEAST_WIDTH_M = 0.03  # of a step, below which it is unclear which foot is on which side
-_CLEAR_LEAN = 0.02  # of Fz; walkers lean with about 0.04
+_LEAST_WIDTH_M = 0.03  # in a narrower step, it is unclear which foot is on which side
+_CLEAR_LEAN = 0.02  # sideways shear as a share of Fz. Walkers have about 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,8 @@ class StepSummary:
 
     place_m: Floats
     roll_m: Floats  # how far the centre of pressure moves, from the first half to the second
-    push: Floats  # the change from braking to push-off over Fz: it points the way the walker goes
-    lean: Floats  # shear over Fz in mid-stance
+    push: Floats  # the change in shear / Fz from braking to push-off. It points the walker's way
+    lean: Floats  # shear / Fz in mid-stance
     mismatched: NDArray[np.bool_]  # (wirings,): it rolls but does not push, or the reverse
 
     @classmethod
@@ -123,7 +124,7 @@ def _nan_unless(vectors: Floats, where: NDArray[np.bool_]) -> Floats:
 
 
 def _shear(total: Floats) -> Floats:
-    """Return the shear over Fz of summed loads."""
+    """Return shear / Fz of summed loads."""
     return total[:, :FZ] / np.maximum(total[:, FZ, None], _LEAST_SUM_N)
 
 

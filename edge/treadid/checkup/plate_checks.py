@@ -11,17 +11,17 @@ from treadid.signals import FZ
 from treadid.sources.contacts import CALM_S, calmest
 from treadid.sources.converter import Converter, name_inputs
 
-_CALM_SHARE = 0.2  # of the time, at least, for which each plate is taken to be empty
+_CALM_SHARE = 0.2  # each plate is taken to be empty for at least this share of the time
 _NOISE_LIMIT_N = 5.0  # ten times this reaches the 50 N that starts a step
 _UNSCALED_N = 1000.0  # this much noise means that a board's counts are being taken for volts
-_OFFSET_LIMIT_N = 150.0  # for its first 30 s, the tare takes more for someone standing there
+_OFFSET_LIMIT_N = 150.0  # for its first 30 s, the tare mistakes a larger offset for a person
 _SIGNAL_NOISES = 10  # an unused input carries a signal if it moves by this many times its noise
 _LEAST_NOISE = 0.1  # in counts, so that a noiseless input does not always seem to move
 _IN_THE_AIR_N = 3.0  # a cell that stays this near its lowest reading touches nothing
-_IN_THE_AIR_SHARE = 0.05  # of the time under load, for which that makes a problem
-_DUE_SHARE = 0.1  # of the load. A cell with less due to it may bear nothing on a sound tile too
-# A cell that bears this much for this long, while the rest of its tile is empty, is not under it.
-_ALONE_N, _ALONE_S = 50.0, 0.2
+_IN_THE_AIR_SHARE = 0.05  # that is a problem if it lasts for this share of the time under load
+_DUE_SHARE = 0.1  # a cell that should bear less than this share of the load may well bear none
+_ALONE_N = 50.0  # a cell that bears this while the rest of its tile is empty is under another tile
+_ALONE_S = 0.2  # if that adds up to this long
 _CALIBRATE = "`treadid calibrate --weight KG` finds each cell's sign and place on its tile."
 _NO_STEP = "Run `treadid doctor` again, and walk over the plate while it listens."
 
@@ -138,7 +138,7 @@ class _PlateChecks:
         return findings
 
     def _unloaded(self) -> Finding:
-        """Find a cell that bears nothing while a share of the load is due to it."""
+        """Find a cell that bears nothing when it should bear a share of the load."""
         inputs, newtons = self._inputs, self._matrix[FZ, self._inputs]
         cells_n = self._readings.rows[:, inputs] * newtons
         loaded_n = cells_n[cells_n.sum(axis=1) > LEAST_STEP_N]

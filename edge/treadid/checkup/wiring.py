@@ -24,10 +24,10 @@ from treadid.sources.converter import Converter, name_inputs
 from treadid.sources.guard import FORGIVEN, add_evidence
 from treadid.sources.statics import Warp, impossibility
 
-# Less doubt than stops a door: here one crossing should be enough, and a false alarm costs little.
+# This is below the guard's limits: one crossing should be enough, and a false alarm costs little.
 _REPORTED_DOUBT = 0.45
 _WHOLE_S = (LEAST_STANCE_S, 1.5)  # the length of a contact that may be all of one stance
-_BEARING = 0.6  # of a contact's peak: above this the foot bears the walker
+_BEARING = 0.6  # above this share of a contact's peak load, the foot bears the walker
 _NONSENSE = 5.0  # loads this impossible count even if no single mistake explains them
 # The share of a misfit that a dead input explains. It is under 1, so that a swap which explains all
 # of it is the likelier cause.
@@ -35,10 +35,10 @@ _DEAD_EXPLAINS = 0.8
 # The evidence from an input that rests in mid-stance only. It is not clear, because a sound Mz
 # rests then too if the foot is in the middle of the plate and does not twist.
 _RESTING_EVIDENCE = 0.7
-_PAIR_EVIDENCE = 0.6  # the most from two steps, since the other foot may be another walker's
-_REMEMBERED_STEPS = 4  # among which the other foot's step is sought
-_ALIKE = 0.8  # the shorter of one walker's consecutive stances over the longer, at least
-_DOUBLE_SUPPORT = 0.35  # the most of a stance that the next one overlaps
+_PAIR_EVIDENCE = 0.6  # the most that two steps give, since they may be by different walkers
+_REMEMBERED_STEPS = 4  # the other foot's step is sought among this many
+_ALIKE = 0.8  # of two consecutive stances, the shorter lasts over this share of the longer
+_DOUBLE_SUPPORT = 0.35  # the next stance overlaps less than this share of a stance
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class PlateDiagnosis:
         self._doubt = np.zeros(len(self._mistakes))
         self._rank = np.zeros(len(self._mistakes))  # the same sums, without a ceiling
         self.contacts = 0
-        self.pairs = 0  # of consecutive steps, one of them on another plate
+        self.pairs = 0  # pairs of consecutive steps, one on this plate and one on another
 
     def suspected(self) -> list[Mistake]:
         """Return the mistakes that are worth reporting, the likeliest first."""

@@ -118,7 +118,7 @@ class Reconnecting:
 class GapFiller:
     """Fills the short gaps of a stream, where the samples on both sides leave no doubt.
 
-    A Pi 4's UART drops a byte now and then, which costs the bridge's stream 5 ms.
+    A Pi 4's UART drops a byte now and then, and with it a frame of 5 ms.
     """
 
     def __init__(self, health: SourceHealth) -> None:
@@ -136,10 +136,10 @@ class GapFiller:
             gap = _gap_between(self._before[-1], self._after[0]) if self._before else None
             if gap is not None and 0 < gap <= longest_gap(block.layout.rate_hz):
                 if _samples_in(self._after) < flank(block.layout.rate_hz):
-                    continue
+                    continue  # until there are enough samples after the gap
                 if filling := self._filling(gap):
                     self._after.insert(0, filling)
-                    self._health.bridged_samples += gap
+                    self._health.filled_samples += gap
             passed += self._release()
         return passed
 
@@ -160,8 +160,8 @@ class GapFiller:
         if _samples_in(self._before) < size or any(_is_saturated(block) for block in blocks):
             return None
         at = _samples_in(self._before)
-        counts = np.concatenate([block.counts for block in blocks])[at - size : at + size]
-        filled = bridge(counts.astype(np.float64), gap, last.converter.newtons)
+        flanks = np.concatenate([block.counts for block in blocks])[at - size : at + size]
+        filled = bridge(flanks.astype(np.float64), gap, last.converter.newtons)
         first_sample = last.first_sample + len(last.counts)
         return None if filled is None else last.converter.block(first_sample, filled)
 

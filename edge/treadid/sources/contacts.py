@@ -18,7 +18,7 @@ from treadid.sampling.stillness import CONTACT_S, ROW_HZ, in_windows
 from treadid.signals import Floats
 from treadid.sources.converter import Converter, RawBlock
 
-_KEPT_S = 6.0  # of readings: room for the longest contact and some empty floor
+_KEPT_S = 6.0  # how long readings are kept: enough for the longest contact and some empty floor
 CALM_S = 0.2  # the window for noise: a whole number of cycles of both 50 and 60 Hz
 _CALM_WINDOWS = 3  # the resting level is the median of this many
 _RESTING_NOISES = 4  # an input within this many times its noise is at rest
@@ -53,7 +53,7 @@ class RawContact:
         return stillness.is_wheeled(self.loads, self.seconds)
 
     def least_movement(self) -> tuple[Floats, float]:
-        """Return how much each of the plate's inputs must move to be alive, and the peak load."""
+        """Return how much each of the plate's inputs moves if it works, and the peak load."""
         inputs = self.converter.inputs(self.plate)
         newtons = self.converter.newtons[self.plate, inputs]
         peak_n = (np.abs(self.counts[:, inputs]) @ newtons).max()
@@ -166,8 +166,8 @@ class ContactFinder:
             if not finished:
                 self._searched_rows[plate] = self._first_row + start
             seconds = (end - start) / self._row_hz
-            walked = CONTACT_S[0] <= seconds and (seconds <= CONTACT_S[1] or not finished)
-            if walked and activity_n[start:end].max() > _LEAST_PEAK_N:
+            may_be_step = seconds >= CONTACT_S[0] and (seconds <= CONTACT_S[1] or not finished)
+            if may_be_step and activity_n[start:end].max() > _LEAST_PEAK_N:
                 contacts.append((start, end, bool(finished)))
         return contacts
 

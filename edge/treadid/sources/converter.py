@@ -1,4 +1,4 @@
-"""From a source's counts to blocks of loads."""
+"""Turns a source's counts into blocks of loads."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ class Converter:
 
     @cached_property
     def newtons(self) -> Floats:
-        """What a count on each channel is worth to each plate, (plates, channels)."""
+        """The force on each plate that one count on each channel stands for, (plates, channels)."""
         each_plate = self.matrix.reshape(len(self.layout.plates), 6, -1)
         return np.linalg.norm(each_plate / LEVERS_M[:, None], axis=1)
 

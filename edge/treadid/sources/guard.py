@@ -4,8 +4,8 @@ It looks for an input that is dead or stuck, and for loads that are physically i
 wire is swapped or reversed is for `treadid doctor` to find: see `checkup/wiring.py`.
 
 Each contact gives evidence of a failure, from -1 (ruled out) to 1 (clear), and doubt is the running
-sum. One clear contact has its own crossing rejected. Two make a fault, which has every crossing
-rejected until sound contacts have brought the doubt down again.
+sum. One contact with clear evidence is enough to reject its own crossing. Two make a fault, and
+then every crossing is rejected until sound contacts have brought the doubt down again.
 """
 
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _CLEARED = 0.5  # the doubt below which it ends
 _MOST_DOUBT = 2.0  # so that a mended wire is trusted again after a few steps
 _SUSPECT_S = 5.0  # a crossing's passes come within this time of its contacts
 _ONE_STANCE_S = 0.8  # a longer contact may hold a finished step as well as one in progress
-_LIFTED = 0.25  # of a contact's peak: a foot that bears less has all but lifted
+_LIFTED = 0.25  # a foot that bears less than this share of its peak load has all but lifted
 
 
 class ChannelGuard:
@@ -64,6 +64,7 @@ class ChannelGuard:
     def trusts_crossing(self) -> bool:
         """Return whether the crossing that has just given a result was measured soundly."""
         unfinished = self.catch_up()
+        # The doubt about a plate counts only if it had a contact lately.
         doubts = [plate.doubt * (self._now_s - plate.last_s < _SUSPECT_S) for plate in self._plates]
         for contact in unfinished:
             if not (_is_mid_step(contact) or contact.is_wheeled()):
@@ -89,7 +90,7 @@ class _PlateGuard:
         self._plate, self._inputs = converter.layout.plates[index], converter.inputs(index)
         self._matrix = converter.plate_matrix(index)[:, self._inputs]
         self._warp = Warp.of(self._matrix, self._plate)
-        # That each input is dead or stuck, and last, that the loads are impossible.
+        # For each input, the doubt that it works. The last is the doubt that loads are possible.
         self.doubt = np.zeros(len(self._inputs) + 1)
         self.faulty = False
         self.last_s = -np.inf  # when the last contact that was weighed ended

@@ -61,7 +61,8 @@ def paced_reads(source: Source, tracker: GaitTracker | None = None) -> Iterator[
         yield blocks
         if blocks and backlog_s == 0 and not (tracker and tracker.busy):
             time.sleep(_GATHER_S)
-        # A backlog builds up only while samples arrive at over twice their own rate.
+        # `backlog_s` grows only while signal is read at over twice real time, as when a buffer is
+        # being emptied. It is kept between 0 and 1 s.
         backlog_s += sum(block.seconds for block in blocks)
         backlog_s = min(max(backlog_s - 2 * (time.monotonic() - began_s), 0.0), 1.0)
 

@@ -66,7 +66,7 @@ class Port:
 class PortConnection:
     """The connection to a device that sends without being asked.
 
-    `decode` is given each read, and the seconds for which it was waited for.
+    `decode` is given the bytes of each read, and how many seconds that read took.
     """
 
     def __init__(self, port: Port, decode: Callable[[bytes, float], list[RawBlock]]) -> None:

@@ -14,7 +14,7 @@ class SourceHealth:
     connected: bool = False
     samples: int = 0
     lost_samples: int = 0
-    bridged_samples: int = 0  # of the lost ones, those that were filled in
+    filled_samples: int = 0  # of the lost ones, those that were filled in
     bad_frames: int = 0
     skipped_bytes: int = 0
     reconnects: int = 0
@@ -25,7 +25,7 @@ class SourceHealth:
     def report(self, component: str, fault: str | None) -> None:
         """Note what is wrong with one component, or None once it works.
 
-        The attribute `fault` tells of the component that went wrong last.
+        If several components have a fault, the attribute `fault` is the newest.
         """
         if fault == self._faults.get(component):
             return

@@ -1,4 +1,4 @@
-"""The loads that nothing standing on a plate can produce.
+"""Tells whether a contact's loads are ones that nothing standing on a plate can produce.
 
 A misfit is 0 for a possible contact, and 1 or more for one that noise and a roughly measured plate
 cannot explain. Loads are tared and at about 100 Hz. They have a first axis of wirings, because
@@ -12,12 +12,12 @@ import numpy as np
 from treadid.plates import centre_of_pressure, level_axes, tilt_nm
 from treadid.signals import FZ, MX, ChannelSet, Floats, Plate
 
-_FRICTION = 0.6  # the most shear over Fz; a hurried push-off needs 0.4
+_FRICTION = 0.6  # the largest ratio of shear to Fz. A hurried push-off needs 0.4
 _SLACK_N = 20.0  # for noise, and for the floor shaking under a step on the next plate
 _SLACK_M = 0.03  # for a tape measure, and for shear's lever on load cells
 _IMPOSSIBLE_SHARE = 0.03  # this much of a contact's load beyond the limits is a misfit of 1
 
-_ALLOWED_WARP = 0.08  # of Fz: twice this is a misfit of 1
+_ALLOWED_WARP = 0.08  # as a share of Fz. Twice this much is a misfit of 1
 _MOST_UNEVEN = 0.3  # the most warp, as a share of Fz, that is put down to a tile's uneven feet
 _REMEMBERED_CONTACTS = 8  # that share is a running mean over about this many
 
@@ -38,7 +38,7 @@ def impossibility(loads: Floats, plate: Plate) -> Floats:
 
 
 class Warp:
-    """Checks a tile's four cells against each other: they measure only three loads.
+    """Checks a tile's four cells against each other. Four measure three loads, so one is spare.
 
     Under a rigid top the cells' loads lie in a plane. Warp is how much more one diagonal bears than
     the other. A top that bends allows some, towards the load's corner. Uneven feet add a steady

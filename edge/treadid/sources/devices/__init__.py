@@ -1,5 +1,11 @@
 """The kinds of source, each in a module that is named after the scheme of its URL.
 
+    bridge  treadid's own bridge. It is the default, and its URL is just the port
+    lines   any board that prints lines of numbers
+    iio     an ADC behind a Linux IIO driver
+    mcc128  MCC 128 HATs
+    amti    an AMTI AccuSway plate
+
 To add one, write a module with `open(url, settings) -> Reconnecting`, and name it in `SCHEMES`.
 """
 

@@ -18,15 +18,27 @@ from treadid.sources.converter import Converter, RawBlock, SampleCounter
 from treadid.sources.port import Port
 from treadid.sources.source import SourceHealth
 
-_POWER_UP_BAUD, _FAST_BAUD = 57_600, 115_200
-_STOP, _AUTO_ZERO, _START = b"\x52", b"\x53", b"\x51"
-# The plate echoes each of these commands. Above 50 Hz it then changes to FAST_BAUD.
+_POWER_UP_BAUD = 57_600
+_FAST_BAUD = 115_200
+
+# Commands to the plate.
+_STOP = b"\x52"
+_AUTO_ZERO = b"\x53"
+_START = b"\x51"
+# The plate echoes each of these commands. Above 50 Hz it then changes to `_FAST_BAUD`.
 _SET_RATE = {50: b"\x72", 100: b"\x66", 200: b"\x76"}
 _DEFAULT_RATE_HZ = 100  # only one open driver offers 200 Hz, and it never worked for its authors
-_ZEROED, _ZEROED_TWO_PLATES, _STARTED = b"\x54", b"\x64", b"\x55"
-_ZERO_BYTES = 12
 
-_SETTLE_S, _REPLY_S, _AUTO_ZERO_S, _SILENCE_S = 0.1, 1.0, 10.0, 2.0
+# Its replies.
+_ZEROED = b"\x54"
+_ZEROED_TWO_PLATES = b"\x64"
+_STARTED = b"\x55"
+_ZERO_BYTES = 12  # how many follow `_ZEROED`
+
+_SETTLE_S = 0.1  # after `_STOP`, whatever arrives for this long is thrown away
+_REPLY_S = 1.0  # the longest wait for a reply
+_AUTO_ZERO_S = 10.0  # the longest wait for the reply to `_AUTO_ZERO`
+_SILENCE_S = 2.0  # a plate that sends no sample for this long is lost
 
 _CHANNELS = 12
 _SAMPLE_BYTES = 2 * _CHANNELS
@@ -35,9 +47,7 @@ _FULL_SCALE = 0xFFF
 _WORDS = [rb".[\x00-\x0f\xf0-\xff]", *(rb".[\x%x0-\x%xf]" % (n, n) for n in range(1, _CHANNELS))]
 _SAMPLES = re.compile(b"(?:%s)+" % b"".join(_WORDS), re.DOTALL)
 
-# The talk with the plate is written as generators. They yield after each short wait, so that `read`
-# returns in good time even while the plate takes 10 s to zero itself.
-_Waiting = Generator[list[RawBlock], None, bytes]
+_Waiting = Generator[list[RawBlock], None, bytes]  # yields no blocks, and returns a reply
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
@@ -92,7 +102,11 @@ class AccuswayStream:
 
 
 class _AccuswayConnection:
-    """Sets the plate's rate, has it zero itself, starts it, and then reads its samples."""
+    """Sets the plate's rate, has it zero itself, starts it, and then reads its samples.
+
+    The steps are generators, which yield after each short wait. So `read` returns in good time,
+    even while the plate takes 10 s to zero itself.
+    """
 
     def __init__(self, path: str, converter: Converter, health: SourceHealth) -> None:
         self._path = path
@@ -131,9 +145,8 @@ class _AccuswayConnection:
             self._port.set_baud(baud)
             yield from self._ask(_STOP, math.inf, _SETTLE_S)
             if (yield from self._ask(command, 1, _REPLY_S)).endswith(command):
-                self._port.set_baud(
-                    _FAST_BAUD if self._rate_hz > min(_SET_RATE) else _POWER_UP_BAUD
-                )
+                is_slowest = self._rate_hz == min(_SET_RATE)
+                self._port.set_baud(_POWER_UP_BAUD if is_slowest else _FAST_BAUD)
                 return
         raise SourceError(
             f"no AccuSway answers on {self._path}. Check that it is the right port, set the "

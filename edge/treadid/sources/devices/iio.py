@@ -23,12 +23,11 @@ _TIMESTAMP = "in_timestamp"
 _VOLTAGE = re.compile(r"in_voltage\d+(-voltage\d+)?")
 _TYPE = re.compile(r"(le|be):([su])(\d+)/(8|16|32|64)>>(\d+)")
 
-
 SYSFS = Path("/sys/bus/iio/devices")
 DEV = Path("/dev")
 
-_BUFFER_S = 4.0  # of scans that the kernel can hold
-_WATERMARK_S = 0.005  # of scans that make the kernel wake the reader
+_BUFFER_S = 4.0  # the kernel can hold this many seconds of scans
+_WATERMARK_S = 0.005  # it wakes the reader once it holds this many
 _WAIT_S = 0.1
 # Timestamps are taken in an interrupt and so jitter. A longer wait than this is a missed scan.
 _GAP_PERIODS = 1.75
@@ -68,7 +67,7 @@ class _Buffer:
         data = os.read(self._node, self._capacity * scan_bytes)  # always whole scans
         if not data:
             raise SourceError(f"{self._device.name} has gone. Check that its driver is loaded")
-        if len(data) == self._capacity * scan_bytes and _TIMESTAMP not in self._names:
+        if len(data) == self._capacity * scan_bytes and self._stream.clock is None:
             # A full buffer drops scans silently, and without timestamps they cannot be counted.
             raise SourceError(f"{self._device.name} overran. Lower its rate, or stop other work")
         return self._stream.feed(data)
@@ -81,11 +80,11 @@ class _Buffer:
     def _enable(self) -> None:
         rate_hz = self._stream.rate_hz
         self._capacity = round(_BUFFER_S * rate_hz)
-        self._names = self._stream.dtype.names or ()
+        names = self._stream.dtype.names or ()
         (self._buffer / "enable").write_text("0")  # a killed process leaves it on
         for switch in self._buffer.glob("*_en"):
-            switch.write_text("1" if switch.name.removesuffix("_en") in self._names else "0")
-        if _TIMESTAMP in self._names:
+            switch.write_text("1" if switch.name.removesuffix("_en") in names else "0")
+        if _TIMESTAMP in names:
             # The default is the wall clock, whose corrections would look like gaps.
             (self._device / "current_timestamp_clock").write_text("monotonic\n")
         (self._buffer / "length").write_text(str(self._capacity))
@@ -99,7 +98,7 @@ class _IioStream:
     def __init__(self, device: Path, settings: Settings, health: SourceHealth) -> None:
         elements = _wanted_elements(device / "buffer0")
         self.dtype = _scan_dtype(elements)
-        self._clock = next((element for element in elements if element.name == _TIMESTAMP), None)
+        self.clock = next((element for element in elements if element.name == _TIMESTAMP), None)
         self._voltages = [element for element in elements if element.name != _TIMESTAMP]
         names = [element.name for element in self._voltages]
         scales_mv = [_channel_attribute(device, name, "scale") for name in names]
@@ -127,9 +126,9 @@ class _IioStream:
 
     def _missed_before(self, scans: NDArray[Any]) -> NDArray[np.int64]:
         """Return how many scans were missed just before each of these, by their timestamps."""
-        if self._clock is None:
+        if self.clock is None:
             return np.zeros(len(scans), np.int64)
-        times_ns = self._clock.values(scans)
+        times_ns = self.clock.values(scans)
         before_ns = times_ns[0] if self._last_ns is None else self._last_ns
         periods = np.diff(times_ns, prepend=before_ns) * (self.rate_hz / 1e9)
         self._last_ns = int(times_ns[-1])

@@ -33,11 +33,12 @@ _BRACKETS = re.compile(r"^\[(.*)\]$|^\((.*)\)$")  # as MicroPython prints a list
 _NUMBER = r"(?>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)"
 _NUMBERS = re.compile(rf"{_NUMBER}(?:(?:\s*[,;|]\s*|\s+){_NUMBER})*\s*[,;|]?", re.ASCII)
 # If a line has both of these, its commas may be decimal marks.
-_INNER_COMMA, _OTHER_DIVIDER = re.compile(r"\d,\d"), re.compile(r"\d(?:\s*[;|]\s*|\s+)[-+\d]")
+_INNER_COMMA = re.compile(r"\d,\d")
+_OTHER_DIVIDER = re.compile(r"\d(?:\s*[;|]\s*|\s+)[-+\d]")
 
 
-_SPIKE_N = 20.0  # a spike stands out from its neighbours by more than this
-_SPIKE_RATIO = 4.0  # and by this many times their changes, which a heel strike does not
+_SPIKE_N = 20.0  # a spike lies outside the range of its two neighbours by more than this
+_SPIKE_RATIO = 4.0  # and by this many times the largest change around it, unlike a heel strike
 
 
 _MAX_RATE_HZ = 1000
@@ -49,7 +50,7 @@ _OPTIONS: Options = {
 }
 _PATIENCE_S = 8.0  # opening the port resets an Arduino, which then starts its converters
 _OPENING_LINES = 20  # the columns and the pace are learnt from this many
-_MOST_UNREAD_LINES = 200  # of text before the first sample; a board's greeting is shorter
+_MOST_UNREAD_LINES = 200  # lines of text before the first sample. A board's greeting is shorter
 _SLOWEST_HZ = 0.8 * core.MIN_RATE_HZ  # with a margin, as so few lines time a board only roughly
 _DROPOUT_S = 0.1  # a longer silence is a loss; USB and the scheduler delay lines by less
 _HX711_RAILS = (-(2**23), 2**23 - 1)
@@ -60,18 +61,12 @@ def open(url: str, settings: Settings) -> Reconnecting:
     path, options = parse_address(url, _OPTIONS)
     if not path:
         raise SourceError(f"{url} names no port. Write it as lines:/dev/ttyACM0")
-    form = LineFormat(options["rate"], _TICKS_S[options["time"]])
 
     def connect(health: SourceHealth) -> PortConnection:
-        return PortConnection(Port(path, options["baud"]), LineStream(form, settings, health).feed)
+        stream = LineStream(options["rate"], _TICKS_S[options["time"]], settings, health)
+        return PortConnection(Port(path, options["baud"]), stream.feed)
 
     return Reconnecting(url, connect, _PATIENCE_S)
-
-
-@dataclass(frozen=True)
-class LineFormat:
-    rate_hz: float
-    tick_s: float | None  # of the time in the first column, if there is one
 
 
 @dataclass(eq=False)
@@ -81,10 +76,16 @@ class _Row:
 
 
 class LineStream:
-    """Turns a board's bytes, cut anywhere, into blocks."""
+    """Turns a board's bytes, cut anywhere, into blocks.
 
-    def __init__(self, form: LineFormat, settings: Settings, health: SourceHealth) -> None:
-        self._form, self._settings, self._health = form, settings, health
+    `tick_s` is the unit of the time in the first column, or None if the board prints no time.
+    """
+
+    def __init__(
+        self, rate_hz: float, tick_s: float | None, settings: Settings, health: SourceHealth
+    ) -> None:
+        self._rate_hz, self._tick_s = rate_hz, tick_s
+        self._settings, self._health = settings, health
         self._splitter = _LineSplitter()
         self._opening: list[str] = []
         self._unread_lines = 0
@@ -93,7 +94,7 @@ class LineStream:
         self._sampler: _Sampler | None = None
 
     def feed(self, data: bytes, waited_s: float = 0.0) -> list[RawBlock]:
-        """Take the bytes of a read that waited so long. Raises SourceError or SettingsError."""
+        """Take the bytes of a read that took `waited_s`. Raises SourceError or SettingsError."""
         lines = self._splitter.feed(data)
         self._simulated |= _SIMULATED in lines
         lines = [line for line in lines if not _is_remark(line)]
@@ -110,7 +111,7 @@ class LineStream:
         if not lines:
             return []
         # Lines that were merely delayed arrive in a burst, which accounts for the wait.
-        silent_s, self._waited_s = self._waited_s - len(lines) / self._form.rate_hz, 0.0
+        silent_s, self._waited_s = self._waited_s - len(lines) / self._rate_hz, 0.0
         return self._sampler.feed(lines, silent_s if silent_s > _DROPOUT_S else 0.0)
 
     def _skip(self, garbage: list[str]) -> None:
@@ -129,16 +130,16 @@ class LineStream:
         rows = [_numbers_in(line) for line in lines]
         columns = statistics.mode(map(len, rows))
         steps = np.diff([row[0] for row in rows if len(row) == columns])
-        form = self._form
-        if form.tick_s is None:
-            period_s, paced_s = 1 / form.rate_hz, self._waited_s / len(rows)
-            if len(steps) and np.quantile(steps, 0.1) > np.median(steps) / 3 > 0:
+        if self._tick_s is None:
+            period_s, paced_s = 1 / self._rate_hz, self._waited_s / len(rows)
+            # A column that rises steadily is a time or a counter, and no load.
+            if len(steps) and 0 < np.median(steps) / 3 < np.quantile(steps, 0.1):
                 raise SourceError(
                     f"the first number of lines such as {lines[-1]!r:.80} keeps rising, "
                     "like a time. Add ?time=ms or ?time=us to the source, or print no counter"
                 )
         else:
-            period_s = paced_s = float(np.median(steps)) * form.tick_s if len(steps) else 0.0
+            period_s = paced_s = float(np.median(steps)) * self._tick_s if len(steps) else 0.0
             if period_s < 0.5 / _MAX_RATE_HZ:
                 raise SourceError(
                     f"the first number of lines such as {lines[-1]!r:.80} is no time in "
@@ -149,13 +150,13 @@ class LineStream:
                 f"the board prints {1 / paced_s:.2g} lines a second, and a step needs "
                 f"{core.MIN_RATE_HZ:g}. Tie each HX711's RATE pin high, and check ?time="
             )
-        scales = np.ones(columns - (form.tick_s is not None))
+        scales = np.ones(columns - (self._tick_s is not None))
         if len(scales) > MAX_CHANNELS:
             raise SourceError(
                 f"the board prints {len(scales)} numbers a line. Print at most {MAX_CHANNELS}"
             )
-        converter = Converter.from_settings(self._settings, form.rate_hz, scales, self._simulated)
-        return _Sampler(converter, period_s, form.tick_s, self._health)
+        converter = Converter.from_settings(self._settings, self._rate_hz, scales, self._simulated)
+        return _Sampler(converter, period_s, self._tick_s, self._health)
 
 
 class _Sampler:
@@ -270,9 +271,9 @@ class _SpikeFilter:
         second_last, last, middle, following, second_following = (each.values for each in rows)
         steps = [last - second_last, (following - last) / 2, second_following - following]
         beyond = np.abs(middle - np.clip(middle, *np.sort([last, following], axis=0)))
-        spiked = (beyond > _SPIKE_RATIO * np.abs(steps).max(axis=0)) & (
-            beyond * self._newtons > _SPIKE_N
-        )
+        is_abrupt = beyond > _SPIKE_RATIO * np.abs(steps).max(axis=0)
+        spiked = is_abrupt & (beyond * self._newtons > _SPIKE_N)
+        # The middle of the cubic through the four neighbours.
         cubic = (4 * (last + following) - second_last - second_following) / 6
         middle[spiked] = cubic[spiked]
         return rows[2], bool(spiked.any())
@@ -294,9 +295,8 @@ class _BoardClock:
         """
         step_s = 0.0 if self._ticks is None else self._step_s(self._ticks, ticks)
         usual = self._ticks is None or self._is_usual(step_s)
-        confirmed = self._jumped_to is not None and self._is_usual(
-            self._step_s(self._jumped_to, ticks)
-        )
+        jumped_to = self._jumped_to
+        confirmed = jumped_to is not None and self._is_usual(self._step_s(jumped_to, ticks))
         if not (usual or confirmed):
             self._jumped_to = ticks
             return None, False

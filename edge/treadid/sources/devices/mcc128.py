@@ -30,7 +30,7 @@ _OPTIONS = {"rate": (2000, _RATES_HZ), "range": (10, (1, 2, 5, 10))}
 # The library corrects each reading, so a saturated one is near the end of the range, not at it.
 _SATURATED_SHARE = 0.99
 _POLL_S = 0.005  # the library cannot wait until any samples arrive, so it is polled
-_MAX_LAG_S = 1.0  # a board that is this far behind another gets no clock
+_MAX_LAG_S = 1.0  # a board that is this far behind another is not receiving the first one's clock
 
 
 def open(url: str, settings: Settings) -> Reconnecting:
