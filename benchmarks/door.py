@@ -18,8 +18,8 @@ from testbed.harness import DATA
 from treadid.datasets.format import load_dataset
 from treadid.decision import Decision
 from treadid.gait.step import Pass
+from treadid.gallery.embeddings import PersonEntry
 from treadid.gallery.people import StoredPass
-from treadid.gallery.templates import TemplateEntry
 from treadid.model.runtime import Model
 from treadid.recognition.decider import Decider
 from treadid.recognition.roster import Roster, member_of
@@ -47,11 +47,11 @@ class Rates(NamedTuple):
     thieves_confirmed: float
 
 
-def entries_of(model: Model, people: Mapping[str, Sequence[Pass]]) -> dict[str, TemplateEntry]:
+def entries_of(model: Model, people: Mapping[str, Sequence[Pass]]) -> dict[str, PersonEntry]:
     entries = {}
     for name, passes in people.items():
         member = member_of(model, [StoredPass(name, "enrolled", 0, pass_) for pass_ in passes])
-        entries[name] = TemplateEntry(
+        entries[name] = PersonEntry(
             name, name, len(passes), 0, 1, member.to_bytes() if member else b""
         )
     return entries

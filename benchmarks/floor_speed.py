@@ -1,4 +1,4 @@
-"""Times the floor stage on 16 plates at 1000 Hz, and how long a pass waits for its answer."""
+"""Times finding steps on 16 plates at 1000 Hz, and how long a pass waits for its answer."""
 
 import tempfile
 import time

@@ -32,8 +32,8 @@ PRUNED_SHARE = 0.09
 def build(home: Path, people: int, events: int) -> None:
     with Store.open(home) as store:
         add_people(store, people, noise_pass(0, samples=4))
-        entries = store.templates.load("bench").entries
-        store.templates.save("bench", [e._replace(vector=bytes(TEMPLATE_BYTES)) for e in entries])
+        entries = store.embeddings.load("bench").entries
+        store.embeddings.save("bench", [e._replace(packed=bytes(TEMPLATE_BYTES)) for e in entries])
         add_events(store, events)
 
 
@@ -53,7 +53,7 @@ def jobs(home: Path) -> dict[str, tuple[int, Callable[[Store], object]]]:
     backup = home.parent / "door.backup"
     return {
         "open": (21, lambda store: Store.open(home).close()),
-        "load every template": (1, lambda store: store.templates.load("bench")),
+        "load every template": (1, lambda store: store.embeddings.load("bench")),
         "log an event": (101, lambda store: store.events.append(match(store.named("Member 9")))),
         "count walks for the Rates page": (5, count_crossings),
         "read the whole log": (1, read_log),

@@ -68,8 +68,8 @@ def write_caught_up_gallery(source, home):
             )
             store.facts.merge(light, unsent=False)
         store.db.insert("site", next(source.db.records("SELECT * FROM site")) | {"rounds": 0})
-        entries = store.templates.load("bench").entries
-        store.templates.save("bench", [e._replace(vector=bytes(TEMPLATE_BYTES)) for e in entries])
+        entries = store.embeddings.load("bench").entries
+        store.embeddings.save("bench", [e._replace(packed=bytes(TEMPLATE_BYTES)) for e in entries])
 
 
 def is_settled(store):

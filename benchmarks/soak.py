@@ -30,7 +30,7 @@ from treadid.core import MARGIN_S
 from treadid.gait.analysis import analyse
 from treadid.gallery.store import Store
 from treadid.recognition.recogniser import Recogniser
-from treadid.sampling.bridging import LONGEST_GAP_S
+from treadid.sampling.gaps import LONGEST_GAP_S
 from treadid.simulator import Bridge, FaultSchedule
 from treadid.simulator.tiles import averaged
 from treadid.simulator.walker import everyday_crossing, name_of

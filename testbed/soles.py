@@ -1,4 +1,4 @@
-"""More pressure maps, so that the floor stage is not tuned to the simulator's usual one."""
+"""More pressure maps, so that finding steps is not tuned to the simulator's usual one."""
 
 import numpy as np
 

@@ -7,7 +7,7 @@ import numpy as np
 from treadid.signals import Floats, Layout, RecordedLoads
 from treadid.simulator.crossing import EMPTY_FLOOR_S, Direction, measure
 from treadid.simulator.floors import Floor
-from treadid.simulator.foot import FootLoad, placed, plate_loads, turned
+from treadid.simulator.foot import FootLoad, moved, plate_loads, turned
 
 Kind = Literal["wheelchair", "trolley", "case"]
 Range = tuple[float, float]
@@ -78,7 +78,7 @@ def roll_over(
                 np.zeros_like(fz_n),
                 np.tile([HALF_TYRE_M, axle.patch_m], (len(fz_n), 1)),
             )
-            wheel = placed(turned(wheel, heading_rad), aside_m, np.ones(2))
+            wheel = moved(turned(wheel, heading_rad), aside_m, np.ones(2))
             loads += plate_loads(wheel, floor.plates)
     layout = Layout(rate_hz, floor.plates, simulated=True)
     return measure([(round(EMPTY_FLOOR_S * rate_hz), loads)], layout, random)

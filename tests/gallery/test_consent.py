@@ -40,8 +40,8 @@ def test_a_withdrawal_leaves_no_step_but_keeps_the_member(store, home):
     ann = enrol(store, "Ann", 1)
     store.cards.add(ann.id, "5")
     store.events.append(match(ann, noise_pass(2)), keep_steps=True)
-    store.templates.save(
-        "m", [store.templates.load("m").entries[0]._replace(vector=b"her template")]
+    store.embeddings.save(
+        "m", [store.embeddings.load("m").entries[0]._replace(packed=b"her template")]
     )
     marks = [*pieces(noise_pass(1)), *pieces(noise_pass(2)), b"her template"]
     ways = ways_to(store, marks)

@@ -50,11 +50,11 @@ def fill(store, people, chance):
             event = store.events.append(match(store.rename(person.id, name)))
             marks[person.id] += [name.encode(), event.id.encode()]
         entries = [
-            e._replace(vector=chance.randbytes(640)) for e in store.templates.load("m").entries
+            e._replace(packed=chance.randbytes(640)) for e in store.embeddings.load("m").entries
         ]
-        store.templates.save("m", chance.sample(entries, len(entries)))
+        store.embeddings.save("m", chance.sample(entries, len(entries)))
     for entry in entries:
-        marks[entry.id] += [entry.vector[:16], entry.vector[-16:]]
+        marks[entry.id] += [entry.packed[:16], entry.packed[-16:]]
     return marks
 
 
@@ -81,7 +81,7 @@ SEED = 3
 def test_a_forgotten_person_is_in_no_page_even_with_the_key(store):
     chance = random.Random(SEED)
     assert traces_after_forgetting(store, fill(store, 150, chance), chance, at_once=30) == []
-    assert [bool(entry.vector) for entry in store.templates.load("m").entries] == [True] * 30
+    assert [bool(entry.packed) for entry in store.embeddings.load("m").entries] == [True] * 30
 
 
 def test_without_the_rebuild_that_search_finds_traces(store, monkeypatch):

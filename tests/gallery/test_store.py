@@ -63,7 +63,7 @@ def test_only_changes_that_matter_move_the_revision(store, home):
     with Store.open(home) as other:
         other.events.append(match(ann))
         other.secrets.set("password", "hash")
-        other.templates.save("m", [other.templates.load("m").entries[0]._replace(vector=b"v")])
+        other.embeddings.save("m", [other.embeddings.load("m").entries[0]._replace(packed=b"v")])
         assert store.revision() == start
         other.set_suspended(ann.id, True)
         assert store.revision().gallery > start.gallery
@@ -74,24 +74,24 @@ def test_only_changes_that_matter_move_the_revision(store, home):
 
 def test_loading_since_a_revision_gives_just_the_changes(store):
     ann, bob, _ = (enrol(store, name) for name in ("Ann", "Bob", "Cy"))
-    first = store.templates.load("m")
-    store.templates.save("m", [entry._replace(vector=b"v") for entry in first.entries])
+    first = store.embeddings.load("m")
+    store.embeddings.save("m", [entry._replace(packed=b"v") for entry in first.entries])
     store.rename(ann.id, "Anne")
     store.forget(bob.id)
-    changes = store.templates.load("m", first.revision)
-    assert [(entry.name, entry.vector) for entry in changes.entries] == [("Anne", b"v")]
+    changes = store.embeddings.load("m", first.revision)
+    assert [(entry.name, entry.packed) for entry in changes.entries] == [("Anne", b"v")]
     assert changes.forgotten == [bob.id]
-    assert store.templates.load("m", changes.revision).entries == []
-    assert [entry.vector for entry in store.templates.load("other").entries] == [None, None]
+    assert store.embeddings.load("m", changes.revision).entries == []
+    assert [entry.packed for entry in store.embeddings.load("other").entries] == [None, None]
 
 
 def test_a_template_never_outlives_the_passes_it_was_made_from(store):
     ann = enrol(store, "Ann")
-    made = [store.templates.load("m").entries[0]._replace(vector=b"v")]
-    store.templates.save("m", made)
+    made = [store.embeddings.load("m").entries[0]._replace(packed=b"v")]
+    store.embeddings.save("m", made)
     store.remove_passes(ann.id, [store.add_passes(ann.id, [noise_pass(1)])[0]])
-    store.templates.save("m", made)
-    assert store.templates.load("m").entries[0].vector is None
+    store.embeddings.save("m", made)
+    assert store.embeddings.load("m").entries[0].packed is None
 
 
 def test_reads_go_on_during_another_threads_write(store):
@@ -107,8 +107,8 @@ def test_reads_go_on_during_another_threads_write(store):
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(write_for_long)
         writing.wait()
-        (entry,) = store.templates.load("m").entries
-        store.templates.save("m", [entry._replace(vector=b"v")], wait=False)
+        (entry,) = store.embeddings.load("m").entries
+        store.embeddings.save("m", [entry._replace(packed=b"v")], wait=False)
         with Store.open(store.home) as fresh:
             assert names(fresh) == ["Ann"]
         with pytest.raises(GalleryBusy), store.db.writing(wait_s=0):

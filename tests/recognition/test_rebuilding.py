@@ -89,7 +89,7 @@ def test_a_large_sync_leaves_only_its_own_people_waiting(recogniser, service, re
     rebuild.begin(service)
     rebuild.finish()
     assert (named(service, 0, STRANGER), service.waiting_people) == (["Ada", "Di"], 0)
-    assert all(entry.vector for entry in store.templates.load(stamp_of(service.model)).entries)
+    assert all(entry.packed for entry in store.embeddings.load(stamp_of(service.model)).entries)
 
 
 def test_no_walk_on_any_floor_waits_for_a_fit(recogniser, service, monkeypatch):

@@ -132,8 +132,8 @@ def test_steps_that_embed_to_nan_spoil_nothing(recogniser):
 
 def test_templates_of_another_format_are_made_again(recogniser, home, monkeypatch):
     recogniser.identify(pass_of(0, 9))
-    templates, stamp = recogniser.store.templates, stamp_of(recogniser.model)
-    templates.save(stamp, [e._replace(vector=e.vector[6:]) for e in templates.load(stamp).entries])
+    templates, stamp = recogniser.store.embeddings, stamp_of(recogniser.model)
+    templates.save(stamp, [e._replace(packed=e.packed[6:]) for e in templates.load(stamp).entries])
     monkeypatch.setattr("treadid.recognition.roster.CACHE_FORMAT", "another")
     with Recogniser.open(home) as later:
         assert later.identify(pass_of(0, 9)).person == "Ada"

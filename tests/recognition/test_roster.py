@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from benchmarks.door import entries_of, roster_of
 from tests.recognition.walkers import pass_of, passes_of
 from treadid.bench.workload import Population
-from treadid.gallery.templates import TemplateEntry
+from treadid.gallery.embeddings import PersonEntry
 from treadid.model.runtime import Model
 from treadid.recognition.probes import probe_of
 from treadid.scoring.scorer import Scorer
@@ -18,7 +18,7 @@ WALKERS, PEOPLE = 3, 60
 @pytest.fixture(scope="module")
 def vectors():
     people = {str(number): passes_of(number) for number in range(WALKERS)}
-    return [entry.vector for entry in entries_of(Model.shipped(), people).values()]
+    return [entry.packed for entry in entries_of(Model.shipped(), people).values()]
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +34,8 @@ def probe():
     return probe_of(Model.shipped(), pass_of(0, 9))
 
 
-def entry(number, vector):
-    return TemplateEntry(str(number), f"Person {number}", 3, 0, 1, vector)
+def entry(number, packed):
+    return PersonEntry(str(number), f"Person {number}", 3, 0, 1, packed)
 
 
 CHANGE = st.tuples(st.sampled_from([0, 1, 2, PEOPLE]), st.sampled_from([0, 1, None, b"", "gone"]))
@@ -44,14 +44,14 @@ CHANGE = st.tuples(st.sampled_from([0, 1, 2, PEOPLE]), st.sampled_from([0, 1, No
 @settings(max_examples=30)
 @given(changes=st.lists(CHANGE, min_size=1, max_size=5))
 def test_changes_take_effect_at_once_under_the_same_fit(large, vectors, probe, changes):
-    by_vector = {hit.entry.vector: hit.score for hit in large.search(probe, PEOPLE)}
+    by_vector = {hit.entry.packed: hit.score for hit in large.search(probe, PEOPLE)}
     roster = large
     for number, change in changes:
-        vector = vectors[change] if isinstance(change, int) else change
+        packed = vectors[change] if isinstance(change, int) else change
         gone = [str(number)] if change == "gone" else []
-        roster = roster.updated([] if gone else [entry(number, vector)], gone)
+        roster = roster.updated([] if gone else [entry(number, packed)], gone)
     people = list(filter(None, map(roster.get, map(str, range(PEOPLE + 1)))))
-    expected = {one: pytest.approx(by_vector[one.vector], abs=1e-3) for one in people if one.vector}
+    expected = {one: pytest.approx(by_vector[one.packed], abs=1e-3) for one in people if one.packed}
     hits = roster.search(probe, PEOPLE + 1)
     assert {hit.entry: hit.score for hit in hits} == expected
     assert roster.search(probe, 2)[0].score == pytest.approx(hits[0].score, abs=1e-3)

@@ -20,7 +20,7 @@ from treadid.bench.timing import Figures, median_ms, race
 from treadid.errors import TreadidError
 from treadid.gait.crossings import judge
 from treadid.gait.tracker import GaitTracker
-from treadid.gallery.templates import TemplateEntry
+from treadid.gallery.embeddings import PersonEntry
 from treadid.recognition.recogniser import Recogniser
 from treadid.recognition.roster import Roster
 from treadid.recordings.formats.tread import write_recording
@@ -108,7 +108,7 @@ def _decision(peer: Peer | None, home: Path) -> Figures:
 def _refit(population: workload.Population, people: int) -> Figures:
     """Time fitting the scorer for every kind of floor, which a door does when its people change."""
     entries = [
-        TemplateEntry(str(number), str(number), workload.PASSES_EACH, 0, 1, member.to_bytes())
+        PersonEntry(str(number), str(number), workload.PASSES_EACH, 0, 1, member.to_bytes())
         for number, member in enumerate(population.members(people))
     ]
     roster = Roster(population.model).updated(entries)

@@ -105,8 +105,8 @@ class Population:
         with store.transaction():
             for number in range(people - 1):
                 store.add_person(f"Person {number}")
-            entries = store.templates.load(stamp := stamp_of(self.model)).entries
+            entries = store.embeddings.load(stamp := stamp_of(self.model)).entries
             pairs = zip(entries, self.members(people - 1), strict=True)
-            store.templates.save(stamp, (e._replace(vector=m.to_bytes()) for e, m in pairs))
+            store.embeddings.save(stamp, (e._replace(packed=m.to_bytes()) for e, m in pairs))
             passes = [analyse(two_steps(seed)).passes[0] for seed in (1, 2, 3)]
             store.add_passes(store.add_person("Walker").id, passes)

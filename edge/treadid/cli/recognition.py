@@ -8,7 +8,7 @@ import click
 
 from treadid.cli.output import note, print_json
 from treadid.decision import Decision
-from treadid.gallery.templates import TemplateEntry
+from treadid.gallery.embeddings import PersonEntry
 from treadid.model.runtime import Model
 from treadid.progress import track
 from treadid.recognition.decider import explain
@@ -72,5 +72,5 @@ def warn_of_model(model: Model) -> None:
         note(f"Warning: {model.caution}")
 
 
-def _show_progress(people: list[TemplateEntry]) -> Iterable[TemplateEntry]:
+def _show_progress(people: list[PersonEntry]) -> Iterable[PersonEntry]:
     return people if len(people) < PROGRESS_FROM_PEOPLE else track(people, "Embedding the gallery")

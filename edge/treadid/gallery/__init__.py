@@ -3,7 +3,7 @@
 Start at `store.Store`, which other packages use for everything that they read or change.
 
 What is stored, each part reached through a `Store`:
-    people, steps, templates    members, their passes as bytes, and the cache of their embeddings
+    people, steps, embeddings   members, their passes as bytes, and the cache of their embeddings
     cards, accounts, secrets    cards, the console's operators, and this device's own values
     events, tallies, audit      the door's log, its weekly counts, and the log of operators' changes
     clock, site_state           the time that the gallery goes by, and its progress in syncing

@@ -14,8 +14,8 @@ import time
 from treadid.errors import GalleryBusy
 from treadid.gallery import ledger
 from treadid.gallery.database import WRITER_WAIT_S, Database, not_waiting, seal, unseal
+from treadid.gallery.embeddings import drop_embeddings
 from treadid.gallery.facts import Owner
-from treadid.gallery.templates import drop_embeddings
 
 CLEAR_TABLES = ("people", "cards", "blob_keys")
 # The columns of `events` that hold a person's number.

@@ -20,6 +20,7 @@ from treadid.gallery.audit import current_actor
 from treadid.gallery.card_keys import card_mark, list_marks
 from treadid.gallery.clock import Clock
 from treadid.gallery.database import Database, new_key
+from treadid.gallery.embeddings import drop_embeddings
 from treadid.gallery.facts import (
     NOBODY,
     OTHER_TOPICS,
@@ -33,7 +34,6 @@ from treadid.gallery.facts import (
 from treadid.gallery.names import distinct_name, name_key, search_key
 from treadid.gallery.people import Person, find_people, get_person, is_displaced, is_forgotten
 from treadid.gallery.steps import read_header
-from treadid.gallery.templates import drop_embeddings
 
 GALLERY = "gallery"  # the subject of facts about the gallery as a whole
 _ENDINGS = ("forgotten", "merged")  # the only topics that a forgotten UUID can gain facts on

@@ -20,6 +20,7 @@ from treadid.gallery.card_keys import list_marks
 from treadid.gallery.cards import Cards
 from treadid.gallery.clock import DAY_S, Clock
 from treadid.gallery.database import WRITER_WAIT_S, Database
+from treadid.gallery.embeddings import EmbeddingCache, ModelStore
 from treadid.gallery.events import EventLog
 from treadid.gallery.facts import Fact, Rank
 from treadid.gallery.merge import GALLERY, Facts, heir_of
@@ -49,7 +50,6 @@ from treadid.gallery.secrets import Secrets
 from treadid.gallery.site_state import SiteState
 from treadid.gallery.steps import decode_pass, encode_pass
 from treadid.gallery.tallies import Tallies
-from treadid.gallery.templates import EmbeddingCache, ModelStore
 from treadid.home import resolve_home
 
 # The groups by which a list of people can be filtered, and then the SQL for each.
@@ -116,7 +116,7 @@ class Store:
         self.secrets = Secrets(db, facts)
         self.site = SiteState(db, facts)
         self.tallies = Tallies(db)
-        self.templates = EmbeddingCache(db)
+        self.embeddings = EmbeddingCache(db)
 
     @classmethod
     def open(cls, home: str | os.PathLike[str] | None = None) -> Self:

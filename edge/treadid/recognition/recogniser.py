@@ -17,8 +17,8 @@ from treadid.decision import Decision
 from treadid.errors import GalleryError, ModelError
 from treadid.gait.step import Pass, Result
 from treadid.gallery.clock import DAY_S
+from treadid.gallery.embeddings import PersonEntry
 from treadid.gallery.store import Revision, Store
-from treadid.gallery.templates import TemplateEntry
 from treadid.home import resolve_home
 from treadid.model.runtime import Model, ModelLike, load_model
 from treadid.recognition.decider import Decider, likeliest
@@ -44,7 +44,7 @@ _SAVED_AT_ONCE = 200
 _TOLERATED_CHANGE = 0.05
 
 # Wraps the list of people who are about to be embedded, to show progress.
-Progress = Callable[[list[TemplateEntry]], Iterable[TemplateEntry]]
+Progress = Callable[[list[PersonEntry]], Iterable[PersonEntry]]
 
 
 class Recogniser:
@@ -217,7 +217,7 @@ class _RosterCache:
         self.state: _State | None = None
         self._store = store
         self._progress = progress
-        self._unsaved: deque[tuple[_State, list[TemplateEntry]]] = (
+        self._unsaved: deque[tuple[_State, list[PersonEntry]]] = (
             deque()
         )  # embedded, but not yet cached
         self._catching_up = threading.Lock()
@@ -261,7 +261,7 @@ class _RosterCache:
     def use_model(self, model: Model | None) -> None:
         """Embed everyone with a model, or with the shipped one, and only then switch to it."""
         roster = Roster(model or Model.shipped())
-        entries = self._progress(self._store.templates.load(roster.stamp).entries)
+        entries = self._progress(self._store.embeddings.load(roster.stamp).entries)
         embedded = [self._embedded(roster.model, entry, strict=True) for entry in entries]
         self._save(roster.stamp, embedded, wait=True)
         self._store.scoring.set_model(model.content if model else None)
@@ -286,12 +286,12 @@ class _RosterCache:
         roster = state.roster
         with self._store.snapshot():
             revision = self._store.revision()
-            changes = self._store.templates.load(roster.stamp, state.revision.gallery)
+            changes = self._store.embeddings.load(roster.stamp, state.revision.gallery)
         if revision == state.revision:
             return state
         entries = changes.entries
-        missing = [entry for entry in entries if entry.vector is None and entry.passes]
-        entries = [entry if entry.passes else entry._replace(vector=b"") for entry in entries]
+        missing = [entry for entry in entries if entry.packed is None and entry.passes]
+        entries = [entry if entry.passes else entry._replace(packed=b"") for entry in entries]
         if 0 < len(missing) <= QUICK_PEOPLE:
             entries += self._embed(state, missing)
         return _State(roster.updated(entries, changes.forgotten), revision, state.model_revision)
@@ -307,12 +307,12 @@ class _RosterCache:
         with self._catching_up:
             self.state = state._replace(roster=roster)
 
-    def _embed(self, state: _State, entries: Iterable[TemplateEntry]) -> list[TemplateEntry]:
+    def _embed(self, state: _State, entries: Iterable[PersonEntry]) -> list[PersonEntry]:
         embedded = [self._embedded(state.roster.model, entry) for entry in entries]
         self._unsaved.append((state, embedded))
         return embedded
 
-    def _embedded(self, model: Model, entry: TemplateEntry, strict: bool = False) -> TemplateEntry:
+    def _embedded(self, model: Model, entry: PersonEntry, strict: bool = False) -> PersonEntry:
         """Return the entry with its person's passes embedded.
 
         The model may be unable to read them, as when they enrolled at a door with other plates. If
@@ -327,11 +327,11 @@ class _RosterCache:
             if strict:
                 raise ModelError(f"{entry.name} cannot be embedded: {error}") from error
             member = None
-        return entry._replace(vector=member.to_bytes() if member else b"")
+        return entry._replace(packed=member.to_bytes() if member else b"")
 
-    def _save(self, stamp: str, entries: Sequence[TemplateEntry], wait: bool) -> None:
+    def _save(self, stamp: str, entries: Sequence[PersonEntry], wait: bool) -> None:
         for start in range(0, len(entries), _SAVED_AT_ONCE):
-            self._store.templates.save(stamp, entries[start : start + _SAVED_AT_ONCE], wait)
+            self._store.embeddings.save(stamp, entries[start : start + _SAVED_AT_ONCE], wait)
 
 
 def _needs_fit(roster: Roster, tolerated_change: float) -> bool:

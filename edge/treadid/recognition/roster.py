@@ -23,8 +23,8 @@ import numpy as np
 from treadid.errors import ModelError
 from treadid.gait.step import Pass
 from treadid.gallery.clock import DAY_S
+from treadid.gallery.embeddings import PersonEntry
 from treadid.gallery.people import StoredPass
-from treadid.gallery.templates import TemplateEntry
 from treadid.model.metadata import Preprocessing
 from treadid.model.runtime import Model
 from treadid.recognition.passes import PACE_RATIO, crossings_of, stance_s
@@ -69,7 +69,7 @@ class _Table(NamedTuple):
 class Hit(NamedTuple):
     """One person's score against a probe."""
 
-    entry: TemplateEntry
+    entry: PersonEntry
     score: float  # that of their best template
     table: _Table
     rows: list[tuple[float, int]]  # the score and the row of each of their templates
@@ -101,9 +101,9 @@ class Roster:
                 "Train it again on a dataset that `treadid dataset` made with its defaults."
             )
         self.model, self.stamp = model, stamp_of(model)
-        self.waiting: dict[str, TemplateEntry] = {}  # the people who have yet to be embedded
+        self.waiting: dict[str, PersonEntry] = {}  # the people who have yet to be embedded
         self._used_coverage = coverage_used_by(model.info)
-        self._people: dict[str, TemplateEntry] = {}  # the members, and those who are waiting
+        self._people: dict[str, PersonEntry] = {}  # the members, and those who are waiting
         self._members: dict[str, Member] = {}
         self._start_afresh(today)
 
@@ -145,7 +145,7 @@ class Roster:
         """The day of the fit, counted from 1970."""
         return self._scorers.today
 
-    def get(self, person_id: str) -> TemplateEntry | None:
+    def get(self, person_id: str) -> PersonEntry | None:
         return self._people.get(person_id)
 
     def log_weight_of(self, person_id: str) -> float | None:
@@ -155,10 +155,10 @@ class Roster:
     def scorer(self, coverage: int) -> Scorer:
         return self._scorers[coverage & self._used_coverage]
 
-    def updated(self, entries: Iterable[TemplateEntry], forgotten: Iterable[str] = ()) -> "Roster":
+    def updated(self, entries: Iterable[PersonEntry], forgotten: Iterable[str] = ()) -> "Roster":
         """Return a roster with these people added, changed or forgotten, under the same fit.
 
-        An entry's `vector` is a packed `Member`. It is None if the person has yet to be embedded,
+        An entry's `packed` is a packed `Member`. It is None if the person has yet to be embedded,
         and empty if they have no pass that the model can use.
         """
         later, changed = copy.copy(self), set()
@@ -168,14 +168,14 @@ class Roster:
         for person_id, entry in news.items():
             earlier = people.pop(person_id, None)
             waiting.pop(person_id, None)
-            if entry and entry.vector != b"":
+            if entry and entry.packed != b"":
                 people[person_id] = entry
-            if entry and entry.vector is None:
+            if entry and entry.packed is None:
                 waiting[person_id] = entry
-            if (vector := entry and entry.vector) and not (earlier and earlier.vector == vector):
-                members[person_id] = Member.from_bytes(vector, self.model.step_values)
+            if (packed := entry and entry.packed) and not (earlier and earlier.packed == packed):
+                members[person_id] = Member.from_bytes(packed, self.model.step_values)
                 changed.add(person_id)
-            elif not vector and person_id in members:
+            elif not packed and person_id in members:
                 del members[person_id]
                 changed.add(person_id)
         if changed:

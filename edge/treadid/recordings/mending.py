@@ -20,7 +20,7 @@ from treadid.recordings import geometry, physics
 from treadid.recordings.limits import block_rows
 from treadid.recordings.options import FileReading
 from treadid.recordings.wiring import ColumnWiring, as_measured
-from treadid.sampling import bridging, stillness
+from treadid.sampling import gaps, stillness
 from treadid.signals import FZ, MX, MZ, Block, ChannelSet, Floats, Layout, Plate
 
 # A load depends on a column if more than this share of the column's effect falls on that load.
@@ -126,7 +126,7 @@ def without_spikes(blocks: Iterator[Block], reading: FileReading) -> Iterator[Bl
 def gaps_filled(blocks: Iterator[Block], rate_hz: float, reading: FileReading) -> Iterator[Block]:
     """Fill the gaps that are short enough not to matter."""
     note = "A missing sample on {} at {:.3f} s is filled in{} (--as-stated)."
-    margin = bridging.longest_gap(rate_hz) + bridging.flank(rate_hz)
+    margin = gaps.longest_gap(rate_hz) + gaps.flank(rate_hz)
     return _mended(blocks, margin, partial(_short_gaps, rate_hz), note, reading)
 
 
@@ -243,15 +243,15 @@ def _padded(before: Floats | None, loads: Floats, after: Floats | None, margin: 
 
 def _short_gaps(rate_hz: float, loads: Floats) -> _Repairs:
     """Find the gaps that can be filled, and the values to fill them with."""
-    lost, size = np.isnan(loads[..., FZ]), bridging.flank(rate_hz)
+    lost, size = np.isnan(loads[..., FZ]), gaps.flank(rate_hz)
     filled = loads.copy() if lost.any() else loads
     # The edges come plate by plate and in order, so they alternate: a gap's start, then its end.
     plates, edges = np.nonzero(np.diff(lost.T, prepend=False, append=False))
     for plate, start, end in zip(plates[::2], edges[::2], edges[1::2], strict=True):
         has_flanks = size <= start and end + size <= len(loads)
-        if has_flanks and end - start <= bridging.longest_gap(rate_hz):
+        if has_flanks and end - start <= gaps.longest_gap(rate_hz):
             flanks = np.vstack([loads[start - size : start, plate], loads[end : end + size, plate]])
-            if (filling := bridging.bridge(flanks, end - start, 1 / LEVERS_M[None])) is not None:
+            if (filling := gaps.fill(flanks, end - start, 1 / LEVERS_M[None])) is not None:
                 filled[start:end, plate] = filling
     rows, plates = np.nonzero(lost & ~np.isnan(filled[..., FZ]))
     return rows, plates, filled[rows, plates]

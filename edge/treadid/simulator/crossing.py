@@ -14,8 +14,8 @@ from treadid.simulator.foot import (
     FootLoad,
     Sole,
     in_strips,
+    moved,
     pads,
-    placed,
     plate_loads,
     turned,
 )
@@ -71,7 +71,7 @@ def walk_over(
     aside_m = np.array([route.line_m + route.aside_m * random.uniform(-1, 1), 0])
 
     def put_down(foot: FootLoad) -> FootLoad:
-        return placed(turned(foot, heading_rad), aside_m, np.ones(2))
+        return moved(turned(foot, heading_rad), aside_m, np.ones(2))
 
     course = (
         _on_belt(footfalls, rate_hz) if floor.is_treadmill else _on_foot(footfalls, floor, random)

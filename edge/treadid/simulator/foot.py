@@ -126,7 +126,7 @@ def left_foot(gait: Mapping[str, float], weight_n: float, roll_m: float, samples
     )
 
 
-def placed(foot: FootLoad, at_m: Floats, signs: Floats) -> FootLoad:
+def moved(foot: FootLoad, at_m: Floats, signs: Floats) -> FootLoad:
     """Return a stance moved to `at_m`, after mirroring the axes whose sign is -1."""
     return FootLoad(
         foot.force_n * [*signs, 1],

@@ -23,7 +23,7 @@ from treadid.simulator.crossing import (
     walk_over,
 )
 from treadid.simulator.floors import Floor, tiled
-from treadid.simulator.foot import left_foot, placed, plate_loads
+from treadid.simulator.foot import left_foot, moved, plate_loads
 
 
 class Trait(NamedTuple):
@@ -142,7 +142,7 @@ class Walker:
             place = step - (plates - 1) / 2
             overstep_m = np.clip(place * (footfall.step_m - _PLATE_SIZE_M[1]), -_AIM_M, _AIM_M)
             at_m = np.array([0, place * _PLATE_SIZE_M[1] + overstep_m])
-            foot = placed(footfall.foot, heading * at_m + line_m, np.full(2, heading))
+            foot = moved(footfall.foot, heading * at_m + line_m, np.full(2, heading))
             feet.append((round(start_s * rate_hz), plate_loads(foot, layout.plates)))
             start_s += footfall.step_s
         return measure(feet, layout, random)
@@ -190,7 +190,7 @@ class Walker:
             stance_s = gait["stance_s"] * speed**-0.62
             foot = left_foot(gait, weight_n, self._roll_m, round(stance_s * rate_hz))
             beside_m = np.array([-mirror * gait["step_width_m"] / 2, 0])
-            foot = placed(foot, beside_m, np.array([mirror, 1.0]))
+            foot = moved(foot, beside_m, np.array([mirror, 1.0]))
             return Footfall(foot, stance_s * (1 - gait["double_support"]), gait["step_length_m"])
 
         return map(footfall, itertools.cycle(mirrors))

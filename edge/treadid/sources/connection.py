@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from treadid.errors import SourceError, TreadidError
-from treadid.sampling.bridging import bridge, flank, longest_gap
+from treadid.sampling.gaps import fill, flank, longest_gap
 from treadid.sources.converter import RawBlock
 from treadid.sources.source import SourceHealth
 
@@ -161,7 +161,7 @@ class GapFiller:
             return None
         at = _samples_in(self._before)
         flanks = np.concatenate([block.counts for block in blocks])[at - size : at + size]
-        filled = bridge(flanks.astype(np.float64), gap, last.converter.newtons)
+        filled = fill(flanks.astype(np.float64), gap, last.converter.newtons)
         first_sample = last.first_sample + len(last.counts)
         return None if filled is None else last.converter.block(first_sample, filled)
 

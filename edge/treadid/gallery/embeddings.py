@@ -15,7 +15,7 @@ from treadid.errors import GalleryBusy
 from treadid.gallery.database import WRITER_WAIT_S, Database, unseal
 
 
-class TemplateEntry(NamedTuple):
+class PersonEntry(NamedTuple):
     """One person, with what recognition needs to know about them."""
 
     id: str
@@ -26,7 +26,7 @@ class TemplateEntry(NamedTuple):
     # The embeddings of their passes, packed by `recognition.roster.Member`. None means that they
     # have yet to be made under this stamp. Empty means that there are none to make, because the
     # person has no enrolled pass that the model can use.
-    vector: bytes | None
+    packed: bytes | None
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Changes:
     """The people who have changed or gone since some revision of the gallery."""
 
     revision: int  # pass it as `since` next time
-    entries: list[TemplateEntry]
+    entries: list[PersonEntry]
     forgotten: list[str]  # UUIDs
 
 
@@ -58,25 +58,24 @@ class EmbeddingCache:
                 since,
             )
             entries = [
-                TemplateEntry._make((*row, key and unseal(key, sealed)))
-                for *row, key, sealed in rows
+                PersonEntry._make((*row, key and unseal(key, sealed))) for *row, key, sealed in rows
             ]
             gone = self._db.rows("SELECT id FROM forgotten WHERE revision > ?", since)
         return Changes(revision, entries, [row[0] for row in gone])
 
-    def save(self, stamp: str, entries: Iterable[TemplateEntry], wait: bool = True) -> None:
+    def save(self, stamp: str, entries: Iterable[PersonEntry], wait: bool = True) -> None:
         """Cache embeddings for the next start, except those of people who have changed since.
 
         Without `wait`, it gives up as soon as another writer is in the way. That loses nothing,
         because embeddings can be made again.
         """
 
-        def keep(entry: TemplateEntry) -> None:
+        def keep(entry: PersonEntry) -> None:
             unchanged = "SELECT number FROM people WHERE id = ? AND revision = ?"
             person = self._db.value(unchanged, entry.id, entry.revision)
-            if person is not None and entry.vector is not None:
+            if person is not None and entry.packed is not None:
                 drop_embeddings(self._db, person)
-                blob = self._db.put_blob(entry.vector)
+                blob = self._db.put_blob(entry.packed)
                 self._db.run("INSERT INTO templates VALUES (?, ?, ?)", person, stamp, blob)
 
         with suppress(GalleryBusy):

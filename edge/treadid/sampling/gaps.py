@@ -27,7 +27,7 @@ def flank(rate_hz: float) -> int:
     return max(longest_gap(rate_hz), _LEAST_FLANK_SAMPLES)
 
 
-def bridge(flanks: Floats, gap: int, newtons: Floats) -> Floats | None:
+def fill(flanks: Floats, gap: int, newtons: Floats) -> Floats | None:
     """Return the samples that fill a gap, (gap, channels), or None if the cubic fits badly.
 
     `flanks` holds the samples before the gap, then as many after it. `newtons`, (plates, channels),
