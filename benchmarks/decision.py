@@ -5,9 +5,13 @@ which shows how much of the gain is due to the code.
 """
 
 import argparse
+import os
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
+
+# Both sides race on one thread, as under the `treadid` command. NumPy reads this on import.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
