@@ -10,7 +10,6 @@ TEST_PACKAGES := chromium-headless-shell fonts-dejavu-core gcc-arm-none-eabi git
 	postgresql qemu-system-arm systemd util-linux
 # One more than there are cores, since many tests wait for a server or a serial port.
 WORKERS = $(shell expr $$(nproc) + 1)
-QUICK_TESTS := $(addprefix tests/,core settings gait model scoring recognition door)
 
 .PHONY: demo test lint check measure install clean
 
@@ -30,8 +29,8 @@ lint: .venv/.development ## Check style and types
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
-check: lint ## Lint, then the tests that need no server, browser or emulator
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --quiet $(QUICK_TESTS)
+check: lint ## Lint, then every test that is not marked slow
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --quiet -m 'not slow'
 
 measure: .venv/.development ## List the benchmarks, or run one: WHAT="name --option"
 	@$(BIN)/python -m benchmarks $(WHAT)

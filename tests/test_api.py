@@ -35,6 +35,7 @@ def test_every_public_name_exists():
     assert [name for name in treadid.__all__ if not hasattr(treadid, name)] == []
 
 
+@pytest.mark.slow
 def test_the_device_runtime_imports_nothing_from_training():
     program = """
 import importlib, pkgutil, sys, treadid

@@ -33,6 +33,7 @@ def copy_of_tracked_files(folder):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "sdist", "git"])
 def test_installs_without_torch_and_runs_the_demo(route, tmp_path):
     checkout = copy_of_tracked_files(tmp_path / "checkout")

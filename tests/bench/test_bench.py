@@ -54,6 +54,7 @@ def test_the_stream_holds_its_walks():
     assert (sum(len(block.loads) for block in blocks), health.lost_samples) == (30_000, 0)
 
 
+@pytest.mark.slow
 def test_reports_speedups_with_the_times_behind_them():
     (line,) = invoke_json("bench", "--scale", 0.05)
     for name in ("preprocess", "decision"):
@@ -64,6 +65,7 @@ def test_reports_speedups_with_the_times_behind_them():
     assert line["refit_ms"] > 0
 
 
+@pytest.mark.slow
 def test_the_developers_races_run_and_the_search_finds_the_closest():
     population = workload.Population()
     figures = decision.stages(population, 50) | decision.search(population, 5000)

@@ -68,6 +68,7 @@ def test_sound_plates_pass_every_check(kind):
     assert len(findings) == 12
 
 
+@pytest.mark.slow
 def test_real_walks_raise_no_alarm_about_wiring(data):
     for path in sorted((data / "walks").glob("*.c3d")):
         recording = read_recording(path)
@@ -179,6 +180,7 @@ def test_ports_are_listed_or_their_absence_is_a_problem(tmp_path, monkeypatch):
     assert invoke_json("doctor")[0]["check"] == "settings"
 
 
+@pytest.mark.slow
 def test_doctor_reports_losses_on_the_line(tmp_path):
     with Bridge(tmp_path / "port", math.inf, FaultSchedule(("stall",), every_s=0.5)) as bridge:
         bridge.play(WALK)

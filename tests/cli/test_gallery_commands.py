@@ -118,6 +118,7 @@ def test_enrolment_names_the_files_that_it_leaves_out(tmp_path):
     assert_one_line_error(invoke("enroll", "Di", other), "--force")
 
 
+@pytest.mark.slow
 def test_people_who_do_not_aim_are_enrolled_and_get_one_answer(tmp_path):
     def crossed(number, seed):
         path = tmp_path / f"{number}-{seed}.tread"

@@ -46,6 +46,7 @@ def test_an_empty_floor_is_a_result(walk, tmp_path):
     assert (line["steps"], line["passes"], line["reason"]) == ([], [], "no_steps")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [lambda walk: walk, without_geometry, forces_only])
 def test_the_plot_shows_both_feet(walk, tmp_path, change):
     file = saved(change(walk), tmp_path, r"$\not{maths$.tread")

@@ -45,6 +45,7 @@ def log_in(rig, **who):
     return rig.anonymous()._replace(headers={"Cookie": answer.headers["Set-Cookie"].split(";")[0]})
 
 
+@pytest.mark.slow
 def test_only_health_and_the_login_answer_strangers_and_a_scope_adds_one_route(rig):
     routes = all_routes(rig)
     public = {("GET", "/api/v1/health"), ("POST", "/api/v1/session")}
@@ -59,6 +60,7 @@ def test_only_health_and_the_login_answer_strangers_and_a_scope_adds_one_route(r
     assert rig.anonymous().get("health") == {"ok": True, "faults": []}
 
 
+@pytest.mark.slow
 def test_a_viewer_may_only_look_until_made_an_administrator(rig):
     invoke("console", "operator", "add", "Véra", "--role", "viewer", input=PASSWORD)
     viewer, routes = log_in(rig, operator="VÉRA "), all_routes(rig)
@@ -309,6 +311,7 @@ def test_tls_is_served_with_a_secure_cookie(start, certificate):
         rig.anonymous()("GET", "health")
 
 
+@pytest.mark.slow
 def test_without_its_gallery_the_device_lets_nobody_in_and_health_says_so(rig, api, home):
     (home / "gallery.db").unlink()
     answer = api("GET", "people")

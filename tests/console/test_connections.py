@@ -25,6 +25,7 @@ def count_open(clients):
     return len(clients) - len(poll.poll(0))
 
 
+@pytest.mark.slow
 def test_idle_connections_make_way_for_new_ones_but_a_stream_does_not(
     rig, api, monkeypatch, caplog
 ):
@@ -59,6 +60,7 @@ def test_a_connection_that_stalls_is_closed(start, certificate, monkeypatch, tls
     assert "Traceback" not in caplog.text
 
 
+@pytest.mark.slow
 def test_a_download_that_is_not_read_is_cut_off(rig, api, monkeypatch, caplog):
     monkeypatch.setattr(connections, "STALL_S", 0.2)
     monkeypatch.setattr(connections, "IDLE_S", 3600)

@@ -52,6 +52,7 @@ def test_cards_alone_open_until_they_are_ended(rig, api):
     assert actions == ["cards_alone_ended", "cards_alone_begun"]
 
 
+@pytest.mark.slow
 def test_cards_alone_end_by_themselves(api):
     assert api("PUT", "cards-alone", {"minutes": 0.01}).status == 200
     wait_until(lambda: api.get("cards-alone")["until"] is None)
@@ -112,6 +113,7 @@ def test_a_lost_card_takes_with_it_what_it_taught_from_that_day_on(rig, api, ada
     assert entry["detail"] == "passes: 2"
 
 
+@pytest.mark.slow
 def test_that_was_her_teaches_a_new_walk_and_ends_the_lockout_of_her_card(rig, api):
     refused = cross_with_card(rig, CARD, STRANGER)  # which stands in for her changed walk
     assert (refused["door"], refused["claimed"]) == ("claim_mismatch", "Ada")

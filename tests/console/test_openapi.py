@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from jsonschema import Draft202012Validator
 
 from testbed.service import ADA, NEWCOMER, PASSWORD, walk_of
@@ -30,6 +31,7 @@ class Audited(Checked):
         return answer
 
 
+@pytest.mark.slow
 def test_every_operation_answers_as_the_served_document_says_and_each_change_is_audited(rig):
     """The client checks each answer against the document, so this only has to call every route."""
     api = Audited(rig)

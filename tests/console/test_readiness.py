@@ -164,6 +164,7 @@ def test_simulated_walks_alone_are_counted_but_never_make_a_door_ready(start):
     assert report["rates"]["strangers_named"]["verdict"] == "ready"
 
 
+@pytest.mark.slow
 def test_forgetting_the_member_whom_strangers_passed_for_leaves_a_door_not_ready(rig, api):
     log_good_door(rig.store, strangers=500)
     assert api.get("readiness")["verdict"] == "ready"

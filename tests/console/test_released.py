@@ -1,8 +1,12 @@
 import json
 import sys
 
+import pytest
+
 from tests.console.conversation import RECORDED, Conversation, converse
 from tests.released.summary import as_far_as
+
+pytestmark = pytest.mark.slow
 
 # CHANGELOG.md has the upgrade step for each.
 REMOVED = ("20: GET rates?weeks=2 null", "35: DELETE lockout null")

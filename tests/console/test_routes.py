@@ -42,6 +42,7 @@ def test_people_are_listed_changed_exported_and_forgotten(rig, api):
     assert b"Ada" not in api("GET", "events.csv").body + api("GET", "readiness").body
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_queries_json_csv_and_headers(rig, api):
     ada = rig.store.named("Ada")
     rig.store.events.append(match(ada))
@@ -153,6 +154,7 @@ def test_a_write_to_a_row_that_has_changed_is_refused(rig, api):
     assert api.get("enrolment")["person"] == "Di"
 
 
+@pytest.mark.slow
 def test_a_card_claims_for_its_holder_and_no_answer_repeats_its_number(start):
     rig = start(console={}, door=ARMED | {"two_factor": True, "claim_window_s": 60})
     api, ada = Checked(rig.client()), rig.store.named("Ada")
@@ -204,6 +206,7 @@ def test_a_review_adds_the_pass_to_a_template_and_the_rates_follow(rig, api):
     assert api("DELETE", review).json["has_steps"]
 
 
+@pytest.mark.slow
 def test_enrolment_gives_feedback_and_stores_nothing_until_saved(rig, api):
     start = {"person": "Cy", "consent": "signed form 12"}
     assert [api("POST", "enrolment", start).status for _ in range(2)] == [201, 409]

@@ -64,6 +64,7 @@ def test_footprints_lie_where_unaimed_feet_fell_and_start_anew_with_each_crossin
                     assert np.linalg.norm(drawn_m - centre_m, axis=1).min() < 0.06
 
 
+@pytest.mark.slow
 def test_removing_a_token_closes_its_stream(rig, api):
     credentials = Credentials(rig.store)
     (token,) = credentials.tokens().values()
@@ -71,6 +72,7 @@ def test_removing_a_token_closes_its_stream(rig, api):
     assert code == CloseCode.POLICY_VIOLATION
 
 
+@pytest.mark.slow
 def test_a_stalled_browser_holds_up_nobody_and_its_drops_are_counted(rig, api):
     broadcast = rig.service.broadcast
     with stalled_browser(api):

@@ -30,6 +30,7 @@ def dependencies(folder, build):
     return {stem: others - {stem} for stem, others in needs.items()}
 
 
+@pytest.mark.slow
 def test_the_core_has_no_circle(tmp_path):
     needs = dependencies(ROOT / "csrc", tmp_path)
     assert {"feet", "trail"} <= needs["separation"]

@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from testbed.harness import ROOT, require_tool
 
 FLAGS = "-std=c11 -g -O1 -fopenmp-simd -Wall -Wextra -Wpedantic -Wconversion -Werror"
@@ -11,6 +13,7 @@ def compile_c(*arguments, folder):
     subprocess.run([require_tool("gcc"), *flags, *arguments], cwd=folder, check=True)
 
 
+@pytest.mark.slow
 def test_c_under_address_and_undefined_behaviour_sanitizers(tmp_path):
     compile_c("-c", *ROOT.glob("csrc/*.c"), folder=tmp_path)
     tests = sorted(ROOT.glob("tests/core/*.c"))

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -291,6 +292,7 @@ class AnyOrder(RuleBasedStateMachine):
         assert self.cards_passed_on == (self.cards_shown if self.mode == "shadow" else 0)
 
 
+@pytest.mark.slow
 def test_only_a_logged_timely_attempt_opens_and_only_its_own_walk_teaches(home, tmp_path):
     with Store.open(home) as store:
         add_members(store)

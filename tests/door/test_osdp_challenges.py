@@ -49,6 +49,7 @@ def first_challenge(table, link, afterwards=""):
     return found[1].hex()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", CHALLENGES)
 def test_two_processes_send_different_challenges(table, tmp_path):
     assert first_challenge(table, tmp_path / "one") != first_challenge(table, tmp_path / "two")

@@ -42,11 +42,13 @@ def exported():
     return export_model(Network(), INFO, PASSES)
 
 
+@pytest.mark.slow
 def test_the_file_describes_itself_and_not_the_machine(exported):
     assert exported.model.info == INFO
     assert str(ROOT).encode() not in exported.model.content
 
 
+@pytest.mark.slow
 def test_int8_is_a_quarter_of_the_size_and_treats_each_pass_alone(exported):
     int8 = export_model(Network(), INFO, PASSES, int8=True).model
     assert len(int8.content) < 0.3 * len(exported.model.content)

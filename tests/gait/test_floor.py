@@ -132,6 +132,7 @@ def test_a_drop_jump_on_one_plate_is_not_two_people(data):
     assert [step.reason for step in steps] == ["cut_off", "jumping", "jumping"]
 
 
+@pytest.mark.slow
 def test_two_people_are_never_named_as_one(data, home):
     with Recogniser.open(home) as recogniser:
         people = list(two_people.enrol(recogniser, fold=3).values())

@@ -42,6 +42,7 @@ def test_each_in_a_queue_gets_the_crossing_that_they_would_alone(people, floor):
             np.testing.assert_allclose(*peaks_n, rtol=0.02)
 
 
+@pytest.mark.slow
 def test_most_in_a_close_queue_are_told_apart_and_none_are_blended(people):
     count = apart = 0
     for _, alone in queues.queues(people, "four", 10):
@@ -90,6 +91,7 @@ def test_two_abreast_get_one_prompt_rejection(people):
     assert rejected >= 10
 
 
+@pytest.mark.slow
 def test_a_walker_whose_feet_are_separated_badly_is_not_two_people(people):
     for seed in range(100):
         walk = queues.walked(people[seed % len(people)], "four", np.random.default_rng(seed))

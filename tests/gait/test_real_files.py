@@ -136,6 +136,7 @@ def test_a_stream_gives_the_results_of_the_file(data, name):
     assert summary(live) == summary(track(blocks_of(recording)))
 
 
+@pytest.mark.slow
 def test_steps_cut_by_an_edge_are_caught_and_whole_ones_kept(data):
     rates = {
         kind: np.mean(rejected)

@@ -78,18 +78,21 @@ def traces_after_forgetting(store, marks, chance, at_once):
 SEED = 3
 
 
+@pytest.mark.slow
 def test_a_forgotten_person_is_in_no_page_even_with_the_key(store):
     chance = random.Random(SEED)
     assert traces_after_forgetting(store, fill(store, 150, chance), chance, at_once=30) == []
     assert [bool(entry.packed) for entry in store.embeddings.load("m").entries] == [True] * 30
 
 
+@pytest.mark.slow
 def test_without_the_rebuild_that_search_finds_traces(store, monkeypatch):
     monkeypatch.setattr(erasure, "CLEAR_TABLES", ())
     chance = random.Random(SEED)
     assert traces_after_forgetting(store, fill(store, 150, chance), chance, at_once=30) != []
 
 
+@pytest.mark.slow
 def test_no_start_of_a_forgotten_step_stays_behind(store):
     chance, marks = random.Random(SEED), {}
     with store.transaction():

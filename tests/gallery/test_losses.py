@@ -81,6 +81,7 @@ def test_a_lost_gallery_is_not_replaced_by_an_empty_one(
     assert restore_backup(home, backup, PASSPHRASE).people == 5
 
 
+@pytest.mark.slow
 def test_an_emptier_backup_never_pushes_out_the_last_full_one(backup, store, stick, tmp_path):
     older = shutil.copy(backup, stick / OLD_NAME.replace("2001", "2000"))
     with Store.open(tmp_path / "emptied") as emptied:

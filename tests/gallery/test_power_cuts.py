@@ -13,6 +13,7 @@ def trial(tmp_path_factory):
     return Trial(tmp_path_factory.mktemp("power").resolve(), seed=1)
 
 
+@pytest.mark.slow
 def test_power_cuts_lose_nothing_acknowledged_and_bring_nobody_back(trial):
     kinds = Counter(trial.cut(144))
     assert kinds.keys() >= {"migrate", "enrol", "forget", "log", "back up", "restore"}

@@ -64,6 +64,7 @@ def root(tmp_path_factory):
     return root
 
 
+@pytest.mark.slow
 def test_it_makes_a_user_with_a_private_home_and_the_pins(root):
     user = next(line for line in (root / "etc/passwd").read_text().split("\n") if "treadid" in line)
     home = (root / "var/lib/treadid").stat()
@@ -89,6 +90,7 @@ def test_it_frees_the_header_uart_and_keeps_the_old_boot_files(root):
     assert (boot / "cmdline.txt.before-treadid").read_text() == CMDLINE
 
 
+@pytest.mark.slow
 def test_a_rerun_replaces_the_program_and_nothing_else(root, tmp_path):
     (root / "var/lib/treadid/gallery.db").write_text("people")
     enabled = root / "etc/systemd/system/multi-user.target.wants/treadid.service"
@@ -102,6 +104,7 @@ def test_a_rerun_replaces_the_program_and_nothing_else(root, tmp_path):
     assert subprocess.check_output([root / "opt/treadid/bin/treadid"], text=True) == "second\n"
 
 
+@pytest.mark.slow
 def test_a_broken_wheel_leaves_the_installed_program(root, tmp_path):
     wheel = make_wheel(tmp_path, saying("broken"))
     wheel.write_bytes(wheel.read_bytes()[:100])
@@ -109,6 +112,7 @@ def test_a_broken_wheel_leaves_the_installed_program(root, tmp_path):
     assert subprocess.run([root / "opt/treadid/bin/treadid"]).returncode == 0
 
 
+@pytest.mark.slow
 def test_another_source_leaves_the_boot_files_alone(tmp_path):
     require_tool("systemd-sysusers")
     root, url = tmp_path / "root", "mcc128:0,1?rate=1000&range=5"

@@ -41,6 +41,7 @@ def wheel_of(checkout, folder, flaw=""):
     return make_wheel(folder, "\n".join([*lines, "from treadid.cli.main import main\n"]))
 
 
+@pytest.mark.slow
 def test_a_broken_upgrade_goes_back_to_a_working_door_and_a_good_one_keeps_all(release, tmp_path):
     require_tool("systemd-sysusers")
     root, link = tmp_path / "root", tmp_path / "bridge"

@@ -51,6 +51,7 @@ def test_an_image_for_the_board_builds_with_its_vector_table_first(tmp_path, nam
     assert reset & 1, "a Cortex-M runs Thumb code only"
 
 
+@pytest.mark.slow
 def test_counts_arrive_exactly_and_a_reset_shows(image, tmp_path):
     counts = expected_counts(range(700))
     with (
@@ -69,6 +70,7 @@ def test_counts_arrive_exactly_and_a_reset_shows(image, tmp_path):
     assert first.descriptions[0].simulated, "a replayed walk must never open a door"
 
 
+@pytest.mark.slow
 def test_run_names_walkers_from_the_uart_as_identify_does_from_files(image, home, tmp_path):
     def saved(walker, seed):
         path = tmp_path / f"{walker}-{seed}.tread"

@@ -1,6 +1,7 @@
 """From the volts of flawed tiles, through the firmware's own driver, to a name."""
 
 import numpy as np
+import pytest
 
 from testbed.harness import invoke_json, json_lines
 from testbed.hw.firmware import CELLS_RATE_HZ, HostBoard
@@ -10,6 +11,7 @@ from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS
 
 
+@pytest.mark.slow
 def test_tiles_are_calibrated_and_their_walkers_enrolled_and_named(tmp_path, home):
     board, tiles = HostBoard(tmp_path, "ads131m08"), BuiltTiles(CELLS_RATE_HZ)
 

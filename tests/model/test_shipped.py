@@ -55,6 +55,7 @@ def rates_by_size(walkers, feet):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 10, 100])
 def test_its_thresholds_keep_strangers_out(rates_by_size, size):
     assert rates_by_size[size].strangers_named <= 1

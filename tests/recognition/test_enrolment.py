@@ -158,6 +158,7 @@ def test_real_people_keep_every_pace_and_lose_an_intruder(data, home):
     assert caught >= 0.85 * len(mixed)
 
 
+@pytest.mark.slow
 def test_real_people_are_rarely_doubted_and_a_passer_by_nearly_always(data, home):
     theirs = defaultdict(list)
     with (data / "walks" / "index.csv").open() as index:

@@ -59,6 +59,7 @@ def test_a_crossing_beyond_doubt_joins_a_template_and_reversibly(recogniser, ada
     assert recogniser.identify(walk).score == pytest.approx(before.score, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_confirmed_passes_are_one_a_day_bounded_and_never_displace_enrolled_ones(recogniser, ada):
     days = range(MAX_CONFIRMED_PASSES + 2)
     confirmed = [arrive(recogniser, ada, pass_of(0, 9), day=day) for day in days]

@@ -80,6 +80,7 @@ def test_undo_puts_back_nothing_that_a_removed_card_taught(recogniser, store, ad
     assert len(store.passes(ada, displaced_too=True)) == FULL - is_removed
 
 
+@pytest.mark.slow
 def test_pushed_out_passes_are_few_exported_and_erased_with_the_rest(recogniser, store, ada):
     reviewed(recogniser, 3 * MAX_CONFIRMED_PASSES)
     assert len(personal_data(store, ada)["passes"]) == FULL + MAX_CONFIRMED_PASSES

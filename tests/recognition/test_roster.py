@@ -41,6 +41,7 @@ def entry(number, packed):
 CHANGE = st.tuples(st.sampled_from([0, 1, 2, PEOPLE]), st.sampled_from([0, 1, None, b"", "gone"]))
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(changes=st.lists(CHANGE, min_size=1, max_size=5))
 def test_changes_take_effect_at_once_under_the_same_fit(large, vectors, probe, changes):

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pytest
 
 from benchmarks import door
 from treadid.gait.analysis import analyse
@@ -25,6 +26,7 @@ def test_someone_who_is_forgotten_is_not_named_as_the_one_who_stays(home):
     assert named == [["Walker 1"] * 19, [None] * 19]
 
 
+@pytest.mark.slow
 def test_a_gallery_of_one_names_few_simulated_strangers():
     enrolled = {str(n): walks(n, 4)[:3] for n in range(80)}
     walked = {str(n): [walks(n, 4)[3:]] for n in range(80)}

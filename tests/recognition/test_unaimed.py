@@ -47,6 +47,7 @@ def tally(data):
 
 # Three strangers' crossings are the 1% that is asked for. On `four` the run names seven, as
 # docs/accuracy.md reports, since one look-alike alone can give five.
+@pytest.mark.slow
 @pytest.mark.parametrize(("floor", "most_strangers"), [("four", 8), ("long", 3)])
 def test_real_steps_are_enrolled_and_named_wherever_they_fall(tally, floor, most_strangers):
     counts = tally(floor, stranger_percent=1)
@@ -56,6 +57,7 @@ def test_real_steps_are_enrolled_and_named_wherever_they_fall(tally, floor, most
     assert counts["stranger"] <= most_strangers
 
 
+@pytest.mark.slow
 def test_strangers_who_do_not_aim_are_named_more_often_if_that_is_asked_but_within_the_rate(tally):
     counts = tally("four", stranger_percent=25)
     assert 5 <= 100 * counts["stranger"] / counts["crossings"] <= 25

@@ -65,6 +65,7 @@ def test_damage_late_in_a_file_is_named_by_its_line(walk, read, in_small_pieces)
         read(edited(writers.table(laps(walk, 3)), lambda rows: rows[2000].__setitem__(3, "x1")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["c3d", "table"])
 def test_memory_does_not_grow_with_the_length(walk, tmp_path, in_small_pieces, name):
     def peak_bytes(count):

@@ -236,6 +236,7 @@ def test_a_users_own_model_still_names(home, stored):
     assert_whole(home, stored)
 
 
+@pytest.mark.slow
 def test_the_checkpoint_exports(tmp_path):
     exported = invoke("export", STORED_0_2 / "checkpoint.pt", "--out", tmp_path / "model.onnx")
     assert exported.exit_code == 0, exported.output
@@ -268,6 +269,7 @@ def test_stored_steps_keep_what_was_measured(change):
     assert vars(read) | {"loads": None} == vars(step) | {"loads": None, "provenance": None}
 
 
+@pytest.mark.slow
 def test_a_migration_says_that_it_ran_and_runs_once(home, stored):
     shutil.copytree(stored / "home", home)
     first, second = (spawn("people", "list").communicate()[1] for _ in range(2))

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from testbed.harness import ROOT
 
 # CHANGELOG.md has the upgrade step for each.
@@ -28,6 +30,7 @@ def facts(checkout):
     return lines - required, required
 
 
+@pytest.mark.slow
 def test_nothing_is_gone_and_nothing_more_is_required(each_release):
     (offered, required), (offers, requires) = facts(each_release.folder), facts(ROOT)
     assert "treadid people rename" in offered

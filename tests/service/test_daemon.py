@@ -42,6 +42,7 @@ def bridge(home, tmp_path):
         yield playing
 
 
+@pytest.mark.slow
 def test_run_prints_and_logs_n_decisions_and_loads_no_integration(bridge, home):
     for walker in (ADA, STRANGER, BEN, ADA):
         bridge.play(walk_of(walker))
@@ -84,6 +85,7 @@ def test_ctrl_c_interrupts_a_slow_start(home, monkeypatch):
         signal.signal(signal.SIGINT, previous)
 
 
+@pytest.mark.slow
 def test_systemd_hears_ready_the_watchdog_and_stopping(bridge):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind("\0" + MANAGER[1:])
@@ -125,6 +127,7 @@ def test_a_start_that_fails_says_why_in_one_line(home, tmp_path, settings, compl
     assert len(result.stderr.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_with_a_console_absent_plates_are_a_fault_until_they_come(home, tmp_path):
     enrol_regulars(home)
     port, link = free_port(), tmp_path / "bridge"
@@ -138,6 +141,7 @@ def test_with_a_console_absent_plates_are_a_fault_until_they_come(home, tmp_path
             assert json.loads(process.stdout.readline())["person"] == "Ada"
 
 
+@pytest.mark.slow
 def test_under_systemd_silent_plates_are_a_fault_until_they_speak(home, tmp_path):
     link, (cable, port) = tmp_path / "bridge", os.openpty()
     link.symlink_to(os.ttyname(port))
@@ -173,6 +177,7 @@ def test_a_missing_certificate_or_library_is_a_fault_but_the_door_works(start, m
     assert "cannot read" in rig.service.faults.current()["console"]
 
 
+@pytest.mark.slow
 def test_health_says_when_the_door_is_not_deciding(start, monkeypatch):
     rig = start(console={})
     with monkeypatch.context() as briefly, rig.store.transaction():  # the log waits for this
@@ -183,6 +188,7 @@ def test_health_says_when_the_door_is_not_deciding(start, monkeypatch):
     wait_until(lambda: rig.anonymous()("GET", "health").status == 200)
 
 
+@pytest.mark.slow
 def test_health_says_when_members_wait_for_their_templates(start, monkeypatch):
     monkeypatch.setattr("treadid.recognition.recogniser.QUICK_PEOPLE", 0)
     service, may_embed = start().service, threading.Event()
@@ -197,6 +203,7 @@ def test_health_says_when_members_wait_for_their_templates(start, monkeypatch):
     wait_until(lambda: not service.shut_by())
 
 
+@pytest.mark.slow
 def test_the_web_demo_serves_its_console_and_leaves_the_home_alone(home):
     port = free_port()
     with spawn("demo", "--web", "--port", port, "--json") as process:

@@ -53,6 +53,7 @@ def test_the_match_light_is_for_an_opening_and_not_for_a_name(start):
     wait_until(lambda: switched_on(22))
 
 
+@pytest.mark.slow
 def test_changes_on_the_command_line_take_effect_at_once(start):
     rig = start(door=ARMED)
     invoke_json("people", "rename", "Ada", "Ada L.")
@@ -64,6 +65,7 @@ def test_changes_on_the_command_line_take_effect_at_once(start):
     assert (event["decision"], event["person"], event["door"]) == ("unknown", None, "no_match")
 
 
+@pytest.mark.slow
 def test_a_lockout_outlasts_a_restart_and_yields_to_a_card(start):
     door = ARMED | {"lockout_unknowns": 2, "claim_window_s": 60}
     rig = start(door=door)
@@ -81,6 +83,7 @@ def test_a_lockout_outlasts_a_restart_and_yields_to_a_card(start):
     wait_until(lambda: rig.store.secrets.get(LOCKED_OUT) is None)
 
 
+@pytest.mark.slow
 def test_a_claim_opens_once_for_its_own_walker_whose_template_gains_the_pass(start):
     rig = start(door=TWO_FACTOR, reader={"place": "before_floor"})
     rig.service.doorkeeper.claim("ada")
@@ -148,6 +151,7 @@ def test_an_older_backup_on_a_blank_device_opens_nothing_until_it_is_confirmed(
     assert rig.cross(ADA)["door"] == "opened"
 
 
+@pytest.mark.slow
 def test_a_card_that_strangers_keep_trying_is_locked_out_and_no_other(start):
     def arrive(walker, name):
         rig.service.doorkeeper.claim(name)
@@ -220,6 +224,7 @@ def test_plates_whose_shear_channels_die_name_nobody_and_shut_the_door(start):
     assert "source" in rig.service.faults.current()
 
 
+@pytest.mark.slow
 def test_a_walk_during_a_fault_is_neither_learnt_nor_kept_for_a_later_card(start):
     rig = start(door=TWO_FACTOR)
     rig.service.acquisition.health.report("adc", "an ADC does not answer")

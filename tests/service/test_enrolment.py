@@ -78,6 +78,7 @@ def test_a_passer_by_stays_in_doubt_until_the_operator_confirms_the_walk(enrolli
     assert usable(walk(enrolling, simulated(4, 3), simulated(10, 1))) == [3, 6]
 
 
+@pytest.mark.slow
 def test_hardly_any_passer_by_counts_after_one_walk_of_a_newcomer(enrolling):
     pairs, kept = list(permutations(range(1, 11), 2)), 0
     for newcomer, passer_by in pairs:

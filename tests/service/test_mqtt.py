@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import jinja2
+import pytest
 
 from testbed.harness import require_tool, spawn, wait_until
 from testbed.service import ADA, ARMED, AWKWARD_NAMES, BEN, STRANGER, walk_of
@@ -15,6 +16,8 @@ from tests.service.broker import SECRET, Broker, Watcher
 from treadid.service.mqtt import KEEPALIVE_S, MAX_UNSENT
 from treadid.simulator import Bridge, Walker
 from treadid.simulator.floors import FLOORS
+
+pytestmark = pytest.mark.slow
 
 EVENT, STATE, CLAIM, AVAILABILITY = (
     f"treadid/door/{leaf}" for leaf in ("event", "state", "claim", "availability")

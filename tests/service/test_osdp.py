@@ -55,6 +55,7 @@ def answer_logged(rig, event, answer):
     wait_until(lambda: rig.store.events.get(event["id"]).panel == answer)
 
 
+@pytest.mark.slow
 def test_in_line_only_a_card_with_its_own_allowed_walker_reaches_the_panel(start, plug, patient):
     reader, panel = plug(CardReader), plug(AccessPanel)
     rig = connect(start, reader, panel, door=IN_LINE)
@@ -95,6 +96,7 @@ def test_in_line_only_a_card_with_its_own_allowed_walker_reaches_the_panel(start
     assert all(ADAS_CARD[0] not in end.cable.carried for end in (reader, panel))
 
 
+@pytest.mark.slow
 def test_in_shadow_mode_the_panel_hears_every_card_and_works_the_lights(start, plug, patient):
     reader, panel = plug(CardReader), plug(AccessPanel)
     rig = connect(start, reader, panel, door=IN_LINE | {"trial": True, "shadow": True})
@@ -138,6 +140,7 @@ def test_a_credential_that_is_not_fetched_in_time_is_withdrawn(start, plug, pati
     assert wait_until(lambda: panel.heard) == [(number.to_bytes(7), 56)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [WRONG_KEY, None], ids=["wrong key", "no secure channel"])
 def test_without_the_site_s_key_nothing_passes_and_both_ends_are_faults(start, plug, hasty, key):
     reader, panel = plug(CardReader, key=key), plug(AccessPanel, key=key)
@@ -151,6 +154,7 @@ def test_without_the_site_s_key_nothing_passes_and_both_ends_are_faults(start, p
     assert (panel.heard, len(rig.store.events.page())) == ([], 1)
 
 
+@pytest.mark.slow
 def test_an_unplugged_reader_is_a_fault_and_what_it_saved_up_opens_nothing(
     start, plug, patient, monkeypatch
 ):
@@ -173,6 +177,7 @@ def test_an_unplugged_reader_is_a_fault_and_what_it_saved_up_opens_nothing(
     wait_until(lambda: "does not answer" in rig.service.faults.current().get("reader", ""))
 
 
+@pytest.mark.slow
 def test_a_reader_that_sends_garbage_is_a_fault(start, plug, hasty):
     reader = plug(CardReader)
     reader.bus.teardown()
@@ -187,6 +192,7 @@ def test_a_reader_that_sends_garbage_is_a_fault(start, plug, hasty):
     assert rig.store.events.page() == []
 
 
+@pytest.mark.slow
 def test_opening_a_reader_again_and_again_keeps_nothing(plug, tmp_path):
     def buses():
         gc.collect()
@@ -210,6 +216,7 @@ def held_by(site):
     return b" ".join(it if isinstance(it, bytes) else str(it).encode() for it in chain(*rows))
 
 
+@pytest.mark.slow
 def test_no_card_s_number_is_in_the_home_folder_logs_metrics_mqtt_or_the_site_s_server(
     site, start, plug, patient, watcher, mqtt, home, caplog, capfd
 ):
@@ -272,6 +279,7 @@ def test_no_card_s_number_is_in_the_home_folder_logs_metrics_mqtt_or_the_site_s_
         assert not [text for text in spellings if text in place or text in place.lower()]
 
 
+@pytest.mark.slow
 def test_cards_are_learnt_at_enrolment_and_walks_by_use(start, plug, patient):
     reader = plug(CardReader)
     rig = connect(start, reader, door=ARMED | {"two_factor": True, "claim_window_s": 2})
@@ -295,6 +303,7 @@ def test_cards_are_learnt_at_enrolment_and_walks_by_use(start, plug, patient):
     assert (candidate.origin, candidate.card) == ("candidate", rig.store.cards.of(cy.id)[0].digest)
 
 
+@pytest.mark.slow
 def test_doctor_finds_each_part_and_says_what_is_wrong(plug, hasty, pins, tmp_path, monkeypatch):
     reader, panel = plug(CardReader), plug(AccessPanel)
     tables = {"reader": reader.table, "panel": panel.table, "contact": {"pin": 26}, "door": ARMED}

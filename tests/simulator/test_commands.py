@@ -27,6 +27,7 @@ def simulating(link, *flags):
             process.terminate()
 
 
+@pytest.mark.slow
 def test_real_walks_give_the_same_decisions_replayed_as_from_their_files(tmp_path, data):
     with (data / "walks" / "index.csv").open() as index:
         rows = list(csv.DictReader(index))
@@ -96,6 +97,7 @@ def test_simulate_refuses_bad_files_before_it_makes_a_port(tmp_path):
     assert not os.path.lexists(link)
 
 
+@pytest.mark.slow
 def test_the_demo_names_its_walkers_but_not_the_stranger_and_leaves_nothing(tmp_path, home):
     result = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "treadid", "demo", "--json"],

@@ -1,9 +1,12 @@
 from types import SimpleNamespace
 
+import pytest
+
 from benchmarks.soak import judge, soak
 from treadid.simulator import Incident
 
 
+@pytest.mark.slow
 def test_run_survives_five_minutes_of_every_fault(tmp_path):
     report = soak(tmp_path, hours=5 / 60, seed=0, walk_every_s=5, fault_every_s=4)
     assert report.failures() == [], report

@@ -288,6 +288,7 @@ def state_of(store):
     return view(store), cards, store.accounts.all(), store.site.count_unsent()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_no_standing_decision_is_undone_and_the_doors_end_up_agreeing(
     site, postgres, set_clock, monkeypatch, seed

@@ -101,6 +101,7 @@ def test_a_doors_login_can_only_read_and_call(site):
     assert "database's owner" in error("add-door", "mine", url)
 
 
+@pytest.mark.slow
 def test_a_revoked_door_shuts_whether_connected_or_not_and_may_join_anew(site):
     north, south, east = (site.door(name) for name in ("north", "south", "east"))
     with closing(Sync(north)) as running:
@@ -155,6 +156,7 @@ def test_a_door_revoked_by_another_role_loses_its_open_connection(site, postgres
                 connection.execute(statement)
 
 
+@pytest.mark.slow
 def test_no_door_is_called_in_step_while_the_server_is_down(site, postgres):
     north = site.door("north")
     site.door("south")

@@ -120,6 +120,7 @@ def test_a_bar_on_a_duplicate_outlives_its_merging_at_another_door(site, doors):
     assert [event["person"] for event in at(north, "site", "events")] == ["Ann"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_merges_in_any_direction_at_any_door_lose_no_pass_event_or_bar(site, seed):
     chance, doors = random.Random(seed), [site.door(name) for name in ("north", "south", "east")]
@@ -224,6 +225,7 @@ def test_a_cards_last_use_is_known_at_every_door(site):
     assert card.used_at == pytest.approx(north.events.page()[0].time, abs=5)
 
 
+@pytest.mark.slow
 def test_a_hung_server_is_a_fault(site, postgres, monkeypatch):
     monkeypatch.setattr("treadid.site.sync.HEARTBEAT_S", 0.1)
     monkeypatch.setattr("treadid.site.sync.HUNG_S", 1)

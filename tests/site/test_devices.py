@@ -74,6 +74,7 @@ def stall_writes(site):
     return blocker
 
 
+@pytest.mark.slow
 def test_three_doors_converge_through_an_outage_and_kills(site, postgres, devices):
     north, south, east = devices
     east.store.scoring.set_model(Model.shipped().content + b"\x32\x04east")  # another doc_string

@@ -116,6 +116,7 @@ def test_a_door_of_0_2_keeps_its_unsent_decisions_and_hears_the_sites(
             assert last_days == [date(2022, 1, 31), date(2023, 5, 31)]
 
 
+@pytest.mark.slow
 def test_an_upgraded_site_refuses_an_old_door_until_that_is_upgraded(
     postgres, each_release, tmp_path
 ):
@@ -140,6 +141,7 @@ def test_an_upgraded_site_refuses_an_old_door_until_that_is_upgraded(
         ]
 
 
+@pytest.mark.slow
 def test_an_old_doors_unsent_change_of_entry_moves_no_end_date(postgres, build_release, tmp_path):
     owner, old, run = postgres.new_database(), tmp_path / "old", build_release("0.2").run
     key = ("--key-file", tmp_path / "site.key")
@@ -157,6 +159,7 @@ def test_an_old_doors_unsent_change_of_entry_moves_no_end_date(postgres, build_r
                 assert (door.named("Ann").last_day.year, door.named("Ann").entry) == (2020, "walk")
 
 
+@pytest.mark.slow
 def test_two_lone_doors_that_differ_on_a_person_agree_on_the_stricter_word(
     site, build_release, tmp_path
 ):

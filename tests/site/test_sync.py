@@ -224,6 +224,7 @@ def change_something(store, chance, forgotten, logged):
         logged[store.events.append(match(person)).id] = person.id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_random_changes_and_cut_syncs_converge(site, monkeypatch, seed):
     chance, forgotten, logged = random.Random(seed), set(), {}

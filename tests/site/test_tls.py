@@ -50,6 +50,7 @@ def test_a_server_without_tls_is_refused_unless_the_url_says_otherwise(postgres)
     create_and_join(f"{url}?sslmode=disable")
 
 
+@pytest.mark.slow
 def test_a_certificate_must_be_trusted(with_certificate):
     server, certificate = with_certificate
     url = server.new_database().replace("127.0.0.1", ELSEWHERE)

@@ -123,6 +123,7 @@ def test_a_plate_left_streaming_at_the_faster_speed_is_taken_over(settings):
     assert plate.commands == [0x52, 0x66, 0x53, 0x51]
 
 
+@pytest.mark.slow
 def test_it_starts_again_after_a_power_cut(settings):
     with Plate() as plate, closing(open_source(plate.url, settings)) as source:
         source.read()

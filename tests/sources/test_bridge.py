@@ -167,6 +167,7 @@ def test_a_busy_port_gets_one_line_and_its_reader_loses_nothing(tmp_path):
         assert (source.health.lost_samples, source.health.skipped_bytes) == (0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "cause"),
     [(np.random.default_rng(0).bytes(500), "bytes of garbage"), (b"", "sent no samples")],
@@ -177,6 +178,7 @@ def test_garbage_or_silence_gets_one_line(data, cause):
         assert cause in error_line("run", "--source", port)
 
 
+@pytest.mark.slow
 def test_a_pulled_cable_ends_the_crossing_at_once_and_the_source_comes_back(tmp_path):
     link = tmp_path / "port"
     with contextlib.ExitStack() as cleanup:

@@ -184,6 +184,7 @@ def test_one_board_cannot_serve_two_plates(library, settings):
         open_source("mcc128:0", settings)
 
 
+@pytest.mark.slow
 def test_without_daqhats_the_command_says_what_to_install():
     hidden = "import sys; sys.modules['daqhats'] = None; import treadid.__main__"
     command = [sys.executable, "-c", hidden, "run", "--source", "mcc128:0"]

@@ -52,6 +52,7 @@ def test_the_example_draws_a_det_plot(real, folder, request, tmp_path, monkeypat
     assert re.search(r"eer +[\d.]+ \(95% interval [\d.]+ to", capsys.readouterr().out)
 
 
+@pytest.mark.slow
 def test_the_research_page_runs_as_printed(folder, tmp_path, monkeypatch):
     page = (ROOT / "docs" / "research" / "README.md").read_text("utf-8")
     first, *others = re.findall(r"```python\n(.*?)```", page, re.S)

@@ -37,6 +37,7 @@ def test_combined_curves_share_channels_frames_and_unit():
     np.testing.assert_allclose(combined([NEWTONS, weighed]).curves[48:].mean(), 400, rtol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["default", "linear", "paper-fcnn"])
 def test_each_dataset_reaches_the_model(recipe):
     run = Run(recipe, settings={} if recipe == "linear" else {"epochs": 1})
@@ -63,6 +64,7 @@ def test_moments_that_a_door_would_give_otherwise_are_warned_of():
     assert not train([about_feet.with_channels(["Fz"])], Run("linear")).trained.notes
 
 
+@pytest.mark.slow
 def test_held_out_people_whom_the_starting_checkpoint_met_are_warned_of(tmp_path):
     train([NEWTONS], Run("paper-fcnn", settings={"epochs": 1}), tmp_path / "first.pt")
     flags = ("--from", tmp_path / "first.pt", "--epochs", 1, "--report", tmp_path)
@@ -114,6 +116,7 @@ def test_datasets_that_cannot_be_joined_are_refused(datasets, cause, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_one_command_goes_from_the_downloads_to_a_model_and_a_report(tmp_path):
     folder, out = tmp_path / "downloads", tmp_path / "run"
     folder.mkdir()

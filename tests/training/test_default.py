@@ -55,6 +55,7 @@ def figures(dataset):
     return [measured[name].mean for name in ("rank1", "eer", "named_at_fpir_1")]
 
 
+@pytest.mark.slow
 def test_gaitrec_meets_its_targets_with_one_enrolled_pass_and_with_three(gaitrec, monkeypatch):
     trained, train_fold = {}, Fold.train
 
@@ -68,11 +69,13 @@ def test_gaitrec_meets_its_targets_with_one_enrolled_pass_and_with_three(gaitrec
     assert evaluate(gaitrec, recipe="default", priors=3).figures["named_at_fpir_1"].mean >= 97
 
 
+@pytest.mark.slow
 def test_another_recording_of_insoles_meets_its_targets(insoles):
     rank1, eer, named = figures(insoles)
     assert (rank1 >= 90, eer <= 7, named >= 60) == (True,) * 3, (rank1, eer, named)
 
 
+@pytest.mark.slow
 def test_a_change_of_pace_and_a_bag_are_survived(data):
     """Each of 12 people is enrolled at one pace and sought at the other, both ways round.
 
@@ -89,6 +92,7 @@ def test_a_change_of_pace_and_a_bag_are_survived(data):
     assert counts.named_as_stranger <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("few_invented")
 def test_no_test_person_reaches_a_weight_or_the_prior(gaitrec):
     def fitted(rows):
@@ -104,6 +108,7 @@ def test_no_test_person_reaches_a_weight_or_the_prior(gaitrec):
     assert trained_on.info.prior != plain.info.prior
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("few_invented")
 def test_it_stops_on_people_whom_the_network_has_not_met(gaitrec, monkeypatch):
     met, validated, learn, validate = [], [], recipe.train_epochs, recipe.validate
@@ -117,6 +122,7 @@ def test_it_stops_on_people_whom_the_network_has_not_met(gaitrec, monkeypatch):
     assert len(history) == np.argmin([epoch.validation_loss for epoch in history]) + 2
 
 
+@pytest.mark.slow
 def test_training_improves_on_the_closed_form_for_people_it_has_not_met(gaitrec):
     history = recipe.train([gaitrec], Run("default", settings={"epochs": 5})).history
     idle = Run("default", settings={"epochs": 1, "learning_rate": 1e-12})
@@ -124,6 +130,7 @@ def test_training_improves_on_the_closed_form_for_people_it_has_not_met(gaitrec)
     assert history[-1].validation_loss < closed_form.validation_loss - 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("few_invented")
 def test_fine_tuning_goes_on_from_the_checkpoint(walks, gaitrec):
     start = train([walks], BRIEF).trained
@@ -133,6 +140,7 @@ def test_fine_tuning_goes_on_from_the_checkpoint(walks, gaitrec):
     assert len(people_trained_on(tuned.info, walks)) == 12
 
 
+@pytest.mark.slow
 def test_the_shipped_model_is_what_its_data_alone_gives(corpus, gaitrec):
     """Another processor rounds differently, and training carries that along."""
     model, again = Model.shipped(), shipped.fit_without(corpus)

@@ -28,6 +28,7 @@ def trained(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "baseline"), [("gaitrec140", (98.9, 1.3, 79.8)), ("insoles165", (84.5, 9.6, 37.7))]
 )
@@ -85,6 +86,7 @@ def test_each_fold_trains_on_everyone_but_the_people_it_tests(monkeypatch):
         assert len(validation) == len(trials.people)
 
 
+@pytest.mark.slow
 def test_a_model_is_known_to_have_met_people_under_other_names(trained, tmp_path):
     model = ("--model", trained / "model.onnx", "--json")
     dataset = cohort(noise=1.5).subset(np.arange(48)[::-1])
@@ -121,6 +123,7 @@ def test_more_enrolled_passes_help_and_one_step_hurts(trained):
     assert rank1("--one-step") < rank1() < rank1("--priors", 2) < rank1("--priors", "all")
 
 
+@pytest.mark.slow
 def test_int8_is_measured_through_its_export(tmp_path):
     path = saved(cohort(people=8, frames=40, noise=2), tmp_path)
     for name, options in (("float", ()), ("int8", ("--int8",))):

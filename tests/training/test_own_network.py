@@ -91,6 +91,7 @@ def run(tmp_path_factory):
     return folder, network, treadid.train(DATASET, network, folder, epochs=3, learning_rate=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:This model was checked on only")
 def test_the_manuals_example_names_a_real_walker(data, tmp_path, monkeypatch, capsys):
     page = (ROOT / "docs" / "research" / "networks.md").read_text("utf-8")
@@ -147,6 +148,7 @@ def test_a_module_is_trained_exactly_as_the_papers_network_is():
     np.testing.assert_array_equal(own.trained.embed(DATASET), theirs.embed(DATASET))
 
 
+@pytest.mark.slow
 def test_training_gives_a_doors_model_and_leaves_the_module_alone(run):
     folder, network, trained = run
     assert len(trained.history) == 3
@@ -204,6 +206,7 @@ def test_the_scorer_does_not_mind_how_large_a_networks_values_are(tmp_path):
     np.testing.assert_allclose(scores(1 / 128), scores(16), atol=0.05)
 
 
+@pytest.mark.slow
 def test_ordinary_torch_code_trains_and_exports():
     shuffled = replace(DATASET, curves=np.asfortranarray(DATASET.curves))
     trained = treadid.train(shuffled, AsPeopleWrite(), epochs=1)
@@ -212,6 +215,7 @@ def test_ordinary_torch_code_trains_and_exports():
     assert treadid.evaluate(shuffled, AsPeopleWrite()).searches
 
 
+@pytest.mark.slow
 def test_a_network_that_onnx_cannot_hold_is_refused_before_it_is_trained():
     seen = []
     with pytest.raises(treadid.ModelError, match="cannot export"):

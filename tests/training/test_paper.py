@@ -39,6 +39,7 @@ def test_widths_are_the_papers(recipe, widths):
     assert (first.in_features, last.in_features, last.out_features) == widths
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", [*PAPER_NETWORKS, "linear"])
 def test_a_pass_embeds_the_same_alone_in_any_batch_and_through_onnx(recipe):
     dataset = cohort(people=6, frames=37, first_foot=["left", "right"] * 2)

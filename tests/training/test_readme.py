@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from testbed.harness import ROOT
 
 
+@pytest.mark.slow
 def test_the_readme_trains_the_papers_network_and_names_someone_over_a_serial_port(data, tmp_path):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
     (commands,) = (block for block in blocks if "paper-fcnn" in block)

@@ -38,6 +38,7 @@ def test_subsets():
     assert [len(subset_of(labelled(5), subset)) for subset in SUBSETS] == [20, 12, 10, 6]
 
 
+@pytest.mark.slow
 def test_published_figures_are_labelled_with_their_set(benchmark):
     path, [line] = benchmark
     [row] = read_csv(path.parent / "table3.csv")
@@ -55,6 +56,7 @@ def test_a_cell_is_stored_under_the_keys_that_earlier_studies_have(benchmark):
     assert keys == {"people", "scores", "truth", "query_row", "prior_row", "round"}
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_to_the_same_result(benchmark, tmp_path):
     path, unbroken = benchmark
     with spawn("reproduce", path, *QUICK, "--out", tmp_path) as process:
@@ -69,6 +71,7 @@ def test_a_killed_study_resumes_to_the_same_result(benchmark, tmp_path):
     assert first.stat().st_mtime_ns == written
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_result(benchmark, tmp_path):
     path, here = benchmark
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
@@ -78,6 +81,7 @@ def test_a_cluster_gives_the_same_result(benchmark, tmp_path):
         assert cluster.scheduler.task_prefixes["run_cell"].state_counts["memory"] == 7
 
 
+@pytest.mark.slow
 def test_parts_of_the_grid_add_up_in_one_report(tmp_path):
     command = ("reproduce", saved(labelled(12), tmp_path), "--out", tmp_path, "--epochs", 1)
     networks = ("--recipe", "paper-fcnn", "--recipe", "paper-cnn")
@@ -126,6 +130,7 @@ def test_refusals(benchmark, tmp_path, monkeypatch):
         assert cause in refusal(invoke("reproduce", *arguments))
 
 
+@pytest.mark.slow
 def test_from_the_forceid_download_to_the_report(tmp_path):
     download = write_forceid(tmp_path / "download", invent(forceid_sessions(8)), kind="pro")
     assert "treadid dataset" in refusal(invoke("reproduce", download, "--out", tmp_path))

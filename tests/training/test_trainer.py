@@ -65,6 +65,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, recipe):
     assert_same_weights(resumed, unbroken)
 
 
+@pytest.mark.slow
 def test_fine_tuning_starts_from_the_checkpoint_and_remembers_its_people(run_folder, tmp_path):
     new_data = saved(cohort(frames=20, seed=1), tmp_path)
     options = ("--from", run_folder, "--learning-rate", 1e-9, "--seed", 5)

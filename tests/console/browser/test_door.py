@@ -37,6 +37,8 @@ from tests.console.support import (
 from treadid.console.credentials import Credentials, Password
 from treadid.decision import Decision
 
+pytestmark = pytest.mark.slow
+
 CARD = "212:7041"
 
 

@@ -23,6 +23,8 @@ from tests.console.browser.support import (
 from tests.console.support import log_walks, set_clock_back, walk_while_enrolling
 from treadid.decision import Decision
 
+pytestmark = pytest.mark.slow
+
 NAMES = (*AWKWARD_NAMES, "<img src=x onerror=alert(1)>", "W" * 100)
 LONG_NOTE = "https://forms.example/" + "x" * 900
 

@@ -22,6 +22,8 @@ from treadid.gait.analysis import analyse
 from treadid.simulator import Walker
 from treadid.simulator.floors import FLOORS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(console, rig):

@@ -4,6 +4,7 @@ import shutil
 import time
 from contextlib import closing
 
+import pytest
 from gpiozero import InputDevice
 from playwright.sync_api import expect
 
@@ -28,6 +29,8 @@ from treadid.gallery.backup import write_backup
 from treadid.gallery.clock import DAY_S
 from treadid.gallery.restore import restore_backup
 from treadid.gallery.store import Store
+
+pytestmark = pytest.mark.slow
 
 NO_FIGURE = "\N{EN DASH}"
 

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from tests.console.browser.support import button, choose_list, dialog, fact, press, row, visit
 from treadid.gallery.lists.importer import import_members
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(console, rig):

@@ -4,6 +4,7 @@ import json
 import time
 from datetime import datetime
 
+import pytest
 from playwright.sync_api import expect
 
 from testbed.postgres import Postgres
@@ -23,6 +24,8 @@ from tests.console.browser.support import (
 )
 from tests.console.support import set_clock_back
 from treadid.console.credentials import Credentials, Password
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_member_gets_an_id_and_labelled_cards_and_loses_one_by_its_number(console, rig):

@@ -15,6 +15,8 @@ from tests.console.browser.support import (
 )
 from tests.console.support import log_walks
 
+pytestmark = pytest.mark.slow
+
 TOP = "element => Math.round(element.getBoundingClientRect().top)"
 
 

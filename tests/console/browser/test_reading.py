@@ -30,6 +30,8 @@ from treadid.gallery.lists.importer import import_members
 from treadid.recognition.learning import MAX_CONFIRMED_PASSES
 from treadid.recognition.review import review_event
 
+pytestmark = pytest.mark.slow
+
 CLICK_ON_CHANGE = """button => new Promise(resolve => new MutationObserver(
     () => queueMicrotask(() => resolve(button.click()))
 ).observe(button, {subtree: true, characterData: true}))"""

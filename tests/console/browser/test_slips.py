@@ -1,5 +1,6 @@
 """A slip of the hand, or a page that was left open, does nothing that was not meant."""
 
+import pytest
 from playwright.sync_api import expect
 
 from testbed.service import ADA, NEWCOMER, walk_of
@@ -14,6 +15,8 @@ from tests.console.browser.support import (
     visit,
 )
 from tests.console.support import log_walks, walk_while_enrolling
+
+pytestmark = pytest.mark.slow
 
 
 def settle(page):

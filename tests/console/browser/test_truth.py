@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import get_args
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from testbed.gallery import match
@@ -39,6 +40,8 @@ from treadid.simulator.crossing import Route, walk_over
 from treadid.simulator.floors import FLOORS
 from treadid.simulator.walker import RATE_HZ
 from treadid.site.admin import revoke_door
+
+pytestmark = pytest.mark.slow
 
 TECHNICAL = re.compile(r"`|--\w|treadid \w+ \w|Errno|Input should")
 CENTRES = """shapes => shapes.map(shape => shape.getBoundingClientRect())
