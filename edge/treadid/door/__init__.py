@@ -1,7 +1,8 @@
 """Decides when a door opens, and drives what is wired to it.
 
 The modules of this folder are the rules. They do no I/O and read no clock: the caller passes the
-time in. It is monotonic time, because a Pi has no calendar that survives a power cut.
+time in. Waits are in monotonic time, because a Pi has no calendar that survives a power cut. Only
+end dates and grace periods go by the calendar.
 
     attempts    joins crossings and cards into attempts
     rules       gives each attempt its outcome. A new rule goes into `Door.judge`

@@ -6,11 +6,12 @@
 2. If it has a setting, add that to `DoorSettings` in settings/sections.py.
 3. If it needs to know something else that is new, add a field to `Conditions`.
    `_Responder._conditions` in service/doorkeeper.py fills those in.
-4. Check what follows from the outcome. Unless you name it in these places:
+4. A new outcome has these defaults. To change one, edit the place in brackets:
    - it shows the light for a refusal (`light_for` in outcomes.py);
    - it is logged at once, without waiting for a card to overturn it (`_CURED_BY_CARD`);
    - no template learns from the crossing (`_FIT_TO_LEARN`);
-   - its event has no `advice` of its own (`EXPLANATIONS` in service/messages.py).
+   - its event has no `advice` of its own (`EXPLANATIONS` in service/messages.py, which is used
+     only for an event without a `reason`).
 5. Describe the rule in docs/door/rules.md, and its outcome in console/static/parts/decisions.js.
    A test fails until both name the outcome.
 """
@@ -72,8 +73,8 @@ class Door:
         claim, crossing = attempt.claim, attempt.crossing
         is_unknown_card = claim is not None and claim.person_id is None
         # A card needs no crossing only if it had a waiver when it was shown, and still has one.
-        # With no `person`, the card or its holder has been removed in between. Its first waiver
-        # then stands, so that it is refused as NOT_ALLOWED and not for the state of the floor.
+        # If the card or its holder was removed since, `person` is None. The earlier waiver is then
+        # kept, so that the refusal is NOT_ALLOWED even if the floor has a fault.
         waiver_when_shown = claim and claim.waiver
         waiver_now = person and waiver_of(person, conditions.calendar_now, conditions.cards_alone)
         by_card_alone = is_unknown_card or bool(waiver_when_shown and (waiver_now or not person))

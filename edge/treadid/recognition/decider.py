@@ -1,11 +1,14 @@
 """Turns the passes of a crossing into its decision: a match, unknown or rejected.
 
 Each pass adds its steps to the crossing's probe, and the probe is then scored again. Each such
-scoring is a *look*. A look names the best-scoring person if all of these hold:
+scoring is a *look*. Without a card, a look names the best-scoring person if all of these hold:
 
 1. Their score reaches its threshold. `scoring/scorer.py` explains both.
 2. It leads the next person's score by at least `_LEAST_LEAD`.
 3. They are not suspended.
+
+With a card, only its holder can be named. They need no lead, but they are refused if someone else
+scores higher and reaches the threshold for being named without a card.
 
 The first look that names someone is the crossing's answer, since a door acts on it at once. The
 decisions on later passes repeat it.
@@ -26,11 +29,9 @@ from treadid.recognition.roster import Hit, Roster
 from treadid.scoring.embeddings import Probe
 
 _LEAST_LEAD = 1.0  # a score is a logarithm, so this lead means nearly three times as likely
-# A threshold already allows for all of a crossing's looks at two steps or more. A look at a lone
-# step is one more chance for a stranger. So the stranger rate is multiplied by this for that look,
-# and likewise for the later looks taken together. Two separate chances would need 0.5 each. These
-# overlap, since the later looks include the lone step, so they get a little more. The value is a
-# chosen allowance for that overlap: no benchmark measures it by itself.
+# A crossing that is first judged by a lone step gives a stranger two chances: that look, and all
+# the later looks together. Each chance gets this share of the stranger rate. It is above 0.5
+# because both use the same first step. The value was chosen, and no benchmark measures it alone.
 LONE_LOOK_FACTOR = 0.6
 # Only this many passes of a crossing are scored. On a treadmill a crossing never ends, and a
 # stranger must not get new chances for ever.

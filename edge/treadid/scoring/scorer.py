@@ -10,8 +10,8 @@ it with anybody else's.
 What a score is
 ---------------
 A score is a log-likelihood ratio. It says how much likelier the probe is if this person made it
-than if a stranger did. Zero favours neither, and each further point makes the person e times as
-likely. Gait and body weight are taken as independent evidence, so their ratios add:
+than if a stranger did. Zero favours neither, and each further point multiplies the odds for this
+person by e. Gait and body weight are taken as independent evidence, so their ratios add:
 
     score = gait / overconfidence + weight                          (`Templates.combined`)
 
@@ -50,8 +50,8 @@ which raises the threshold. These are all the factors:
 
     0.6    if the crossing was first judged by a lone step              `recognition/decider.py`
     0.05   on r, for a person whose steps changed since the last fit    `recognition/roster.py`
-    1 / k  if a card is tried against k crossings on the floor; a later
-           card gets only what that leaves of a crossing's rate         `door/attempts.py`
+    1 / k  if a card is tried against k ended, unnamed crossings;
+           later cards share what is left of each crossing's rate       `door/attempts.py`
     0.01   to learn from a crossing, which needs more certainty         `recognition/learning.py`
 
 Genuine scores play no part in it: the threshold bounds the mistakes that let someone in, and

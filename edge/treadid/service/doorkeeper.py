@@ -4,7 +4,8 @@
 `door/attempts.py` one at a time. When an attempt is due, `_Responder.answer` does the rest, always
 in this order: judge, log, work the relay or the panel, show a light, tell the listeners.
 
-Nothing opens until its event is on disk, so a door that cannot log cannot open.
+Nothing opens until its event is on disk, so a door that cannot log cannot open. Shadow mode is the
+one exception: there the panel decides alone, so it gets every card even if logging fails.
 """
 
 import queue

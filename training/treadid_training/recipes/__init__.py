@@ -14,7 +14,7 @@ To add a network:
    needs to know of its embeddings.
 3. Name it in `RECIPES`, and also in `TWO_STEP_RECIPES` if it cannot embed a step by itself.
 4. If it has a new setting, add that to `SETTINGS`, which makes its flag, and as a keyword to both
-   `train` and `evaluate` in api.py.
+   `train` and `evaluate` in treadid_training/api.py.
 
 The commands, checkpoints, export and evaluation then work with it.
 """
