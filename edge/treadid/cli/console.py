@@ -11,7 +11,7 @@ from treadid.cli.output import note, print_json, print_table, report
 from treadid.console.credentials import FIRST_OPERATOR, ROLES, SCOPES, Credentials, Password, Scope
 from treadid.gallery.accounts import Role
 from treadid.gallery.store import Store
-from treadid.service.messages import iso_time
+from treadid.service.messages import iso_time_ms
 
 
 @click.group()
@@ -123,7 +123,7 @@ def list_(home: Path, as_json: bool) -> None:
     """List the tokens' names and scopes."""
     with Store.open(home) as store:
         rows = [
-            (t.name, t.scope, iso_time(t.created)) for t in Credentials(store).tokens().values()
+            (t.name, t.scope, iso_time_ms(t.created)) for t in Credentials(store).tokens().values()
         ]
     none = "There are no tokens. `treadid console token add` makes one."
     _list(as_json, ("name", "scope", "created"), rows, none)

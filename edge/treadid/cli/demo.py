@@ -49,7 +49,7 @@ def demo(floor: str, plates: str, web: bool, port: int | None, home: Path, as_js
 
 def _show_console(venue: Venue, port: int | None, as_json: bool) -> None:
     from treadid.demo.web import run_web_demo
-    from treadid.service.messages import iso_time
+    from treadid.service.messages import iso_time_ms
     from treadid.settings.sections import ConsoleSettings
 
     def on_ready(address: str, password: str) -> None:
@@ -58,7 +58,7 @@ def _show_console(venue: Venue, port: int | None, as_json: bool) -> None:
         note("Try Enrol, and a newcomer will walk for you. Ctrl-C stops.\n")
 
     def report(decision: Decision, at: float, truth: str | None) -> None:
-        print_decision(decision, as_json, time=iso_time(at), truth=truth)
+        print_decision(decision, as_json, time=iso_time_ms(at), truth=truth)
 
     run_web_demo(venue, port or ConsoleSettings().port, on_ready, report)
 

@@ -12,7 +12,7 @@ from treadid.cli.recognition import candidates_option, open_recogniser, print_de
 from treadid.decision import Decision
 from treadid.service.daemon import open_service
 from treadid.service.lifecycle import stop_on_signals
-from treadid.service.messages import iso_time
+from treadid.service.messages import iso_time_ms
 from treadid.settings import load_settings
 
 
@@ -50,7 +50,7 @@ def run(
         stopping = signals.enter_context(stop_on_signals())
 
         def report(decision: Decision, at: float) -> None:
-            print_decision(decision, as_json, time=iso_time(at))
+            print_decision(decision, as_json, time=iso_time_ms(at))
             if service.decisions.total() == passes:
                 stopping.set()
 

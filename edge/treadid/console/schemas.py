@@ -6,12 +6,12 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from treadid.service.messages import iso_time
+from treadid.service.messages import iso_time_ms
 
 # An ISO 8601 time in an answer. It may be given as seconds since 1970, as the gallery keeps it.
 Time = Annotated[
     str,
-    BeforeValidator(lambda time: time if isinstance(time, str) else iso_time(time)),
+    BeforeValidator(lambda time: time if isinstance(time, str) else iso_time_ms(time)),
     Field(json_schema_extra={"format": "date-time"}),
 ]
 Limit = Annotated[int, Field(ge=1, le=1000)]

@@ -22,7 +22,7 @@ from treadid.recognition.enrolment import Advice, Enrolment, passes_to_enrol, re
 from treadid.recognition.passes import count_steps
 from treadid.recognition.recogniser import Recogniser
 from treadid.service.broadcast import Broadcast, Message
-from treadid.service.messages import EXPLANATIONS, iso_time
+from treadid.service.messages import EXPLANATIONS, iso_time_ms
 
 # No crossing opens the door during an enrolment, so one that is left open must end by itself.
 # Crossings do not prolong it, because people who cannot get in keep trying.
@@ -319,7 +319,7 @@ def _feedback(crossing: OfferedCrossing, advice: Advice) -> Message:
         )
     return {
         "number": crossing.number,
-        "time": iso_time(crossing.time),
+        "time": iso_time_ms(crossing.time),
         "weight_kg": crossing.weight and round(crossing.weight.kg, 1),
         "usable": steps > 0,
         "in_doubt": crossing.doubt is not None,

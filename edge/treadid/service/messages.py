@@ -35,7 +35,8 @@ EXPLANATIONS = {
 _DECISION_FIELDS = ("decision", "person", "person_id", "score", "threshold", "direction", "reason")
 
 
-def iso_time(seconds: float) -> str:
+def iso_time_ms(seconds: float) -> str:
+    """Return seconds since 1970 as an ISO 8601 time in UTC, to the millisecond."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
@@ -58,7 +59,7 @@ def unlogged_message(
     fields = {name: getattr(source, name, None) for name in _DECISION_FIELDS}
     return {
         "id": None,
-        "time": iso_time(at),
+        "time": iso_time_ms(at),
         **fields,
         "steps": source.steps if source else 0,
         "crossing": source.crossing if source else 0,
@@ -76,7 +77,7 @@ def greeting_message(event: Event, likeliest: str, probability: float) -> Messag
     return {
         "likeliest": likeliest,
         "probability": probability,
-        "time": iso_time(event.time),
+        "time": iso_time_ms(event.time),
         "direction": event.direction,
         "simulated": event.simulated,
     }
