@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import counted, note, print_json, spinner
+from treadid.cli.output import counted, note, report, spinner
 from treadid.errors import GalleryError
 from treadid.gallery.backup import dated_path, is_unmounted, read_passphrase, write_backup
 from treadid.gallery.clock import iso_time
@@ -63,14 +63,13 @@ def backup(destination: str, passphrase_file: Path | None, home: Path, as_json: 
             note(f"No disk is mounted at {path.parent}: the backup is on the system's own.")
     for file in summary.missing_files:
         note(f"The backup lacks what could not be read: {file}")
-    if as_json:
-        print_json({"file": str(path), **asdict(summary)})
-    else:
-        click.echo(
-            f"Wrote {path}: {counted(summary.people, 'person', 'people')}, "
-            f"{counted(summary.passes, 'pass', 'passes')} and "
-            f"{counted(summary.events, 'event', 'events')}."
-        )
+    report(
+        as_json,
+        {"file": str(path), **asdict(summary)},
+        f"Wrote {path}: {counted(summary.people, 'person', 'people')}, "
+        f"{counted(summary.passes, 'pass', 'passes')} and "
+        f"{counted(summary.events, 'event', 'events')}.",
+    )
 
 
 @click.command()
@@ -126,14 +125,13 @@ def _restore_file(
             progress=lambda count, total: status.update(f"Restoring {count:,} of {total:,}"),
         )
     written_at = iso_time(done.written_at)
-    if as_json:
-        set_aside = done.set_aside and str(done.set_aside)
-        print_json(asdict(done) | {"written_at": written_at, "set_aside": set_aside})
-    else:
-        click.echo(
-            f"Restored the backup of {written_at} (people added: {done.people}, already here: "
-            f"{done.already_here}, still forgotten: {done.forgotten}; events added: {done.events})."
-        )
+    set_aside = done.set_aside and str(done.set_aside)
+    report(
+        as_json,
+        asdict(done) | {"written_at": written_at, "set_aside": set_aside},
+        f"Restored the backup of {written_at} (people added: {done.people}, already here: "
+        f"{done.already_here}, still forgotten: {done.forgotten}; events added: {done.events}).",
+    )
     if done.whole_device:
         note(
             "The model, settings and key files were restored too. Restart `treadid run` if it runs."

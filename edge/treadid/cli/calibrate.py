@@ -15,7 +15,7 @@ from treadid.checkup.calibration import (
     settings_changes,
 )
 from treadid.cli.options import NumberRange, home_option, json_option, source_option
-from treadid.cli.output import note, print_json
+from treadid.cli.output import note, report
 from treadid.settings import load_settings
 from treadid.settings.file import FILE_NAME, update_plates
 from treadid.settings.plates import CellsPlate
@@ -78,13 +78,9 @@ def stand_on_spots(
     fits = []
     for fit in calibrate_tiles(scales, tiles, weight_kg, lambda n, spot: note(f"Tile {n}: {spot}")):
         fits.append(fit)
-        if as_json:
-            print_json(asdict(fit) | {"ok": fit.remedy is None})
-        else:
-            good = f"Every spot weighs within {fit.error_percent}%. Good."
-            click.echo(
-                f"Tile {fit.plate}: {f'Not calibrated. {fit.remedy}' if fit.remedy else good}"
-            )
+        good = f"Every spot weighs within {fit.error_percent}%. Good."
+        advice = f"Not calibrated. {fit.remedy}" if fit.remedy else good
+        report(as_json, asdict(fit) | {"ok": fit.remedy is None}, f"Tile {fit.plate}: {advice}")
     return fits
 
 
@@ -106,10 +102,7 @@ def show(
         }
         advice = "Corrected." if corrected else remedy or "Good."
         text += f" Weighs {weighing.measured_kg:.2f} kg ({error_percent:+g}%). {advice}"
-    if as_json:
-        print_json(line)
-    else:
-        click.echo(text)
+    report(as_json, line, text)
 
 
 def rounded(value: float, digits: int) -> float:

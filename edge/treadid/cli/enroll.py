@@ -7,7 +7,7 @@ import click
 
 from treadid.api.walks import iter_walks_quietly
 from treadid.cli.options import home_option, json_option
-from treadid.cli.output import counted, note, print_json, reader_note
+from treadid.cli.output import counted, note, reader_note, report
 from treadid.cli.read_options import read_options
 from treadid.cli.recognition import open_recogniser, warn_of_model
 from treadid.errors import DuplicateWalker
@@ -76,11 +76,9 @@ def enroll(
         note(f"Warning: this walker also matches {enrolment.looks_like}. Check who it was.")
     for restriction in enrolment.restrictions:
         note(f"Warning: {restriction}")
-    if as_json:
-        print_json(vars(enrolment))
-    else:
-        total = counted(enrolment.passes, "pass", "passes")
-        click.echo(f"Enrolled {enrolment.person}, with {total} in all. {enrolment.advice}")
+    total = counted(enrolment.passes, "pass", "passes")
+    sentence = f"Enrolled {enrolment.person}, with {total} in all. {enrolment.advice}"
+    report(as_json, vars(enrolment), sentence)
 
 
 def _capture_live(

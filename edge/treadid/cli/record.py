@@ -14,7 +14,7 @@ from treadid.cli.options import (
     source_option,
     until_interrupted,
 )
-from treadid.cli.output import counted, note, print_json, progress_bar
+from treadid.cli.output import counted, note, progress_bar, report
 from treadid.gait.step import Pass
 from treadid.recordings.formats.tread import RecordingWriter
 from treadid.settings import load_settings
@@ -54,12 +54,9 @@ def record(
                 if recorded_s >= (seconds or math.inf) or passes >= (wanted or math.inf):
                     break
     lost = source.health.lost_samples
-    if as_json:
-        print_json(
-            {"file": str(file), "seconds": recorded_s, "passes": passes, "lost_samples": lost}
-        )
-    else:
-        click.echo(
-            f"Saved {file}: {recorded_s:.1f} s, {counted(passes, 'pass', 'passes')}, "
-            f"{counted(lost, 'sample', 'samples')} lost."
-        )
+    report(
+        as_json,
+        {"file": str(file), "seconds": recorded_s, "passes": passes, "lost_samples": lost},
+        f"Saved {file}: {recorded_s:.1f} s, {counted(passes, 'pass', 'passes')}, "
+        f"{counted(lost, 'sample', 'samples')} lost.",
+    )
